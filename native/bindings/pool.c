@@ -1,0 +1,8 @@
+#include "bindings.h"
+
+static PyMethodDef functions[] = {{0}};
+
+int bind_pool(PyObject *module)
+{
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,33 @@
+/* A compiled pattern: a SIMD search for its required literals, then PCRE2 to confirm. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct matcher matcher;         /* shared by threads */
+typedef struct match_state match_state; /* one a thread; cheap to make */
+
+typedef struct {
+    size_t start, end;
+} span;
+
+typedef enum { MATCH_GAVE_UP = -1, MATCH_NONE, MATCH_FOUND } match_result;
+
+match_state *match_state_new(const matcher *pattern); /* NULL when out of memory */
+void match_state_free(match_state *state);
+
+/* Finds the first record (a line or a name) of text[from, length) that holds a match. `from` starts a
+ * record. Records end with the matcher's terminator, which the last may lack and `record` leaves out.
+ * Nothing outside text[0, length) is read. */
+match_result match_record(match_state *state, const uint8_t *text, size_t length, size_t from, span *record);
+
+/* Finds the first match in `subject` that starts at `from` or later. The subject is one record without its
+ * terminator, or a whole text for a pattern that may cross lines. */
+match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found);
+
+/* Where a group matched in the last match_next; false if it took no part. */
+bool match_group(const match_state *state, size_t group, span *found);
+
+/* Why the last call gave up, as a sentence for the user. */
+const char *match_failure(const match_state *state);

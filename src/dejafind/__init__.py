@@ -1,0 +1,34 @@
+"""find, grep and wc with a memory. See docs/python.md."""
+
+# Set by hand wherever it appears, because `typing` costs 10 ms to import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.api.find import find as find
+    from dejafind.api.grep import Match as Match
+    from dejafind.api.grep import grep as grep
+    from dejafind.api.wc import Counts as Counts
+    from dejafind.api.wc import wc as wc
+    from dejafind.errors import DejaError as DejaError
+    from dejafind.errors import PatternError as PatternError
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "find": "api.find",
+    "grep": "api.grep",
+    "Match": "api.grep",
+    "wc": "api.wc",
+    "Counts": "api.wc",
+    "DejaError": "errors",
+    "PatternError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # Loaded on first use, so that the command pays only for what it runs.
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dejafind' has no attribute {name!r}")
+        return getattr(__import__(f"dejafind.{_HOMES[name]}", fromlist=[name]), name)

@@ -1,0 +1,3 @@
+from dejafind.cli.main import main
+
+main()

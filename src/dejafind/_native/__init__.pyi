@@ -1,0 +1,10 @@
+# Types of the C module: one stub for each file of native/bindings.
+from .bench import *  # noqa: F403
+from .blocks import *  # noqa: F403
+from .grep import *  # noqa: F403
+from .index import *  # noqa: F403
+from .match import *  # noqa: F403
+from .pool import *  # noqa: F403
+from .simd import *  # noqa: F403
+from .tree import *  # noqa: F403
+from .wc import *  # noqa: F403

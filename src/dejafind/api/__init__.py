@@ -1,0 +1,1 @@
+"""The functions that `dejafind` exports. Import them from there."""

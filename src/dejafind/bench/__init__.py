@@ -1,0 +1,1 @@
+"""Benchmarks against peers, behind `deja bench`."""

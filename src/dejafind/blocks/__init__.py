@@ -1,0 +1,1 @@
+"""The Blocked Read pipeline."""

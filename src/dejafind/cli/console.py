@@ -1,0 +1,42 @@
+"""Standard output and error, as bytes and unbuffered: callers hand over whole batches."""
+
+import os
+
+# What starts each message. A command changes it to the name it was called by.
+prefix = "deja: "
+
+
+def write(data: bytes | bytearray | memoryview, descriptor: int = 1) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:  # the caller left its pipe non-blocking
+            import select
+
+            select.select([], [descriptor], [])
+
+
+def say(text: str) -> None:
+    write(os.fsencode(text + "\n"))
+
+
+def note(text: str) -> None:
+    """Write a line to standard error, which may be closed or full without harm."""
+    try:
+        write(os.fsencode(text + "\n"), 2)
+    except OSError:
+        pass
+
+
+def warn(message: object) -> None:
+    note(f"{prefix}{message}")
+
+
+def describe(error: Exception) -> str:
+    """One line for an error, led by its path if it has one."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if isinstance(error.filename, str | bytes):
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return error.strerror

@@ -1,0 +1,1 @@
+"""Joins the stages, one file for each kind of search."""

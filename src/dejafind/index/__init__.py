@@ -1,0 +1,1 @@
+"""What is remembered of contents: grams, past queries and counts."""

@@ -1,0 +1,1 @@
+"""Regexes, globs and file types. Does no I/O."""

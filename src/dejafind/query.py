@@ -1,0 +1,58 @@
+"""What a search asks for, and the batches its stages pass on. Plain data with no behaviour."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+class Filters:
+    """Which parts of a tree a walk enters. The defaults are those of fd and ripgrep."""
+
+    dialect = "fd"  # or "rg": decides between .fdignore and .rgignore, and how a dangling link is told
+    hidden = False
+    follow = False
+    one_file_system = False
+    max_depth: int | None = None
+    max_filesize: int | None = None
+
+    ignore_dot = True  # .ignore, and .fdignore or .rgignore
+    ignore_vcs = True  # .gitignore
+    ignore_exclude = True  # .git/info/exclude
+    ignore_global = True  # git's core.excludesFile
+    ignore_parent = True
+    ignore_caseless = False
+    require_git = True
+    ignore_files: "Sequence[bytes]" = ()  # the last has the most weight
+    ignore_containing: "Sequence[bytes]" = ()  # leave out a directory that holds one of these names
+
+    # As ripgrep's -g, each with whether it ignores case: "!x" excludes, and the last match wins.
+    globs: "Sequence[tuple[bytes, bool]]" = ()
+    # Globs of file names, each with whether it selects (-t) or rejects (-T); the last match wins.
+    type_globs: "Sequence[tuple[bytes, bool]]" = ()
+
+
+class CacheOptions:
+    """Whether and where a search remembers."""
+
+    use_cache = True
+    cache_dir: bytes | None = None
+    explain = False
+
+
+class Entries:
+    """A batch of paths in path order."""
+
+    __slots__ = ("count", "facts", "kinds", "paths", "stamps")
+
+    def __init__(self, paths: bytes, count: int, kinds: bytes = b"", stamps: bytes = b"") -> None:
+        self.paths = paths  # each ends with NUL, and is spelled as it is to be opened and printed
+        self.count = count
+        self.kinds = kinds  # from a walk: one d_type byte each
+        self.stamps = stamps  # if asked for: (device, inode, size, mtime, ctime), five 64-bit words each
+        self.facts = b""  # what the index knows of each; opaque to other stages
+
+
+# What a scan reports of each file in a batch, one byte each.
+UNKNOWN = 0  # not searched to its end: an error, a binary file, an early stop
+NO_MATCH = 1  # every byte was searched as it is on disk, and no line matched
+MATCHED = 2

@@ -1,0 +1,1 @@
+"""Walking a tree, remembering its names, and the rules of freshness."""
