@@ -31,3 +31,8 @@ bool match_group(const match_state *state, size_t group, span *found);
 
 /* Why the last call gave up, as a sentence for the user. */
 const char *match_failure(const match_state *state);
+
+/* Takes a regex in PCRE2's syntax. NULL, with the reason in `error`, if it cannot be compiled. */
+matcher *matcher_new(const uint8_t *source, size_t length, uint8_t terminator, char error[256]);
+void matcher_free(matcher *pattern);
+size_t matcher_groups(const matcher *pattern);
