@@ -1,0 +1,205 @@
+"""`deja bench`: runs a benchmark under a progress bar, and shows what it found."""
+
+import importlib
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from dejafind.bench import BENCHMARKS
+from dejafind.bench.corpus import build_tree
+from dejafind.bench.results import Results
+from dejafind.bench.runner import Bench
+from dejafind.cli import console
+from dejafind.cli.flags import Command, Flag, appends, sets, stores, whole_number
+from dejafind.cli.parser import parse, suggestion
+from dejafind.errors import DejaError, UsageError
+
+
+class Options:
+    quick = False
+    json = False
+    report: Path | None = None
+    only: Sequence[str] = ()
+    runs: int | None = None
+    scratch: Path | None = None
+
+
+def _run_count(text: str) -> int:
+    if (count := whole_number(text)) < 5:
+        raise ValueError("a median needs at least 5 runs")
+    return count
+
+
+COMMAND = Command(
+    "bench",
+    "Measure dejafind beside its peers.",
+    ["BENCHMARK [PATH] [FLAG...]", "tree ROOT DEPTH FILES"],
+    {
+        "What to run": [
+            Flag("--quick", "Use small inputs, and end within 20 seconds.", sets(quick=True)),
+            Flag("--only", "Run only the cases whose name or table holds TEXT.", appends("only"), "TEXT"),
+            Flag("--runs", "Time each contender COUNT times.", stores("runs", _run_count), "COUNT"),
+            Flag("--scratch", "Keep temporary files under DIR.", stores("scratch", Path), "DIR"),
+        ],
+        "Output": [
+            Flag("--json", "Print every measurement as JSON, in place of tables.", sets(json=True)),
+            Flag("--report", "Also write an HTML page with plots to FILE.", stores("report", Path), "FILE"),
+        ],
+    },
+    examples=[
+        ("wc --quick", "Time deja wc beside GNU wc."),
+        ("io /mnt/disk --report io.html", "Plot the ways to read from that disk."),
+        ("tree big 6 1000", "Make 364 directories with 364,000 files."),
+    ],
+    subcommands=[
+        *BENCHMARKS.items(),
+        ("tree", "Make DEPTH levels of three directories under ROOT, with FILES empty files in each."),
+    ],
+)
+
+
+def run(arguments: list[str]) -> int:
+    options = Options()
+    names = [name for name, _ in COMMAND.subcommands]
+    name, *operands = parse(COMMAND, arguments, options) or [""]
+    if not name:
+        raise UsageError(f"expected a benchmark: {', '.join(names)}")
+    if name not in names:
+        raise UsageError(f"unknown benchmark {name!r}{suggestion(name, names)}")
+    if name == "tree":
+        _make_tree(operands, options)
+    else:
+        _measure(name, operands, options)
+    return 0
+
+
+def _make_tree(operands: list[str], options: Options) -> None:
+    if len(operands) != 3 or vars(options):
+        raise UsageError("bench tree takes ROOT DEPTH FILES, and no flags")
+    try:
+        depth, files = map(whole_number, operands[1:])
+    except ValueError as error:
+        raise UsageError(f"DEPTH and FILES: {error}") from None
+    with _progress_bar() as on_progress:
+        directories, files = build_tree(Path(operands[0]), depth, files, on_progress)
+    console.say(f"{operands[0]}: {directories:,} directories, {files:,} files")
+
+
+def _measure(name: str, operands: list[str], options: Options) -> None:
+    if len(operands) > 1:
+        raise UsageError(f"bench {name} takes at most one PATH")
+    if operands:
+        os.stat(operands[0])
+    render = _page_renderer(options.report) if options.report else None
+    try:
+        benchmark = importlib.import_module(f"dejafind.bench.{name}")
+    except ModuleNotFoundError as error:
+        raise DejaError(f"bench {name} needs the Python module {error.name}") from None
+    with (
+        _unwinding_on(signal.SIGTERM, signal.SIGHUP),
+        _progress_bar() as on_progress,
+        Bench(
+            name,
+            path=Path(operands[0]).absolute() if operands else None,
+            quick=options.quick,
+            only=options.only,
+            runs=options.runs,
+            scratch_parent=options.scratch,
+            on_progress=on_progress,
+        ) as bench,
+    ):
+        benchmark.run(bench)
+        bench.progress("Cleaning up")
+    if options.only and not bench.results.filled_tables():
+        raise UsageError(f"no case of bench {name} holds {' or '.join(map(repr, options.only))}")
+    try:
+        console.say(json.dumps(bench.results.as_json(), indent=1) if options.json else _tables(bench.results))
+    finally:  # a closed pipe must not lose the page
+        if options.report and render:
+            options.report.write_bytes(render(bench.results))
+
+
+def _page_renderer(path: Path) -> Callable[[Results], bytes]:
+    """Refuses now what would fail only after minutes of measuring."""
+    if path.is_dir() or not (
+        path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
+    ):
+        raise UsageError(f"{path}: cannot write the report there")
+    try:
+        from dejafind.bench.report import page
+    except ImportError:
+        raise UsageError("--report needs matplotlib: pip install 'dejafind[bench]'") from None
+    return page
+
+
+def _tables(results: Results) -> str:
+    screen = Console(highlight=False, width=None if os.isatty(1) else 160)
+    with screen.capture() as captured:
+        for table in results.filled_tables():
+            headings, *rows = table.grid()
+            columns = [Column(Text(heading), overflow="fold") for heading in headings]
+            drawn = Table(
+                *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+            )
+            for row in rows:
+                drawn.add_row(*map(Text, row))
+            screen.print(Text(table.title, "bold"), drawn, "")
+        machine = "; ".join(f"{name}: {value}" for name, value in results.machine.items())
+        for line in [*results.notes, *results.legend(), machine]:
+            screen.print(Text(line), soft_wrap=True)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar on a terminal. No thread redraws it: that would take a core from what is being timed."""
+    if not os.isatty(2):
+        yield lambda text, done, total: None
+        return
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(file=sys.stderr), auto_refresh=False, transient=True) as bar:
+        task = bar.add_task("")
+        drawn_at = 0.0
+
+        def show(text: str, done: int, total: int | None) -> None:
+            nonlocal drawn_at
+            if not done or time.monotonic() - drawn_at > 0.1:
+                bar.update(task, description=text, completed=done, total=total or 1, refresh=True)
+                drawn_at = time.monotonic()
+
+        yield show
+
+
+class _Signalled(BaseException):
+    pass
+
+
+@contextmanager
+def _unwinding_on(*numbers: signal.Signals) -> Iterator[None]:
+    """Let these signals run the clean-up, as Ctrl-C does, before they end the process."""
+
+    def unwind(number: int, frame: object) -> None:
+        raise _Signalled(number)
+
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # not under nohup
+    for number in fatal:
+        signal.signal(number, unwind)
+    try:
+        try:
+            yield
+        finally:
+            for number in fatal:
+                signal.signal(number, signal.SIG_DFL)
+    except _Signalled as signalled:
+        signal.raise_signal(signalled.args[0])
