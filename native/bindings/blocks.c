@@ -1,6 +1,89 @@
 #include "bindings.h"
 
-static PyMethodDef functions[] = {{0}};
+#include <unistd.h>
+
+#include "blocks/read_files.h"
+
+/* Where the first `count` names end, or -1 with ValueError if there are fewer. */
+static Py_ssize_t end_of_names(const char *names, Py_ssize_t length, Py_ssize_t at, Py_ssize_t count)
+{
+    for (; count > 0 && at >= 0 && at < length; count--)
+        at += (Py_ssize_t)strlen(names + at) + 1; /* a bytes object has a NUL past its end */
+    if (count == 0 && at >= 0 && at <= length)
+        return at;
+    PyErr_SetString(PyExc_ValueError, "the batch has fewer paths than it claims");
+    return -1;
+}
+
+static PyObject *skip_names(PyObject *module UNUSED, PyObject *arguments)
+{
+    PyObject *names;
+    Py_ssize_t at, count;
+    if (!PyArg_ParseTuple(arguments, "Snn", &names, &at, &count))
+        return NULL;
+    at = end_of_names(PyBytes_AsString(names), PyBytes_Size(names), at, count);
+    return at < 0 ? NULL : PyLong_FromSsize_t(at);
+}
+
+static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
+{
+    Py_buffer into;
+    PyObject *names, *result = NULL;
+    Py_ssize_t at, count, block_size;
+    unsigned long long device, inode;
+    if (!PyArg_ParseTuple(arguments, "w*Snnn(KK)", &into, &names, &at, &count, &block_size, &device, &inode))
+        return NULL;
+    const char *text = PyBytes_AsString(names);
+    file_block block = {.data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
+                        .left_out_device = device, .left_out_inode = inode};
+    if (block_size < 1 || block_size > into.len - PART_ALIGNMENT) {
+        PyErr_SetString(PyExc_ValueError, "the buffer is too small for the block size");
+    } else if (end_of_names(text, PyBytes_Size(names), at, count) >= 0) {
+        block.parts = malloc(sizeof(part) * ((size_t)count + 1));
+        if (block.parts) {
+            Py_BEGIN_ALLOW_THREADS
+            read_files(&block, text + at, (size_t)count);
+            Py_END_ALLOW_THREADS
+            result = Py_BuildValue("y#nnnni", block.parts, (Py_ssize_t)(block.count * sizeof(part)), block.count,
+                                   block.failures, block.filled, block.names_used, block.large);
+            if (!result && block.large >= 0)
+                close(block.large);
+        } else {
+            PyErr_NoMemory();
+        }
+    }
+    free(block.parts);
+    PyBuffer_Release(&into);
+    return result;
+}
+
+static PyObject *find_cut(PyObject *module UNUSED, PyObject *arguments)
+{
+    Py_buffer text;
+    const char *cuts;
+    Py_ssize_t cut_count, start, stop, found = -1;
+    int backwards;
+    if (!PyArg_ParseTuple(arguments, "y*y#nnp", &text, &cuts, &cut_count, &start, &stop, &backwards))
+        return NULL;
+    const char *data = text.buf;
+    start = Py_MAX(start, 0);
+    stop = Py_MIN(stop, text.len);
+    for (Py_ssize_t i = 0; i < cut_count && start < stop; i++) {
+        size_t length = (size_t)(stop - start);
+        const char *cut = backwards ? memrchr(data + start, cuts[i], length) : memchr(data + start, cuts[i], length);
+        if (cut)
+            *(backwards ? &start : &stop) = found = cut - data;
+    }
+    PyBuffer_Release(&text);
+    return PyLong_FromSsize_t(found + 1);
+}
+
+static PyMethodDef functions[] = {
+    {"skip_names", skip_names, METH_VARARGS, NULL},
+    {"fill_block", fill_block, METH_VARARGS, NULL},
+    {"find_cut", find_cut, METH_VARARGS, NULL},
+    {0},
+};
 
 int bind_blocks(PyObject *module)
 {

@@ -1,0 +1,101 @@
+#include "read_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The directory of the last file. Opening its siblings from it saves a look-up for each component. */
+typedef struct {
+    const char *path;
+    size_t length;
+    int descriptor;
+} directory;
+
+static int open_file(directory *last, const char *path, size_t length, const char *next)
+{
+    const char *slash = memrchr(path, '/', length);
+    size_t prefix = slash && slash[1] && length < PATH_MAX ? (size_t)(slash - path) + 1 : 0;
+    if (prefix != last->length || memcmp(path, last->path, prefix) != 0) {
+        if (last->descriptor >= 0)
+            close(last->descriptor);
+        *last = (directory){path, 0, -1};
+        if (prefix && next && strncmp(path, next, prefix) == 0) {
+            char name[PATH_MAX];
+            *(char *)mempcpy(name, path, prefix) = 0;
+            last->descriptor = open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+            last->length = last->descriptor >= 0 ? prefix : 0;
+        }
+    }
+    /* Without O_NONBLOCK, a FIFO would hold this thread until it has a writer. */
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY, from = last->length ? last->descriptor : AT_FDCWD;
+    int file = openat(from, path + last->length, flags | O_NONBLOCK);
+    while (file < 0 && (errno == EWOULDBLOCK || errno == EINTR)) /* someone holds a lease */
+        file = openat(from, path + last->length, flags);
+    return file;
+}
+
+/* False if the file is not for a shared block. */
+static bool read_file(file_block *block, int file, part *into)
+{
+    struct stat status;
+    if (fstat(file, &status) < 0) {
+        into->error = errno;
+        return true;
+    }
+    if (status.st_ino == block->left_out_inode && status.st_dev == block->left_out_device && status.st_ino) {
+        into->error = PART_LEFT_OUT;
+        return true;
+    }
+    if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > block->block_size)
+        return false;
+    size_t room = block->capacity - (size_t)into->start, length = 0;
+    while (length < room) {
+        ssize_t got = pread(file, block->data + into->start + length, room - length, (off_t)length);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0 && (errno == ESPIPE || errno == EAGAIN))
+            return false;
+        if (got < 0) {
+            into->error = errno;
+            return true;
+        }
+        length += (size_t)got;
+        /* In /proc and /sys the size says nothing, and only an empty read marks the end. */
+        if (got == 0 || (length == (size_t)status.st_size && length < room)) {
+            into->length = (int64_t)length;
+            return true;
+        }
+    }
+    return false;
+}
+
+void read_files(file_block *block, const char *names, size_t most)
+{
+    directory last = {names, 0, -1};
+    block->large = -1;
+    while (block->count < most && block->filled < block->block_size) {
+        const char *path = names + block->names_used;
+        size_t length = strlen(path);
+        size_t start = (block->filled + PART_ALIGNMENT - 1) / PART_ALIGNMENT * PART_ALIGNMENT;
+        part next = {.start = (int64_t)start, .name = (int64_t)block->names_used};
+        int file = open_file(&last, path, length, block->count + 1 < most ? path + length + 1 : NULL);
+        if (file < 0) {
+            next.error = errno;
+        } else if (read_file(block, file, &next)) {
+            close(file);
+        } else {
+            block->large = file;
+            break;
+        }
+        block->parts[block->count++] = next;
+        block->failures += next.error > 0;
+        block->filled = start + (size_t)next.length;
+        block->names_used += length + 1;
+    }
+    if (last.descriptor >= 0)
+        close(last.descriptor);
+}

@@ -1,0 +1,28 @@
+/* Fills one buffer with many small files, at four system calls each. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* One file of a block, or the one piece. A block's `parts` is an array of these. */
+typedef struct {
+    int64_t start, length; /* in the block's data */
+    int64_t name;          /* where its name starts in the block's names */
+    int64_t error;         /* 0, an errno, or PART_LEFT_OUT; with any but 0 the length is 0 */
+} part;
+
+enum { PART_LEFT_OUT = -1, PART_ALIGNMENT = 64 };
+
+typedef struct {
+    uint8_t *data;
+    size_t capacity;
+    size_t block_size; /* no larger file is taken, and none is begun once this much is filled */
+    uint64_t left_out_device, left_out_inode;
+
+    part *parts;
+    size_t count, failures, filled, names_used;
+    int large; /* the next file, open, if it is too large or not a regular file; else -1 */
+} file_block;
+
+/* Reads the first files of `names`, which each end with NUL. `parts` has room for `most`. */
+void read_files(file_block *block, const char *names, size_t most);

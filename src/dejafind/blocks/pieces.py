@@ -1,0 +1,278 @@
+"""The jobs that cut one large file or stream into pieces.
+
+Threads read the pieces of a regular file at once, so each must find its own edges. The piece for
+bytes [a, b) runs from after the first cut at or past a to after the first cut at or past b. Inside a
+long line that leaves it empty. Anything else is read in turn, and hands its unfinished line on.
+"""
+
+import mmap
+import os
+import stat
+
+from dejafind._native import find_cut
+from dejafind.blocks import defaults
+from dejafind.blocks.block import Block, Source, piece
+from dejafind.blocks.inputs import Descriptor, Stream
+from dejafind.blocks.jobs import Job, OpenFile, Reading
+from dejafind.errors import DejaError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+_PAST_THE_EDGE = 4096  # read with a piece, so that its last line seldom needs another call
+_POLL_MILLISECONDS = 100  # how soon a thread that waits for input sees that the run has ended
+
+
+def job_for(reading: Reading, given: Descriptor | Stream) -> Job:
+    source = Source(given.name, given, 0)
+    if isinstance(given, Stream):
+        return _InTurn(reading, source, _StreamReader(given))
+    try:
+        job = first_job(reading, source, OpenFile(os.dup(given.number)))
+    except OSError as error:
+        return _Failed(source, error)
+    job.in_turn = job.may_wait  # it may be given twice
+    return job
+
+
+def first_job(reading: Reading, source: Source, file: OpenFile) -> Job:
+    try:
+        status = os.fstat(file.number)
+        if stat.S_ISREG(status.st_mode) and status.st_size > reading.block_size:
+            return _Range(_LargeFile(reading, source, file, status.st_size), 0)
+        return _InTurn(reading, source, _DescriptorReader(reading, source, file, status.st_mode))
+    except OSError as error:
+        return _Failed(source, error)
+
+
+def _fail(block: Block, error: Exception) -> Block:
+    if isinstance(error, OSError) and error.strerror:
+        error = OSError(error.errno, error.strerror, block.names[:-1])
+    block.error, block.last = error.with_traceback(None), True
+    return block
+
+
+def _make_room(buffer: mmap.mmap, size: int) -> None:
+    if size > len(buffer):
+        try:
+            buffer.resize(2 * size)  # moves pages instead of copying them
+        except OSError:
+            raise MemoryError from None
+
+
+class _Failed(Job):
+    def __init__(self, source: Source, error: Exception) -> None:
+        self._block = _fail(piece(source, memoryview(b""), 0, True, True), error)
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        return self._block, ()
+
+
+class _LargeFile:
+    """A regular file from where its descriptor stands, which is `base`."""
+
+    def __init__(self, reading: Reading, source: Source, file: OpenFile, size: int) -> None:
+        self.reading = reading
+        self.source = source
+        self.file = file
+        self.base = os.lseek(file.number, 0, os.SEEK_CUR)
+        self.size = size - self.base
+        os.lseek(file.number, max(size, self.base), os.SEEK_SET)  # as if read, for others who share it
+        self.mapping = self._map() if reading.io == "mmap" else None
+        if reading.advice and self.mapping is None:
+            os.posix_fadvise(file.number, 0, 0, getattr(os, "POSIX_FADV_" + reading.advice.upper()))
+        self.for_reader = reading.io == "blocked" or (reading.io == "auto" and self._is_on_disk())
+
+    def _map(self) -> memoryview | None:
+        try:
+            mapping = mmap.mmap(self.file.number, 0, prot=mmap.PROT_READ)
+        except (OSError, ValueError):  # not every file can be mapped
+            return None
+        if self.reading.advice:
+            mapping.madvise(getattr(mmap, "MADV_" + self.reading.advice.upper()))
+        return memoryview(mapping)[self.base :]
+
+    def _is_on_disk(self) -> bool:
+        """Whether reading will wait for a device, which serves one reader in order best."""
+        if self.size < defaults.BLOCKS_READ_AHEAD * self.reading.block_size:
+            return False
+        try:
+            os.preadv(self.file.number, [bytearray(1)], self.base + self.size // 2, os.RWF_NOWAIT)
+        except (OSError, AttributeError) as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def read_into(self, buffer: mmap.mmap, filled: int, wanted: int, offset: int) -> int:
+        """Extend buffer[:filled], which is from `offset`, to `wanted` bytes or to the end of the file."""
+        _make_room(buffer, wanted)
+        with memoryview(buffer) as view:
+            while filled < wanted:
+                with view[filled:wanted] as room:
+                    got = os.preadv(self.file.number, [room], self.base + offset + filled)
+                if not got:
+                    break
+                filled += got
+        return filled
+
+
+class _Range(Job):
+    def __init__(self, file: _LargeFile, offset: int) -> None:
+        self._file = file
+        self._offset = offset
+        self._is_final = offset + file.reading.block_size >= file.size
+        self.source = file.source
+        self.for_reader = file.for_reader
+
+    def split(self) -> Job | None:
+        return None if self._is_final else self._next()
+
+    def _next(self) -> Job:
+        return _Range(self._file, self._offset + self._file.reading.block_size)
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        file, offset = self._file, self._offset
+        size, cuts = file.reading.block_size, file.reading.cuts
+        if file.mapping is not None:
+            data = file.mapping[offset:]
+            start = self._start(data, size)
+            end = (find_cut(data, cuts, size, len(data), False) or len(data)) if cuts and start >= 0 else size
+            return self._piece(data, start, end, self._is_final), ()
+
+        buffer = file.reading.buffers.take()
+        try:
+            wanted = size + (_PAST_THE_EDGE if cuts else self._is_final)
+            filled = file.read_into(buffer, 0, wanted, offset)
+            start, end = self._start(buffer, min(size, filled)), min(size, filled)
+            if cuts and start >= 0:
+                searched = size
+                while not (end := find_cut(buffer, cuts, searched, filled, False)) and filled == wanted:
+                    searched, wanted = filled, filled + max(size, _PAST_THE_EDGE)
+                    filled = file.read_into(buffer, filled, wanted, offset)
+                end = end or filled
+        except OSError as error:
+            return _fail(self._piece(memoryview(b""), 0, 0, True), error), ()
+        has_grown = self._is_final and filled > size
+        block = self._piece(memoryview(buffer), start, end, self._is_final and not has_grown)
+        block.borrow(file.reading.buffers, buffer)
+        return block, [self._next()] if has_grown else ()
+
+    def _start(self, data: mmap.mmap | memoryview, stop: int) -> int:
+        """Where the piece starts in its range, or -1 if an earlier piece takes all of the range."""
+        cuts = self._file.reading.cuts
+        return (find_cut(data, cuts, 0, stop, False) or -1) if cuts and self._offset else 0
+
+    def _piece(self, data: memoryview, start: int, end: int, last: bool) -> Block:
+        data = data[start:end] if start >= 0 else data[:0]
+        return piece(self._file.source, data, self._offset + max(start, 0), self._offset == 0, last)
+
+
+class _DescriptorReader:
+    def __init__(self, reading: Reading, source: Source, file: OpenFile, mode: int) -> None:
+        import select
+
+        self._reading = reading
+        self._source = source
+        self._file = file
+        self._poll = select.poll()
+        self._poll.register(file.number, select.POLLIN)
+        self._pipe_to_widen = stat.S_ISFIFO(mode)
+
+    def read(self, into: memoryview) -> int:
+        # Polling first also waits for the writer of a FIFO that was opened without blocking.
+        while not (self._reading.cancelled or self._source.ended):
+            try:
+                if self._poll.poll(_POLL_MILLISECONDS):
+                    got = os.readv(self._file.number, [into])
+                    if self._pipe_to_widen and got >= 1 << 15:
+                        self._widen_pipe()
+                    return got
+            except BlockingIOError:
+                pass
+        return 0
+
+    def has_more(self) -> bool:
+        return bool(self._poll.poll(0))
+
+    def _widen_pipe(self) -> None:
+        import fcntl
+
+        self._pipe_to_widen = False
+        try:
+            fcntl.fcntl(self._file.number, fcntl.F_SETPIPE_SZ, defaults.PIPE_SIZE)
+        except OSError:  # over the user's quota
+            pass
+
+
+class _StreamReader:
+    def __init__(self, given: Stream) -> None:
+        self._given = given
+        self._stream: Any = None
+        self._is_live = self._came_short = False
+
+    def read(self, into: memoryview) -> int:
+        if self._stream is None:
+            self._stream = self._given.open()
+            # A buffered pipe would hold a line back until a whole block has come.
+            self._is_live = hasattr(self._stream, "readinto1") and not self._stream.seekable()
+        got: int | None = (self._stream.readinto1 if self._is_live else self._stream.readinto)(into)
+        if got is None:
+            raise DejaError(f"{os.fsdecode(self._given.name)}: cannot read a non-blocking stream")
+        self._came_short = got < len(into)
+        return got
+
+    def has_more(self) -> bool:
+        return not (self._is_live and self._came_short)
+
+    def __del__(self) -> None:
+        if self._given.close and self._stream is not None:
+            self._stream.close()
+
+
+class _InTurn(Job):
+    """The next piece of something that can only be read from start to end."""
+
+    may_wait = True
+    source: Source
+
+    def __init__(
+        self,
+        reading: Reading,
+        source: Source,
+        reader: _DescriptorReader | _StreamReader,
+        offset: int = 0,
+        unfinished: bytes = b"",
+    ) -> None:
+        self._reading = reading
+        self._reader = reader
+        self._offset = offset
+        self._unfinished = unfinished
+        self.source = source
+        self.for_reader = reading.io == "blocked"
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        reading, size, cuts = self._reading, self._reading.block_size, self._reading.cuts
+        buffer = reading.buffers.take()
+        filled, end, got, paused, failure = len(self._unfinished), 0, 0, False, None
+        buffer[:filled] = self._unfinished
+        try:
+            while not end or (filled < size and not paused):
+                wanted = size if filled < size else filled + size
+                _make_room(buffer, wanted)
+                with memoryview(buffer) as view, view[filled:wanted] as room:
+                    got = self._reader.read(room)
+                if not got or reading.cancelled:
+                    end, got = filled, 0
+                    break
+                filled += got
+                end = (find_cut(buffer, cuts, filled - got, filled, True) or end) if cuts else filled
+                paused = not self._reader.has_more()
+        except (OSError, DejaError) as error:
+            got, failure = 0, error
+        block = piece(self.source, memoryview(buffer)[:end], self._offset, self._offset == 0, not got)
+        block.paused = paused
+        block.borrow(reading.buffers, buffer)
+        if not got:
+            return _fail(block, failure) if failure else block, ()
+        return block, [_InTurn(reading, self.source, self._reader, self._offset + end, buffer[end:filled])]

@@ -1,0 +1,221 @@
+"""Runs jobs and their tasks on this process's threads, and gives the results in order.
+
+This is the one place that decides where a task runs: another back end would replace `Threads`.
+
+Every job has a slot in one list, in the order of the results, and each thread takes the earliest slot
+that it can. The thread that takes the results works too whenever the next one is not ready, so a
+small job needs no other thread, and a large one needs no more threads than there are cores.
+"""
+
+import _thread
+
+from dejafind.blocks import defaults
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from dejafind.blocks.block import Block
+    from dejafind.blocks.jobs import Job, Reading
+
+_NEW, _BUSY, _READ, _DONE = range(4)  # the states of a slot
+_TAKER, _WORKER, _READER = range(3)  # the roles of a thread
+
+
+class _Slot:
+    block: "Block | None" = None
+    result: "Any" = None
+    failure: BaseException | None = None
+    state = _NEW
+    weight = 0
+    dropped = False
+
+    def __init__(self, job: "Job") -> None:
+        self.job: Job | None = job
+        self.source = job.source
+
+
+class Threads:
+    def __init__(
+        self, reading: "Reading", task: "Callable[[Block], Any]", weigh: "Callable[[Any], int]", count: int
+    ) -> None:
+        self._reading = reading
+        self._task = task
+        self._weigh = weigh
+        self._count = count
+        self._most_ahead = count * defaults.RESULTS_AHEAD_PER_THREAD
+        self._workers = 1
+        self._has_reader = False
+        self._lock = _thread.allocate_lock()  # guards all that follows
+        self._slots: list[_Slot] = []
+        self._sleepers: list[_thread.LockType] = []
+        self._new = self._unscanned = self._done = self._weight = self._begun = 0
+
+    def results(self, jobs: "Iterator[Job]") -> "Iterator[tuple[Block, Any]]":
+        slots, more_jobs, inputs_failure = self._slots, True, None
+        try:
+            while slots or more_jobs:
+                slot = alarm = None
+                with self._lock:
+                    head = self._pop_head()
+                    wants_job = (
+                        more_jobs and self._new < 2 * self._count and len(slots) < 2 * self._most_ahead
+                    )
+                    if not head and not wants_job and slots:
+                        slot = self._claim(_TAKER)
+                        alarm = None if slot else self._alarm()
+                if head:
+                    if head.failure:
+                        raise head.failure
+                    if head.block:
+                        if head.source and head.block.last:
+                            head.source.ended = True
+                        yield head.block, head.result
+                elif slot:
+                    self._work(slot, _TAKER)
+                elif alarm:
+                    alarm.acquire()
+                elif more_jobs:
+                    try:
+                        more_jobs = self._add(next(jobs, None))
+                    except Exception as error:  # raised in its turn, after the results before it
+                        more_jobs, inputs_failure = False, error
+            if inputs_failure:
+                raise inputs_failure
+        finally:
+            with self._lock:
+                self._reading.cancelled = True
+                for left in slots:
+                    left.dropped = True
+                slots.clear()
+                self._wake()
+
+    def _add(self, job: "Job | None") -> bool:
+        if job:
+            with self._lock:
+                self._insert(len(self._slots), job)
+        return job is not None
+
+    def _serve(self, role: int) -> None:
+        while True:
+            with self._lock:
+                if self._reading.cancelled:
+                    return
+                slot = self._claim(role)
+                alarm = None if slot else self._alarm()
+            if slot:
+                self._work(slot, role)
+            elif alarm:
+                alarm.acquire()
+
+    def _work(self, slot: _Slot, role: int) -> None:
+        state, weight = _DONE, 0
+        try:
+            if slot.job:
+                slot.block, following = slot.job.read()
+                slot.job = None
+                if following:
+                    with self._lock:
+                        for job in () if slot.dropped else reversed(following):
+                            self._insert(self._slots.index(slot) + 1, job)
+            if slot.block and role == _READER:
+                state = _READ
+            elif (block := slot.block) and not slot.dropped:
+                slot.result = self._task(block)
+                weight = self._weigh(slot.result)
+                if block.kept:
+                    weight += len(block.data)
+                else:
+                    block.release()
+        except BaseException as error:
+            if role == _TAKER and not isinstance(error, Exception):
+                raise  # Ctrl-C does not wait its turn
+            slot.failure = error
+        with self._lock:
+            if not slot.dropped:
+                slot.state, slot.weight = state, weight
+                self._tally(slot, 1)
+            self._wake()
+
+    # The rest is called with the lock held.
+
+    def _tally(self, slot: _Slot, change: int) -> None:
+        if slot.state == _DONE:
+            self._done += change
+            self._weight += change * slot.weight
+        elif slot.state == _NEW:
+            self._new += change
+        elif slot.state == _READ:
+            self._unscanned += change
+
+    def _insert(self, position: int, job: "Job") -> None:
+        self._slots.insert(position, _Slot(job))
+        self._new += 1
+        if job.for_reader and not self._has_reader:
+            self._has_reader = self._start(_READER)
+        self._wake()
+
+    def _pop_head(self) -> _Slot | None:
+        """The first slot, if it is done. Pieces of a source that has ended are dropped in any state."""
+        while self._slots:
+            head = self._slots[0]
+            head.dropped = bool(head.source and head.source.ended)
+            if head.state != _DONE and not head.dropped:
+                break
+            del self._slots[0]
+            self._tally(head, -1)
+            self._wake()
+            if not head.dropped:
+                return head
+        return None
+
+    def _claim(self, role: int) -> _Slot | None:
+        is_full = self._done >= self._most_ahead or self._weight >= defaults.BYTES_AHEAD
+        if role == _READER:
+            is_full |= self._unscanned >= self._count + defaults.BLOCKS_READ_AHEAD
+        for position, slot in enumerate(self._slots):
+            if position and is_full:  # the first slot always runs, since all else waits for it
+                break
+            if slot.state == _READ and role != _READER:
+                return self._begin(slot, position)
+            job = slot.job
+            if slot.state != _NEW or not job or (job.for_reader and self._has_reader) != (role == _READER):
+                continue
+            if position and (job.in_turn or (job.may_wait and not self._may_wait(slot, role))):
+                continue
+            if not (slot.source and slot.source.ended):
+                return self._begin(slot, position)
+        return None
+
+    def _may_wait(self, slot: _Slot, role: int) -> bool:
+        """Whether a thread can wait for a later slot's input without holding up earlier results."""
+        return role == _WORKER or (role == _READER and slot.source is self._slots[0].source)
+
+    def _begin(self, slot: _Slot, position: int) -> _Slot:
+        self._tally(slot, -1)
+        slot.state = _BUSY
+        if slot.job and (rest := slot.job.split()):
+            self._insert(position + 1, rest)
+        self._begun += 1
+        if self._workers < self._count and self._begun > defaults.BLOCKS_INLINE:
+            self._workers = self._workers + 1 if self._start(_WORKER) else self._count
+        return slot
+
+    def _start(self, role: int) -> bool:
+        try:
+            _thread.start_new_thread(self._serve, (role,))
+        except RuntimeError:  # over the limit on threads: those that there are do the work
+            return False
+        return True
+
+    def _alarm(self) -> _thread.LockType:
+        """A lock that is held until something changes."""
+        alarm = _thread.allocate_lock()
+        alarm.acquire()
+        self._sleepers.append(alarm)
+        return alarm
+
+    def _wake(self) -> None:
+        while self._sleepers:
+            self._sleepers.pop().release()
