@@ -225,6 +225,7 @@ class Rewrite(Transaction):
         if self._file.is_at(self._pool.path):
             self._draft.replace()
             files.persist_name(self._pool.path)
+            self._medium.settled = (commit.generation, self._medium.file_size)
         return commit
 
     def _clean_up(self) -> None:
