@@ -48,7 +48,7 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)  # added to the runner's
     statuses: Sequence[int] = (0, 1)  # any other ends the benchmark
 
-    def observe(self, environment: Mapping[str, str], stall: float = 0) -> tuple[bytes, int | None]:
+    def observe(self, environment: Mapping[str, str], stall: float = 0) -> tuple[bytes, int]:
         """Its output and its peak memory. Nothing reads the output for the first `stall` seconds."""
         with tempfile.TemporaryFile() as peak:
             weigher = [sys.executable, "-I", "-S", "-c", _WEIGHER, str(peak.fileno())]

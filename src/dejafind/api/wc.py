@@ -1,0 +1,46 @@
+"""`dejafind.wc`."""
+
+import os
+from contextlib import closing
+from typing import BinaryIO, NamedTuple
+
+from dejafind.blocks.inputs import ReadOptions
+from dejafind.engine.inputs import operand_of
+from dejafind.engine.wc import Counting, count
+from dejafind.scan.wc import BYTES, CHARS, COLUMNS, LINES, WIDTH, WORDS, add_rows
+
+Source = str | bytes | os.PathLike[str] | os.PathLike[bytes] | BinaryIO
+
+
+class Counts(NamedTuple):
+    """What `wc -lwmcL` prints, in that order."""
+
+    lines: int
+    words: int
+    chars: int
+    bytes: int
+    max_line_length: int | None = None  # in columns; None unless it was asked for
+
+
+def wc(*sources: Source, utf8: bool = True, max_line_length: bool = False, threads: int = 0) -> Counts:
+    """Count paths, URLs or binary streams as GNU wc does, and return their total.
+
+    utf8             the rules of a UTF-8 locale; if false, those of the C locale
+    max_line_length  also find the widest line, which is several times slower
+    threads          how many to use; 0 is one for each core
+
+    A stream is read from where it stands, and left open. A source that cannot be read raises OSError.
+    """
+    if not isinstance(threads, int) or threads < 0:
+        raise ValueError(f"threads must be a whole number, not {threads!r}")
+    options = ReadOptions()
+    options.threads = threads
+    counting = Counting(COLUMNS if max_line_length else (LINES, WORDS, CHARS, BYTES), utf8=utf8)
+    totals = [0] * len(COLUMNS)
+    with closing(count([operand_of(source) for source in sources], counting, options)) as results:
+        for counted in results:
+            if counted.errors:
+                raise counted.errors[min(counted.errors)]
+            add_rows(totals, counted.rows)
+    lines, words, chars, size = totals[:WIDTH]
+    return Counts(lines, words, chars, size, totals[WIDTH] if max_line_length else None)
