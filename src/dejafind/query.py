@@ -19,6 +19,7 @@ class Filters:
     ignore_vcs = True  # .gitignore
     ignore_exclude = True  # .git/info/exclude
     ignore_global = True  # git's core.excludesFile
+    ignore_own_global = True  # fd's ~/.config/fd/ignore
     ignore_parent = True
     ignore_caseless = False
     require_git = True
@@ -27,8 +28,27 @@ class Filters:
 
     # As ripgrep's -g, each with whether it ignores case: "!x" excludes, and the last match wins.
     globs: "Sequence[tuple[bytes, bool]]" = ()
+    glob_base: bytes | None = None  # what globs with a slash start from, if not the current directory
     # Globs of file names, each with whether it selects (-t) or rejects (-T); the last match wins.
     type_globs: "Sequence[tuple[bytes, bool]]" = ()
+
+
+class Selection:
+    """Which of the entries that a walk meets it gives. The default is all."""
+
+    patterns: "Sequence[str]" = ()  # every one must match
+    syntax = "regex"  # or "glob" or "fixed"
+    case = "smart"  # or "sensitive" or "insensitive"
+    full_path = False
+    extensions: "Sequence[str]" = ()
+    types: "Sequence[str]" = ()  # fd's letters
+    min_depth = 0
+    prune = False
+    sizes: "Sequence[tuple[int, int]]" = ()  # ranges of bytes, both ends included
+    changed_after: int | None = None  # nanoseconds since 1970
+    changed_before: int | None = None
+    user = (0, 0)  # (1, id) must equal, (-1, id) must differ
+    group = (0, 0)
 
 
 class CacheOptions:

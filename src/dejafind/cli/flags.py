@@ -65,7 +65,7 @@ class Command:
 
 
 def sets(**values: object) -> "Action":
-    return lambda options, _: vars(options).update(values)
+    return lambda options, _: options.__dict__.update(values)
 
 
 def stores(name: str, convert: "Callable[[str], object]" = str) -> "Action":

@@ -1,0 +1,40 @@
+/* Matches a path against a list of globs. match/ignore.py compiles them; nothing here knows their syntax. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { STEP_ONE, STEP_MANY, STEP_DIRECTORIES };
+
+typedef struct {
+    uint8_t kind;
+    uint8_t bytes[32]; /* a bit for each byte that the step accepts */
+} glob_step;
+
+enum { RULE_KEEPS = 1, RULE_DIRECTORIES_ONLY = 2, RULE_FILES_ONLY = 4, RULE_WHOLE_PATH = 8 };
+
+/* Matches `prefix`, then the steps, then `suffix`. */
+typedef struct {
+    unsigned flags;
+    const char *prefix, *suffix;
+    const glob_step *steps;
+    size_t prefix_length, suffix_length, step_count;
+} glob_rule;
+
+/* Sixty-four rules, with those that could match a name by the low bits of its first and last byte. */
+typedef struct {
+    uint64_t by_first[32], by_last[32];
+} rule_sieve;
+
+typedef struct {
+    size_t count;
+    glob_rule *rules;
+    rule_sieve *sieves; /* zeroed, (count + 63) / 64 of them */
+} rule_list;
+
+void rules_prepare(rule_list *list);
+
+/* The last rule that matches, if any. The name is the last `name_length` bytes of the path. */
+const glob_rule *rules_match(const rule_list *list, const char *path, size_t length, size_t name_length,
+                             bool is_directory);

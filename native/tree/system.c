@@ -1,0 +1,115 @@
+#include "system.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+#include <unistd.h>
+
+int64_t stamp_tick = 1;
+
+static int close_after(int descriptor, int result)
+{
+    int error = errno;
+    close(descriptor);
+    errno = error;
+    return result;
+}
+
+int open_below(int directory, const char *path, int flags)
+{
+    const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path, '/', PATH_MAX - 1) : NULL;
+    if (!cut || cut == path)
+        return openat(directory, *path ? path : ".", flags | O_CLOEXEC);
+    char head[PATH_MAX];
+    *(char *)mempcpy(head, path, (size_t)(cut - path)) = 0;
+    int nearer = openat(directory, head, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return nearer < 0 ? -1 : close_after(nearer, open_below(nearer, cut + 1, flags));
+}
+
+int stat_below(int directory, const char *path, int flags, struct statx *status)
+{
+    if (!statx(directory, path, flags | (*path ? 0 : AT_EMPTY_PATH), STATX_BASIC_STATS, status))
+        return 0;
+    if (errno != ENAMETOOLONG)
+        return -1;
+    int deep = open_below(directory, path, O_PATH | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
+    return deep < 0 ? -1 : close_after(deep, stat_below(deep, "", flags, status));
+}
+
+static int64_t nanoseconds(struct statx_timestamp time)
+{
+    int64_t total;
+    if (__builtin_mul_overflow(time.tv_sec, 1000000000, &total) ||
+        __builtin_add_overflow(total, time.tv_nsec, &total))
+        return time.tv_sec < 0 ? INT64_MIN + 1 : INT64_MAX - 1;
+    return stamp_tick > 1 ? total - total % stamp_tick : total;
+}
+
+stamp stamp_of(const struct statx *status)
+{
+    return (stamp){makedev(status->stx_dev_major, status->stx_dev_minor), status->stx_ino, status->stx_size,
+                   nanoseconds(status->stx_mtime), nanoseconds(status->stx_ctime)};
+}
+
+static int read_entries(int descriptor, buffer *entries, size_t *count, size_t enough)
+{
+    _Alignas(struct dirent64) char block[32 << 10];
+    ssize_t filled = 0;
+    for (*count = 0; *count < enough && (filled = getdents64(descriptor, block, sizeof block)) > 0;) {
+        for (ssize_t at = 0; at < filled;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(block + at);
+            const char *name = block + at + offsetof(struct dirent64, d_name);
+            at += entry->d_reclen;
+            if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2])))
+                continue;
+            uint8_t kind = entry->d_type;
+            struct statx status;
+            if (kind == DT_UNKNOWN && !stat_below(descriptor, name, AT_SYMLINK_NOFOLLOW, &status))
+                kind = IFTODT(status.stx_mode);
+            buffer_add_byte(entries, kind);
+            buffer_add(entries, name, strlen(name) + 1);
+            ++*count;
+        }
+    }
+    if (entries->failed)
+        errno = ENOMEM;
+    return filled < 0 || entries->failed ? -1 : 0;
+}
+
+int read_directory(int descriptor, buffer *entries, size_t *count)
+{
+    return read_entries(descriptor, entries, count, SIZE_MAX);
+}
+
+bool directory_is_empty(int parent, const char *name)
+{
+    int descriptor = open_below(parent, name, O_RDONLY | O_DIRECTORY);
+    if (descriptor < 0)
+        return false;
+    buffer entries = {0};
+    size_t count;
+    bool empty = !read_entries(descriptor, &entries, &count, 1) && !count;
+    buffer_free(&entries);
+    close(descriptor);
+    return empty;
+}
+
+uint64_t effective_capabilities(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {0};
+    syscall(SYS_capget, &header, sets);
+    return (uint64_t)sets[1].effective << 32 | sets[0].effective;
+}
+
+int64_t monotonic_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}

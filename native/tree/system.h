@@ -1,0 +1,28 @@
+/* The system calls of a walk. A port to another kernel starts here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "buffer.h"
+
+typedef struct {
+    uint64_t device, inode, size;
+    int64_t mtime, ctime; /* nanoseconds */
+} stamp;
+
+/* Stamps are rounded down to this many nanoseconds, to test the guards on kernels with fine clocks. */
+extern int64_t stamp_tick;
+
+/* Those that return int give -1 with errno set on failure. A path may be longer than PATH_MAX. */
+int open_below(int directory, const char *path, int flags);
+int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
+stamp stamp_of(const struct statx *status);
+
+/* Appends each entry but . and .. as its d_type, its name and a NUL. */
+int read_directory(int descriptor, buffer *entries, size_t *count);
+bool directory_is_empty(int parent, const char *name);
+
+uint64_t effective_capabilities(void);
+int64_t monotonic_time(void);

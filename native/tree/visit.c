@@ -1,0 +1,173 @@
+#include "visit.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool follow)
+{
+    size_t depth = parent ? parent->depth + 1 : 0;
+    size_t line = follow ? (depth + 1) * sizeof *parent->ancestors : 0;
+    job *self = calloc(1, sizeof *self + line + length + 2);
+    if (!self)
+        return NULL;
+    *self = (job){.scope = rules, .depth = depth, .path = (char *)self->ancestors + line};
+    if (parent) {
+        memcpy(self->ancestors, parent->ancestors, follow ? depth * sizeof *parent->ancestors : 0);
+        *(char *)mempcpy(self->path, path, length) = '/';
+    }
+    return self;
+}
+
+/* The path in hand as a C string in `spelled`, with its first `strip` bytes replaced. */
+const char *spell(visitor *self, const char *prefix, size_t prefix_length, size_t strip)
+{
+    buffer *spelled = &self->spelled;
+    spelled->length = 0;
+    if (!buffer_reserve(spelled, prefix_length + self->path.length + 1))
+        return "";
+    buffer_add(spelled, prefix, prefix_length);
+    if (strip < self->path.length)
+        buffer_add(spelled, self->path.data + strip, self->path.length - strip);
+    spelled->data[spelled->length] = 0;
+    return (const char *)spelled->data;
+}
+
+/* Adds an event about the path in hand to the output. */
+void report(visitor *self, int code, uint32_t detail, const stamp *when)
+{
+    rope *output = &self->last->following;
+    if (!output->last && !(output->first = output->last = calloc(1, sizeof(chunk)))) {
+        self->failed = true;
+        return;
+    }
+    buffer *events = &output->last->events;
+    event header = {(uint32_t)self->path.length, code, detail};
+    buffer_add(events, &header, sizeof header);
+    if (when)
+        buffer_add(events, when, sizeof *when);
+    buffer_add(events, self->path.data, self->path.length);
+    self->produced += sizeof header + self->path.length;
+    self->failed |= events->failed;
+}
+
+static void note(visitor *self, int code)
+{
+    if (self->plan->with_notes)
+        report(self, code, 0, NULL);
+}
+
+int directory_descriptor(visitor *self)
+{
+    if (self->descriptor < 0)
+        self->descriptor = open_below(self->plan->root, self->job->path, O_PATH | O_DIRECTORY);
+    return self->descriptor;
+}
+
+/* Takes note of which directory this is. False if the walk must not enter it. */
+static bool arrive(visitor *self, stamp now)
+{
+    const plan *plan = self->plan;
+    if (plan->one_file_system && now.device != plan->root_device) {
+        note(self, OTHER_FILE_SYSTEM);
+        return false;
+    }
+    if (now.device != self->device)
+        self->warrant = plan->warrant(plan->asker, self->device = now.device, self->job->path);
+    if (plan->follow) {
+        self->job->ancestors[self->job->depth].device = now.device;
+        self->job->ancestors[self->job->depth].inode = now.inode;
+    }
+    return true;
+}
+
+static void use(visitor *self, const listing *names)
+{
+    const plan *plan = self->plan;
+    unsigned markers = 0;
+    for (size_t i = 0; i < plan->marker_count; i++)
+        markers |= (unsigned)listing_holds(names, plan->markers[i]) << i;
+    if (markers)
+        self->job->scope = plan->enter(plan->asker, self->job->scope, self->job->path, markers);
+    if (self->job->scope)
+        select_entries(self, names);
+    else
+        self->failed = true;
+}
+
+/* Uses the remembered listing if it still holds. Gives REUSED when nothing is left to do, or why to read. */
+static int try_remembered(visitor *self, const listing *known)
+{
+    struct statx status;
+    /* With stamps to take, the directory is opened anyway: resolve its path only once. */
+    bool opened = self->plan->with_stamps && directory_descriptor(self) >= 0;
+    if (stat_below(opened ? self->descriptor : self->plan->root, opened ? "" : self->job->path,
+                   AT_STATX_FORCE_SYNC, &status))
+        return READ_CHANGED;
+    stamp now = stamp_of(&status);
+    if (!arrive(self, now))
+        return REUSED;
+    if (!self->warrant || self->warrant != known->warrant || memcmp(&now, &known->stamp, sizeof now))
+        return READ_CHANGED;
+    if (!listing_intact(known))
+        return READ_DAMAGED;
+    note(self, REUSED);
+    use(self, known);
+    return REUSED;
+}
+
+static void read_live(visitor *self, int why)
+{
+    const plan *plan = self->plan;
+    if (self->descriptor >= 0)
+        close(self->descriptor);
+    /* The stamp is taken before the names: a change in between leaves it outdated, never the names. */
+    struct statx status;
+    self->descriptor = open_below(plan->root, self->job->path, O_RDONLY | O_DIRECTORY);
+    if (self->descriptor < 0 || stat_below(self->descriptor, "", 0, &status)) {
+        report(self, errno, 0, NULL);
+        return;
+    }
+    stamp now = stamp_of(&status);
+    if (!arrive(self, now))
+        return;
+    const char *key = spell(self, plan->pooled, strlen(plan->pooled), 0);
+    listing *names = listing_read(self->descriptor, key, self->spelled.length);
+    if (!names) {
+        report(self, errno, 0, NULL);
+        return;
+    }
+    if (!self->warrant) {
+        why = READ_UNTRUSTED;
+    } else if (now.ctime >= plan->settled) {
+        why = READ_RECENT;
+    } else {
+        listing_seal(names, now, self->warrant);
+        buffer_add(&self->learned, names, names->length);
+        self->produced += names->length;
+    }
+    note(self, why);
+    use(self, names);
+    free(names);
+}
+
+void visit(visitor *self, job *directory)
+{
+    const plan *plan = self->plan;
+    self->job = directory;
+    self->found = (job){0};
+    self->last = &self->found;
+    self->descriptor = -1;
+    self->path.length = 0;
+    buffer_add(&self->path, directory->path, strlen(directory->path));
+
+    const char *key = spell(self, plan->pooled, strlen(plan->pooled), 0);
+    const listing *known = catalog_find(&plan->catalog, key, self->spelled.length);
+    int outcome = known ? try_remembered(self, known) : READ_NEW;
+    if (outcome != REUSED)
+        read_live(self, outcome);
+
+    if (self->descriptor >= 0)
+        close(self->descriptor);
+    self->failed |= self->path.failed || self->spelled.failed || self->learned.failed;
+}

@@ -1,0 +1,45 @@
+"""Compiles what a search by name asks for into matchers."""
+
+from dejafind.match.pattern import compile_pattern
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind import _native
+    from dejafind.query import Selection
+
+
+def matchers_for(selection: "Selection") -> "list[_native.Matcher]":
+    patterns = [pattern for pattern in selection.patterns if pattern]
+    syntax, case = selection.syntax, selection.case
+    if case == "smart" and (syntax == "glob" or len(patterns) > 1):
+        # One capital anywhere makes them all sensitive.
+        case = "sensitive" if any(_has_capital(pattern, syntax) for pattern in patterns) else "insensitive"
+    if syntax == "glob":
+        from dejafind.match.globs import to_regex
+
+        patterns, syntax = [to_regex(pattern) for pattern in patterns], "regex"
+    elif syntax == "regex":
+        patterns = [pattern for pattern in patterns if pattern not in (".", ".*")]  # every name has a byte
+    matchers = [_matcher([pattern], syntax, case) for pattern in patterns]
+    if selection.extensions:
+        endings = "|".join(_escaped(extension.lstrip(".")) for extension in selection.extensions)
+        matchers.append(_matcher([rf"[^/]\.(?:{endings})$"], "regex", "insensitive"))
+    return matchers
+
+
+def _matcher(patterns: list[str], syntax: str, case: str) -> "_native.Matcher":
+    return compile_pattern(patterns, syntax=syntax, case=case, terminator=b"\0", names=True).matcher
+
+
+def _escaped(text: str) -> str:
+    return "".join("\\" + letter if letter in "\\.+*?()|[]{}^$" else letter for letter in text)
+
+
+def _has_capital(pattern: str, syntax: str) -> bool:
+    letters = iter(pattern)
+    for letter in letters:
+        if letter == "\\" and syntax == "regex":
+            next(letters, "")
+        elif letter.isupper():
+            return True
+    return False

@@ -1,0 +1,127 @@
+"""One search's dealings with the pools: it recalls while it walks, and saves when it ends."""
+
+import os
+
+from dejafind.query import Selection
+from dejafind.store.home import Home
+from dejafind.store.store import Store
+from dejafind.tree.walk import Recall, Tally, Walk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+
+    from dejafind.match.pattern import Pattern
+    from dejafind.query import CacheOptions, Entries, Filters
+
+# A first walk of a huge tree saves as it goes, so that it never holds more listings than this.
+_MOST_UNSAVED = 24 << 20
+# A new pool costs several disk flushes. `deja grep x */` leaves the rest of its roots to later searches.
+_MOST_NEW_POOLS = 2
+_WORTH_A_POOL_AMONG_MANY = 16 << 10
+
+_REGULAR_FILES = Selection()
+_REGULAR_FILES.types = ("f",)
+
+
+class Wanted:
+    """Says that a file matters only if each of the patterns matches somewhere in it."""
+
+    def __init__(self, patterns: "Sequence[Pattern]", *, skips_binary: bool, exact_totals: bool) -> None:
+        self.patterns = patterns
+        self.skips_binary = skips_binary  # a file with an early NUL gives no output
+        self.exact_totals = exact_totals  # the bytes that would have been searched must be known
+
+
+class Session:
+    """As a context manager it saves on the way out, so flush the output first."""
+
+    def __init__(self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0) -> None:
+        self.home = Home(cache.cache_dir) if cache.use_cache else None
+        self.on_error = on_error
+        self.threads = threads
+        self.count_skipped = cache.explain
+        self.tally = Tally()
+        self.stores: dict[bytes, Store] = {}
+        self.ruled_out_files = self.ruled_out_bytes = 0
+        self._unsaved: dict[Store, list[bytes]] = {}
+
+    def walk(self, walk: Walk) -> "Iterator[Entries]":
+        walk.threads = self.threads
+        walk.tally = self.tally if self.count_skipped else None
+        recall = Recall()
+        if store := self.store_serving(walk.real):
+            recall.pool = store.pool.data if store.pool else b""
+            recall.tables = store.tables()
+            recall.inside = inside(store.tree, walk.real)
+            recall.admitted = store.home.admitted
+            recall.learn = lambda listings: self._hold(store, listings)
+        return walk.batches(recall)
+
+    def files(
+        self, root: bytes, filters: "Filters", *, stamps: bool = False, wanted: Wanted | None = None
+    ) -> "Iterator[Entries]":
+        """The regular files under a directory, in path order, less some that cannot be `wanted`."""
+        walk = Walk(root, filters, _REGULAR_FILES, (), self.on_error)
+        walk.with_stamps = stamps
+        return self.walk(walk)
+
+    def learn(self, entries: "Entries", outcomes: bytes) -> None:
+        """Take note of which files of a batch matched."""
+
+    def expect_reading(self) -> None:
+        """Let the indexer start if this search turns out to read a lot."""
+
+    def store_serving(self, real: bytes) -> Store | None:
+        if self.home is None or self.home.forbids(real):
+            return None
+        tree = self.home.tree_serving(real)
+        if tree not in self.stores:
+            self.stores[tree] = Store(self.home, tree)
+        return self.stores[tree]
+
+    @property
+    def skipped(self) -> int:
+        """How many entries the hidden and ignore rules left out, if `count_skipped` was set."""
+        from dejafind.tree.scopes import BY_GIT, BY_IGNORE_FILE, HIDDEN
+
+        return sum(self.tally.counts.get(code, 0) for code in (BY_GIT, BY_IGNORE_FILE, HIDDEN))
+
+    def explanation(self) -> list[str]:
+        """Lines for --explain. It saves first, to tell of that too."""
+        from dejafind.engine.explain import explain
+
+        self.save()
+        return explain(self)
+
+    def _hold(self, store: Store, listings: bytes) -> None:
+        runs = self._unsaved.setdefault(store, [])
+        runs.append(listings)
+        if sum(map(len, runs)) > _MOST_UNSAVED:
+            from dejafind.engine.upkeep import save_listings
+
+            save_listings(store, self._unsaved.pop(store))
+
+    def save(self) -> None:
+        sizes = {store: sum(map(len, runs)) for store, runs in self._unsaved.items()}
+        new = sorted((store for store in sizes if not store.pool), key=sizes.__getitem__, reverse=True)
+        if len(self.stores) > _MOST_NEW_POOLS:
+            new = [store for store in new[:_MOST_NEW_POOLS] if sizes[store] >= _WORTH_A_POOL_AMONG_MANY]
+        while self._unsaved:
+            from dejafind.engine.upkeep import save_listings
+
+            store, runs = self._unsaved.popitem()
+            if store.pool or store in new:
+                save_listings(store, runs)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is not KeyboardInterrupt:
+            self.save()
+
+
+def inside(tree: bytes, real: bytes) -> bytes:
+    """The way from a tree to a directory in it: empty, or ending in a slash."""
+    return os.path.join(real, b"")[len(os.path.join(tree, b"")) :]

@@ -1,0 +1,35 @@
+"""Saves what a search learned of names, and compacts a pool once half of it is garbage."""
+
+import os
+
+from dejafind.store.store import Store
+from dejafind.tree import catalog
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.pool import Transaction
+    from dejafind.store.manifest import Manifest
+
+_NEGLIGIBLE = 64 << 10
+
+
+def save_listings(store: Store, runs: list[bytes]) -> None:
+    if store.update(lambda transaction, manifest: catalog.add(transaction, manifest, runs, store.allows)):
+        compact_if_due(store)
+
+
+def compact_if_due(store: Store, *, wait: bool = False) -> None:
+    if store.pool and store.manifest.garbage > max(store.pool.size // 2, _NEGLIGIBLE):
+        compact(store, wait=wait)
+
+
+def compact(store: Store, *, wait: bool = False) -> bool:
+    def copy(rewrite: "Transaction", manifest: "Manifest") -> None:
+        root = os.open(store.tree, os.O_PATH | os.O_DIRECTORY)
+        try:
+            catalog.copy_current(rewrite, manifest, root, store.allows)
+        finally:
+            os.close(root)
+        manifest.garbage = 0
+
+    return store.update(copy, rewrite=True, wait=wait)

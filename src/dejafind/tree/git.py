@@ -1,0 +1,32 @@
+"""Finds git's ignore files that lie outside the work tree, the way fd and ripgrep do."""
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+def config_home() -> bytes:
+    return os.environb.get(b"XDG_CONFIG_HOME") or os.path.expanduser(b"~/.config")
+
+
+def global_excludes(read: "Callable[[bytes], bytes]") -> bytes:
+    home = os.path.expanduser(b"~")
+    for config in (home + b"/.gitconfig", config_home() + b"/git/config"):
+        for line in read(config).splitlines():
+            key, _, value = line.partition(b"=")
+            words = value.strip().removeprefix(b'"').removesuffix(b'"').split()
+            if key.strip().lower() == b"excludesfile" and len(words) == 1:
+                return words[0].replace(b"~", home)
+    return config_home() + b"/git/ignore"
+
+
+def local_excludes(directory: bytes, read: "Callable[[bytes], bytes]") -> bytes:
+    """The info/exclude of the repository in `directory`. A linked work tree shares that of its main one."""
+    pointer = read(directory + b".git").partition(b"\n")[0].removesuffix(b"\r")
+    if not pointer.startswith(b"gitdir: "):
+        return directory + b".git/info/exclude"
+    private = os.path.join(directory, pointer.removeprefix(b"gitdir: "))
+    common = read(private + b"/commondir").partition(b"\n")[0].removesuffix(b"\r")
+    return os.path.join(private, common, b"info/exclude") if common else b""

@@ -1,0 +1,186 @@
+"""Decides which rules are in force in each directory, and which of them outweighs which.
+
+Ignore files are read on every search and never remembered, so an edit to one cannot be missed. The walk asks
+only about directories that hold one.
+"""
+
+import os
+import stat
+
+from dejafind import _native
+from dejafind.match import ignore
+from dejafind.tree import git
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeAlias
+
+    from dejafind.match.ignore import Rule
+    from dejafind.query import Filters
+
+    Layer: TypeAlias = tuple[_native.Rules, bytes, int, bool, int]  # see `layer` in native/tree/visit.h
+
+# What the walk notes of an entry that a layer skips.
+BY_GLOB, BY_TYPE, BY_IGNORE_FILE, BY_GIT, HIDDEN = range(-20, -25, -1)
+
+_OWN, _DOT, _GIT, _EXCLUDE = range(4)  # kinds of ignore file, the weightiest first
+_REPOSITORY_MARKS = (b".git", b".jj")
+
+
+class Scope:
+    __slots__ = ("by_kind", "in_repository", "layers")
+
+    def __init__(self, by_kind: "list[tuple[Layer, ...]]", in_repository: bool) -> None:
+        self.by_kind = by_kind  # each with the nearest directory first
+        self.in_repository = in_repository
+        self.layers: tuple[Layer, ...] = ()
+
+
+class Scopes:
+    """The scopes of one walk. `spelled` is the root as given and `real` as resolved; both end in a slash."""
+
+    def __init__(
+        self, filters: "Filters", root: int, spelled: bytes, real: bytes, warn: "Callable[[Exception], None]"
+    ) -> None:
+        self._filters = filters
+        self._root = root
+        self._spelled = spelled
+        self._real = real
+        self._warn = warn
+        self._git_global: tuple[Layer, ...] | None = None
+        self._kinds: dict[bytes, int] = {}
+        if filters.ignore_dot:
+            self._kinds = {b".%signore" % filters.dialect.encode(): _OWN, b".ignore": _DOT}
+        if filters.ignore_vcs:
+            self._kinds[b".gitignore"] = _GIT
+        self.markers = (*self._kinds, *(_REPOSITORY_MARKS if filters.ignore_vcs else ()))
+        self._first, self._last = self._fixed_layers()
+
+    def outermost(self) -> Scope:
+        """What the directories above the root put in force."""
+        scope = Scope([()] * 4, not self._filters.require_git)
+        end = 1
+        while self.markers and end < len(self._real):
+            above = self._real[:end]
+            names = self.markers if self._filters.ignore_parent else _REPOSITORY_MARKS
+            present = [name for name in names if os.access(above + name, os.F_OK)]
+            scope = self._extend(scope, above, present, self._real[end:], 0)
+            end = self._real.index(b"/", end) + 1
+        return self._finish(scope)
+
+    def enter(self, outer: Scope, path: bytes, markers: int) -> Scope:
+        present = [name for bit, name in enumerate(self.markers) if markers >> bit & 1]
+        inner = self._extend(outer, path, present, b"", len(path))
+        return outer if inner is outer else self._finish(inner)
+
+    def _extend(self, outer: Scope, directory: bytes, present: list[bytes], prefix: bytes, strip: int) -> Scope:
+        filters = self._filters
+        by_kind, in_repository = outer.by_kind.copy(), outer.in_repository
+        marks = [name for name in present if name in _REPOSITORY_MARKS]
+        if marks and filters.require_git:  # a repository is not ruled by the one around it
+            by_kind[_GIT] = by_kind[_EXCLUDE] = ()
+            in_repository = True
+        files = [(self._kinds[name], directory + name) for name in present if name in self._kinds]
+        if b".git" in marks and filters.ignore_exclude and (filters.ignore_parent or not prefix):
+            files.append((_EXCLUDE, git.local_excludes(directory, self._read)))
+        for kind, path in files:
+            if (kind < _GIT or in_repository) and (rules := self._load(path)):
+                note = BY_IGNORE_FILE if kind < _GIT else BY_GIT
+                by_kind[kind] = ((_native.Rules(rules), prefix, strip, False, note), *by_kind[kind])
+        unchanged = by_kind == outer.by_kind and in_repository == outer.in_repository
+        return outer if unchanged else Scope(by_kind, in_repository)
+
+    def _finish(self, scope: Scope) -> Scope:
+        git_global: tuple[Layer, ...] = ()
+        if scope.in_repository and self._filters.ignore_vcs and self._filters.ignore_global:
+            if self._git_global is None:
+                self._git_global = self._from_here(self._load(git.global_excludes(self._read)), BY_GIT)
+            git_global = self._git_global
+        own, dot, of_git, excluded = scope.by_kind
+        scope.layers = self._first + own + dot + of_git + excluded + git_global + self._last
+        return scope
+
+    def _fixed_layers(self) -> "tuple[tuple[Layer, ...], tuple[Layer, ...]]":
+        """The layers that outweigh the tree's ignore files, and those that they outweigh."""
+        filters = self._filters
+        first = self._from_here(_override_rules(filters), BY_GLOB, filters.glob_base)
+        last: tuple[Layer, ...] = ()
+        for path in reversed(filters.ignore_files):
+            last += self._from_here(self._load_named(path), BY_IGNORE_FILE)
+        if filters.dialect == "fd" and filters.ignore_dot and filters.ignore_own_global:
+            last += self._from_here(self._load(git.config_home() + b"/fd/ignore"), BY_IGNORE_FILE)
+        if filters.type_globs:
+            # A type rejects before the ignore files speak, but shows a hidden file only if they are silent.
+            types = _native.Rules(_type_rules(filters))
+            first += ((types, b"", 0, True, BY_TYPE),)
+            last += ((types, b"", 0, False, BY_TYPE),)
+        if not filters.hidden:
+            last += ((_native.Rules((ignore.HIDDEN,)), b"", 0, False, HIDDEN),)
+        return first, last
+
+    def _from_here(self, rules: "tuple[Rule, ...]", note: int, base: bytes | None = None) -> "tuple[Layer, ...]":
+        """A layer for rules that belong to no directory. They see a path as it is spelled, less `base`."""
+        if not rules:
+            return ()
+        prefix = self._spelled.removeprefix(b"./")
+        if base is None:
+            base = os.getcwdb() if prefix.startswith(b"/") else b""
+        base = base.removeprefix(b"./")
+        if base not in (b"", b".") and prefix.startswith(base):
+            prefix = prefix[len(base) :].removeprefix(b"/")
+        return ((_native.Rules(rules), prefix, 0, False, note),)
+
+    def _read(self, path: bytes) -> bytes:
+        """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us."""
+        try:
+            descriptor = _native.open_below(self._root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        except (OSError, ValueError):  # ValueError: a NUL in a path that git's files gave
+            return b""
+        try:
+            regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+            return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")) if regular else b""
+        except OSError:
+            return b""
+        finally:
+            os.close(descriptor)
+
+    def _load(self, path: bytes) -> "tuple[Rule, ...]":
+        text = self._read(path) if path else b""
+        return self._compile(text, os.path.join(self._spelled, path)) if text else ()
+
+    def _load_named(self, path: bytes) -> "tuple[Rule, ...]":
+        try:
+            with open(path, "rb") as file:
+                return self._compile(file.read(), path)
+        except OSError as error:
+            self._warn(ignore.IgnoreWarning(f"{os.fsdecode(path)}: {error.strerror} (os error {error.errno})"))
+            return ()
+
+    def _compile(self, text: bytes, path: bytes) -> "tuple[Rule, ...]":
+        def complain(problem: str) -> None:
+            self._warn(ignore.IgnoreWarning(f"{os.fsdecode(path)}: {problem}"))
+
+        return tuple(ignore.file_rules(text, self._filters.ignore_caseless, complain))
+
+
+def _override_rules(filters: "Filters") -> "tuple[Rule, ...]":
+    """-g and -E: the syntax of an ignore file with the sense reversed."""
+    rules = [
+        (flags ^ ignore.KEEPS, prefix, steps, suffix)
+        for glob, caseless in filters.globs
+        for flags, prefix, steps, suffix in ignore.line_rules(os.fsdecode(glob), caseless)
+    ]
+    return _skipping_the_rest(rules)
+
+
+def _type_rules(filters: "Filters") -> "tuple[Rule, ...]":
+    rules = []
+    for glob, selects in filters.type_globs:
+        rules += ignore.glob_rules(os.fsdecode(glob), ignore.FILES_ONLY | ignore.KEEPS * selects, False)
+    return _skipping_the_rest(rules)
+
+
+def _skipping_the_rest(rules: "list[Rule]") -> "tuple[Rule, ...]":
+    """Once some files are asked for, those that no rule names are skipped."""
+    return (ignore.EVERY_FILE, *rules) if any(rule[0] & ignore.KEEPS for rule in rules) else tuple(rules)
