@@ -99,7 +99,7 @@ static bool read_plan(walk_object *self, PyObject *arguments, PyObject *keywords
         "executable", "empty", "matchers", "markers", "vetoes", "pool", "tables", "settled", "scope", "enter",
         "warrant", "threads", NULL,
     };
-    plan *to = &self->walk.plan;
+    walk_plan *to = &self->walk.plan;
     conditions *wanted = &to->conditions;
     PyObject *matchers, *markers, *vetoes, *tables, *outermost;
     if (!PyArg_ParseTupleAndKeywords(

@@ -80,7 +80,7 @@ static int skipped_by(visitor *self, const entry *it)
 
 static bool matches(visitor *self, const entry *it, size_t first_matcher)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     const char *subject = it->name;
     size_t length = it->name_length;
     if (plan->full_path) {
@@ -140,7 +140,7 @@ static void descend(visitor *self)
 /* `matched` counts the matchers known to match; SIZE_MAX if one is known not to. */
 static void consider(visitor *self, entry *it, size_t matched)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     if (it->kind == DT_LNK && plan->follow && !follow_link(self, it))
         return;
     /* As in fd, a dangling link has no depth and escapes the ignore rules. */
@@ -187,7 +187,7 @@ static size_t next_kind(const listing *names, size_t from, uint8_t kind)
 
 void select_entries(visitor *self, const listing *names)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     size_t base = self->path.length, count = names->count;
     bool by_hits = plan->matcher_count && !plan->full_path, sure = false;
     size_t hit = by_hits ? next_hit(self, names, 0, &sure) : 0;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stddef.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>

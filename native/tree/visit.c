@@ -67,7 +67,7 @@ int directory_descriptor(visitor *self)
 /* Takes note of which directory this is. False if the walk must not enter it. */
 static bool arrive(visitor *self, stamp now)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     if (plan->one_file_system && now.device != plan->root_device) {
         note(self, OTHER_FILE_SYSTEM);
         return false;
@@ -83,7 +83,7 @@ static bool arrive(visitor *self, stamp now)
 
 static void use(visitor *self, const listing *names)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     unsigned markers = 0;
     for (size_t i = 0; i < plan->marker_count; i++)
         markers |= (unsigned)listing_holds(names, plan->markers[i]) << i;
@@ -118,7 +118,7 @@ static int try_remembered(visitor *self, const listing *known)
 
 static void read_live(visitor *self, int why)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     if (self->descriptor >= 0)
         close(self->descriptor);
     /* The stamp is taken before the names: a change in between leaves it outdated, never the names. */
@@ -153,7 +153,7 @@ static void read_live(visitor *self, int why)
 
 void visit(visitor *self, job *directory)
 {
-    const plan *plan = self->plan;
+    const walk_plan *plan = self->plan;
     self->job = directory;
     self->found = (job){0};
     self->last = &self->found;

@@ -47,7 +47,7 @@ typedef struct {
     const scope *(*enter)(void *asker, const scope *outer, const char *path, unsigned markers);
     uint64_t (*warrant)(void *asker, uint64_t device, const char *path);
     void *asker;
-} plan;
+} walk_plan;
 
 /* Above zero, a code is an errno. */
 enum {
@@ -84,7 +84,7 @@ typedef struct job {
 } job;
 
 typedef struct {
-    const plan *plan;
+    const walk_plan *plan;
     match_state **states;
     buffer path, spelled, learned;
     job *job, *last; /* the job in hand; the end of the list of those found under it */

@@ -11,7 +11,7 @@
 enum { MOST_WALKERS = 32 };
 
 typedef struct {
-    plan plan;
+    walk_plan plan;
     job head; /* not a directory: it holds the output that is final */
     size_t threads, statted;
     buffer learned; /* listings to remember */

@@ -33,6 +33,20 @@ class Filters:
     type_globs: "Sequence[tuple[bytes, bool]]" = ()
 
 
+TYPE_NAMES = {
+    "file": "f",
+    "directory": "d",
+    "dir": "d",
+    "symlink": "l",
+    "socket": "s",
+    "pipe": "p",
+    "block-device": "b",
+    "char-device": "c",
+    "executable": "x",
+    "empty": "e",
+}
+
+
 class Selection:
     """Which of the entries that a walk meets it gives. The default is all."""
 
@@ -41,7 +55,7 @@ class Selection:
     case = "smart"  # or "sensitive" or "insensitive"
     full_path = False
     extensions: "Sequence[str]" = ()
-    types: "Sequence[str]" = ()  # fd's letters
+    types: "Sequence[str]" = ()  # letters from TYPE_NAMES
     min_depth = 0
     prune = False
     sizes: "Sequence[tuple[int, int]]" = ()  # ranges of bytes, both ends included

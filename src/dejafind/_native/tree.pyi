@@ -9,7 +9,7 @@ class Rules:
     def __init__(self, rules: tuple[tuple[int, bytes, bytes, bytes], ...], /) -> None: ...
 
 class Walk:
-    """One walk of one root. The arguments are the fields of `plan` in native/tree/visit.h."""
+    """One walk of one root. The arguments are the fields of `walk_plan` in native/tree/visit.h."""
 
     def __init__(
         self,

@@ -6,22 +6,10 @@ from typing import Literal
 
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
-from dejafind.query import CacheOptions, Filters, Selection
+from dejafind.query import TYPE_NAMES, CacheOptions, Filters, Selection
 from dejafind.tree.walk import Walk
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-
-_TYPES = {
-    "file": "f",
-    "directory": "d",
-    "symlink": "l",
-    "socket": "s",
-    "pipe": "p",
-    "block-device": "b",
-    "char-device": "c",
-    "executable": "x",
-    "empty": "e",
-}
 
 
 def find(
@@ -64,9 +52,9 @@ def find(
     selection.patterns, selection.syntax, selection.case = [pattern], syntax, case
     selection.full_path, selection.min_depth = full_path, min_depth
     selection.extensions = _several(extensions)
-    selection.types = [_TYPES.get(kind, kind) for kind in _several(types)]
+    selection.types = [TYPE_NAMES.get(kind, kind) for kind in _several(types)]
     for kind in selection.types:
-        _check("types", kind, (*_TYPES, *_TYPES.values()))
+        _check("types", kind, (*TYPE_NAMES, *TYPE_NAMES.values()))
     if (min_size, max_size) != (None, None):
         selection.sizes = [(min_size or 0, 1 << 63 if max_size is None else max_size)]
     selection.changed_after = None if changed_after is None else round(changed_after * 1e9)

@@ -36,7 +36,9 @@ class Wanted:
 class Session:
     """As a context manager it saves on the way out, so flush the output first."""
 
-    def __init__(self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0) -> None:
+    def __init__(
+        self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0
+    ) -> None:
         self.home = Home(cache.cache_dir) if cache.use_cache else None
         self.on_error = on_error
         self.threads = threads

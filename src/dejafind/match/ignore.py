@@ -76,7 +76,9 @@ def line_rules(line: str, caseless: bool, *, lenient: bool = False) -> "list[Rul
     return glob_rules(glob, flags, caseless, lenient=lenient, shown=line)
 
 
-def glob_rules(glob: str, flags: int, caseless: bool, *, lenient: bool = False, shown: str = "") -> "list[Rule]":
+def glob_rules(
+    glob: str, flags: int, caseless: bool, *, lenient: bool = False, shown: str = ""
+) -> "list[Rule]":
     """The rules of one glob, matched against the name unless the flags say WHOLE_PATH."""
     if not caseless and _SPECIAL.isdisjoint(glob):
         prefix, star, suffix = glob.encode("utf-8", "surrogateescape").partition(b"*")

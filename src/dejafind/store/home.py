@@ -17,7 +17,9 @@ def _base(variable: bytes, fallback: bytes) -> bytes:
 
 
 def settings_path() -> bytes:
-    return os.environb.get(b"DEJA_CONFIG") or _base(b"XDG_CONFIG_HOME", b"~/.config") + b"/dejafind/config.toml"
+    return (
+        os.environb.get(b"DEJA_CONFIG") or _base(b"XDG_CONFIG_HOME", b"~/.config") + b"/dejafind/config.toml"
+    )
 
 
 def within(path: bytes, directory: bytes) -> bool:
@@ -33,7 +35,9 @@ class Home:
         """Raises UsageError for a bad setting."""
         chosen = chosen or os.environb.get(b"DEJA_CACHE_DIR")
         self._by_default = not chosen
-        self.directory = os.path.abspath(chosen) if chosen else _base(b"XDG_CACHE_HOME", b"~/.cache") + b"/dejafind"
+        self.directory = (
+            os.path.abspath(chosen) if chosen else _base(b"XDG_CACHE_HOME", b"~/.cache") + b"/dejafind"
+        )
         if b"DEJA_CONFIG" in os.environb or os.access(settings_path(), os.F_OK):
             from dejafind.store import settings
 

@@ -11,7 +11,20 @@ from typing import Any
 from dejafind.errors import UsageError
 
 # Those whose stamps can be right. On vfat, /proc and the like they never are.
-_ADMISSIBLE = ("9p", "bcachefs", "ceph", "erofs", "f2fs", "fuse", "gpfs", "lustre", "nfs", "smb", "squashfs", "zfs")
+_ADMISSIBLE = (
+    "9p",
+    "bcachefs",
+    "ceph",
+    "erofs",
+    "f2fs",
+    "fuse",
+    "gpfs",
+    "lustre",
+    "nfs",
+    "smb",
+    "squashfs",
+    "zfs",
+)
 _ALREADY_TRUSTED = ("btrfs", "ext4", "overlay", "xfs")
 
 
@@ -27,7 +40,7 @@ def _strings(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError("expected a list of strings")
-    return items
+    return list(map(str, items))
 
 
 def _paths(value: object) -> list[str]:

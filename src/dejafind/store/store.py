@@ -53,7 +53,11 @@ class Store:
             return None
 
     def update(
-        self, change: "Callable[[pool.Transaction, Manifest], None]", *, rewrite: bool = False, wait: bool = False
+        self,
+        change: "Callable[[pool.Transaction, Manifest], None]",
+        *,
+        rewrite: bool = False,
+        wait: bool = False,
     ) -> bool:
         """Commit what `change` does to the latest manifest. False, with `unsaved` set, if that failed."""
         try:
@@ -65,7 +69,9 @@ class Store:
         self.unsaved = None
         return True
 
-    def _commit(self, change: "Callable[[pool.Transaction, Manifest], None]", rewrite: bool, wait: bool) -> None:
+    def _commit(
+        self, change: "Callable[[pool.Transaction, Manifest], None]", rewrite: bool, wait: bool
+    ) -> None:
         if self.pool is None:
             self.home.make()
             try:

@@ -37,7 +37,7 @@ class Listing:
         self.path = bytes(self.record[self._path : self._path + path_length])
 
     def intact(self) -> bool:
-        return _native.checksum(self.record[8:]) == self._checksum
+        return bool(_native.checksum(self.record[8:]) == self._checksum)
 
     def subdirectories(self) -> set[bytes]:
         kinds = bytes(self.record[self._names - self.count : self._names])

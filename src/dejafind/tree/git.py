@@ -11,14 +11,18 @@ def config_home() -> bytes:
     return os.environb.get(b"XDG_CONFIG_HOME") or os.path.expanduser(b"~/.config")
 
 
-def global_excludes(read: "Callable[[bytes], bytes]") -> bytes:
+def global_excludes(dialect: str, read: "Callable[[bytes], bytes]") -> bytes:
     home = os.path.expanduser(b"~")
-    for config in (home + b"/.gitconfig", config_home() + b"/git/config"):
+    configs = [home + b"/.gitconfig", config_home() + b"/git/config"]
+    if dialect == "rg":
+        configs.insert(0, os.environb.get(b"GIT_CONFIG_GLOBAL", b""))
+        configs.append(os.environb.get(b"GIT_CONFIG_SYSTEM") or b"/etc/gitconfig")
+    for config in map(os.path.abspath, filter(None, configs)):
         for line in read(config).splitlines():
             key, _, value = line.partition(b"=")
             words = value.strip().removeprefix(b'"').removesuffix(b'"').split()
             if key.strip().lower() == b"excludesfile" and len(words) == 1:
-                return words[0].replace(b"~", home)
+                return os.path.abspath(words[0].replace(b"~", home))
     return config_home() + b"/git/ignore"
 
 

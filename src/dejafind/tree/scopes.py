@@ -74,7 +74,9 @@ class Scopes:
         inner = self._extend(outer, path, present, b"", len(path))
         return outer if inner is outer else self._finish(inner)
 
-    def _extend(self, outer: Scope, directory: bytes, present: list[bytes], prefix: bytes, strip: int) -> Scope:
+    def _extend(
+        self, outer: Scope, directory: bytes, present: list[bytes], prefix: bytes, strip: int
+    ) -> Scope:
         filters = self._filters
         by_kind, in_repository = outer.by_kind.copy(), outer.in_repository
         marks = [name for name in present if name in _REPOSITORY_MARKS]
@@ -95,7 +97,8 @@ class Scopes:
         git_global: tuple[Layer, ...] = ()
         if scope.in_repository and self._filters.ignore_vcs and self._filters.ignore_global:
             if self._git_global is None:
-                self._git_global = self._from_here(self._load(git.global_excludes(self._read)), BY_GIT)
+                path = git.global_excludes(self._filters.dialect, self._read)
+                self._git_global = self._from_here(self._load(path), BY_GIT)
             git_global = self._git_global
         own, dot, of_git, excluded = scope.by_kind
         scope.layers = self._first + own + dot + of_git + excluded + git_global + self._last
@@ -119,7 +122,9 @@ class Scopes:
             last += ((_native.Rules((ignore.HIDDEN,)), b"", 0, False, HIDDEN),)
         return first, last
 
-    def _from_here(self, rules: "tuple[Rule, ...]", note: int, base: bytes | None = None) -> "tuple[Layer, ...]":
+    def _from_here(
+        self, rules: "tuple[Rule, ...]", note: int, base: bytes | None = None
+    ) -> "tuple[Layer, ...]":
         """A layer for rules that belong to no directory. They see a path as it is spelled, less `base`."""
         if not rules:
             return ()
@@ -154,7 +159,9 @@ class Scopes:
             with open(path, "rb") as file:
                 return self._compile(file.read(), path)
         except OSError as error:
-            self._warn(ignore.IgnoreWarning(f"{os.fsdecode(path)}: {error.strerror} (os error {error.errno})"))
+            self._warn(
+                ignore.IgnoreWarning(f"{os.fsdecode(path)}: {error.strerror} (os error {error.errno})")
+            )
             return ()
 
     def _compile(self, text: bytes, path: bytes) -> "tuple[Rule, ...]":

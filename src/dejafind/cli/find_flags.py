@@ -1,0 +1,300 @@
+"""The flags of `deja find`. Those that choose entries also serve `deja wc -r`."""
+
+import os
+
+from dejafind.cli.flags import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
+from dejafind.errors import DejaError, UsageError
+from dejafind.query import TYPE_NAMES, CacheOptions, Filters, Selection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+
+class TreeOptions(Filters, Selection):
+    """What the flags that choose entries have said."""
+
+    no_ignore = False
+    exact_depth: int | None = None
+    newer: str | None = None
+    older: str | None = None
+
+    def settle(self) -> None:
+        """Work out what depends on several flags, once all are known."""
+        if self.no_ignore:
+            self.ignore_dot = self.ignore_vcs = False
+        if self.exact_depth is not None:
+            if self.max_depth is not None or self.min_depth:
+                raise UsageError("--exact-depth cannot be used with --min-depth or --max-depth")
+            self.min_depth = self.max_depth = self.exact_depth
+        if (self.newer, self.older) != (None, None):
+            from dejafind.cli.times import moment
+
+            try:
+                self.changed_after = None if self.newer is None else moment(self.newer)
+                self.changed_before = None if self.older is None else moment(self.older)
+            except ValueError as error:
+                raise DejaError(str(error)) from None
+
+
+class FindOptions(TreeOptions, CacheOptions):
+    glob = fixed = absolute = list_details = print0 = quiet = only_one = show_errors = False
+    color = "auto"
+    hyperlink = "never"
+    strip_cwd_prefix: str | None = None
+    separator: str | None = None
+    template: str | None = None
+    completions: str | None = None
+    base_directory: str | None = None
+    max_results: int | None = None
+    threads = batch_size = 0
+    search_paths: "Sequence[str]" = ()
+    commands: "Sequence[str]" = ()  # each with its words joined by NUL
+    batch_commands: "Sequence[str]" = ()
+
+
+def _size(text: str) -> tuple[int, int]:
+    number = text[text.startswith(("+", "-")) :].lower()
+    unit = number.lstrip("0123456789")
+    prefix = unit.removesuffix("b")
+    if unit in ("", number) or prefix not in ("", *"kmgt", "ki", "mi", "gi", "ti"):
+        raise ValueError("expected a number and a unit, such as +10k or -1Mi")
+    power = " kmgt".index(prefix[:1] or " ")
+    size: int = whole_number(number.removesuffix(unit)) * (1024 if prefix[1:] else 1000) ** power
+    return 0 if text[0] == "-" else size, 1 << 63 if text[0] == "+" else size
+
+
+def _set_owner(options: TreeOptions, text: str) -> None:
+    import grp
+    import pwd
+
+    user, _, group = text.partition(":")
+    if ":" in group:
+        raise ValueError("expected one colon at most")
+    options.user = _owner_test(user, "user", lambda name: pwd.getpwnam(name).pw_uid)
+    options.group = _owner_test(group, "group", lambda name: grp.getgrnam(name).gr_gid)
+
+
+def _owner_test(text: str, what: str, look_up: "Callable[[str], int]") -> tuple[int, int]:
+    if not text:
+        return 0, 0
+    name = text.removeprefix("!")
+    try:
+        return 1 if name == text else -1, whole_number(name) if name.isdigit() else look_up(name)
+    except KeyError:
+        raise ValueError(f"there is no {what} {name!r}") from None
+
+
+_WHEN = ("auto", "always", "never")
+
+
+def _thread_count(text: str) -> int:
+    if count := whole_number(text):
+        return count
+    raise ValueError("expected a number above zero")
+
+
+FILTER_FLAGS = (
+    *switch("-H --hidden", "Include hidden files and directories.", "--no-hidden", hidden=True),
+    *switch(
+        "-I --no-ignore", "Disregard .gitignore, .ignore and .fdignore files.", "--ignore", no_ignore=True
+    ),
+    *switch("--no-ignore-vcs", "Disregard git's ignore files.", "--ignore-vcs", ignore_vcs=False),
+    *switch(
+        "--no-require-git", "Obey .gitignore outside a repository too.", "--require-git", require_git=False
+    ),
+    Flag("--no-ignore-parent", "Disregard ignore files above the searched path.", sets(ignore_parent=False)),
+    Flag("--no-global-ignore-file", "Disregard ~/.config/fd/ignore.", sets(ignore_own_global=False)),
+    Flag("-u --unrestricted", "Search everything. The same as -H -I.", sets(hidden=True, no_ignore=True)),
+    Flag(
+        "--ignore-file",
+        "Obey another file in the syntax of .gitignore. The tree's own ignore files outweigh it.",
+        appends("ignore_files", os.fsencode),
+        "FILE",
+    ),
+    Flag(
+        "-E --exclude",
+        "Skip what matches a glob. It outweighs every ignore file, and may be repeated.",
+        appends("globs", lambda glob: (b"!" + os.fsencode(glob), False)),
+        "GLOB",
+    ),
+    Flag(
+        "--ignore-contain",
+        "Skip directories that hold an entry of this name.",
+        appends("ignore_containing", os.fsencode),
+        "NAME",
+    ),
+    *switch("-L --follow --dereference", "Follow symbolic links.", "--no-follow", follow=True),
+    Flag("--one-file-system --mount --xdev", "Do not enter other file systems.", sets(one_file_system=True)),
+    Flag("-d --max-depth --maxdepth", "Go at most this deep.", stores("max_depth", whole_number), "DEPTH"),
+    Flag(
+        "--min-depth --mindepth",
+        "Give only entries at least this deep.",
+        stores("min_depth", lambda text: whole_number(text) or 1),
+        "DEPTH",
+    ),
+    Flag(
+        "--exact-depth", "Give only entries exactly this deep.", stores("exact_depth", whole_number), "DEPTH"
+    ),
+    Flag(
+        "-t --type",
+        "Give only this type: f file, d directory, l symlink, x executable, e empty. Also s socket, p pipe, "
+        "b block-device and c char-device. Several types add up, but x and e narrow the others.",
+        appends("types", lambda name: TYPE_NAMES.get(name, name)),
+        "TYPE",
+        choices=(*TYPE_NAMES, *"fdlspbcxe"),
+    ),
+    Flag(
+        "-e --extension",
+        "Give only names with this extension. May be repeated.",
+        appends("extensions"),
+        "EXT",
+    ),
+    Flag(
+        "-S --size",
+        "Give only files of at least (+10k), at most (-1Mi) or exactly (512b) this size. "
+        "The units are b, k, m, g and t, or ki, mi, gi and ti for powers of 1024.",
+        appends("sizes", _size),
+        "SIZE",
+    ),
+    Flag(
+        "--changed-within --newer --changed-after --change-newer-than",
+        "Give only entries modified since then. WHEN is a span (10h, 2weeks), a date with an optional time "
+        "(2026-03-01 10:00), or @ and seconds since 1970.",
+        stores("newer"),
+        "WHEN",
+    ),
+    Flag(
+        "--changed-before --older --change-older-than",
+        "Give only entries last modified before then. WHEN is as for --changed-within.",
+        stores("older"),
+        "WHEN",
+    ),
+    Flag(
+        "-o --owner",
+        "Give only entries of this user and group. Either may be left out, or start with ! to exclude it.",
+        _set_owner,
+        "USER:GROUP",
+    ),
+)
+
+_PATTERN_FLAGS = (
+    Flag(
+        "-s --case-sensitive",
+        "Match case exactly. By default only a capital letter asks for that.",
+        sets(case="sensitive"),
+    ),
+    Flag("-i --ignore-case", "Match either case.", sets(case="insensitive")),
+    Flag("-g --glob", "Read the pattern as a glob that must match the whole name.", sets(glob=True)),
+    Flag("--regex", "Read the pattern as a regex, which is the default.", sets(glob=False)),
+    Flag("-F --fixed-strings --literal", "Read the pattern as plain text.", sets(fixed=True)),
+    Flag("--and", "Require another pattern too. May be repeated.", appends("patterns"), "PATTERN"),
+    Flag("-p --full-path", "Match the absolute path and not just the name.", sets(full_path=True)),
+    Flag("--prune", "Do not enter directories that match.", sets(prune=True)),
+)
+
+_OUTPUT_FLAGS = (
+    *switch("-a --absolute-path", "Print absolute paths.", "--relative-path", absolute=True),
+    Flag("-l --list-details", "Print what ls -l says of each result.", sets(list_details=True)),
+    Flag("-0 --print0", "End each result with NUL, for xargs -0.", sets(print0=True)),
+    Flag("-c --color", "Colour the output, as LS_COLORS says.", stores("color"), "WHEN", choices=_WHEN),
+    Flag(
+        "--hyperlink --hyper",
+        "Make each path a terminal hyperlink. With auto, only when there is colour.",
+        stores("hyperlink"),
+        "WHEN",
+        choices=_WHEN,
+        implied="auto",
+    ),
+    Flag(
+        "--format",
+        "Print each result through a template. See -x for its marks.",
+        stores("template"),
+        "TEMPLATE",
+    ),
+    Flag("--path-separator", "Print this in place of each slash.", stores("separator"), "TEXT"),
+    Flag(
+        "--strip-cwd-prefix",
+        "Leave out the leading ./ that -0, -x and -X give.",
+        stores("strip_cwd_prefix"),
+        "WHEN",
+        choices=_WHEN,
+        implied="always",
+    ),
+    Flag(
+        "--max-results",
+        "Stop after this many results.",
+        lambda options, text: sets(max_results=whole_number(text), only_one=False)(options, text),
+        "COUNT",
+    ),
+    Flag("-1", "Stop after the first result.", sets(max_results=None, only_one=True)),
+    Flag("-q --quiet --has-results", "Print nothing; exit 0 if anything matches, else 1.", sets(quiet=True)),
+    Flag("--show-errors", "Tell of directories that cannot be read, and of loops.", sets(show_errors=True)),
+)
+
+_COMMAND_FLAGS = (
+    Flag(
+        "-x --exec",
+        "Run a command for each result, several at once. It takes the arguments up to ';' and uses no shell. "
+        "{} is the path, {/} its name, {//} its directory, {.} the path without its extension and {/.} the "
+        "name without it; {{ and }} are braces. Without a mark, the path is the last argument.",
+        appends("commands"),
+        "COMMAND",
+        rest=True,
+    ),
+    Flag(
+        "-X --exec-batch",
+        "Run a command once, with all results as arguments. One mark of -x may say where they go.",
+        appends("batch_commands"),
+        "COMMAND",
+        rest=True,
+    ),
+    Flag(
+        "--batch-size",
+        "Give -X at most this many results a run.",
+        stores("batch_size", whole_number),
+        "COUNT",
+    ),
+)
+
+_OTHER_FLAGS = (
+    Flag("-C --base-directory", "Change to this directory first.", stores("base_directory"), "DIR"),
+    Flag("--search-path", "Search this path, in place of the operands.", appends("search_paths"), "DIR"),
+    Flag(
+        "-j --threads",
+        "Use this many threads. The default is one a core.",
+        stores("threads", _thread_count),
+        "COUNT",
+    ),
+    Flag("--max-buffer-time", "", stores("unused", whole_number), "MILLISECONDS"),
+    Flag(
+        "--gen-completions",
+        "",
+        stores("completions"),
+        "SHELL",
+        choices=("", "bash", "zsh", "fish"),
+        implied="",
+    ),
+    *CACHE_FLAGS,
+)
+
+COMMAND = Command(
+    "find",
+    "Find files and directories by name.",
+    ["[FLAG...] [PATTERN] [PATH...]"],
+    {
+        "Patterns": _PATTERN_FLAGS,
+        "Filters": FILTER_FLAGS,
+        "Output": _OUTPUT_FLAGS,
+        "Commands": _COMMAND_FLAGS,
+        "Other": _OTHER_FLAGS,
+    },
+    description="Prints, in path order, the entries under each PATH whose name holds a match of PATTERN, a "
+    "regex. Hidden and ignored entries are skipped. The flags, output and exit status are those of fd.",
+    examples=[
+        ("nvme linux/", "Names under linux/ that hold 'nvme', in either case."),
+        ("-e py -t f --changed-within 1d", "Python files changed in the last day."),
+        ("-g '*.orig' -X rm", "Remove every file that ends in .orig."),
+        ("--explain nvme", "See what the pool saved."),
+    ],
+)
