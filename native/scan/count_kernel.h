@@ -35,6 +35,16 @@ KERNEL static inline vector NAME(space_lengths)(const uint8_t *at, unsigned rule
     return (SPACES(last) & 1) | (IS(second, 0xC2) & a0 & 2) | (three & 3);
 }
 
+KERNEL static inline bool NAME(may_hold_wide_space)(const uint8_t *text, unsigned rules)
+{
+    vector found = {0};
+    for (int offset = -3; offset < STRETCH; offset += LANES) {
+        const uint8_t *at = text + MIN(offset, STRETCH - LANES);
+        found |= IS(BACK(0), 0xC2) | WITHIN(BACK(0), 0xE1, 0xE3);
+    }
+    return ANY_HIGH(found) || !(rules & COUNT_UTF8);
+}
+
 KERNEL static inline vector NAME(word_ends)(const uint8_t *text, unsigned rules)
 {
     uint8_t room[LANES + STRETCH], *lengths = room + LANES;
@@ -91,7 +101,7 @@ KERNEL static void NAME(count)(text_counts *counts, const uint8_t *text, size_t 
                 continue;
             }
             if (rules & COUNT_WORDS)
-                words += NAME(word_ends)(text, rules);
+                words += NAME(may_hold_wide_space)(text, rules) ? NAME(word_ends)(text, rules) : ascii_words;
             if (decode)
                 chars += NAME(char_ends)(text);
         }
