@@ -94,11 +94,27 @@ static PyObject *format_counts(PyObject *module UNUSED, PyObject *arguments)
     return finish(&out);
 }
 
+static PyObject *sum_column(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *rows;
+    Py_ssize_t length;
+    unsigned char column;
+    if (!PyArg_ParseTuple(arguments, "y#b", &rows, &length, &column))
+        return NULL;
+    uint64_t value, sum = 0, carries = 0;
+    for (size_t at = column * sizeof value; at + sizeof value <= (size_t)length; at += sizeof(count_row)) {
+        memcpy(&value, rows + at, sizeof value);
+        carries += __builtin_add_overflow(sum, value, &sum);
+    }
+    return Py_BuildValue("KK", carries, sum);
+}
+
 static PyMethodDef functions[] = {
     {"count_text", py_count_text, METH_VARARGS, NULL},
     {"count_parts", count_parts, METH_VARARGS, NULL},
     {"size_files", size_files, METH_VARARGS, NULL},
     {"format_counts", format_counts, METH_VARARGS, NULL},
+    {"sum_column", sum_column, METH_VARARGS, NULL},
     {0},
 };
 

@@ -9,13 +9,15 @@ int64_t size_by_stat(const char *path)
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* merely opening a FIFO has effects */
         return -1;
+    /* Files of /proc and /sys claim a whole number of pages, so such a size must be seen to be true. */
+    bool is_true = status.st_size % getpagesize();
+    if (is_true && status.st_mode & S_IRUSR && status.st_uid == geteuid())
+        return status.st_size;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return -1;
-    /* Files of /proc and /sys claim a whole number of pages, so such a size must be seen to be true. */
     char probe[2];
-    bool is_true = status.st_size % getpagesize() ||
-                   pread(file, probe, 2, status.st_size - !!status.st_size) == !!status.st_size;
+    is_true = is_true || pread(file, probe, 2, status.st_size - !!status.st_size) == !!status.st_size;
     close(file);
     return is_true ? status.st_size : -1;
 }

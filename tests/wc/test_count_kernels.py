@@ -14,6 +14,7 @@ from dejafind.scan.wc import (
     COUNT_WORDS,
     NOTHING,
     Piece,
+    add_rows,
     pack,
 )
 
@@ -100,3 +101,10 @@ def test_rows_are_padded_and_never_cut():
         b" 10  13",
         b"",
     ]
+
+
+def test_totals_do_not_overflow_and_keep_the_widest_line():
+    totals = [1, 0, 0, 0, 5]
+    for rows in (b"", pack([1, 2, 3, 2**63, 9]) * 3 + pack([0, 0, 0, 1, 7])):
+        add_rows(totals, rows)
+    assert totals == [4, 6, 9, 3 * 2**63 + 1, 9]

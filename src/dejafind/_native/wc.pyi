@@ -11,3 +11,6 @@ def size_files(names: bytes, at: int, /) -> tuple[bytes, int]:
 
 def format_counts(rows: bytes, names: bytes, shown: int, width: int, /) -> bytes:
     """wc's line for each row. `shown` has a bit for each column to print."""
+
+def sum_column(rows: bytes, column: int, /) -> tuple[int, int]:
+    """The high and the low 64 bits of the sum: sparse files can add up to more than fits in one."""

@@ -4,7 +4,7 @@ import base64
 import io
 import statistics
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 import matplotlib
@@ -43,7 +43,7 @@ def page(results: Results) -> bytes:
     ]
     for table in results.filled_tables():
         heading = escape(table.title)
-        image = base64.b64encode(plot(table)).decode()
+        image = base64.b64encode(plot([table], results.tables)).decode()
         parts.append(f'<h2>{heading}</h2><img alt="Plot: {heading}" src="data:image/svg+xml;base64,{image}">')
         headings, *rows = table.grid()
         parts.append(_html_table(headings, rows))
@@ -51,8 +51,12 @@ def page(results: Results) -> bytes:
     return "\n".join(parts).encode(errors="backslashreplace")
 
 
-def plot(*tables: Table) -> bytes:
-    """An SVG image of the tables side by side: curves for a sweep, bars for any other."""
+def plot(tables: Sequence[Table], among: Sequence[Table] = ()) -> bytes:
+    """An SVG image of the tables side by side: curves for a sweep, bars for any other.
+
+    A label keeps one colour in all the tables of `among`, as long as the ten colours last.
+    """
+    labels = _labels(among) if 0 < len(_labels(among)) <= 10 else _labels(tables)
     rows = max(14 if table.x_name else len(table.figures) for table in tables)
     image = io.BytesIO()
     with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
@@ -60,14 +64,18 @@ def plot(*tables: Table) -> bytes:
         canvas = Canvas(figsize=(9, 0.7 + 0.22 * rows), layout="constrained")
         for number, table in enumerate(tables, 1):
             axes = canvas.add_subplot(1, len(tables), number)
-            (_draw_curves if table.x_name else _draw_bars)(axes, table)
+            (_draw_curves if table.x_name else _draw_bars)(axes, table, labels)
             if len(tables) > 1:
                 axes.set_title(_printable(table.title))
         canvas.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return image.getvalue()
 
 
-def _draw_curves(axes: Axes, table: Table) -> None:
+def _labels(tables: Sequence[Table]) -> list[str]:
+    return list(dict.fromkeys(figure.label for table in tables for figure in table.figures))
+
+
+def _draw_curves(axes: Axes, table: Table, labels: list[str]) -> None:
     cases = list(dict.fromkeys(figure.case for figure in table.figures))
     top = max(table.figures, key=lambda figure: figure.rate or figure.median)
     divisor, unit = scale(top.rate, "bytes") if top.rate else scale(top.median, top.unit)
@@ -75,7 +83,8 @@ def _draw_curves(axes: Axes, table: Table) -> None:
     def height(figure: Figure, value: float) -> float:
         return (figure.rate * figure.median / value if figure.rate else value) / divisor
 
-    for number, label in enumerate(dict.fromkeys(figure.label for figure in table.figures)):
+    for label in _labels([table]):
+        number = labels.index(label)
         points = [figure for figure in table.figures if figure.label == label]
         xs = [cases.index(point.case) for point in points]  # sweeps mostly double, so steps are drawn evenly
         middle, low, high = (
@@ -84,7 +93,7 @@ def _draw_curves(axes: Axes, table: Table) -> None:
         colour, marker = f"C{number}", "osD^v<>"[number % 7]
         axes.plot(xs, middle, marker=marker, markersize=4, color=colour, label=_printable(label))
         axes.fill_between(xs, low, high, color=colour, alpha=0.12, linewidth=0)
-    axes.set_xticks(range(len(cases)), map(_printable, cases), rotation=45 if len(cases) > 8 else 0)
+    axes.set_xticks(range(len(cases)), map(_printable, cases), rotation=45 if len(cases) > 6 else 0)
     axes.set(xlabel=table.x_name, ylabel=f"{unit}/s" if top.rate else unit)
     if table.log_y:
         axes.set_yscale("log")
@@ -96,9 +105,8 @@ def _draw_curves(axes: Axes, table: Table) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _draw_bars(axes: Axes, table: Table) -> None:
+def _draw_bars(axes: Axes, table: Table, labels: list[str]) -> None:
     """Cases differ by orders of magnitude, so each is drawn to the scale of its own longest bar."""
-    labels = list(dict.fromkeys(figure.label for figure in table.figures))
     cases: dict[tuple[str, str], list[Figure]] = {}
     for figure in table.figures:
         cases.setdefault((figure.case, figure.unit), []).append(figure)

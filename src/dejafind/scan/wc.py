@@ -62,7 +62,9 @@ def pack(counts: "Sequence[int]") -> bytes:
 
 
 def add_rows(totals: list[int], rows: bytes, columns: "Sequence[int]" = COLUMNS) -> None:
-    words = memoryview(rows).cast("Q")
-    for column in columns if rows else ():
-        values = words[column :: len(COLUMNS)]
-        totals[column] = max(totals[WIDTH], max(values)) if column == WIDTH else totals[column] + sum(values)
+    for column in columns:
+        if column == WIDTH:
+            totals[WIDTH] = max([totals[WIDTH], *memoryview(rows).cast("Q")[WIDTH :: len(COLUMNS)]])
+        else:
+            high, low = _native.sum_column(rows, column)
+            totals[column] += (high << 64) + low
