@@ -7,15 +7,15 @@ project(
 python = import('python').find_installation(pure: false)
 compiler = meson.get_compiler('c')
 
+c_args = ['-D_GNU_SOURCE', '-Wshadow', '-Wvla']
+list_files = 'import glob, sys; print(*sorted(glob.glob(sys.argv[1], recursive=True)))'
+
 # Every C file under native/ belongs to the one extension module.
-sources = run_command(
-  python, '-c', 'import glob; print(*sorted(glob.glob("native/**/*.c", recursive=True)))',
-  check: true,
-).stdout().split()
+sources = run_command(python, '-c', list_files, 'native/**/*.c', check: true).stdout().split()
 
 python.extension_module(
   '_native', sources,
-  c_args: ['-D_GNU_SOURCE', '-Wshadow', '-Wvla'],
+  c_args: c_args,
   include_directories: 'native',
   dependencies: [dependency('threads'), compiler.find_library('dl', required: false)],
   limited_api: '3.11',
@@ -30,5 +30,11 @@ install_subdir(
   install_tag: 'python-runtime',
 )
 
-# Not an entry point: the wrapper that pip writes for one imports `re`, which costs 7 ms.
-install_data('src/deja', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+# The command is a C program and the script that it runs. Not an entry point: the wrapper that pip writes for
+# one imports `site` and `re`, which cost more than a warm search.
+executable(
+  'deja', run_command(python, '-c', list_files, 'launcher/*.c', check: true).stdout().split(),
+  c_args: c_args,
+  install: true,
+)
+install_data('launcher/dejafind', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')

@@ -5,7 +5,7 @@ import os
 import sys
 
 from dejafind import _native
-from dejafind.cli import console
+from dejafind.cli import console, process
 from dejafind.cli.flags import Command
 from dejafind.cli.parser import InfoWanted, parse, suggestion
 from dejafind.errors import DejaError, UsageError
@@ -26,11 +26,15 @@ DEJA = Command(
         ("wc", "Count lines, words and bytes, as GNU wc does."),
         ("index", "Index the contents of a tree now."),
         ("cache", "List, verify or clear the pools."),
+        ("watch", "Keep a tree watched, so that searches take milliseconds."),
         ("doctor", "Tell what this machine gives dejafind."),
         ("bench", "Measure dejafind beside its peers."),
         ("shims", "Make links named rg, fd, fdfind and wc."),
     ],
 )
+
+# The command that runs under each name of a link.
+SHIMS = {"rg": "grep", "fd": "find", "fdfind": "find", "wc": "wc"}
 
 _SIGINT = 2
 
@@ -38,7 +42,11 @@ _SIGINT = 2
 def main() -> "NoReturn":
     # Collecting would only sweep the modules being imported; tearing the interpreter down costs 2 ms.
     gc.set_threshold(50_000)
-    status = run(sys.argv[1:])
+    name = process.restore()
+    arguments = [SHIMS[name], *sys.argv[1:]] if name in SHIMS else sys.argv[1:]
+    # ripgrep and fd take a closed output for /dev/null; GNU wc fails to write to it.
+    process.fill_closed_descriptors(writable=arguments[:1] != ["wc"])
+    status = run(arguments)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -1,0 +1,160 @@
+/* Starts Python on the script `dejafind`, which lies beside this program.
+ *
+ * The installer writes its interpreter into that script's first line. The kernel could run it from there, but
+ * not with -I -S, which keep out the user's variables and save the time that `site` takes, nor from a path
+ * with spaces. What is changed here for Python's sake is put back by dejafind/cli/process.py. */
+
+#include "interpreter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SCRIPT "dejafind"
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *called_name(char **argv)
+{
+    return last_part(argv[0]);
+}
+
+/* Step over `start` if the text begins with it. */
+static bool skip(char **text, const char *start)
+{
+    if (strncmp(*text, start, strlen(start)) != 0)
+        return false;
+    *text += strlen(start);
+    return true;
+}
+
+/* The directory that really holds this program, with its final slash. */
+static bool find_directory(char directory[PATH_MAX])
+{
+    ssize_t size = readlink("/proc/self/exe", directory, PATH_MAX - 1);
+    if (size > 0)
+        directory[size] = '\0';
+    else if (!realpath((const char *)getauxval(AT_EXECFN), directory))
+        return false;
+    directory[last_part(directory) - directory] = '\0';
+    return true;
+}
+
+/* Cut off a shell word and remove its quotes. False if only a shell can tell what it means. */
+static bool unquote(char *word)
+{
+    char *out = word, quote = 0;
+    for (; *word && (quote || *word != ' '); word++) {
+        if (quote != '\'' && strchr("$`\\", *word))
+            return false;
+        if (*word == quote)
+            quote = 0;
+        else if (!quote && (*word == '\'' || *word == '"'))
+            quote = *word;
+        else
+            *out++ = *word;
+    }
+    *out = '\0';
+    return !quote;
+}
+
+/* The Python that the head of the script names, or NULL if it names none beyond doubt. */
+static char *named_python(char *head, const char *directory)
+{
+    char *python = head;
+    if (skip(&python, "#!/bin/sh\n'''exec' ")) { /* the form for a path that the kernel cannot take */
+        bool beside = skip(&python, "\"$(dirname -- \"$(realpath -- \"$0\")\")\"/"); /* a relocatable venv */
+        if (!unquote(python) || (beside && asprintf(&python, "%s%s", directory, python) < 0))
+            return NULL;
+    } else if (skip(&python, "#!")) {
+        python += strspn(python, " ");
+        python[strcspn(python, "\r\n")] = '\0';
+        char *flags = strstr(last_part(python), " -"); /* pipx and distributions add some */
+        if (flags)
+            *flags = '\0';
+    }
+    char *name = (char *)last_part(python);
+    return python[0] == '/' && skip(&name, "python") ? python : NULL;
+}
+
+static void set_aside(const char *name)
+{
+    char kept[64];
+    snprintf(kept, sizeof kept, "_DEJA_%s", name);
+    const char *value = getenv(name);
+    if (value)
+        setenv(kept, value, 1);
+    unsetenv(name);
+}
+
+static void prepare_environment(const char *name)
+{
+    setenv("_DEJA_NAME", name, 1);
+    set_aside("PYTHONEXECUTABLE"); /* Python heeds these two even under -I */
+    set_aside("__PYVENV_LAUNCHER__");
+    set_aside("LC_ALL");
+    setenv("LC_ALL", "C", 1); /* or Python would load a locale, and perhaps overwrite LC_CTYPE */
+}
+
+/* Python will not start with a directory as a standard descriptor. */
+static void move_directories(void)
+{
+    for (int standard = 0; standard < 3; standard++) {
+        struct stat status;
+        if (fstat(standard, &status) != 0 || !S_ISDIR(status.st_mode))
+            continue;
+        char name[32], number[16];
+        snprintf(name, sizeof name, "_DEJA_FD%d", standard);
+        snprintf(number, sizeof number, "%d", fcntl(standard, F_DUPFD, 3));
+        setenv(name, number, 1);
+        int null = open("/dev/null", O_RDWR);
+        dup2(null, standard);
+        close(null);
+    }
+}
+
+static int fail(char **argv, const char *what, const char *path)
+{
+    fprintf(stderr, "%s: cannot %s %s: %s; install dejafind again\n", called_name(argv), what, path, strerror(errno));
+    return 2;
+}
+
+int exec_python(int argc, char **argv)
+{
+    char directory[PATH_MAX], script[PATH_MAX + sizeof SCRIPT], head[2 * PATH_MAX];
+    if (!find_directory(directory))
+        return fail(argv, "find", argv[0]);
+    snprintf(script, sizeof script, "%s" SCRIPT, directory);
+    int file = open(script, O_RDONLY);
+    ssize_t size = file < 0 ? -1 : read(file, head, sizeof head - 1);
+    if (size < 0)
+        return fail(argv, "read", script);
+    close(file);
+    head[size] = '\0';
+
+    char *python = named_python(head, directory);
+    char *start[] = {python, "-ISXutf8", script};
+    char **words = malloc(sizeof start + argc * sizeof *argv);
+    if (!words)
+        return fail(argv, "start", script);
+    memcpy(words, start, sizeof start);
+    memcpy(words + 3, argv + 1, argc * sizeof *argv);
+    if (!python)
+        words += 2; /* run the script plainly */
+
+    prepare_environment(called_name(argv));
+    move_directories();
+    execv(words[0], words);
+    return fail(argv, "start", words[0]);
+}

@@ -1,0 +1,50 @@
+"""Makes the process what its caller gave, undoing what the launcher and Python changed in starting it."""
+
+import os
+import sys
+
+_SET_ASIDE = (b"LC_ALL", b"PYTHONEXECUTABLE", b"__PYVENV_LAUNCHER__")  # by launcher/interpreter.c
+_COERCED_LOCALES = (b"C.UTF-8", b"C.utf8", b"UTF-8")
+
+
+def restore() -> str:
+    """Put back the environment and the standard descriptors, and return the name we were called by."""
+    if sys.getfilesystemencoding() != "utf-8":  # only a new interpreter can change it
+        os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
+    environment = os.environb
+    name = environment.pop(b"_DEJA_NAME", None)
+    if name is None:
+        _undo_locale_coercion()
+        return "deja"
+    environment.pop(b"LC_ALL", None)
+    for kept in [key for key in os.environb if key.startswith(b"_DEJA_")]:
+        original = kept.removeprefix(b"_DEJA_")
+        if original in _SET_ASIDE:
+            environment[original] = environment.pop(kept)
+        elif original in (b"FD0", b"FD1", b"FD2"):
+            moved = int(environment.pop(kept))
+            os.dup2(moved, int(original[2:]))
+            os.close(moved)
+    return os.fsdecode(name)
+
+
+def _undo_locale_coercion() -> None:
+    """Started in the C locale, Python overwrites LC_CTYPE. The kernel still has the first value."""
+    if os.environb.get(b"LC_CTYPE") not in _COERCED_LOCALES:
+        return
+    try:
+        with open("/proc/self/environ", "rb", buffering=0) as file:
+            _, found, rest = (b"\0" + file.readall()).partition(b"\0LC_CTYPE=")
+    except OSError:
+        return
+    if found:
+        os.environb[b"LC_CTYPE"] = rest.partition(b"\0")[0]
+    else:
+        del os.environb[b"LC_CTYPE"]
+
+
+def fill_closed_descriptors(*, writable: bool) -> None:
+    """Or the next file opened, a pool perhaps, would take a closed output's number and be written to."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if stream is None:
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR if writable else os.O_RDONLY), True)
