@@ -83,6 +83,8 @@ static char *named_python(char *head, const char *directory)
         char *flags = strstr(last_part(python), " -"); /* pipx and distributions add some */
         if (flags)
             *flags = '\0';
+        if (strchr(python, ' ') && access(python, F_OK) != 0) /* a program and its argument, not one path */
+            return NULL;
     }
     char *name = (char *)last_part(python);
     return python[0] == '/' && skip(&name, "python") ? python : NULL;
@@ -126,7 +128,8 @@ static void move_directories(void)
 
 static int fail(char **argv, const char *what, const char *path)
 {
-    fprintf(stderr, "%s: cannot %s %s: %s; install dejafind again\n", called_name(argv), what, path, strerror(errno));
+    const char *cause = strerror(errno);
+    fprintf(stderr, "%s: cannot %s %s: %s; install dejafind again\n", called_name(argv), what, path, cause);
     return 2;
 }
 
