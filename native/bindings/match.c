@@ -1,8 +1,10 @@
 #include "bindings.h"
 
+#include "match/stages.h"
+
 typedef struct {
     PyObject_HEAD
-    matcher *kernel;
+    matcher kernel;
 } Matcher;
 
 static PyTypeObject *matcher_type;
@@ -10,84 +12,165 @@ static PyTypeObject *matcher_type;
 const matcher *matcher_of(PyObject *object)
 {
     if (Py_TYPE(object) == matcher_type)
-        return ((Matcher *)object)->kernel;
+        return &((Matcher *)object)->kernel;
     PyErr_SetString(PyExc_TypeError, "expected a Matcher");
     return NULL;
 }
 
-static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords UNUSED)
+/* An "O&" converter from a sequence of integers. The matcher frees the copy. */
+static int to_numbers(PyObject *sequence, numbers *copy)
 {
-    const char *source;
+    PyObject *items = PySequence_Tuple(sequence);
+    if (!items)
+        return 0;
+    copy->count = (size_t)PyTuple_Size(items);
+    if (!(copy->at = malloc((copy->count + 1) * sizeof *copy->at)))
+        PyErr_NoMemory();
+    for (size_t i = 0; copy->at && i < copy->count; i++)
+        copy->at[i] = PyLong_AsLongLong(PyTuple_GetItem(items, (Py_ssize_t)i));
+    Py_DECREF(items);
+    return !PyErr_Occurred();
+}
+
+static bool add_literals(literals *set, PyObject *plan)
+{
+    const char *bytes;
     Py_ssize_t length;
-    char terminator, error[256];
-    if (!PyArg_ParseTuple(arguments, "y#c", &source, &length, &terminator))
+    if (!PyArg_ParseTuple(plan, "y#O&O&ppp(nnn)nLL", &bytes, &length, to_numbers, &set->starts, to_numbers, &set->ranks,
+                          &set->caseless, &set->kelvin, &set->long_s, &set->probes[0], &set->probes[1],
+                          &set->probes[2], &set->key_width, &set->before, &set->after))
+        return false;
+    if ((set->bytes = malloc((size_t)length + 1)))
+        memcpy(set->bytes, bytes, (size_t)length);
+    return (set->bytes && literals_prepare(set)) || PyErr_NoMemory();
+}
+
+static bool add_program(nfa *program, const alphabet *letters, PyObject *plan)
+{
+    return PyArg_ParseTuple(plan, "O&O&O&i", to_numbers, &program->code, to_numbers, &program->bounds, to_numbers,
+                            &program->starts, &program->reads) &&
+           (nfa_prepare(program, letters) || PyErr_NoMemory());
+}
+
+static bool add_pcre2(backtracker *pcre2, PyObject *plan)
+{
+    const uint8_t *source;
+    Py_ssize_t length;
+    unsigned options;
+    int sliced;
+    char error[MESSAGE_SIZE];
+    if (!PyArg_ParseTuple(plan, "y#Ip", &source, &length, &options, &sliced))
+        return false;
+    pcre2->sliced = sliced;
+    return backtracker_compile(pcre2, source, (size_t)length, options, error) ||
+           PyErr_Format(PyExc_ValueError, "%s", error);
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"", "multiline", "crlf", "word", "literals", "program", "pcre2", NULL};
+    PyObject *self = PyType_GenericAlloc(type, 0), *strings = Py_None, *program = Py_None, *pcre2 = Py_None;
+    if (!self)
         return NULL;
-    matcher *kernel = matcher_new((const uint8_t *)source, (size_t)length, (uint8_t)terminator, error);
-    if (!kernel)
-        return PyErr_Format(PyExc_ValueError, "%s", error);
-    Matcher *self = (Matcher *)PyType_GenericAlloc(type, 0);
-    if (self)
-        self->kernel = kernel;
-    else
-        matcher_free(kernel);
-    return (PyObject *)self;
+    matcher *kernel = &((Matcher *)self)->kernel;
+    int multiline = 0;
+    bool made = PyArg_ParseTupleAndKeywords(arguments, keywords, "c|$ppO&OOO", names, &kernel->terminator, &multiline,
+                                            &kernel->crlf, to_numbers, &kernel->letters.word, &strings, &program, &pcre2);
+    kernel->letters.edge = multiline ? -1 : kernel->terminator;
+    if (!made || (strings != Py_None && !add_literals(&kernel->strings, strings)) ||
+        (program != Py_None && !add_program(&kernel->program, &kernel->letters, program)) ||
+        (pcre2 != Py_None && !add_pcre2(&kernel->pcre2, pcre2)))
+        Py_CLEAR(self);
+    return self;
 }
 
 static void destroy(Matcher *self)
 {
-    matcher_free(self->kernel);
+    matcher_clear(&self->kernel);
     free_object((PyObject *)self);
 }
 
-static PyObject *list_spans(Matcher *self, PyObject *argument, bool records)
+/* Lists the records that match, or else one group of each match. */
+static PyObject *list_spans(Matcher *self, PyObject *arguments, bool records)
 {
-    char *text;
-    Py_ssize_t length;
-    if (PyBytes_AsStringAndSize(argument, &text, &length) < 0)
+    const uint8_t *text;
+    Py_ssize_t length, group = 0;
+    if (!PyArg_ParseTuple(arguments, records ? "y#" : "y#|n", &text, &length, &group))
         return NULL;
-    match_state *state = match_state_new(self->kernel);
-    PyObject *list = state ? PyList_New(0) : PyErr_NoMemory();
-    span found;
-    for (size_t from = 0; list; from = found.end + (records || found.start == found.end)) {
-        match_result result =
-            (records ? match_record : match_next)(state, (uint8_t *)text, (size_t)length, from, &found);
-        if (result == MATCH_NONE)
-            break;
-        PyObject *pair = result == MATCH_FOUND ? Py_BuildValue("nn", found.start, found.end)
-                                               : PyErr_Format(PyExc_ValueError, "%s", match_failure(state));
-        if (!pair || PyList_Append(list, pair) < 0)
-            Py_CLEAR(list);
-        Py_XDECREF(pair);
+    match_state *state = match_state_new(&self->kernel);
+    if (!state)
+        return PyErr_NoMemory();
+    buffer all = {0};
+    match_result result;
+    span found, previous = {0, UNSET};
+    Py_BEGIN_ALLOW_THREADS
+    for (size_t from = 0; (result = (records ? match_record : match_next)(state, text, (size_t)length, from, &found)) > 0;) {
+        from = found.end + (records || found.start == found.end);
+        if (found.end == previous.end) /* an empty match that touches the one before */
+            continue;
+        previous = found;
+        if (group && !match_group(state, (size_t)group, &found))
+            found = (span){UNSET, UNSET};
+        buffer_add(&all, &found, sizeof found);
     }
+    Py_END_ALLOW_THREADS
+    Py_ssize_t count = (Py_ssize_t)(all.length / sizeof found);
+    PyObject *list = result == MATCH_GAVE_UP ? PyErr_Format(PyExc_ValueError, "%s", match_failure(state))
+                     : all.failed            ? PyErr_NoMemory()
+                                             : PyList_New(count);
+    for (Py_ssize_t i = 0; list && i < count; i++) {
+        PyObject *pair = Py_BuildValue("nn", ((span *)all.data)[i].start, ((span *)all.data)[i].end);
+        if (!pair || PyList_SetItem(list, i, pair) < 0)
+            Py_CLEAR(list);
+    }
+    buffer_free(&all);
     match_state_free(state);
     return list;
 }
 
-static PyObject *records(Matcher *self, PyObject *text)
+static PyObject *records(Matcher *self, PyObject *arguments)
 {
-    return list_spans(self, text, true);
+    return list_spans(self, arguments, true);
 }
 
-static PyObject *spans(Matcher *self, PyObject *subject)
+static PyObject *spans(Matcher *self, PyObject *arguments)
 {
-    return list_spans(self, subject, false);
+    return list_spans(self, arguments, false);
 }
 
-static PyObject *group_count(Matcher *self, PyObject *nothing UNUSED)
+static PyObject *pcre2_groups(Matcher *self, PyObject *nothing UNUSED)
 {
-    return PyLong_FromSize_t(matcher_groups(self->kernel));
+    const backtracker *pcre2 = &self->kernel.pcre2;
+    PyObject *names = PyDict_New();
+    const char *name;
+    for (size_t i = 0, group; names && pcre2->code && (name = backtracker_group_name(pcre2, i, &group)); i++) {
+        PyObject *number = PyLong_FromSize_t(group);
+        if (!number || PyDict_SetItemString(names, name, number) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(number);
+    }
+    return Py_BuildValue("nN", pcre2->code ? backtracker_group_count(pcre2) : 0, names);
+}
+
+static PyObject *pcre2_version(PyObject *module UNUSED, PyObject *nothing UNUSED)
+{
+    char version[MESSAGE_SIZE];
+    bool has_jit;
+    const char *missing = pcre2_describe(version, &has_jit);
+    return missing ? PyErr_Format(PyExc_OSError, "%s", missing) : Py_BuildValue("sO", version, has_jit ? Py_True : Py_False);
 }
 
 static PyMethodDef methods[] = {
-    {"records", METHOD(records), METH_O, NULL},
-    {"spans", METHOD(spans), METH_O, NULL},
-    {"group_count", METHOD(group_count), METH_NOARGS, NULL},
+    {"records", METHOD(records), METH_VARARGS, NULL},
+    {"spans", METHOD(spans), METH_VARARGS, NULL},
+    {"pcre2_groups", METHOD(pcre2_groups), METH_NOARGS, NULL},
     {0},
 };
 static PyType_Slot slots[] = {{Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
 static PyType_Spec spec = {"dejafind._native.Matcher", sizeof(Matcher), 0, Py_TPFLAGS_DEFAULT, slots};
+static PyMethodDef functions[] = {{"pcre2_version", pcre2_version, METH_NOARGS, NULL}, {0}};
 
 int bind_match(PyObject *module)
 {
-    return (matcher_type = add_type(module, &spec)) ? 0 : -1;
+    return (matcher_type = add_type(module, &spec)) ? PyModule_AddFunctions(module, functions) : -1;
 }

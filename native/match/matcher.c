@@ -1,109 +1,149 @@
-#include "matcher.h"
-
+/* Takes text through the stages of a matcher, cheapest first. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "pcre2.h"
-
-struct matcher {
-    pcre2_code *code;
-    uint32_t groups;
-    uint8_t terminator;
-};
+#include "dfa.h"
+#include "stages.h"
 
 struct match_state {
     const matcher *pattern;
-    pcre2_data *data;
-    char failure[256];
+    walker *paths;
+    dfa automaton;
+    backtracker_state pcre2;
+    const uint8_t *subject; /* of the last match, whose groups are found only when asked for */
+    size_t length;
+    span last;
+    char failure[MESSAGE_SIZE];
 };
 
-matcher *matcher_new(const uint8_t *source, size_t length, uint8_t terminator, char error[256])
+void matcher_clear(matcher *self)
 {
-    const char *failure = pcre2_load();
-    matcher *pattern = failure ? NULL : calloc(1, sizeof *pattern);
-    if (!pattern) {
-        snprintf(error, 256, "%s", failure ? failure : "out of memory");
-        return NULL;
-    }
-    int code;
-    size_t offset;
-    pattern->terminator = terminator;
-    pattern->code = pcre2.compile(source, length, 0x04080000 | 0x20000, &code, &offset, NULL);
-    if (!pattern->code) {
-        pcre2.get_error_message(code, error, 256);
-        free(pattern);
-        return NULL;
-    }
-    pcre2.jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
-    pcre2.pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &pattern->groups);
-    return pattern;
-}
-
-void matcher_free(matcher *pattern)
-{
-    pcre2.code_free(pattern->code);
-    free(pattern);
-}
-
-size_t matcher_groups(const matcher *pattern)
-{
-    return pattern->groups;
+    free(self->letters.word.at);
+    literals_free(&self->strings);
+    nfa_free(&self->program);
+    backtracker_free(&self->pcre2);
 }
 
 match_state *match_state_new(const matcher *pattern)
 {
     match_state *state = calloc(1, sizeof *state);
-    if (state) {
-        state->pattern = pattern;
-        state->data = pcre2.match_data_create(pattern->groups + 1, NULL);
-    }
-    return state;
+    if (!state)
+        return NULL;
+    state->pattern = pattern;
+    if (!pattern->program.size)
+        return state;
+    state->automaton.paths = state->paths = malloc(sizeof *state->paths);
+    if (state->paths && walker_start(state->paths, &pattern->program, &pattern->letters))
+        return state;
+    match_state_free(state);
+    return NULL;
 }
 
 void match_state_free(match_state *state)
 {
-    if (state)
-        pcre2.match_data_free(state->data);
+    if (!state)
+        return;
+    if (state->paths)
+        walker_free(state->paths);
+    free(state->paths);
+    dfa_free(&state->automaton);
+    backtracker_state_free(&state->pcre2);
     free(state);
+}
+
+static match_result out_of_memory(match_state *state)
+{
+    snprintf(state->failure, sizeof state->failure, "out of memory");
+    return MATCH_GAVE_UP;
+}
+
+static size_t searched_length(const matcher *pattern, const uint8_t *subject, size_t length)
+{
+    return length - (pattern->crlf && length && subject[length - 1] == '\r');
+}
+
+/* Settles one record, of which the DFA said `verdict`. */
+static match_result confirm(match_state *state, const uint8_t *record, size_t length, dfa_result verdict)
+{
+    const matcher *pattern = state->pattern;
+    span found;
+    if (verdict == DFA_NO_MEMORY)
+        return out_of_memory(state);
+    length = searched_length(pattern, record, length);
+    if (verdict == DFA_NONE || (verdict == DFA_UNSURE && !walker_search(state->paths, record, length, 0, 0, &found)))
+        return MATCH_NONE;
+    if (!pattern->pcre2.code)
+        return MATCH_FOUND;
+    return backtracker_search(&pattern->pcre2, &state->pcre2, record, length, 0, state->failure);
 }
 
 match_result match_record(match_state *state, const uint8_t *text, size_t length, size_t from, span *record)
 {
-    while (from < length) {
-        const uint8_t *stop = memchr(text + from, state->pattern->terminator, length - from);
-        span found;
-        *record = (span){from, stop ? (size_t)(stop - text) : length};
-        match_result result = match_next(state, text + from, record->end - from, 0, &found);
+    const matcher *pattern = state->pattern;
+    bool by_record = pattern->letters.edge < 0; /* the stages would run on past a terminator */
+    for (; from < length; from = record->end + 1) {
+        span hit = {from, from};
+        dfa_result verdict = DFA_MATCH;
+        bool scanned = !by_record && !pattern->strings.bytes && state->paths;
+        if (scanned) {
+            verdict = dfa_scan(&state->automaton, text, length - (text[length - 1] == pattern->terminator), from, &hit);
+            if (verdict == DFA_NONE)
+                break;
+        } else if (!by_record && pattern->strings.bytes &&
+                   !literals_find(&pattern->strings, &pattern->letters, text, length, from, &hit))
+            break;
+
+        size_t inside = scanned ? hit.end : hit.start;
+        const uint8_t *before = memrchr(text + from, pattern->terminator, inside - from);
+        const uint8_t *after = memchr(text + inside, pattern->terminator, length - inside);
+        *record = (span){before ? (size_t)(before + 1 - text) : from, after ? (size_t)(after - text) : length};
+        const uint8_t *start = text + record->start;
+        size_t size = record->end - record->start;
+        if (!scanned && state->paths)
+            verdict = dfa_scan(&state->automaton, start, size, 0, &hit);
+        match_result result = by_record ? match_next(state, start, size, 0, &hit) : confirm(state, start, size, verdict);
         if (result != MATCH_NONE)
             return result;
-        from = record->end + 1;
     }
     return MATCH_NONE;
 }
 
 match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found)
 {
+    const matcher *pattern = state->pattern;
+    state->subject = subject;
+    state->length = length = searched_length(pattern, subject, length);
     if (from > length)
         return MATCH_NONE;
-    int code = pcre2.match(state->pattern->code, subject, length, from, 0, state->data, NULL);
-    if (code == PCRE2_ERROR_NOMATCH)
+    /* One record has been through the literals already, and a look-behind may want one from before `from`. */
+    bool only_literals = !state->paths && !pattern->pcre2.code;
+    if (pattern->strings.bytes && (only_literals || pattern->letters.edge < 0) &&
+        !literals_find(&pattern->strings, &pattern->letters, subject, length, from, &state->last))
         return MATCH_NONE;
-    if (code < 0) {
-        pcre2.get_error_message(code, state->failure, sizeof state->failure);
-        return MATCH_GAVE_UP;
-    }
-    match_group(state, 0, found);
+    span where = {from, from};
+    dfa_result verdict = state->paths ? dfa_scan(&state->automaton, subject, length, from, &where) : DFA_MATCH;
+    if (verdict == DFA_NONE || verdict == DFA_NO_MEMORY)
+        return verdict == DFA_NONE ? MATCH_NONE : out_of_memory(state);
+    if (pattern->pcre2.code) {
+        match_result result = backtracker_search(&pattern->pcre2, &state->pcre2, subject, length, where.start, state->failure);
+        if (result != MATCH_FOUND)
+            return result;
+        backtracker_group(&pattern->pcre2, &state->pcre2, 0, &state->last);
+    } else if (state->paths && !walker_search(state->paths, subject, length, where.start, 0, &state->last))
+        return MATCH_NONE;
+    *found = state->last;
     return MATCH_FOUND;
 }
 
 bool match_group(const match_state *state, size_t group, span *found)
 {
-    const size_t *offsets = pcre2.get_ovector_pointer(state->data);
-    if (group > state->pattern->groups || offsets[2 * group] == PCRE2_UNSET)
-        return false;
-    *found = (span){offsets[2 * group], offsets[2 * group + 1]};
-    return true;
+    if (state->pattern->pcre2.code)
+        return backtracker_group(&state->pattern->pcre2, &state->pcre2, group, found);
+    span where = group ? (span){UNSET, UNSET} : state->last;
+    if (group && state->paths)
+        walker_search(state->paths, state->subject, state->length, state->last.start, group, &where);
+    if (where.end != UNSET)
+        *found = where;
+    return where.end != UNSET;
 }
 
 const char *match_failure(const match_state *state)

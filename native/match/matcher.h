@@ -1,4 +1,4 @@
-/* A compiled pattern: a SIMD search for its required literals, then PCRE2 to confirm. */
+/* A compiled pattern: a SIMD search for its required literals, then an automaton or PCRE2 to confirm. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,13 +26,8 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
  * terminator, or a whole text for a pattern that may cross lines. */
 match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found);
 
-/* Where a group matched in the last match_next; false if it took no part. */
+/* Where a group matched in the last match_next, whose subject must still be there; false if it took no part. */
 bool match_group(const match_state *state, size_t group, span *found);
 
 /* Why the last call gave up, as a sentence for the user. */
 const char *match_failure(const match_state *state);
-
-/* Takes a regex in PCRE2's syntax. NULL, with the reason in `error`, if it cannot be compiled. */
-matcher *matcher_new(const uint8_t *source, size_t length, uint8_t terminator, char error[256]);
-void matcher_free(matcher *pattern);
-size_t matcher_groups(const matcher *pattern);

@@ -1,55 +1,32 @@
-/* PCRE2, loaded on first need. Every Linux with GNU grep has the library but few have its headers, so the
- * little that we use is declared here; these names and numbers are the same from 10.34 on. */
+/* PCRE2, for what an automaton cannot do: look-around, back-references and -P. It is loaded on first need. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "matcher.h"
 
-#define PCRE2_CASELESS 0x8u
-#define PCRE2_NO_UTF_CHECK 0x40000000u
-#define PCRE2_NO_JIT 0x2000u
-#define PCRE2_JIT_COMPLETE 1u
-#define PCRE2_UNSET (~(size_t)0)
+enum { MESSAGE_SIZE = 256 };
 
-enum {
-    PCRE2_ERROR_NOMATCH = -1,
-    PCRE2_ERROR_JIT_STACKLIMIT = -46,
-    PCRE2_ERROR_MATCHLIMIT = -47,
-    PCRE2_ERROR_NOMEMORY = -48,
-};
-enum { PCRE2_CONFIG_JIT = 1, PCRE2_CONFIG_VERSION = 11 };
-enum { PCRE2_INFO_CAPTURECOUNT = 4, PCRE2_INFO_NAMECOUNT = 17, PCRE2_INFO_NAMEENTRYSIZE, PCRE2_INFO_NAMETABLE };
+typedef struct {
+    struct pcre2_code *code;
+    bool sliced; /* a long subject may be searched a few starting positions at a time */
+} backtracker;
 
-typedef struct pcre2_code pcre2_code;
-typedef struct pcre2_data pcre2_data;
-typedef struct pcre2_context pcre2_context;
-typedef struct pcre2_stack pcre2_stack;
+/* One thread's. Zeroed, it is ready. */
+typedef struct {
+    struct pcre2_data *data;
+    struct pcre2_context *context;
+    struct pcre2_stack *stack;
+} backtracker_state;
 
-#define PCRE2_FUNCTIONS(F)                                                                                   \
-    F(int, config, (uint32_t, void *))                                                                       \
-    F(pcre2_code *, compile, (const uint8_t *, size_t, uint32_t, int *, size_t *, void *))                   \
-    F(void, code_free, (pcre2_code *))                                                                       \
-    F(int, jit_compile, (pcre2_code *, uint32_t))                                                            \
-    F(int, pattern_info, (const pcre2_code *, uint32_t, void *))                                             \
-    F(int, get_error_message, (int, char *, size_t))                                                         \
-    F(pcre2_data *, match_data_create, (uint32_t, void *))                                                   \
-    F(void, match_data_free, (pcre2_data *))                                                                 \
-    F(size_t *, get_ovector_pointer, (pcre2_data *))                                                         \
-    F(pcre2_context *, match_context_create, (void *))                                                       \
-    F(void, match_context_free, (pcre2_context *))                                                           \
-    F(int, set_match_limit, (pcre2_context *, uint32_t))                                                     \
-    F(int, set_heap_limit, (pcre2_context *, uint32_t))                                                      \
-    F(pcre2_stack *, jit_stack_create, (size_t, size_t, void *))                                             \
-    F(void, jit_stack_assign, (pcre2_context *, void *, pcre2_stack *))                                      \
-    F(void, jit_stack_free, (pcre2_stack *))                                                                 \
-    F(int, match, (const pcre2_code *, const uint8_t *, size_t, size_t, uint32_t, pcre2_data *, pcre2_context *))
+/* Loads the library. NULL on success, else a sentence for the user. */
+const char *pcre2_describe(char version[MESSAGE_SIZE], bool *has_jit);
 
-#define DECLARE(result, name, parameters) result(*name) parameters;
-extern struct pcre2_functions {
-    PCRE2_FUNCTIONS(DECLARE)
-} pcre2;
-#undef DECLARE
+bool backtracker_compile(backtracker *self, const uint8_t *source, size_t length, uint32_t options,
+                         char error[MESSAGE_SIZE]);
+void backtracker_free(backtracker *self);
+size_t backtracker_group_count(const backtracker *self);
+const char *backtracker_group_name(const backtracker *self, size_t index, size_t *group); /* NULL past the last */
 
-/* Fills `pcre2`. NULL on success, else a sentence for the user. Any thread may call it, any number of times. */
-const char *pcre2_load(void);
+match_result backtracker_search(const backtracker *self, backtracker_state *state, const uint8_t *subject,
+                                size_t length, size_t from, char error[MESSAGE_SIZE]);
+bool backtracker_group(const backtracker *self, const backtracker_state *state, size_t group, span *found);
+void backtracker_state_free(backtracker_state *state);

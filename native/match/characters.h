@@ -1,0 +1,90 @@
+/* UTF-8, sets of characters, and what lies on either side of a position. */
+#pragma once
+
+#include "matcher.h"
+
+/* A list of integers from Python. As a set, it holds in order the first member of each range and the first
+ * code past it. */
+typedef struct {
+    int64_t *at;
+    size_t count;
+} numbers;
+
+static inline bool set_holds(numbers set, int64_t code)
+{
+    size_t low = 0, high = set.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (set.at[middle] <= code)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low % 2;
+}
+
+#define NOT_A_CHARACTER 0x110000
+
+typedef struct {
+    uint32_t code, width; /* a byte that starts no character is NOT_A_CHARACTER, one wide */
+} character;
+
+static inline character decode(const uint8_t *text, size_t length, size_t at)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const character invalid = {NOT_A_CHARACTER, 1};
+    uint32_t lead = text[at];
+    if (lead < 0x80)
+        return (character){lead, 1};
+    uint32_t width = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4, code = lead & (0x7f >> width);
+    if (lead < 0xc2 || lead > 0xf4 || length - at < width)
+        return invalid;
+    for (size_t i = 1; i < width; i++) {
+        if ((text[at + i] & 0xc0) != 0x80)
+            return invalid;
+        code = code << 6 | (text[at + i] & 0x3f);
+    }
+    return code < least[width] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? invalid : (character){code, width};
+}
+
+/* As in match/looks.py, which turns each assertion into a mask with one bit for each pair of these. */
+typedef enum { EDGE, LINE_FEED, CARRIAGE_RETURN, ASCII_WORD, WIDE_WORD, OTHER, INVALID, KINDS } kind;
+
+typedef struct {
+    int edge;     /* the byte that ends a record, or -1 if matches may cross it */
+    numbers word; /* the set of \w; empty if no assertion looks past ASCII */
+} alphabet;
+
+static inline kind kind_of(const alphabet *letters, uint32_t code)
+{
+    if ((int)code == letters->edge)
+        return EDGE;
+    if (code >= 0x80 && letters->word.count)
+        return code == NOT_A_CHARACTER ? INVALID : set_holds(letters->word, code) ? WIDE_WORD : OTHER;
+    if ((code | 0x20) - 'a' < 26 || code - '0' < 10 || code == '_')
+        return ASCII_WORD;
+    return code == '\n' ? LINE_FEED : code == '\r' ? CARRIAGE_RETURN : OTHER;
+}
+
+static inline kind kind_before(const alphabet *letters, const uint8_t *text, size_t at)
+{
+    if (at == 0 || text[at - 1] < 0x80)
+        return at ? kind_of(letters, text[at - 1]) : EDGE;
+    /* As in ripgrep, stray continuation bytes count as part of the character before them. */
+    size_t start = at - 1;
+    while (start > 0 && at - start < 4 && (text[start] & 0xc0) == 0x80 && text[start - 1] != letters->edge)
+        start--;
+    kind found = kind_of(letters, decode(text, at, start).code);
+    return found == ASCII_WORD ? WIDE_WORD : found < ASCII_WORD ? OTHER : found;
+}
+
+static inline int64_t look_bit(kind before, kind after)
+{
+    return (int64_t)1 << (before * KINDS + after);
+}
+
+static inline int64_t look_bit_at(const alphabet *letters, const uint8_t *text, size_t length, size_t at)
+{
+    kind after = at == length ? EDGE : kind_of(letters, decode(text, length, at).code);
+    return look_bit(kind_before(letters, text, at), after);
+}

@@ -1,0 +1,142 @@
+"""The tree of a parsed regex. Flags are already applied: each node says all there is to know of it."""
+
+from dejafind.match import sets
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from dejafind.match.sets import Set
+
+# How a node takes text that is not ASCII. As in nfa.h.
+READS_BYTES = 1
+READS_CHARACTERS = 2
+
+
+class Node:
+    parts: "Sequence[Node]" = ()
+
+    def reads(self) -> int:
+        return 0
+
+    def walk(self) -> "list[Node]":
+        nodes: list[Node] = [self]
+        for node in nodes:
+            nodes += node.parts
+        return nodes
+
+
+class OneOf(Node):
+    """One character of a set, or without `unicode` one byte."""
+
+    def __init__(self, members: "Set", unicode: bool) -> None:
+        self.members = members
+        self.unicode = unicode
+
+    def reads(self) -> int:
+        if not self.members or self.members[-1] <= 128:
+            return 0
+        return READS_CHARACTERS if self.unicode else READS_BYTES
+
+
+class Text(Node):
+    """Literal text. A caseless one holds no letter beyond ASCII; with `unicode` it is valid UTF-8."""
+
+    def __init__(self, data: bytes, caseless: bool, unicode: bool) -> None:
+        self.data = data
+        self.caseless = caseless
+        self.unicode = unicode
+
+    def codes(self) -> "Sequence[int]":
+        return self.data if self.data.isascii() or not self.unicode else [*map(ord, self.data.decode())]
+
+    def one_of(self, code: int) -> OneOf:
+        members: Set = (code, code + 1)
+        return OneOf(sets.fold(members, self.unicode) if self.caseless else members, self.unicode)
+
+    def reads(self) -> int:
+        if not self.data.isascii():
+            return READS_CHARACTERS if self.unicode else READS_BYTES
+        wide = self.caseless and self.unicode and self.data.translate(None, b"KSks") != self.data
+        return READS_CHARACTERS if wide else 0
+
+
+class Look(Node):
+    """An assertion about the two characters around a position: see looks.py."""
+
+    def __init__(self, name: str, mask: int, reading: int = 0) -> None:
+        self.name = name
+        self.mask = mask
+        self.reading = reading
+
+    def reads(self) -> int:
+        return self.reading
+
+
+class Concat(Node):
+    def __init__(self, parts: "Sequence[Node]") -> None:
+        self.parts = parts
+
+
+class Choice(Node):
+    def __init__(self, parts: "Sequence[Node]") -> None:
+        self.parts = parts
+
+
+class Group(Node):
+    def __init__(self, body: Node, number: int) -> None:
+        self.parts = (body,)
+        self.number = number
+
+
+class Repeat(Node):
+    def __init__(self, body: Node, least: int, most: int | None, greedy: bool) -> None:
+        self.parts = (body,)
+        self.least = least
+        self.most = most
+        self.greedy = greedy
+
+
+class Around(Node):
+    """Look-ahead or look-behind. `opening` is what follows its "(?"."""
+
+    def __init__(self, body: Node, opening: str) -> None:
+        self.parts = (body,)
+        self.opening = opening
+
+
+class Backreference(Node):
+    def __init__(self, group: int | str, caseless: bool) -> None:
+        self.group = group
+        self.caseless = caseless
+
+
+def concat(parts: list[Node]) -> Node:
+    """The parts in a row, with neighbouring text joined."""
+    joined: list[Node] = []
+    for part in parts:
+        last = joined[-1] if joined else None
+        if type(part) is type(last) is Text and (part.caseless, part.unicode) == (
+            last.caseless,
+            last.unicode,
+        ):
+            joined[-1] = Text(last.data + part.data, part.caseless, part.unicode)
+        else:
+            joined.append(part)
+    return joined[0] if len(joined) == 1 else Concat(joined)
+
+
+def choice(branches: list[Node]) -> Node:
+    """The first branch that matches. Single characters become a set, as in ripgrep."""
+    if len(branches) == 1:
+        return branches[0]
+    singles = []
+    for branch in branches:
+        if isinstance(branch, Text) and len(branch.codes()) == 1:
+            branch = branch.one_of(branch.codes()[0])
+        if not isinstance(branch, OneOf):
+            return Choice(branches)
+        singles.append(branch)
+    if len({single.unicode for single in singles}) > 1:
+        return Choice(branches)
+    return OneOf(sets.union(*(single.members for single in singles)), all(s.unicode for s in singles))
