@@ -28,8 +28,12 @@ def inputs_of(
     With `walk`, a directory stands for its files, and so does b"" for those of the current directory.
     Without it, a directory is a file that cannot be read. A caller turns "-" into a Descriptor itself.
     """
-    inputs = _gather(operands, walk)
-    return _past_the_page_cache(inputs) if options.io == "direct" else inputs
+    return as_chosen(gather(operands, walk), options)
+
+
+def as_chosen(inputs: "Iterable[Input]", options: ReadOptions) -> "Iterator[Input]":
+    """The second half of `inputs_of`: applies the choice of I/O that the pipeline does not."""
+    return _past_the_page_cache(inputs) if options.io == "direct" else iter(inputs)
 
 
 def operand_of(given: "str | bytes | os.PathLike[str] | os.PathLike[bytes] | BinaryIO") -> "Operand":
@@ -50,9 +54,10 @@ def is_url(operand: bytes) -> bool:
     return bool(found) and is_scheme and not os.path.lexists(operand)
 
 
-def _gather(
+def gather(
     operands: "Iterable[Operand]", walk: "Callable[[bytes], Iterable[Entries]] | None"
 ) -> "Iterator[Input]":
+    """The first half of `inputs_of`."""
     names: list[bytes] = []
     for operand in operands:
         others: Iterable[Input] = ()

@@ -1,0 +1,189 @@
+/* Walks the hits of a file in order, adding context and stopping at the limits. */
+#include "grep.h"
+
+enum { UNKNOWN, NO_MATCH, MATCHED }; /* as in query.py */
+enum { BINARY_PROBE = 1 << 16 };
+
+size_t last_lines(const uint8_t *text, size_t from, size_t to, uint8_t terminator, int64_t *count)
+{
+    int64_t found = 0;
+    for (; found < *count && to > from; found++) {
+        const uint8_t *end = memrchr(text + from, terminator, to - 1 - from);
+        to = end ? (size_t)(end - text) + 1 : from;
+    }
+    *count = found;
+    return to;
+}
+
+/* `lines` is 0 for a line of context. */
+static void show(grep_work *work, tally *file, slice line, int64_t lines, int64_t number, int64_t offset)
+{
+    const grep_settings *settings = work->settings;
+    if (file->on_nul & NUL_SOUGHT_IN_LINES && file->binary_offset < 0) {
+        const uint8_t *nul = memchr(line.data, 0, line.length);
+        file->binary_offset = nul ? offset + (nul - line.data) : -1;
+    }
+    bool is_binary = file->binary_offset >= 0, is_hidden = is_binary && settings->hides_binary;
+    if (lines || !is_binary)
+        file->searched = offset + (int64_t)line.length;
+    if (is_binary && file->on_nul & NUL_QUITS) {
+        file->stopped = true;
+        return;
+    }
+    if (file->shown_to >= 0 && file->shown_to < offset)
+        buffer_add(&work->output, settings->context_break.data, settings->context_break.length);
+    work->spans.length = 0;
+    if (settings->needs_spans && !settings->multiline && !lines == !!settings->invert)
+        grep_spans(work, (slice){line.data, line_body(settings, line)}, 0, line.length, 0);
+    if (lines) {
+        int64_t spans = (int64_t)(work->spans.length / sizeof(span));
+        file->hits++;
+        file->matched_lines += lines;
+        file->matches += spans || settings->writes != WRITES_NOTHING ? spans : 1;
+    }
+    if (is_hidden) {
+        file->stopped = file->hits > 0; /* all that is left to tell is whether it matches */
+        return;
+    }
+    file->shown_to = offset + (int64_t)line.length;
+    if (settings->writes != WRITES_NOTHING)
+        grep_write(work, line, lines > 0, number, offset);
+}
+
+/* Shows text[at, to) as context, as far as it is due after a hit. Returns how far it got. */
+static size_t show_after(grep_work *work, tally *file, slice text, size_t at, size_t to, int64_t number)
+{
+    const grep_settings *settings = work->settings;
+    bool is_final = settings->stop_on_nonmatch && file->hits && at < to;
+    if (is_final) {
+        to = end_of_line(text, at, settings->terminator);
+        file->searched = file->offset + (int64_t)to;
+    }
+    while (at < to && !file->stopped && (file->after_left || settings->passthru)) {
+        size_t end = end_of_line(text, at, settings->terminator);
+        show(work, file, (slice){text.data + at, end - at}, 0, number++, file->offset + (int64_t)at);
+        file->after_left -= file->after_left > 0;
+        at = end;
+    }
+    file->stopped |= is_final || (file->hits >= settings->limit && !file->after_left && !settings->passthru);
+    return at;
+}
+
+static void show_all(grep_work *work, tally *file, slice text, size_t at, int64_t number, int64_t offset)
+{
+    for (size_t end; at < text.length && !file->stopped; at = end) {
+        end = end_of_line(text, at, work->settings->terminator);
+        show(work, file, (slice){text.data + at, end - at}, 0, number++, offset + (int64_t)at);
+    }
+}
+
+static void show_before(grep_work *work, tally *file, slice earlier, slice text, size_t from, const hit *next)
+{
+    uint8_t terminator = (uint8_t)work->settings->terminator;
+    int64_t here = work->settings->before, number = file->line + next->line;
+    size_t start = last_lines(text.data, from, (size_t)next->start, terminator, &here);
+    int64_t there = work->settings->before - here, offset = file->offset - (int64_t)earlier.length;
+    if (there && file->shown_to < file->offset) {
+        size_t unshown = file->shown_to > offset ? (size_t)(file->shown_to - offset) : 0;
+        size_t at = last_lines(earlier.data, unshown, earlier.length, terminator, &there);
+        show_all(work, file, earlier, at, number - here - there, offset);
+    }
+    show_all(work, file, (slice){text.data, (size_t)next->start}, start, number - here, file->offset);
+}
+
+void grep_report(grep_work *work, tally *file, slice earlier, slice text, const hit *hits, size_t count,
+                 int64_t terminators)
+{
+    const grep_settings *settings = work->settings;
+    size_t at = 0;
+    int64_t number = file->line;
+    for (const hit *next = hits; next < hits + count && !work->failure; next++) {
+        bool is_past_limit = file->hits >= settings->limit;
+        if (is_past_limit && settings->passthru)
+            break;
+        at = show_after(work, file, text, at, (size_t)next->start, number);
+        if (settings->before && !file->stopped)
+            show_before(work, file, earlier, text, at, next);
+        if (file->stopped)
+            break;
+        slice line = {text.data + next->start, (size_t)(next->end - next->start)};
+        show(work, file, line, next->lines, file->line + next->line, file->offset + next->start);
+        file->after_left = is_past_limit ? file->after_left - 1 : settings->after;
+        at = (size_t)next->end;
+        number = file->line + next->line + next->lines;
+    }
+    if (!file->stopped)
+        show_after(work, file, text, at, text.length, number);
+    file->offset += (int64_t)text.length;
+    file->line += terminators;
+    if (!file->stopped)
+        file->searched = file->offset;
+}
+
+static bool has_mark(slice text)
+{
+    const uint8_t *at = text.data;
+    return (text.length >= 2 && ((at[0] == 0xFF && at[1] == 0xFE) || (at[0] == 0xFE && at[1] == 0xFF))) ||
+           (text.length >= 3 && memcmp(at, "\xEF\xBB\xBF", 3) == 0);
+}
+
+/* False if the file is irregular, which leaves it to Python. */
+static bool grep_file(grep_work *work, slice text, tally *file, uint8_t *outcome)
+{
+    const grep_settings *settings = work->settings;
+    if (settings->sniffs_marks && has_mark(text))
+        return false;
+    const uint8_t *nul = memchr(text.data, 0, text.length);
+    if (nul && file->on_nul) {
+        file->binary_offset = nul - text.data;
+        return file->on_nul & NUL_QUITS && file->binary_offset < BINARY_PROBE;
+    }
+    bool is_eligible = true;
+    for (size_t i = 0; settings->per_file && is_eligible && i < settings->condition_count; i++)
+        is_eligible = grep_holds(work, i, text) == settings->conditions[i].wanted;
+    file->searched = (int64_t)text.length;
+    if (is_eligible && settings->multiline) {
+        span found;
+        if (settings->invert || settings->passthru ||
+            match_next(work->selecting, text.data, text.length, 0, &found) != MATCH_NONE)
+            return false;
+    } else if (is_eligible) {
+        grep_select(work, text, false);
+        grep_report(work, file, (slice){text.data, 0}, text, (const hit *)work->hits.data,
+                    work->hits.length / sizeof(hit), 0);
+    }
+    *outcome = work->failure || nul ? UNKNOWN : file->hits ? MATCHED : NO_MATCH;
+    return !work->failure;
+}
+
+void grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t count, const char *names,
+                int64_t on_nul, bool every_file, uint8_t *outcomes, grep_totals *totals)
+{
+    for (size_t index = 0; index < count; index++) {
+        const part *file = &parts[index];
+        outcomes[index] = UNKNOWN;
+        if (file->error == PART_LEFT_OUT)
+            continue;
+        file_row row = {.index = (int64_t)index, .tally = {.line = 1, .shown_to = -1, .binary_offset = -1, .on_nul = on_nul}};
+        size_t output = work->output.length, records = work->records.length, texts = work->texts.length;
+        work->path = (slice){(const uint8_t *)names + file->name, strlen(names + file->name)};
+        work->failure = NULL;
+        row.is_irregular =
+            file->error || !grep_file(work, (slice){data + file->start, (size_t)file->length}, &row.tally, outcomes + index);
+        if (row.is_irregular) {
+            work->output.length = output, work->records.length = records, work->texts.length = texts;
+            totals->irregular++;
+        } else {
+            totals->files++;
+            totals->matched_files += row.tally.hits > 0;
+            totals->matched_lines += row.tally.matched_lines;
+            totals->matches += row.tally.matches;
+            totals->searched += row.tally.searched;
+        }
+        row.output_end = (int64_t)work->output.length;
+        row.records_end = (int64_t)(work->records.length / sizeof(record));
+        if (every_file || row.is_irregular || row.tally.hits || work->settings->passthru)
+            buffer_add(&work->rows, &row, sizeof row);
+    }
+    work->failure = NULL;
+}

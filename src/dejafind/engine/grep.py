@@ -1,0 +1,126 @@
+"""Joins the walk, the pipeline and the grep task, and tells the session what the search learned."""
+
+import os
+import stat
+
+from dejafind.blocks import pipeline
+from dejafind.blocks.inputs import Named, ReadOptions
+from dejafind.engine import inputs
+from dejafind.engine.session import Session, Wanted
+from dejafind.query import CacheOptions, Entries, Filters
+from dejafind.scan.grep_file import WINDOW, Findings
+from dejafind.scan.grep_plan import Format, Plan, SearchOptions
+from dejafind.scan.grep_task import GrepTask
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Iterable, Iterator, Sequence
+
+    from dejafind.blocks.inputs import Input
+    from dejafind.engine.grep_order import Sorter
+    from dejafind.engine.inputs import Operand
+
+_MOST_MAPPED_FILES = 10  # ripgrep's limit
+_LARGEST_BINARY_LINE = 64 << 20
+
+
+class GrepOptions(SearchOptions, Filters, CacheOptions, ReadOptions):
+    dialect = "rg"
+    sort = "path"  # or "modified", "accessed" or "created"
+    reverse = False
+    search_zip = False
+    pre = ""  # a program whose output is searched in place of each file
+    pre_globs: "Sequence[bytes]" = ()
+    may_map = True  # whether to treat binary files as ripgrep does those it maps
+    exact_totals = False  # the totals will be shown
+
+    @property
+    def is_in_walk_order(self) -> bool:
+        return self.sort == "path" and not self.reverse
+
+
+class Grep:
+    """One search. Making it compiles the patterns, and so may raise PatternError."""
+
+    def __init__(self, options: GrepOptions, format: Format) -> None:
+        self._options = options
+        self.plan = plan = Plan(options, format)
+        self._wanted = None
+        shows_other_files = options.invert or plan.passthru or format.tells_every_file
+        reads_other_text = options.search_zip or options.pre or options.encoding != "auto"
+        if not (shows_other_files or reads_other_text):
+            skips_binary = plan.detects_binary and options.binary == "skip"
+            patterns = [plan.pattern, *plan.required]
+            self._wanted = Wanted(patterns, skips_binary=skips_binary, exact_totals=options.exact_totals)
+
+    def findings(
+        self, session: Session, operands: "Sequence[Operand]", leave_out: tuple[int, int] = (0, 0)
+    ) -> "Generator[Findings, None, None]":
+        """What each block gave, in order. `leave_out` is the (device, inode) of the output."""
+        options = self._options
+        sorter = _sorter(options)
+
+        def walk(root: bytes) -> "Iterator[Entries]":
+            session.expect_reading()
+            return session.files(root, options, stamps=options.sort == "modified", wanted=self._wanted)
+
+        found: Iterable[Input] = inputs.gather(operands, walk)
+        if sorter:
+            found = sorter.arrange(found)
+        if options.search_zip or options.pre:
+            from dejafind.engine.grep_filters import through_filters
+
+            found = through_filters(found, options.pre, options.pre_globs)
+        task = GrepTask(self.plan, options.may_map and _would_be_mapped(operands))
+        results = pipeline.run(
+            inputs.as_chosen(found, options), task, options, cuts=task.cuts, weigh=task.weigh, leave_out=leave_out
+        )
+        learns = self._wanted and not self.plan.conditions
+        outcomes = bytearray()
+        try:
+            for block, result in results:
+                findings, ended = task.merge(block, result)
+                batch = block.origin
+                if learns and isinstance(batch, Entries) and not isinstance(batch, Named):
+                    outcomes += ended
+                    if len(outcomes) == batch.count:
+                        (sorter or session).learn(batch, bytes(outcomes))
+                        outcomes.clear()
+                yield findings
+        finally:
+            results.close()
+        if sorter and learns:
+            for batch, learned in sorter.outcomes():
+                session.learn(batch, learned)
+
+
+def files(session: Session, options: GrepOptions, operands: "Sequence[Operand]") -> "Iterable[Input]":
+    """What would be searched, in order."""
+    found = inputs.gather(operands, lambda root: session.files(root, options, stamps=options.sort == "modified"))
+    sorter = _sorter(options)
+    return sorter.arrange(found) if sorter else found
+
+
+def _sorter(options: GrepOptions) -> "Sorter | None":
+    if options.is_in_walk_order:
+        return None
+    from dejafind.engine.grep_order import Sorter
+
+    return Sorter(options.sort, options.reverse)
+
+
+def _would_be_mapped(operands: "Sequence[Operand]") -> bool:
+    """ripgrep maps a few named files. Lines then run across NULs, so a disk image is not treated so."""
+    if len(operands) > _MOST_MAPPED_FILES:
+        return False
+    try:
+        for operand in operands:
+            if not isinstance(operand, bytes) or not stat.S_ISREG((status := os.stat(operand)).st_mode):
+                return False
+            if status.st_size > _LARGEST_BINARY_LINE:
+                with open(operand, "rb") as file:
+                    if b"\0" in file.read(WINDOW):
+                        return False
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,128 @@
+"""Searches what a file decompresses to (-z), or what a program makes of it (--pre)."""
+
+import os
+
+from dejafind.blocks.inputs import Named, Stream, was_walked
+from dejafind.errors import DejaError
+from dejafind.query import Entries
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from typing import Any
+
+    from dejafind.blocks.inputs import Input
+
+# By suffix: a module of Python's, or a command that reads standard input.
+_DECOMPRESSORS: dict[bytes, str | list[str]] = {
+    b".gz": "gzip",
+    b".tgz": "gzip",
+    b".bz2": "bz2",
+    b".tbz2": "bz2",
+    b".xz": "lzma",
+    b".txz": "lzma",
+    b".lzma": "lzma",
+    b".lz4": ["lz4", "-d", "-c"],
+    b".br": ["brotli", "-d", "-c"],
+    b".zst": ["zstd", "-q", "-d", "-c"],
+    b".zstd": ["zstd", "-q", "-d", "-c"],
+    b".Z": ["gzip", "-d", "-c"],
+}
+_LONGEST_COMPLAINT = 2000
+
+
+def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[bytes]") -> "Iterator[Input]":
+    """Replace by streams the files that `globs` pick for `program`, or without a program the compressed ones."""
+    is_picked = _picker(globs) if program else lambda path: path.endswith(tuple(_DECOMPRESSORS))
+    for given in inputs:
+        if not isinstance(given, Entries) or not (
+            program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
+        ):
+            yield given
+            continue
+        plain: list[bytes] = []
+        for path in given.paths.split(b"\0")[:-1]:
+            if not is_picked(path):
+                plain.append(path)
+                continue
+            yield _like(given, plain)
+            plain = []
+            stream = Stream(path, _opener(path, program))
+            stream.walked = was_walked(given)
+            yield stream
+        yield _like(given, plain)
+
+
+def _like(batch: Entries, paths: list[bytes]) -> Entries:
+    named = Named(paths)
+    return Entries(named.paths, named.count) if was_walked(batch) else named
+
+
+def _picker(globs: "Sequence[bytes]") -> "Callable[[bytes], bool]":
+    raise NotImplementedError
+
+
+def _opener(path: bytes, program: str) -> "Callable[[], Any]":
+    if program:
+        return lambda: _Output([program, path], path)
+    method = _DECOMPRESSORS[path[path.rindex(b".") :]]
+    if isinstance(method, str):
+        return lambda: _Decompressed(method, path)
+
+    def run_or_read() -> "Any":
+        import shutil
+
+        # Without the program ripgrep searches the file as it is, and says nothing.
+        return _Output(method, path) if shutil.which(method[0]) else open(path, "rb", buffering=0)
+
+    return run_or_read
+
+
+class _Decompressed:
+    def __init__(self, module: str, path: bytes) -> None:
+        self._name = os.fsdecode(path)
+        try:
+            self._file = __import__(module).open(path)
+        except ImportError:
+            raise DejaError(f"{self._name}: cannot decompress: this Python lacks the {module} module") from None
+
+    def readinto(self, room: memoryview) -> int:
+        try:
+            got: int = self._file.readinto1(room)  # so that the text before any damage is searched
+        except Exception as error:  # each module has its own, and they share no base
+            raise DejaError(f"{self._name}: cannot decompress: {error}") from None
+        return got
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _Output:
+    """The output of a command that has a file as its standard input. No shell is involved."""
+
+    def __init__(self, command: "Sequence[str | bytes]", path: bytes) -> None:
+        import subprocess
+        import tempfile
+
+        self._subject = f"{os.fsdecode(path)}: {os.fsdecode(command[0])}"
+        with open(path, "rb") as file:
+            self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+            try:
+                self._process = subprocess.Popen(
+                    command, bufsize=0, stdin=file, stdout=subprocess.PIPE, stderr=self._complaints
+                )
+            except OSError as error:
+                self._complaints.close()
+                raise DejaError(f"{self._subject} could not start: {error.strerror}") from None
+
+    def readinto(self, room: memoryview) -> int:
+        assert self._process.stdout
+        got = os.readv(self._process.stdout.fileno(), [room])
+        if not got and (status := self._process.wait()):
+            said = os.pread(self._complaints.fileno(), _LONGEST_COMPLAINT, 0).decode(errors="replace").split()
+            raise DejaError(f"{self._subject} ended with status {status}: {' '.join(said) or 'no message'}")
+        return got
+
+    def close(self) -> None:
+        with self._process, self._complaints:
+            self._process.kill()
