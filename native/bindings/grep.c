@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
