@@ -149,3 +149,25 @@ def test_a_broken_installation_is_named(tmp_path):
     assert result.stderr.startswith(b"deja: cannot start /removed/python3: No such file")
     launcher.with_name("dejafind").unlink()
     assert run([launcher]).stderr.startswith(b"deja: cannot read " + bytes(tmp_path))
+
+
+def test_bytecode_is_used_only_while_it_is_current(tmp_path):
+    launcher = install(tmp_path / "prefix")
+    package = tmp_path / "prefix" / SITE_PACKAGES / "dejafind"
+    source = package.resolve()
+    package.unlink()
+    shutil.copytree(source, package)
+    module = package / "cli/wc.py"
+
+    def status_after(text, seconds):
+        module.write_text(f"def run(arguments): return {text}")
+        os.utime(module, (seconds, seconds))
+        return run([launcher, "wc"]).returncode
+
+    assert status_after("3", 1000) == 3
+    assert status_after("4", 1000) == 3  # the same time and size, as for Python itself
+    assert status_after("5", 1001) == 5
+    assert status_after("66", 1001) == 66
+    cached = package / f"cli/__pycache__/wc.{sys.implementation.cache_tag}.pyc"
+    cached.write_bytes(cached.read_bytes()[:10])
+    assert run([launcher, "wc"]).returncode == 66

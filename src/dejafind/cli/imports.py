@@ -5,72 +5,77 @@ Neither changes which code runs, and `python -m dejafind` does without both.
 
 - `site` runs every .pth file, which can take longer than the search. It waits for the first import from
   outside the standard library and this package.
-- Our own modules are read straight from their bytecode, with 4 system calls where Python makes 13.
+- Our own modules are read straight from their bytecode, with half of the system calls that Python makes.
 """
 
+import gc
 import marshal
 import posix
 import sys
 
 # What importlib.machinery and importlib.util export, without the 4 ms that they take to import.
 from _frozen_importlib import ModuleSpec
-from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader
+from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader, spec_from_file_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, ModuleType
+    from types import ModuleType
 
-_LARGEST_BYTECODE = 100_000  # a larger file is left to Python; a larger buffer would be mapped for each read
+_SEEK_END = 2
 
 
 def install(home: str) -> None:
     """`home` is the directory that holds this package."""
+    gc.set_threshold(50_000)  # as main() will; collecting sooner would only sweep the modules being imported
     sys.meta_path.insert(0, _OwnModules(home))
     sys.meta_path.append(_LateSite(home))
 
 
 class _OwnModules:
-    """Finds each of our modules whose bytecode is current, and leaves the rest to Python."""
-
     def __init__(self, home: str) -> None:
         self._home = home
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if not name.startswith("dejafind."):
+        parts = name.split(".")
+        if parts[0] != "dejafind":
             return None
-        place = f"{self._home}/{name.replace('.', '/')}"
-        is_package = name.count(".") == 1 and posix.access(f"{place}/__init__.py", posix.F_OK)
+        place = "/".join((self._home, *parts))
+        if name == "dejafind._native":
+            return spec_from_file_location(name, f"{place}.abi3.so")
+        is_package = len(parts) < 3 and posix.access(f"{place}/__init__.py", posix.F_OK)
         directory, _, stem = (f"{place}/__init__" if is_package else place).rpartition("/")
         source = f"{directory}/{stem}.py"
-        cached = f"{directory}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
-        code = _current_code(source, cached)
-        if code is None:
+        try:
+            status = posix.stat(source)
+        except OSError:
             return None
-        loader = _ReadyLoader(name, source)
-        loader.code = code
-        spec = ModuleSpec(name, loader, origin=source)
+        cached = f"{directory}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
+        spec = ModuleSpec(
+            name, _Loader(name, source), origin=source, loader_state=_current_code(cached, status)
+        )
         spec.has_location, spec.cached = True, cached
         spec.submodule_search_locations = [place] if is_package else None
         return spec
 
 
-class _ReadyLoader(SourceFileLoader):
-    code: "CodeType"
-
+class _Loader(SourceFileLoader):
     def exec_module(self, module: "ModuleType") -> None:
-        exec(self.code, module.__dict__)
+        code = module.__spec__ and module.__spec__.loader_state
+        if code:
+            exec(code, module.__dict__)
+        else:
+            super().exec_module(module)  # which compiles the source, and saves the bytecode
 
 
-def _current_code(source: str, cached: str) -> "CodeType | None":
+def _current_code(cached: str, source: posix.stat_result) -> object:
     """The bytecode, if its header (PEP 552) holds the time and size that the source has now."""
+    stamp = (source.st_size << 32 | int(source.st_mtime) & 0xFFFFFFFF).to_bytes(8, "little")
     try:
-        status = posix.stat(source)
         file = posix.open(cached, posix.O_RDONLY)
         try:
-            data = posix.read(file, _LARGEST_BYTECODE)
+            data = posix.pread(file, posix.lseek(file, 0, _SEEK_END), 0)
         finally:
             posix.close(file)
-        stamp = (status.st_size << 32 | int(status.st_mtime) & 0xFFFFFFFF).to_bytes(8, "little")
         return marshal.loads(data[16:]) if data[:16] == MAGIC_NUMBER + bytes(4) + stamp else None
     except (OSError, EOFError, ValueError):
         return None
