@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "pool/checksum.h"
 #include "pool/flush.h"
@@ -150,6 +152,21 @@ static PyObject *start_writeback(PyObject *module UNUSED, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+static PyObject *identify(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *path;
+    struct statx found;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_SIZE, &found);
+    PyEval_RestoreThread(thread);
+    if (status < 0)
+        return PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
+    unsigned long long device = makedev(found.stx_dev_major, found.stx_dev_minor);
+    return Py_BuildValue("(KK)K", device, found.stx_ino, found.stx_size);
+}
+
 static PyObject *list_flush_methods(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
     PyObject *names = PyTuple_New(known_methods());
@@ -198,6 +215,7 @@ static PyType_Spec mapping_spec = {
 static PyMethodDef functions[] = {
     {"checksum", checksum_of, METH_O, NULL},
     {"flush_methods", list_flush_methods, METH_NOARGS, NULL},
+    {"identify", identify, METH_VARARGS, NULL},
     {"map_file", map_file, METH_VARARGS, NULL},
     {"start_writeback", start_writeback, METH_VARARGS, NULL},
     {0},

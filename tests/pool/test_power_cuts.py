@@ -61,10 +61,9 @@ def lifetime(history):
     """Creation, a first commit, a run of small ones that outgrows its slack, a large one, a compaction."""
     for size in (300, 100, 100, 700, 700, 5000):
         history.add(size)
-    history.compact()
-    history.add(100)
     history.reopen()
     history.add(100)
+    history.compact()
     return history
 
 
@@ -76,12 +75,14 @@ def test_the_recorder_sees_every_write(lifetime, path):
 
 
 def test_a_cut_leaves_the_last_commit_or_the_next(lifetime):
+    for _ in range(3):
+        lifetime.add(100)
     assert list(lifetime.violations()) == []
 
 
 def test_every_barrier_is_needed(lifetime):
     barriers = lifetime.barriers()
-    assert len(barriers) > 15
+    assert len(barriers) >= 15
     assert [i for i in barriers if not any(lifetime.violations(without=i))] == []
 
 

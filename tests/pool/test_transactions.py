@@ -1,5 +1,6 @@
 import array
 import errno
+import gc
 import os
 import random
 import re
@@ -181,11 +182,14 @@ def test_what_has_ended_refuses_work(path):
 
 
 def test_nothing_is_left_open_or_mapped(path, medium):
+    gc.collect()
     before = len(os.listdir("/proc/self/fd"))
     with pool.open(path, create=True, flush=medium) as opened:
         add(opened, b"a")
         compact(opened)
-        assert len(os.listdir("/proc/self/fd")) == before
+        add(opened, b"b")
+    add(pool.open(path), b"c")
+    assert len(os.listdir("/proc/self/fd")) == before
     assert str(path.parent) not in Path("/proc/self/maps").read_text()
 
 

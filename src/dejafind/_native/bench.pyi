@@ -1,0 +1,9 @@
+from _typeshed import WriteableBuffer
+
+def memory_loops() -> dict[str, bool]:
+    """The loops of this architecture, and whether this CPU can run each."""
+
+def time_memory_loop(
+    name: str, memory: WriteableBuffer, first: int, steps: int, random: bool, dependent: bool, /
+) -> float:
+    """The seconds that `steps` accesses of a 64-byte line take. Stores fill their lines with 0xff."""

@@ -21,4 +21,8 @@ def checksum(buffer: ReadableBuffer, /) -> int:
 def flush_methods() -> tuple[str, ...]:
     """The cache-line methods that this CPU has, the best first."""
 
+def identify(path: bytes, /) -> tuple[tuple[int, int], int]:
+    """Device and inode, and size. Unlike lstat it asks for no times: since Linux 6.13, asking makes the next
+    write update them, which added 50 µs to a 140 µs sync."""
+
 def start_writeback(descriptor: int, offset: int, length: int, /) -> None: ...

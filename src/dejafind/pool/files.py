@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 
+from dejafind import _native
 from dejafind.pool.reader import PoolBusy, PoolError, open_own_file
 
 _held: "set[Descriptor]" = set()
@@ -20,10 +21,9 @@ class Descriptor:
 
     def is_at(self, path: str) -> bool:
         try:
-            status = os.lstat(path)
+            return _native.identify(os.fsencode(path))[0] == self.identity
         except FileNotFoundError:
             return False
-        return (status.st_dev, status.st_ino) == self.identity
 
     def close(self, *, unlock: bool = True) -> None:
         if self.number < 0:
@@ -45,27 +45,38 @@ def _close_in_child() -> None:
 os.register_at_fork(after_in_child=_close_in_child)
 
 
-def lock_pool(path: str, wait: bool) -> tuple[Descriptor, Descriptor]:
-    """The lock on the file now at `path`, and a second descriptor to write it by.
+class PoolFile:
+    """A pool's file, open for writing. It has a descriptor just for the lock, because a mapping keeps its
+    descriptor's lock alive, and children inherit mappings."""
 
-    They are two because a mapping keeps its descriptor's lock alive, and children inherit mappings.
-    """
-    while True:
-        lock = Descriptor(open_own_file(path, os.O_RDWR))
+    def __init__(self, path: str) -> None:
+        self._path, self._encoded_path = path, os.fsencode(path)
+        self._descriptors: list[Descriptor] = []
+        for _ in range(2):
+            self._descriptors.append(Descriptor(open_own_file(path, os.O_RDWR)))
+        self._lock, self.data = self._descriptors
+
+    def lock(self, wait: bool) -> int | None:
+        """Take the lock and return the file's size; None if this is no longer the file at the path."""
+        if self._lock.number < 0:  # in a forked child
+            return None
         try:
-            try:
-                fcntl.flock(lock.number, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise PoolBusy(f"{path}: another writer has the pool") from None
-            file = Descriptor(open_own_file(path, os.O_RDWR))
-        except BaseException:
-            lock.close()
-            raise
-        if file.identity == lock.identity:
-            return lock, file
-        # It was rewritten while we waited.
-        file.close()
-        lock.close()
+            fcntl.flock(self._lock.number, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if self.data.is_at(self._path):
+                raise PoolBusy(f"{self._path}: another writer has the pool") from None
+            return None
+        identity, size = _native.identify(self._encoded_path)
+        return size if identity == self._lock.identity == self.data.identity else None
+
+    def unlock(self) -> None:
+        fcntl.flock(self._lock.number, fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        for descriptor in self._descriptors:
+            descriptor.close()
+
+    __del__ = close
 
 
 def open_directory_of(path: str) -> Descriptor:

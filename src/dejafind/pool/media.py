@@ -13,17 +13,13 @@ _PIECE = 1 << 20
 
 
 class Medium:
-    """A file being written. It outlives its descriptor, which each transaction lends it anew."""
+    """A file being written, through a descriptor that the caller keeps open."""
 
     _stores_through_mapping = False
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        status = os.fstat(descriptor)
-        self.identity = (status.st_dev, status.st_ino)
-        self.file_size = status.st_size
-        # The generation and the file size that this object itself last made durable.
-        self.settled: tuple[int, int] | None = None
+        self.file_size = os.lseek(descriptor, 0, os.SEEK_END)
         self.view = memoryview(b"")
         self.map(self.file_size)
 
@@ -36,13 +32,15 @@ class Medium:
 
     def write(self, offset: int, data: bytes | bytearray | memoryview) -> None:
         end = offset + len(data)
-        self.map(end)
+        if end > self.file_size:
+            self.map(end)
         if len(data) <= _PIECE:
             self._write(offset, data)
         else:
             for at in range(0, len(data), _PIECE):
                 self._write(offset + at, memoryview(data)[at : at + _PIECE])
-        self.file_size = max(self.file_size, end)
+        if end > self.file_size:
+            self.file_size = end
 
     def _write(self, offset: int, data: bytes | bytearray | memoryview) -> None:
         raise NotImplementedError

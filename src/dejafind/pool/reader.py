@@ -14,8 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-    from dejafind.pool.media import Medium
-    from dejafind.pool.writer import Transaction
+    from dejafind.pool.writer import Transaction, Writer
 
 MAGIC = b"DEJAPOOL"
 VERSION = 1
@@ -41,10 +40,6 @@ class PoolTooNew(PoolError):
     """The file has a later format than this version reads."""
 
 
-def _words(*values: int) -> bytes:
-    return b"".join([value.to_bytes(8, "little") for value in values])
-
-
 class Extent:
     """Where some appended bytes lie, and their checksum. Keep `bytes(extent)` in the root or other data."""
 
@@ -64,7 +59,7 @@ class Extent:
         return cls(*packed.cast("Q"))
 
     def __bytes__(self) -> bytes:
-        return _words(self.offset, self.length, self.checksum)
+        return (self.offset | self.length << 64 | self.checksum << 128).to_bytes(self.SIZE, "little")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Extent) and bytes(self) == bytes(other)
@@ -101,11 +96,6 @@ class Commit:
             return None
         root = bytes(slot[ROOT_START : ROOT_START + root_length])
         return cls(generation, end, root, tail_length, tail_checksum)
-
-    def __bytes__(self) -> bytes:
-        fields = _words(self.generation, self.end, self.tail_length, self.tail_checksum, len(self.root))
-        covered = fields + self.root
-        return MAGIC + _words(VERSION, _native.checksum(covered)) + covered
 
     @property
     def slot_offset(self) -> int:
@@ -181,7 +171,7 @@ class Pool:
     def __init__(self, path: str, flush: str | None, commit: Commit, view: memoryview, dax: bool) -> None:
         self.path = path
         self._forced = flush
-        self._medium: Medium | None = None  # kept between transactions, which then need no new mapping
+        self._idle: list[Writer] = []  # at most one; in a list so that only one thread can take it
         self._closed = False
         self._show(commit, view, dax)
 
@@ -224,7 +214,7 @@ class Pool:
     def close(self) -> None:
         """Let go of the file. Views that are still held keep their mapping."""
         self._closed = True
-        self._medium = None
+        self._idle.clear()
         self.data = memoryview(b"")
 
     def _check_open(self) -> None:
