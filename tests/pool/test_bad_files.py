@@ -20,6 +20,14 @@ def image(path):
     return bytearray(path.read_bytes())
 
 
+@pytest.fixture
+def image_with_window(path):
+    opened = pool.open(path, create=True)
+    for payload in PAYLOADS * 2:
+        add(opened, payload)
+    return bytearray(path.read_bytes())
+
+
 def replace(path, content):
     path.unlink()
     path.write_bytes(content)
@@ -29,10 +37,47 @@ def test_the_format_is_as_documented(image):
     for slot, generation in ((0, 2), (4096, 3)):
         magic, version, checksum, *fields = struct.unpack_from("<8s7Q", image, slot)
         offset, length, data_checksum = struct.unpack_from("<3Q", image, slot + 64)
-        assert (magic, version, fields) == (b"DEJAPOOL", 1, [generation, offset + length, 0, 0, 24])
+        assert (magic, version, fields) == (
+            b"DEJAPOOL",
+            1,
+            [generation, offset + length, offset + length, 24, 0],
+        )
         assert checksum == _native.checksum(image[slot + 24 : slot + 64 + 24])
         assert data_checksum == _native.checksum(image[offset : offset + length])
         assert image[offset + 24 : offset + length] == PAYLOADS[generation - 1]
+
+
+def test_small_commits_are_as_documented(image_with_window):
+    image = image_with_window
+    generation, end, window_end = struct.unpack_from("<3Q", image, 24)
+    assert (generation, window_end) == (2, end + 32768)
+    for wanted in range(3, 7):
+        head = end + -end % 64
+        checksum, generation, end, root_length = struct.unpack_from("<4Q", image, head)
+        assert (checksum, generation, root_length) == (_native.checksum(image[head + 8 : end]), wanted, 24)
+        assert Extent.from_bytes(image, end - root_length).offset == head + 64
+    assert not any(image[end:])
+
+
+def test_a_window_cut_short_is_refused_on_opening(path, image_with_window):
+    replace(path, image_with_window[:-32000])
+    with pytest.raises(PoolDamaged, match="cut short"):
+        pool.open(path)
+
+
+@pytest.mark.kernels
+def test_a_fuzzed_window_gives_an_earlier_commit(path, image_with_window):
+    chance, counts = random.Random(0), set()
+    (start,) = struct.unpack_from("<Q", image_with_window, 32)
+    for _ in range(1000):
+        mutant = bytearray(image_with_window)
+        at = start + chance.randrange(0, 1800, 8)
+        mutant[at : at + 8] = chance.choice([0, 3, 4033, start, 2**64 - 1]).to_bytes(8, "little")
+        replace(path, mutant)
+        found = records(pool.open(path))
+        assert found == (PAYLOADS * 2)[: len(found)]
+        counts.add(len(found))
+    assert counts == {2, 3, 4, 5, 6}
 
 
 def test_a_file_cut_short_is_refused_on_opening(path, image):
@@ -108,7 +153,7 @@ def test_wild_fields_under_a_right_checksum_stay_in_bounds(path, image):
         mutant = bytearray(image)
         for slot in (0, 4096):
             struct.pack_into("<Q", mutant, slot + chance.randrange(24, 88, 8), chance.choice(wild))
-            (root_length,) = struct.unpack_from("<Q", mutant, slot + 56)
+            (root_length,) = struct.unpack_from("<Q", mutant, slot + 48)
             covered = mutant[slot + 24 : slot + 64 + root_length]
             struct.pack_into("<Q", mutant, slot + 16, _native.checksum(covered))
         replace(path, mutant)
@@ -192,7 +237,7 @@ def fill():
         wanted.append(b"b" * 3000)
 refused(errno.ENOSPC, fill)
 refused(errno.ENOSPC, lambda: pool.open("other", create=True, flush=sys.argv[1]))
-assert len(wanted) > 140
+assert len(wanted) > 130
 assert records(opened) == records(pool.open("pool")) == wanted
 assert os.listdir() == ["pool"]
 """

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from pool_records import add, compact, push, records
+from pool_records import add, compact, records
 from power_cuts import BARRIERS, Disk, Killed, Recorder, violations
 
 from dejafind import pool
@@ -13,7 +13,7 @@ class History:
 
     def __init__(self, monkeypatch, path, method):
         # The same paths through the writer as with the real sizes, on files small enough to copy often.
-        for name, size in (("_GATHER", 2048), ("_MAX_TAIL", 1024), ("_SLACK", 1024)):
+        for name, size in (("_GATHER", 2048), ("_WINDOW", 1024)):
             monkeypatch.setattr(writer, name, size)
         self.recorder = Recorder(monkeypatch, path)
         self.path, self.method, self.state, self.chance = path, method, [], random.Random(1)
@@ -58,8 +58,8 @@ def history(monkeypatch, path, medium):
 
 @pytest.fixture
 def lifetime(history):
-    """Creation, a first commit, a run of small ones that outgrows its slack, a large one, a compaction."""
-    for size in (300, 100, 100, 700, 700, 5000):
+    """Creation, a first commit, a run of small ones that outgrows its window, a large one, a compaction."""
+    for size in (300, 100, 100, 400, 100, 400, 10, 5000):
         history.add(size)
     history.reopen()
     history.add(100)
@@ -90,9 +90,9 @@ def test_a_run_of_small_commits_takes_one_barrier_each(history):
     history.add(10)
     history.add(10)
     before = len(history.barriers())
-    for _ in range(5):
+    for _ in range(4):
         history.add(10)
-    assert len(history.barriers()) == before + 5
+    assert len(history.barriers()) == before + 4
 
 
 @pytest.mark.parametrize(("size", "barriers"), [(100, 0), (5000, 0), (5000, 1)])
@@ -114,13 +114,43 @@ def test_a_cut_after_a_writer_was_killed_in_a_compaction(history, barriers):
     assert list(history.violations()) == []
 
 
-def test_a_commit_whose_tail_was_lost_stays_lost(path, medium):
+def test_commits_after_a_damaged_one_stay_lost(path, medium):
     with pool.open(path, create=True, flush=medium) as first:
-        for payload in (b"one", b"two", b"lost"):
+        for payload in (b"one", b"two", b"lost", b"four", b"five"):
             add(first, payload)
     path.write_bytes(path.read_bytes().replace(b"lost", bytes(4)))
-    second = pool.open(path, flush=medium)
-    with second.transaction() as transaction:
-        push(transaction, b"lost")
-        transaction.append(bytes(1 << 20))  # forces the same bytes out to the same place
+    second, wanted = pool.open(path, flush=medium), [b"one", b"two"]
+    for payload in (b"lost", b"four", b"FIVE"):
+        assert records(pool.open(path)) == wanted
+        add(second, payload)
+        wanted.append(payload)
+    assert records(pool.open(path)) == wanted
+
+
+def test_appended_bytes_cannot_pose_as_a_commit(path):
+    opened = pool.open(path, create=True)
+    add(opened, b"one")
+    add(opened, b"two")
+    before, start = path.read_bytes(), opened.size + -opened.size % 64
+    add(opened, b"three")
+    small_commit = bytes(opened.data[start:])
+    opened.close()
+    path.write_bytes(before)
+    with pool.open(path).transaction() as transaction:
+        transaction.append(small_commit, bytes(1 << 20))  # long enough to be written at once
         assert records(pool.open(path)) == [b"one", b"two"]
+
+
+def test_abandoned_bytes_cannot_pose_as_a_commit(tmp_path):
+    model, opened = (pool.open(tmp_path / name, create=True) for name in "ab")
+    for payload in (b"one", b"two"):
+        add(model, payload)
+        add(opened, payload)
+    for payload in (b"three", b"four"):
+        add(model, payload)
+    with pytest.raises(KeyError), opened.transaction() as transaction:
+        start = transaction.append().offset
+        transaction.append(model.data[start:], bytes(1 << 20))
+        raise KeyError
+    add(opened, b"three")
+    assert records(pool.open(opened.path)) == [b"one", b"two", b"three"]

@@ -1,7 +1,8 @@
 """The format, and all that a reader needs, in one module because every search imports it.
 
 A pool is two root slots and then bytes that are only ever appended. A commit overwrites the older slot, so
-the newer is whole whatever happens, and opening is just choosing a slot: no lock, no log, no recovery pass.
+the newer is whole whatever happens, and opening is just choosing a slot: no lock and no recovery pass.
+A slot may also open a short window past its data, for small commits that carry their own roots.
 """
 
 import os
@@ -21,7 +22,9 @@ VERSION = 1
 SLOT_SIZE = 4096
 DATA_START = 2 * SLOT_SIZE
 ROOT_START = 64
+ALIGNMENT = 64
 MAX_ROOT = SLOT_SIZE - ROOT_START
+MAX_WINDOW = 1 << 20
 
 
 class PoolError(DejaError):
@@ -72,34 +75,31 @@ class Extent:
 
 
 class Commit:
-    """What one root slot says. The tail is the data, just before `end`, that was persisted along with it."""
+    """One state of the pool. `slot` is the offset of the slot that holds it, or whose window does."""
 
-    __slots__ = ("end", "generation", "root", "tail_checksum", "tail_length")
+    __slots__ = ("end", "generation", "root", "slot", "window_end", "window_start")
 
     def __init__(
-        self, generation: int, end: int, root: bytes, tail_length: int = 0, tail_checksum: int = 0
+        self, generation: int, end: int, root: bytes, slot: int, window_start: int, window_end: int
     ) -> None:
         self.generation = generation
         self.end = end
         self.root = root
-        self.tail_length = tail_length
-        self.tail_checksum = tail_checksum
+        self.slot = slot
+        self.window_start = window_start
+        self.window_end = window_end
 
-    @classmethod
-    def from_slot(cls, slot: memoryview) -> "Commit | None":
-        version, checksum, generation, end, tail_length, tail_checksum, root_length = slot[8:64].cast("Q")
-        if slot[:8] != MAGIC or version != VERSION or root_length > MAX_ROOT:
-            return None
-        if checksum != _native.checksum(slot[24 : ROOT_START + root_length]):
-            return None
-        if end - tail_length < DATA_START or generation >> 63:
-            return None
-        root = bytes(slot[ROOT_START : ROOT_START + root_length])
-        return cls(generation, end, root, tail_length, tail_checksum)
 
-    @property
-    def slot_offset(self) -> int:
-        return self.generation % 2 * SLOT_SIZE
+def _commit_in_slot(header: memoryview, at: int) -> Commit | None:
+    version, checksum, generation, end, window_end, root_length = header[at + 8 : at + 56].cast("Q")
+    if header[at : at + 8] != MAGIC or version != VERSION or root_length > MAX_ROOT:
+        return None
+    covered = header[at + 24 : at + ROOT_START + root_length]
+    if checksum != _native.checksum(covered) or generation >> 63:
+        return None
+    if not DATA_START <= end <= window_end <= end + MAX_WINDOW:
+        return None
+    return Commit(generation, end, bytes(covered[ROOT_START - 24 :]), at, end, window_end)
 
 
 def open_own_file(path: str, access: int) -> int:
@@ -118,21 +118,20 @@ def open_own_file(path: str, access: int) -> int:
     raise PoolError(f"{path}: the pool {cause}")
 
 
-def read_slots(descriptor: int, path: str) -> list[Commit]:
-    """The commits of the slots that are whole, the newer first."""
+def _newer_slot(descriptor: int, path: str) -> Commit:
     previous = None
     while True:
         header = os.pread(descriptor, DATA_START, 0)
         if len(header) < DATA_START:
             break
         view = memoryview(header)
-        first, second = Commit.from_slot(view[:SLOT_SIZE]), Commit.from_slot(view[SLOT_SIZE:])
+        first, second = _commit_in_slot(view, 0), _commit_in_slot(view, SLOT_SIZE)
         if first and second:
-            return [first, second] if first.generation > second.generation else [second, first]
+            return first if first.generation >= second.generation else second
         # A slot may only look torn because a writer is at it.
         if header == previous:
             if whole := first or second:
-                return [whole]
+                return whole
             break
         previous = header
     marked = [at for at in (0, SLOT_SIZE) if header.startswith(MAGIC, at)]
@@ -145,19 +144,30 @@ def read_slots(descriptor: int, path: str) -> list[Commit]:
     raise PoolDamaged(f"{path}: the pool {cause}")
 
 
-def latest_commit(commits: list[Commit], descriptor: int, path: str) -> Commit:
-    """The newest commit whose data all reached the file."""
+def _follow_window(commit: Commit, window: memoryview) -> None:
+    """Move `commit` on past each small commit that is whole."""
+    start = commit.window_start
+    while (at := commit.end + -commit.end % ALIGNMENT - start) + ALIGNMENT <= len(window):
+        checksum, generation, end, root_length = window[at : at + 32].cast("Q")
+        if generation != commit.generation + 1 or root_length > MAX_ROOT:
+            return
+        stop = end - start
+        if not at + ALIGNMENT + root_length <= stop <= len(window):
+            return
+        if checksum != _native.checksum(window[at + 8 : stop]):
+            return
+        commit.generation, commit.end, commit.root = generation, end, bytes(window[stop - root_length : stop])
+
+
+def latest_commit(descriptor: int, path: str) -> Commit:
+    commit = _newer_slot(descriptor, path)
     # Measured after the slots were read, since a writer grows the file before it writes a slot.
     file_size = os.lseek(descriptor, 0, os.SEEK_END)
-    for commit in commits:
-        if commit.end > file_size:
-            raise PoolDamaged(f"{path}: the pool is cut short, to {file_size} of {commit.end} bytes")
-        if not commit.tail_length:
-            return commit
-        tail = os.pread(descriptor, commit.tail_length, commit.end - commit.tail_length)
-        if _native.checksum(tail) == commit.tail_checksum:
-            return commit
-    raise PoolDamaged(f"{path}: the pool has no whole commit")
+    if commit.window_end > file_size:
+        raise PoolDamaged(f"{path}: the pool is cut short, to {file_size} of {commit.window_end} bytes")
+    if commit.window_end > commit.end:
+        _follow_window(commit, memoryview(os.pread(descriptor, commit.window_end - commit.end, commit.end)))
+    return commit
 
 
 class Pool:
@@ -251,7 +261,7 @@ def open(
         create_pool(name, flush)
         descriptor = open_own_file(name, os.O_RDONLY)
     try:
-        commit = latest_commit(read_slots(descriptor, name), descriptor, name)
+        commit = latest_commit(descriptor, name)
         mapping, dax = _native.map_file(descriptor, commit.end, False)
     finally:
         os.close(descriptor)

@@ -1,9 +1,10 @@
 """Transactions.
 
-A commit is: append, barrier, write the older slot, barrier. A run of small commits drops the first barrier,
-which halves their cost: the slot then carries a checksum of the appended bytes, its tail, and a reader passes
-over a slot whose tail did not arrive. That is sound only if the commit to fall back on, and the file's size,
-are known to be durable, so only the writer that made the last commit may do it.
+A commit is: append, barrier, write the older slot, barrier. In a run of small commits that is twice the
+waiting it need be, and writes in two places. So a writer that commits a second time opens a window of zeros
+past the data, and each small commit that fits there is one write, of a head, its data and its root under one
+checksum, and one barrier. A reader stops at the first that is not whole. This is sound only if all before it
+is durable, so only the writer that made the last commit may do it.
 """
 
 import fcntl
@@ -14,6 +15,7 @@ from dejafind import _native
 from dejafind.pool import files
 from dejafind.pool.media import Medium, medium_for
 from dejafind.pool.reader import (
+    ALIGNMENT,
     DATA_START,
     MAGIC,
     MAX_ROOT,
@@ -25,40 +27,34 @@ from dejafind.pool.reader import (
     Pool,
     PoolError,
     latest_commit,
-    read_slots,
 )
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-ALIGNMENT = 64
 # Smaller appends are gathered into one write.
 _GATHER = 256 << 10
-# Every reader checksums the tail on opening; this much takes a few microseconds.
-_MAX_TAIL = 32 << 10
-# Zeros written ahead of a run of small commits: syncing a file that has grown costs a journal commit as well.
-_SLACK = 256 << 10
-
+# Room for 128 commits of 100 bytes. Opening a pool costs a few microseconds for each commit in its window.
+_WINDOW = 32 << 10
 
 _SLOT_HEAD = Struct("<8s2Q")
-_SLOT_FIELDS = Struct("<5Q")
+_SLOT_FIELDS = Struct("<4Q8x")
+_SMALL_FIELDS = Struct("<3Q")
 
 
 def _slot(commit: Commit) -> bytes:
-    root = commit.root
-    fields = _SLOT_FIELDS.pack(
-        commit.generation, commit.end, commit.tail_length, commit.tail_checksum, len(root)
+    covered = (
+        _SLOT_FIELDS.pack(commit.generation, commit.end, commit.window_end, len(commit.root)) + commit.root
     )
-    return _SLOT_HEAD.pack(MAGIC, VERSION, _native.checksum(fields + root)) + fields + root
+    return _SLOT_HEAD.pack(MAGIC, VERSION, _native.checksum(covered)) + covered
 
 
 class Writer:
     """What a Pool keeps between its transactions, so that the next need not open, map or parse anything."""
 
     last: Commit
-    slots: list[Commit]
-    settled: bool  # `last` and the file's size are known to be durable
+    settled = False  # `last` is this writer's own, and so is known to be durable
 
     def __init__(self, pool: Pool) -> None:
         self._path = pool.path
@@ -71,18 +67,25 @@ class Writer:
         size, medium = self.file.lock(wait), self.medium
         if size is None:
             return False
-        left, self._slots_as_left = self._slots_as_left, b""
-        self.settled = bool(left) and size == medium.file_size and left == self._slot_heads()
-        if not self.settled:
+        # Any other writer's first commit changes a slot.
+        if not (self.settled and size == medium.file_size and self._slots_as_left == self._slot_heads()):
+            self.settled = False
             medium.file_size = size
             medium.map(size)
-            self.slots = read_slots(medium.descriptor, self._path)
-            self.last = latest_commit(self.slots, medium.descriptor, self._path)
+            self.last = latest_commit(medium.descriptor, self._path)
         return True
 
-    def settle(self, commit: Commit) -> None:
-        self.last = commit
-        self._slots_as_left = self._slot_heads()
+    def write_slot(self, commit: Commit) -> None:
+        self.settled = False
+        self.medium.write(commit.slot, _slot(commit))
+        self.medium.barrier()
+        self.last, self._slots_as_left, self.settled = commit, self._slot_heads(), True
+
+    def write_small(self, commit: Commit, record: bytearray) -> None:
+        self.settled = False
+        self.medium.write(self.last.end, record)
+        self.medium.barrier()
+        self.last, self.settled = commit, True
 
     def _slot_heads(self) -> bytes:
         view = self.medium.view
@@ -127,22 +130,27 @@ class Transaction:
     @root.setter
     def root(self, root: "ReadableBuffer") -> None:
         self._check_active()
-        view = memoryview(root)
-        if view.nbytes > MAX_ROOT:
-            raise ValueError(f"a root holds at most {MAX_ROOT} bytes, not {view.nbytes}")
-        self._root = bytes(view)
+        if type(root) is not bytes:
+            root = bytes(memoryview(root))
+        if len(root) > MAX_ROOT:
+            raise ValueError(f"a root holds at most {MAX_ROOT} bytes, not {len(root)}")
+        self._root = root
 
     def append(self, *buffers: "ReadableBuffer") -> Extent:
         """Add the buffers, joined, at the next multiple of 64 bytes."""
         self._check_active()
-        views = [view.cast("B") for buffer in buffers if (view := memoryview(buffer)).nbytes]
-        length = sum(map(len, views))
-        self._pending += bytes(-(self._written + len(self._pending)) % ALIGNMENT)
+        length = 0
+        for buffer in buffers:
+            length += len(buffer) if type(buffer) is bytes else memoryview(buffer).nbytes
         offset = self._written + len(self._pending)
+        if gap := -offset % ALIGNMENT:
+            self._pending += bytes(gap)
+            offset += gap
         if length < _GATHER:
-            joined = b"".join(views)
+            joined = b"".join(buffers)
             self._add(joined)
             return Extent(offset, length, _native.checksum(joined))
+        views = [view.cast("B") for buffer in buffers if (view := memoryview(buffer)).nbytes]
         for view in views:
             self._add(view)
         self._drain()
@@ -150,7 +158,6 @@ class Transaction:
         return Extent(offset, length, _native.checksum(whole))
 
     def __enter__(self) -> "Transaction":
-        self._check_active()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -168,20 +175,20 @@ class Transaction:
             self._end()
 
     def _prepare(self, writer: Writer) -> None:
-        self._written = self._last.end
+        end = self._written = self._last.end
         self._size_to_restore = self._medium.file_size
-        if writer.settled:
-            return
-        files.remove_draft(self._pool.path)
-        if writer.slots[0] is not self._last:
-            # A slot whose tail was lost would come back to life if we happened to append the same bytes.
-            self._medium.write(writer.slots[0].slot_offset + 16, bytes(8))
-            self._medium.barrier()
+        if end < self._last.window_end:
+            # Readers look for a small commit's head here, so the caller's bytes must not pose as one.
+            self._pending += bytes(-end % ALIGNMENT + ALIGNMENT)
+        self._pending_at_first = len(self._pending)
+        if not writer.settled:
+            files.remove_draft(self._pool.path)
 
     def _add(self, data: bytes | memoryview) -> None:
         if len(data) >= _GATHER:
             self._drain()
-            self._write(data)
+            self._medium.write(self._written, data)
+            self._written += len(data)
         else:
             self._pending += data
             if len(self._pending) >= _GATHER:
@@ -189,48 +196,56 @@ class Transaction:
 
     def _drain(self) -> None:
         if self._pending:
-            self._write(self._pending)
+            self._medium.write(self._written, self._pending)
+            self._written += len(self._pending)
             self._pending = bytearray()
 
-    def _write(self, data: bytes | bytearray | memoryview) -> None:
-        self._medium.write(self._written, data)
-        self._written += len(data)
-
     def _commit(self, writer: Writer) -> Commit:
-        medium, last = self._medium, self._last
-        commit = Commit(last.generation + 1, self._written + len(self._pending), self._root)
-        if commit.end == last.end and commit.root == last.root:
+        last, pending = self._last, self._pending
+        all_pending = self._written == last.end
+        if all_pending and len(pending) == self._pending_at_first and self._root == last.root:
             return last
-        in_a_run = writer.settled and self._written == last.end and len(self._pending) <= _MAX_TAIL
-        if in_a_run and commit.end <= medium.file_size:
-            commit.tail_length, commit.tail_checksum = len(self._pending), _native.checksum(self._pending)
-            self._drain()
-        else:
-            self._drain()
-            if in_a_run:
-                self._write_slack()
-            if not writer.settled:
-                self._adopt_last_commit(writer)
-            medium.barrier()
+        small = writer.settled and all_pending and len(pending) <= _WINDOW // 2
+        end = self._written + len(pending)
+        if small and self._pending_at_first and end + len(self._root) <= last.window_end:
+            return self._commit_in_window(writer)
+        self._drain()
+        window_end = self._open_window() if small else end
+        if not writer.settled:
+            self._adopt_last_commit()
+        self._medium.barrier()
         self._size_to_restore = None  # from here on a reader may see the commit
-        medium.write(commit.slot_offset, _slot(commit))
-        medium.barrier()
-        writer.settle(commit)
+        commit = Commit(last.generation + 1, end, self._root, SLOT_SIZE - last.slot, end, window_end)
+        writer.write_slot(commit)
         return commit
 
-    def _write_slack(self) -> None:
-        try:
-            self._medium.write(self._written, bytes(_SLACK))
-        except OSError:  # no room for it; the commit itself has fitted
-            os.ftruncate(self._medium.descriptor, self._written)
-            self._medium.file_size = self._written
+    def _commit_in_window(self, writer: Writer) -> Commit:
+        last, record, root = self._last, self._pending, self._root
+        record += root
+        end, head = last.end + len(record), -last.end % ALIGNMENT
+        commit = Commit(last.generation + 1, end, root, last.slot, last.window_start, last.window_end)
+        _SMALL_FIELDS.pack_into(record, head + 8, commit.generation, end, len(root))
+        record[head : head + 8] = _native.checksum(record[head + 8 :]).to_bytes(8, "little")
+        # An abandoned transaction may have left the caller's bytes where the next head would be.
+        record += bytes(min(-end % ALIGNMENT + ALIGNMENT, last.window_end - end))
+        self._size_to_restore = None
+        writer.write_small(commit, record)
+        return commit
 
-    def _adopt_last_commit(self, writer: Writer) -> None:
+    def _open_window(self) -> int:
+        """Write its zeros now, since syncing a file that has grown costs a journal commit as well."""
+        try:
+            self._medium.write(self._written, bytes(_WINDOW))
+        except OSError:  # no room for it; the commit itself has fitted
+            return self._written
+        return self._written + _WINDOW
+
+    def _adopt_last_commit(self) -> None:
         """Its writer may have been killed before its last barrier, and we will overwrite the other slot."""
-        last = self._last
-        self._medium.adopt(last.slot_offset, ROOT_START + len(last.root))
-        self._medium.adopt(last.end - last.tail_length, last.tail_length)
-        if writer.slots[-1].generation == last.generation:  # the file's first commit: its name is new too
+        last, view = self._last, self._medium.view
+        self._medium.adopt(last.slot, SLOT_SIZE)
+        self._medium.adopt(last.window_start, last.end - last.window_start)
+        if view[:ROOT_START] == view[SLOT_SIZE:][:ROOT_START]:  # the file's first commit: its name is new too
             files.persist_name(self._pool.path)
 
     def _check_active(self) -> Writer:
@@ -273,7 +288,8 @@ class Rewrite(Transaction):
     def _commit(self, writer: Writer) -> Commit:
         assert self._draft
         self._drain()
-        commit = Commit(self._last.generation + 1, self._written, self._root)
+        end = self._written
+        commit = Commit(self._last.generation + 1, end, self._root, 0, end, end)
         _seal(self._medium, commit)
         # If the pool was removed meanwhile it stays so, as it does after any other transaction.
         if writer.file.data.is_at(self._pool.path):
@@ -297,7 +313,7 @@ def _seal(medium: Medium, commit: Commit) -> None:
 
 def create_pool(path: str, flush: str | None) -> None:
     """Put an empty pool at `path`, unless another process is first. Its first commit persists its name."""
-    empty = Commit(0, DATA_START, b"")
+    empty = Commit(0, DATA_START, b"", 0, DATA_START, DATA_START)
     if draft := files.Draft.nameless(path):
         try:
             _seal(medium_for(draft.number, flush), empty)
