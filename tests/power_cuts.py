@@ -129,6 +129,9 @@ class _File:
             _put(image, offset, data)
         return bytes(image[:size]).ljust(size, b"\0")
 
+    def cached(self):
+        return self.image([(write.offset, write.data) for write in self.pending], self.sizes[-1])
+
     def images(self, chance):
         whole = [(write.offset, write.data) for write in self.pending]
         choices = [[], whole]
@@ -180,8 +183,8 @@ class Disk:
             case ("truncate", number, size):
                 self.files[number].sizes.append(size)
             case ("flush", number, offset, length):
-                for write in self.files[number].pending:
-                    write.flushing |= write.within(offset, length)
+                file = self.files[number]
+                file.pending.append(_Write(offset, file.cached()[offset : offset + length], flushing=True))
             case ("fence",):
                 for file in self.files.values():
                     file.settle(lambda write: write.flushing)
@@ -206,8 +209,7 @@ class Disk:
                 raise AssertionError(event)
 
     def as_the_kernel_sees_it(self):
-        file = self.files[self.names[-1]]
-        return file.image([(write.offset, write.data) for write in file.pending], file.sizes[-1])
+        return self.files[self.names[-1]].cached()
 
     def after_a_power_cut(self, chance):
         for number in self.names:

@@ -91,7 +91,7 @@ class SqliteStore:
         self._store.close()
 
 
-Openers = dict[str, partial[Store]]
+Openers = dict[str, Callable[[Path], Store]]
 
 
 def run(bench: Bench) -> None:
@@ -103,7 +103,7 @@ def run(bench: Bench) -> None:
     durable: Openers = {"pool, msync": partial(PoolStore, "msync")}
     for label, module, opener in (("SQLite", "_sqlite3", SqliteStore), ("LMDB", "lmdb", LmdbStore)):
         if find_spec(module):
-            durable[label] = partial(opener)
+            durable[label] = opener
         else:
             bench.note(f"{label} was left out: this Python has no module {module}.")
     emulated = "" if dax else " (emulation)"
@@ -136,7 +136,7 @@ def _compare(
     reopen: bool = False,
     target: float | None = None,
 ) -> None:
-    def reopened(opener: partial[Store], path: Path) -> None:
+    def reopened(opener: Callable[[Path], Store], path: Path) -> None:
         with closing(opener(path)) as store:
             store.commit()
 
