@@ -127,14 +127,14 @@ static PyObject *holds(Grep *self, PyObject *arguments)
 static PyObject *spans(Grep *self, PyObject *arguments)
 {
     Py_buffer text;
-    Py_ssize_t from, before, groups;
-    if (!PyArg_ParseTuple(arguments, "y*nnn", &text, &from, &before, &groups))
+    Py_ssize_t from, before, groups, most;
+    if (!PyArg_ParseTuple(arguments, "y*nnnn", &text, &from, &before, &groups, &most))
         return NULL;
     grep_work work;
     bool began = grep_begin(&work, &self->settings);
-    PyThreadState *thread = text.len > 4096 ? PyEval_SaveThread() : NULL; /* a line takes less than a handover */
+    PyThreadState *thread = before - from > 4096 ? PyEval_SaveThread() : NULL; /* a line takes less than a handover */
     if (began)
-        grep_spans(&work, slice_of(&text), (size_t)from, (size_t)before, (size_t)Py_MAX(groups, 0));
+        grep_spans(&work, slice_of(&text), (size_t)from, (size_t)before, (size_t)Py_MAX(groups, 0), (size_t)most);
     if (thread)
         PyEval_RestoreThread(thread);
     return finish(&work, began, &text, bytes_of(&work.spans));

@@ -83,9 +83,9 @@ int64_t grep_select(grep_work *work, slice text, bool more_follows);
 /* Whether a line of the text matches the condition with this number. */
 bool grep_holds(grep_work *work, size_t number, slice text);
 
-/* Fills work->spans with the matches of subject[from, ...) that start before `before`, each followed by
- * its first `groups` groups. A group that took no part is empty. */
-void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size_t groups);
+/* Fills work->spans with at `most` matches that start in [from, before), each followed by its first
+ * `groups` groups. A group that took no part is empty. */
+void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size_t groups, size_t most);
 
 /* Reports the hits of a text. `earlier` is the lines just before it, for context. */
 void grep_report(grep_work *work, tally *file, slice earlier, slice text, const hit *hits, size_t count,

@@ -34,7 +34,7 @@ static void show(grep_work *work, tally *file, slice line, int64_t lines, int64_
         buffer_add(&work->output, settings->context_break.data, settings->context_break.length);
     work->spans.length = 0;
     if (settings->needs_spans && !settings->multiline && !lines == !!settings->invert)
-        grep_spans(work, (slice){line.data, line_body(settings, line)}, 0, line.length, 0);
+        grep_spans(work, (slice){line.data, line_body(settings, line)}, 0, line.length, 0, SIZE_MAX);
     if (lines) {
         int64_t spans = (int64_t)(work->spans.length / sizeof(span));
         file->hits++;

@@ -130,12 +130,12 @@ int64_t grep_select(grep_work *work, slice text, bool more_follows)
     return more_follows ? number + count_terminators(settings, text, at, text.length) : 0;
 }
 
-void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size_t groups)
+void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size_t groups, size_t most)
 {
     size_t last_end = SIZE_MAX;
     span found;
     work->spans.length = 0;
-    while (from <= subject.length &&
+    while (most && from <= subject.length &&
            is_found(work, work->shown, match_next(work->shown, subject.data, subject.length, from, &found)) &&
            found.start < before) {
         bool is_empty = found.start >= found.end;
@@ -143,6 +143,7 @@ void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size
         if (is_empty && found.end == last_end) /* as in ripgrep, none right after another match */
             continue;
         last_end = found.end;
+        most--;
         found.start = is_empty ? found.end : found.start;
         buffer_add(&work->spans, &found, sizeof found);
         for (size_t group = 1; group <= groups; group++) {

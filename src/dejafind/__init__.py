@@ -3,6 +3,8 @@
 # Set by hand wherever it appears, because `typing` costs 10 ms to import.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from dejafind.api.blocks import fold_blocks as fold_blocks
+    from dejafind.api.blocks import map_blocks as map_blocks
     from dejafind.api.find import find as find
     from dejafind.api.grep import Match as Match
     from dejafind.api.grep import grep as grep
@@ -17,6 +19,8 @@ _HOMES = {
     "find": "api.find",
     "grep": "api.grep",
     "Match": "api.grep",
+    "map_blocks": "api.blocks",
+    "fold_blocks": "api.blocks",
     "wc": "api.wc",
     "Counts": "api.wc",
     "DejaError": "errors",

@@ -25,9 +25,16 @@ class Grep:
         """The hits, and the number of terminators."""
 
     def holds(self, condition: int, text: ReadableBuffer, /) -> bool: ...
-    def spans(self, subject: ReadableBuffer, start: int, before: int, groups: int, /) -> bytes: ...
+    def spans(self, subject: ReadableBuffer, start: int, before: int, groups: int, most: int, /) -> bytes: ...
     def report(
-        self, tally: bytes, name: bytes, earlier: bytes, text: ReadableBuffer, hits: bytes, terminators: int, /
+        self,
+        tally: bytes,
+        name: bytes,
+        earlier: bytes,
+        text: ReadableBuffer,
+        hits: bytes,
+        terminators: int,
+        /,
     ) -> tuple[_Written, bytes]:
         """What was written, and the new tally."""
 

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 
+from dejafind import _native
 from dejafind.blocks.inputs import Descriptor, Named
 from dejafind.cli import console
 from dejafind.cli.grep_flags import COMMAND as COMMAND
@@ -52,7 +53,11 @@ def run(arguments: list[str]) -> int:
         else:
             succeeded = _list_files(session, options, operands, complaints)
         if not succeeded and session.count_skipped and session.skipped:
-            skipped = "1 hidden or ignored entry was" if session.skipped == 1 else f"{session.skipped:,} hidden or ignored entries were"
+            skipped = (
+                "1 hidden or ignored entry was"
+                if session.skipped == 1
+                else f"{session.skipped:,} hidden or ignored entries were"
+            )
             console.warn(f"nothing found; {skipped} skipped (-uu takes in those too)")
         if options.explain:
             for line in session.explanation():
@@ -100,16 +105,17 @@ def _tell(options: Options) -> int:
 
         console.write(render(COMMAND, options.generate).encode())
     elif options.mode == "pcre2-version":
-        console.say(_pcre2_version())
+        version, has_jit = _native.pcre2_version()
+        console.say(
+            f"PCRE2 {version.split()[0]} is available (JIT is {'available' if has_jit else 'unavailable'})"
+        )
     else:
         types = sorted(_apply_types(options).items())
-        console.write(os.fsencode("".join([f"{name}: {', '.join(sorted(globs))}\n" for name, globs in types])))
+        console.write(
+            os.fsencode("".join([f"{name}: {', '.join(sorted(globs))}\n" for name, globs in types]))
+        )
         return 0 if types else 1
     return 0
-
-
-def _pcre2_version() -> str:
-    raise NotImplementedError
 
 
 def _apply_types(options: Options) -> dict[str, list[str]]:
@@ -150,7 +156,9 @@ def _patterns_in(path: str) -> list[str]:
         try:
             patterns.append(line.decode())
         except UnicodeDecodeError:
-            raise UsageError(f"{path}:{number}: the pattern is not UTF-8; write a byte as (?-u:\\xFF)") from None
+            raise UsageError(
+                f"{path}:{number}: the pattern is not UTF-8; write a byte as (?-u:\\xFF)"
+            ) from None
     return patterns
 
 
@@ -196,11 +204,15 @@ def _output_file() -> tuple[int, int]:
 
 
 def _search(
-    search: grep.Grep, session: Session, options: Options, operands: "Sequence[Operand]", complaints: _Complaints
+    search: grep.Grep,
+    session: Session,
+    options: Options,
+    operands: "Sequence[Operand]",
+    complaints: _Complaints,
 ) -> bool:
     started, format, totals = time.monotonic_ns(), search.plan.format, Findings()
     output = _Output(format.separator if isinstance(format, TextFormat) else b"")
-    stops_at_first = options.quiet and not options.stats
+    stops_at_first, printed = options.quiet and not options.stats, 0
     results = search.findings(session, operands, _output_file())
     try:
         for found in results:
@@ -213,15 +225,18 @@ def _search(
                     return True
                 elif isinstance(item, bytes):
                     output.pending.append(item)
+                    printed += _counted_length(item, options) if options.stats else 0
             output.flush()
     finally:
         results.close()
 
     totals.count(session.ruled_out_files, 0, 0, 0, session.ruled_out_bytes)
     if operands == [b""] and not totals.files and not complaints.are_errors:
-        complaints.add(UsageError("no files were searched; --files shows what the ignore rules and filters leave"))
+        complaints.add(
+            UsageError("no files were searched; --files shows what the ignore rules and filters leave")
+        )
     if options.stats:
-        printed = 0 if isinstance(format, SummaryFormat) else output.printed
+        printed = 0 if isinstance(format, SummaryFormat) else printed - output.dropped
         console.write(_statistics(options, totals, printed, time.monotonic_ns() - started))
     return format.succeeded if isinstance(format, SummaryFormat) else totals.matched_files > 0
 
@@ -232,16 +247,28 @@ class _Output:
     def __init__(self, separator: bytes) -> None:
         self._separator = separator
         self.pending: list[bytes] = []
-        self.printed = 0
+        self.dropped = 0
 
     def flush(self) -> None:
         if self.pending:
             text = b"".join(self.pending)
             self.pending.clear()
-            if not self.printed:
-                text = text.removeprefix(self._separator)
-            self.printed += len(text)
+            if self._separator and text.startswith(self._separator):  # nothing comes before the first file
+                self.dropped = len(self._separator)
+                text = text[self.dropped :]
+            self._separator = b""
             console.write(text)
+
+
+def _counted_length(item: bytes, options: Options) -> int:
+    """As ripgrep counts the bytes printed: without escape sequences, or the JSON that ends a file."""
+    if options.mode == "json":
+        return 0 if item.startswith(b'{"type":"end"') else len(item)
+    if not options.colors.end:
+        return len(item)
+    import re
+
+    return len(re.sub(rb"\x1b(\[[\d;]+m|\]8;;[^\x1b]*\x1b\\)", b"", item))
 
 
 def _statistics(options: Options, totals: Findings, printed: int, nanoseconds: int) -> bytes:
@@ -257,7 +284,9 @@ def _statistics(options: Options, totals: Findings, printed: int, nanoseconds: i
     ).encode()
 
 
-def _list_files(session: Session, options: Options, operands: "Sequence[Operand]", complaints: _Complaints) -> bool:
+def _list_files(
+    session: Session, options: Options, operands: "Sequence[Operand]", complaints: _Complaints
+) -> bool:
     end, found = b"\0" if options.null else b"\n", False
     for given in grep.files(session, options, operands):
         paths = given.paths if isinstance(given, Entries) else given.name + b"\0"

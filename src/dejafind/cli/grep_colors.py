@@ -11,7 +11,12 @@ RESET = b"\x1b[0m"
 _PARTS = ("path", "line", "column", "match", "highlight")
 _NAMES = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 _STYLE_CODES = {"bold": 1, "italic": 3, "underline": 4, "intense": 0}
-_DEFAULTS = (("path", "fg", "magenta"), ("line", "fg", "green"), ("match", "fg", "red"), ("match", "style", "bold"))
+_DEFAULTS = (
+    ("path", "fg", "magenta"),
+    ("line", "fg", "green"),
+    ("match", "fg", "red"),
+    ("match", "style", "bold"),
+)
 
 _LINK_ALIASES = {
     "none": "",
@@ -21,7 +26,10 @@ _LINK_ALIASES = {
     "grep+": "grep+://{path}:{line}",
     "macvim": "mvim://open?url=file://{path}&line={line}&column={column}",
     "textmate": "txmt://open?url=file://{path}&line={line}&column={column}",
-    **{name: name + "://file{path}:{line}:{column}" for name in ("cursor", "vscode", "vscode-insiders", "vscodium")},
+    **{
+        name: name + "://file{path}:{line}:{column}"
+        for name in ("cursor", "vscode", "vscode-insiders", "vscodium")
+    },
 }
 
 
@@ -88,7 +96,9 @@ def link_format(text: str) -> str:
     text = _LINK_ALIASES.get(text, text)
     fields = [field for field in Formatter().parse(text) if field[1] is not None]
     names = {name for _, name, _, _ in fields}
-    if names - {"path", "line", "column", "host", "wslprefix"} or any(spec or how for _, _, spec, how in fields):
+    if names - {"path", "line", "column", "host", "wslprefix"} or any(
+        spec or how for _, _, spec, how in fields
+    ):
         raise ValueError("the variables are {path}, {line}, {column}, {host} and {wslprefix}")
     if text and "path" not in names:
         raise ValueError(f"expected a format with {{path}}, or one of {', '.join(sorted(_LINK_ALIASES))}")
@@ -117,7 +127,9 @@ class Links:
             last = self._last = name, _url_path(name)
         if not last[1]:
             return text
-        url = self._format.format(path=last[1], line=line, column=column, host=self._host, wslprefix=self._wsl_prefix)
+        url = self._format.format(
+            path=last[1], line=line, column=column, host=self._host, wslprefix=self._wsl_prefix
+        )
         return b"\x1b]8;;%b\x1b\\%b\x1b]8;;\x1b\\" % (os.fsencode(url), text)
 
 

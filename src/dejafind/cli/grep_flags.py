@@ -92,7 +92,9 @@ def _generate(options: Options, kind: str) -> None:
     options.mode, options.generate = "generate", kind
 
 
-def _pair(names: str, help: str, action: "Action", undo: str, undoing: "Action", value: str = "") -> tuple[Flag, Flag]:
+def _pair(
+    names: str, help: str, action: "Action", undo: str, undoing: "Action", value: str = ""
+) -> tuple[Flag, Flag]:
     """A flag, and one that undoes it without being its exact opposite."""
     return Flag(names, f"{help} Undo with {undo}.", action, value), Flag(undo, "", undoing)
 

@@ -12,13 +12,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-END = b'{"type":"end"'
-
 _BEGIN = b'{"type":"begin","data":{"path":%b}}\n'
-_LINE = b'{"type":"%b","data":{"path":%b,"lines":%b,"line_number":%b,"absolute_offset":%d,"submatches":[%b]}}\n'
+_LINE = (
+    b'{"type":"%b","data":{"path":%b,"lines":%b,"line_number":%b,"absolute_offset":%d,"submatches":[%b]}}\n'
+)
 # Files are searched many at a time, so none has a time of its own.
-_END = END + (
-    b',"data":{"path":%b,"binary_offset":%b,"stats":{"elapsed":{"secs":0,"nanos":0,"human":"0.000000s"},'
+_END = (
+    b'{"type":"end","data":{"path":%b,"binary_offset":%b,"stats":{"elapsed":{"secs":0,"nanos":0,"human":"0.000000s"},'
     b'"searches":1,"searches_with_match":%d,"bytes_searched":%d,"bytes_printed":%d,"matched_lines":%d,'
     b'"matches":%d}}}\n'
 )

@@ -37,7 +37,11 @@ class LinePrinter:
             return
         for span in spans:
             yield self._fields(0, span[0] + 1, span[0])
-            yield self._content(span[0], span[1], [span]) if options.only_matching else self._content(0, whole, [span])
+            yield (
+                self._content(span[0], span[1], [span])
+                if options.only_matching
+                else self._content(0, whole, [span])
+            )
 
     def _several_lines(self) -> "Iterator[bytes]":
         options, spans, first = self._options, self._spans, 0
@@ -52,15 +56,21 @@ class LinePrinter:
                 past += 1
             own = spans[first:past]
             if options.only_matching:
-                yield from self._matched_parts(count, self._trimmed(start, end), self._body_end(start, end), own)
+                yield from self._matched_parts(
+                    count, self._trimmed(start, end), self._body_end(start, end), own
+                )
             elif options.vimgrep:
                 for span in own:
                     if span[0] >= start and span[1] > start:
                         yield self._fields(count, span[0] - start + 1, start)
-                        yield self._painted_or_cut(self._trimmed(start, end), self._body_end(start, end), [span], b"")
+                        yield self._painted_or_cut(
+                            self._trimmed(start, end), self._body_end(start, end), [span], b""
+                        )
             else:
                 yield self._fields(count, spans[0][0] + 1, start)
-                yield self._painted_or_cut(self._trimmed(start, end), end, own or spans[:1], self._highlight())
+                yield self._painted_or_cut(
+                    self._trimmed(start, end), end, own or spans[:1], self._highlight()
+                )
 
     def _matched_parts(self, count: int, start: int, end: int, spans: "Sequence[Span]") -> "Iterator[bytes]":
         for span in spans:
@@ -91,7 +101,9 @@ class LinePrinter:
             fields += b"%b%d%b" % (colors.column, line.offset + bytes_in, colors.end), separator
         links = options.links
         if links and options.with_filename and (links.name_lines or not options.heading):
-            return links.around(b"".join(fields[:-1]), self._name, number, column or 1) + b"".join(fields[-1:])
+            return links.around(b"".join(fields[:-1]), self._name, number, column or 1) + b"".join(
+                fields[-1:]
+            )
         return b"".join(fields)
 
     def _content(self, start: int, end: int, spans: "Sequence[Span]") -> bytes:

@@ -33,7 +33,10 @@ class Template:
 
     def expand(self, subject: bytes, span: "Span") -> bytes:
         return b"".join(
-            [part if isinstance(part, bytes) else subject[span[2 * part] : span[2 * part + 1]] for part in self._parts]
+            [
+                part if isinstance(part, bytes) else subject[span[2 * part] : span[2 * part + 1]]
+                for part in self._parts
+            ]
         )
 
     def apply(self, subject: bytes, spans: "Sequence[Span]") -> "tuple[bytes, list[Span]]":

@@ -25,7 +25,11 @@ class TextFormat(LineFormat):
         colors = options.colors
         self._line_end = b"\r\n" if options.crlf else b"\0" if options.null_data else b"\n"
         self._context_break = b""
-        if (options.before or options.after) and not options.passthru and options.context_separator is not None:
+        if (
+            (options.before or options.after)
+            and not options.passthru
+            and options.context_separator is not None
+        ):
             self._context_break = options.context_separator + self._line_end
         # Each file's output starts with this; whoever prints leaves out the first.
         self.separator = self._line_end if options.heading else self._context_break
@@ -70,7 +74,12 @@ class TextFormat(LineFormat):
             return output
         file.printed = True
         if options.heading and options.with_filename:
-            return self.separator + options.label(file.name) + (b"\0" if options.null else self._line_end) + output
+            return (
+                self.separator
+                + options.label(file.name)
+                + (b"\0" if options.null else self._line_end)
+                + output
+            )
         return self.separator + output
 
     def end(self, plan: Plan, file: FileReport) -> bytes | None:
@@ -78,5 +87,9 @@ class TextFormat(LineFormat):
         if tally.binary_offset < 0 or not tally.hits:
             return None
         path = self._options.label(file.name) + b": " if self._options.with_filename else b""
-        event = b"WARNING: stopped searching binary file after match" if tally.was_abandoned else b"binary file matches"
+        event = (
+            b"WARNING: stopped searching binary file after match"
+            if tally.was_abandoned
+            else b"binary file matches"
+        )
         return b'%b%b (found "\\0" byte around offset %d)\n' % (path, event, tally.binary_offset)

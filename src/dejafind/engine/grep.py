@@ -73,7 +73,12 @@ class Grep:
             found = through_filters(found, options.pre, options.pre_globs)
         task = GrepTask(self.plan, options.may_map and _would_be_mapped(operands))
         results = pipeline.run(
-            inputs.as_chosen(found, options), task, options, cuts=task.cuts, weigh=task.weigh, leave_out=leave_out
+            inputs.as_chosen(found, options),
+            task,
+            options,
+            cuts=task.cuts,
+            weigh=task.weigh,
+            leave_out=leave_out,
         )
         learns = self._wanted and not self.plan.conditions
         outcomes = bytearray()
@@ -96,7 +101,9 @@ class Grep:
 
 def files(session: Session, options: GrepOptions, operands: "Sequence[Operand]") -> "Iterable[Input]":
     """What would be searched, in order."""
-    found = inputs.gather(operands, lambda root: session.files(root, options, stamps=options.sort == "modified"))
+    found = inputs.gather(
+        operands, lambda root: session.files(root, options, stamps=options.sort == "modified")
+    )
     sorter = _sorter(options)
     return sorter.arrange(found) if sorter else found
 

@@ -59,7 +59,26 @@ def _like(batch: Entries, paths: list[bytes]) -> Entries:
 
 
 def _picker(globs: "Sequence[bytes]") -> "Callable[[bytes], bool]":
-    raise NotImplementedError
+    """As with -g: the last glob that matches decides, and ! leaves a file out."""
+    from dejafind.match.globs import to_regex
+    from dejafind.match.pattern import compile_pattern
+
+    rules = []
+    for glob in map(os.fsdecode, reversed(globs)):
+        body = glob.removeprefix("!")
+        pattern = compile_pattern([to_regex(body.removeprefix("/"))], terminator=b"\0", names=True)
+        rules.append((pattern.matcher, "/" in body, body == glob))
+    otherwise = not any(picks for _, _, picks in rules)
+    here = os.path.join(os.getcwdb(), b"")
+
+    def is_picked(path: bytes) -> bool:
+        path = path.removeprefix(here).removeprefix(b"./")
+        for matcher, is_of_path, picks in rules:
+            if matcher.records(path if is_of_path else os.path.basename(path)):
+                return picks
+        return otherwise
+
+    return is_picked
 
 
 def _opener(path: bytes, program: str) -> "Callable[[], Any]":
@@ -84,7 +103,9 @@ class _Decompressed:
         try:
             self._file = __import__(module).open(path)
         except ImportError:
-            raise DejaError(f"{self._name}: cannot decompress: this Python lacks the {module} module") from None
+            raise DejaError(
+                f"{self._name}: cannot decompress: this Python lacks the {module} module"
+            ) from None
 
     def readinto(self, room: memoryview) -> int:
         try:

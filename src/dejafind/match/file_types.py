@@ -22,7 +22,9 @@ class FileTypes:
         elif name.isalnum() and name != "all" and len(rest) == 2 and rest[0] == "include":
             globs = [glob for other in rest[1].split(",") for glob in self._globs_of(other)]
         else:
-            raise UsageError(f"invalid type definition {definition!r}: expected NAME:GLOB, such as html:*.html")
+            raise UsageError(
+                f"invalid type definition {definition!r}: expected NAME:GLOB, such as html:*.html"
+            )
         self.globs.setdefault(name, []).extend(globs)
 
     def clear(self, name: str) -> None:

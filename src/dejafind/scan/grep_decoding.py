@@ -38,7 +38,15 @@ _WIDER = {
     "gbk": "gb18030",
     "big5": "big5hkscs",
 }
-_NOT_FOR_FILES = ("idna", "punycode", "undefined", "unicode-escape", "raw-unicode-escape", "utf-32", "charmap")
+_NOT_FOR_FILES = (
+    "idna",
+    "punycode",
+    "undefined",
+    "unicode-escape",
+    "raw-unicode-escape",
+    "utf-32",
+    "charmap",
+)
 
 
 def codec_for(label: str) -> str:

@@ -90,7 +90,15 @@ class FileScan:
         self.is_done = False
         self.outcome = UNKNOWN
 
-    def add(self, piece: Piece, into: Findings, *, last: bool, paused: bool = False, error: Exception | None = None) -> None:
+    def add(
+        self,
+        piece: Piece,
+        into: Findings,
+        *,
+        last: bool,
+        paused: bool = False,
+        error: Exception | None = None,
+    ) -> None:
         """Put what is now known in `into`. Nothing more is wanted once `is_done`."""
         try:
             self._take(self._decoded(piece, last), last, paused)
@@ -215,9 +223,11 @@ class FileScan:
         if plan.before:
             start = start_of_last_lines(text, plan.terminator[0], plan.before)
             self._earlier = bytes(text[start:]) if start else self._earlier + text
-            self._earlier = self._earlier[start_of_last_lines(self._earlier, plan.terminator[0], plan.before) :]
+            self._earlier = self._earlier[
+                start_of_last_lines(self._earlier, plan.terminator[0], plan.before) :
+            ]
         # With --per-file the rest still decides whether anything is shown.
-        self.is_done = bool(self._file.tally.stopped) and all(self._found) or self._file.tally.was_abandoned
+        self.is_done = (bool(self._file.tally.stopped) and all(self._found)) or self._file.tally.was_abandoned
 
     def _report_whole(self, text: memoryview) -> None:
         from dejafind.scan.grep_multiline import Matches
@@ -231,7 +241,9 @@ class FileScan:
     def _test_conditions(self, text: bytes | memoryview) -> None:
         self._found = [found or self._plan.kernel.holds(at, text) for at, found in enumerate(self._found)]
 
-    def _run_kernel(self, text: bytes | memoryview, hits: bytes, terminators: int) -> tuple[bytes, list[Line]]:
+    def _run_kernel(
+        self, text: bytes | memoryview, hits: bytes, terminators: int
+    ) -> tuple[bytes, list[Line]]:
         file = self._file
         (output, records, texts), tally = self._plan.kernel.report(
             file.tally.packed(), file.name, self._earlier, text, hits, terminators

@@ -5,6 +5,12 @@ from array import array
 from dejafind._native import find_cut
 from dejafind.scan.grep_plan import WRITES_NOTHING, Line, Plan, Tally
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from dejafind.scan.grep_plan import Span
+
 
 class Matches:
     """The matches in the whole text of a file. `hits` is for the kernel, which adds the context."""
@@ -39,7 +45,9 @@ class Matches:
         plan, text, terminator = self._plan, self._text, self._plan.terminator
         groups: list[tuple[int, int]] = []
         room, last_start, last_end = len(text) + 1 if plan.options.invert else plan.limit, 0, 0
-        for first, past in plan.spans(text, 0, len(text) + 1):
+        for first, past in (
+            self._first_of_lines() if plan.options.invert else plan.spans(text, 0, len(text) + 1)
+        ):
             if past < last_end:
                 continue
             start = find_cut(text, terminator, last_start, first, True) or last_start
@@ -51,6 +59,14 @@ class Matches:
             room, last_start, last_end = room - 1, start, end
             groups.append((groups.pop()[0] if groups and groups[-1][1] >= start else start, end))
         return groups
+
+    def _first_of_lines(self) -> "Iterator[Span]":
+        """With -v, ripgrep goes on from the line after each match."""
+        text, at = self._text, 0
+        while at < len(text) and (found := self._plan.spans(text, at, len(text), most=1)):
+            yield found[0]
+            first, past = found[0]
+            at = find_cut(text, self._plan.terminator, max(past - 1, first), len(text), False) or len(text)
 
     def _meets_conditions(self, start: int, end: int) -> bool:
         plan = self._plan

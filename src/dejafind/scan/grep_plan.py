@@ -197,7 +197,8 @@ class Plan:
         try:
             return compile_pattern(
                 patterns,
-                syntax=syntax or ("fixed" if options.fixed else "pcre2" if options.engine == "pcre2" else "regex"),
+                syntax=syntax
+                or ("fixed" if options.fixed else "pcre2" if options.engine == "pcre2" else "regex"),
                 case=options.case,
                 word=options.boundary == "word",
                 whole=options.boundary == "line",
@@ -206,6 +207,7 @@ class Plan:
                 dotall=options.multiline and options.dotall,
                 crlf=options.crlf,
                 unicode=options.unicode,
+                refuse_nul=self.detects_binary,
             )
         except PatternError:
             if syntax or options.fixed or options.engine != "auto":
@@ -217,9 +219,11 @@ class Plan:
             return line
         return line[:-2] if self.options.crlf and line.endswith(b"\r\n") else line[:-1]
 
-    def spans(self, subject: "ReadableBuffer", start: int, before: int, groups: int = 0) -> "list[Span]":
+    def spans(
+        self, subject: "ReadableBuffer", start: int, before: int, groups: int = 0, most: int = UNLIMITED
+    ) -> "list[Span]":
         """The matches that start in [start, before)."""
-        words = iter(words_of(self.kernel.spans(subject, start, before, groups)))
+        words = iter(words_of(self.kernel.spans(subject, start, before, groups, most)))
         return list(zip(*[words] * (2 + 2 * groups), strict=True))
 
     def lines(self, records: bytes, texts: bytes) -> list[Line]:
@@ -230,7 +234,11 @@ class Plan:
             line = Line(position, is_match, number, offset, texts[start:end])
             lines.append(line)
             start = end
-            if self.format.needs_spans and is_match != self.options.invert and not (is_match and self.multiline):
+            if (
+                self.format.needs_spans
+                and is_match != self.options.invert
+                and not (is_match and self.multiline)
+            ):
                 subject = line.text if self.multiline else self.without_terminator(line.text)
                 line.spans = self.spans(subject, 0, len(line.text), self.groups)
         return lines

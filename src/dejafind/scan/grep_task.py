@@ -55,7 +55,11 @@ class GrepTask:
             return len(result.selected[1]) if result.selected else 0
         return sum(
             [
-                len(item) if isinstance(item, bytes) else _BYTES_PER_OBJECT * len(item) if isinstance(item, list) else 0
+                len(item)
+                if isinstance(item, bytes)
+                else _BYTES_PER_OBJECT * len(item)
+                if isinstance(item, list)
+                else 0
                 for item in result[0].items
             ]
         )

@@ -1,0 +1,180 @@
+"""`dejafind.grep`."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Literal, NamedTuple
+
+from dejafind.api.arguments import Path, Source, check_choice, check_whole_numbers, operands_of, several
+from dejafind.blocks.inputs import Descriptor, Stream
+from dejafind.engine.grep import Grep, GrepOptions
+from dejafind.engine.session import Session
+from dejafind.match.file_types import FileTypes
+from dejafind.match.ignore import IgnoreWarning
+from dejafind.scan.grep_decoding import codec_for
+from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, FileReport, Format, Line, Plan
+
+
+class Match(NamedTuple):
+    """A line that matched. Bytes that are not UTF-8 are kept as with `errors="surrogateescape"`."""
+
+    path: str
+    line_number: int
+    line: str  # without its line end; with `multiline`, all the lines that a run of matches touches
+    spans: tuple[tuple[int, int], ...]  # each match is line[start:end]
+    byte_offset: int  # of the line in its file
+    before: tuple[str, ...] = ()  # the lines around it, whether or not they match too
+    after: tuple[str, ...] = ()
+
+
+def grep(
+    pattern: str | Iterable[str],
+    paths: Source | Iterable[Source] | None = None,
+    *,
+    syntax: Literal["regex", "fixed", "pcre2"] = "regex",
+    case: Literal["sensitive", "insensitive", "smart"] = "sensitive",
+    word: bool = False,
+    invert: bool = False,
+    multiline: bool = False,
+    before: int = 0,
+    after: int = 0,
+    max_count: int | None = None,
+    globs: str | Iterable[str] = (),
+    types: str | Iterable[str] = (),
+    hidden: bool = False,
+    ignore: bool = True,
+    follow: bool = False,
+    max_depth: int | None = None,
+    binary: bool = False,
+    encoding: str | None = None,
+    cache: bool = True,
+    cache_dir: Path | None = None,
+    threads: int = 0,
+    on_error: Callable[[Exception], None] | None = None,
+) -> Generator[Match, None, None]:
+    """The lines that match, in path order, as `deja grep` finds them. See docs/grep.md.
+
+    A bad pattern or a missing path raises at once. The search goes only a little further than it is read.
+    """
+    check_choice("syntax", syntax, ("regex", "fixed", "pcre2"))
+    check_choice("case", case, ("sensitive", "insensitive", "smart"))
+    check_whole_numbers(before=before, after=after, max_count=max_count, max_depth=max_depth, threads=threads)
+    options = GrepOptions()
+    options.patterns = several(pattern)
+    if isinstance(pattern, bytes) or not all(isinstance(text, str) for text in options.patterns):
+        raise TypeError("a pattern must be a str")
+    options.fixed, options.engine = syntax == "fixed", "pcre2" if syntax == "pcre2" else "default"
+    options.case, options.boundary = case, "word" if word else ""
+    options.invert, options.multiline, options.max_count = bool(invert), bool(multiline), max_count
+    options.before, options.after = before, after
+    options.binary = "text" if binary else "skip"
+    options.encoding = "auto" if encoding is None else codec_for(encoding)
+    options.globs = [(os.fsencode(glob), False) for glob in several(globs)]
+    options.type_globs = FileTypes().choose([(name, True) for name in several(types)])
+    options.hidden, options.follow, options.max_depth = hidden, follow, max_depth
+    options.ignore_dot = options.ignore_vcs = ignore
+    options.use_cache, options.threads = cache, threads
+    options.cache_dir = None if cache_dir is None else os.fsencode(cache_dir)
+
+    operands = [b""] if paths is None else operands_of(paths)
+    search = Grep(options, _Lines())
+    session = Session(options, on_error or _raise_unless_walked(operands), threads)
+    return _matches(search, session, operands if max_count != 0 else [])
+
+
+def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Callable[[Exception], None]:
+    named = {operand if isinstance(operand, bytes) else operand.name for operand in operands}
+
+    def on_error(error: Exception) -> None:
+        is_walked = isinstance(error, OSError) and error.filename and os.fsencode(error.filename) not in named
+        if not (is_walked or isinstance(error, IgnoreWarning)):
+            raise error
+
+    return on_error
+
+
+def _matches(
+    search: Grep, session: Session, operands: Sequence[bytes | Descriptor | Stream]
+) -> Generator[Match, None, None]:
+    with session, closing(search.findings(session, operands)) as results:
+        file = None
+        for findings in results:
+            for item in findings.items:
+                if isinstance(item, list):
+                    for report, line in item:
+                        file = file or _FileMatches(search.plan, report.name)
+                        yield from file.add(line)
+                    continue
+                if file:  # it has ended, with an error or without
+                    yield from file.take()
+                    file = None
+                if isinstance(item, Exception):
+                    session.on_error(item)
+
+
+class _Lines(Format):
+    writes = WRITES_RECORDS
+    needs_spans = True
+
+    def kernel_settings(self) -> dict[str, int | bytes]:
+        return {"line_number": True, "needs_spans": False}  # Plan.lines finds them
+
+    def body(self, plan: Plan, file: FileReport, output: bytes, lines: Sequence[Line]) -> object:
+        return [(file, line) for line in lines]
+
+    def end(self, plan: Plan, file: FileReport) -> object:
+        return file
+
+
+class _FileMatches:
+    """Gives each match of a file its own context, from lines that each come once."""
+
+    def __init__(self, plan: Plan, name: bytes) -> None:
+        self._plan = plan
+        self._path = os.fsdecode(name)
+        self._room = UNLIMITED if plan.multiline else plan.limit
+        self._recent: deque[str] = deque(maxlen=plan.before)
+        self._waiting: deque[tuple[Match, list[str]]] = deque()
+
+    def add(self, line: Line) -> Iterator[Match]:
+        raw = line.text.removesuffix(b"\n")
+        text = _decoded(raw).removesuffix("\r") if line.text.endswith(b"\r\n") else _decoded(raw)
+        parts = [part.removesuffix("\r") for part in text.split("\n")] if "\n" in text else [text]
+        for _, following in self._waiting:
+            following += parts
+        if line.is_match and self._room:  # past the limit, a match in the last context is only context
+            self._room -= 1
+            spans = _in_characters(raw, line.spans, len(text))
+            self._waiting.append(
+                (Match(self._path, line.number, text, spans, line.offset, tuple(self._recent)), [])
+            )
+        self._recent += parts
+        return self.take(self._plan.after)
+
+    def take(self, least_after: int = 0) -> Iterator[Match]:
+        while self._waiting and len(self._waiting[0][1]) >= least_after:
+            match, following = self._waiting.popleft()
+            yield match._replace(after=tuple(following[: self._plan.after])) if following else match
+
+
+def _decoded(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
+
+
+def _in_characters(raw: bytes, spans: Sequence[Sequence[int]], most: int) -> tuple[tuple[int, int], ...]:
+    if raw.isascii():
+        return tuple([(min(start, most), min(end, most)) for start, end in spans])
+    edges, at, characters = [], 0, 0
+    for edge in (edge for span in spans for edge in span):
+        while at < edge < len(raw) and _splits_a_character(raw, edge):
+            edge -= 1
+        characters += len(_decoded(raw[at:edge]))
+        at = max(at, edge)
+        edges.append(min(characters, most))
+    return tuple(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _splits_a_character(raw: bytes, edge: int) -> bool:
+    left, right = raw[max(edge - 3, 0) : edge], raw[edge : edge + 3]
+    return len(_decoded(left + right)) < len(_decoded(left)) + len(_decoded(right))
