@@ -1,1 +1,16 @@
-"""Context readahead."""
+"""Context readahead, for where the kernel's does not reach: O_DIRECT and remote files.
+
+    extents, store    what is held, within a budget, and what was read of it   (no I/O)
+    costs, patterns   what a request costs; strides and dense regions          (no I/O)
+    policy            what to fetch for a read                                 (no I/O)
+    cache, collector  the threads that fetch it
+    source            what a cache fetches from: direct, http, filesystem
+    file              `open`
+
+See docs/readahead.md.
+"""
+
+from dejafind.readahead.file import open, statistics
+from dejafind.readahead.store import Statistics
+
+__all__ = ["Statistics", "open", "statistics"]

@@ -1,0 +1,60 @@
+"""Importing this module makes `cache_type="context"` available on fsspec's files. See docs/readahead.md."""
+
+from collections.abc import Callable
+
+from dejafind.readahead.cache import Cache, check_settings
+from dejafind.readahead.filesystem import FilesystemSource
+from dejafind.readahead.source import Source
+
+try:
+    from fsspec.caching import BaseCache, register_cache
+    from fsspec.spec import AbstractBufferedFile
+except ImportError as error:
+    raise ImportError(
+        "dejafind.fsspec needs the extra dejafind[remote]: pip install fsspec aiohttp"
+    ) from error
+
+__all__: list[str] = []
+
+
+def _source_behind(fetcher: Callable[[int, int], bytes], size: int) -> Source:
+    """fsspec hands a cache only a method. The file it is bound to tells what is safe and how to check it."""
+    file = getattr(fetcher, "__self__", None)
+    if not isinstance(file, AbstractBufferedFile):
+        return FilesystemSource(repr(fetcher), size, fetcher, None, "")
+    # A subclass may fetch in its own way, so only fsspec's own class is bypassed.
+    if (type(file).__module__, type(file).__name__) == ("fsspec.implementations.http", "HTTPFile"):
+        from dejafind.readahead.http import HttpSource
+
+        return HttpSource(file.fs, file.url, file.kwargs, size)
+    return FilesystemSource(str(file.path), size, fetcher, file.fs, file.path)
+
+
+class ContextCache(BaseCache):  # type: ignore[misc]
+    """Takes `budget` and `connections` from `cache_options`. It chooses its own block sizes."""
+
+    name = "context"
+
+    def __init__(
+        self,
+        blocksize: int,
+        fetcher: Callable[[int, int], bytes],
+        size: int,
+        budget: int | None = None,
+        connections: int | None = None,
+    ) -> None:
+        check_settings(budget, connections)
+        super().__init__(blocksize, fetcher, size)
+        self.context_cache = Cache(_source_behind(fetcher, size), budget, connections)
+
+    def _fetch(self, start: int | None, stop: int | None) -> bytes:
+        return self.context_cache.read(start or 0, self.size if stop is None else stop)
+
+    def close(self) -> None:
+        self.context_cache.close()
+
+    def __repr__(self) -> str:
+        return f"<ContextCache {self.context_cache.statistics()}>"
+
+
+register_cache(ContextCache, clobber=True)

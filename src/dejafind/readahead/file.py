@@ -1,0 +1,152 @@
+"""`open`: chooses the source for a path or a URL, and dresses its cache as a standard binary file."""
+
+import errno
+import io
+import operator
+import os
+import re
+import time
+from typing import Any
+
+from dejafind.errors import DejaError
+from dejafind.readahead.cache import Cache, check_settings
+from dejafind.readahead.direct import DirectSource
+from dejafind.readahead.source import one_line, retrying
+from dejafind.readahead.store import Statistics
+
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
+_BUFFER = 8 << 10
+_HEAD = 64 << 10
+# A disk needs far less in flight than a network does, and a scan reuses its buffers sooner.
+_DIRECT_BUDGET = 16 << 20
+
+
+class _CachedFile(io.RawIOBase):
+    mode = "rb"
+
+    def __init__(self, cache: Cache, name: str | bytes) -> None:
+        self.cache = cache
+        self.name = name
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer).cast("B")
+        # A read of this size fills BufferedReader's buffer. It comes back if it needs more.
+        count = self.cache.readinto(self._position, target, wait_once=len(target) <= _BUFFER)
+        self._position += count
+        return count
+
+    def readall(self) -> bytes:
+        data = self.cache.read(self._position, self.cache.size)
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self.cache.size}
+        if whence not in origins or origins[whence] + operator.index(offset) < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL), self.name)
+        self._position = origins[whence] + operator.index(offset)
+        return self._position
+
+    def close(self) -> None:
+        self.cache.close()
+        super().close()
+
+
+def open(
+    path_or_url: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    *,
+    direct: bool = False,
+    budget: int | None = None,
+    connections: int | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> io.BufferedReader:
+    """Open a path or a URL for reading, as a seekable binary file.
+
+    A URL is read through the readahead cache, and so is a local file with `direct`, which uses O_DIRECT
+    where the file system has it. Any other file is left to the kernel's readahead.
+
+    `budget` is the most bytes to hold, and `connections` the most requests at once. `storage_options` go
+    to the URL's fsspec file system.
+
+    Raises OSError if the file cannot be opened, and DejaError if a URL needs a package that is missing.
+    """
+    check_settings(budget, connections)
+    name = os.fspath(path_or_url)
+    if not isinstance(path_or_url, os.PathLike) and (match := _URL.match(url := os.fsdecode(name))):
+        opener = _open_http if match[1].lower() in ("http", "https") else _open_on_filesystem
+        try:
+            cache = opener(url, storage_options or {}, budget, connections)
+        except ImportError as error:
+            raise _missing_package(url, error) from error
+        return io.BufferedReader(_CachedFile(cache, url), _BUFFER)
+    file = io.FileIO(name)
+    source = DirectSource.of(file) if direct else None
+    if source is None:
+        return io.BufferedReader(file)
+    return io.BufferedReader(_CachedFile(Cache(source, budget or _DIRECT_BUDGET, connections), name), _BUFFER)
+
+
+def statistics(file: object) -> Statistics | None:
+    """The counters of a file from `open` or from fsspec, or None if it does not use the readahead cache."""
+    cache = getattr(getattr(file, "raw", file), "cache", None)
+    cache = getattr(cache, "context_cache", cache)
+    return cache.statistics() if isinstance(cache, Cache) else None
+
+
+def _missing_package(url: str, error: ImportError) -> DejaError:
+    if (error.name or "").partition(".")[0] in ("fsspec", "aiohttp"):
+        return DejaError(f"{url}: reading a URL needs the extra dejafind[remote]: pip install fsspec aiohttp")
+    return DejaError(f"{url}: {one_line(error)}")  # fsspec names the package for the protocol
+
+
+def _open_http(url: str, options: dict[str, Any], budget: int | None, connections: int | None) -> Cache:
+    from fsspec.implementations.http import HTTPFileSystem
+
+    from dejafind.readahead.http import HttpSource, proxy_for
+
+    filesystem = HTTPFileSystem(**options)
+    try:
+        proxy = proxy_for(url)
+    except ValueError:
+        raise OSError(errno.EINVAL, "not a valid URL", url) from None
+    source = HttpSource(filesystem, url, {"proxy": proxy, **filesystem.kwargs})
+
+    def fetch_head() -> tuple[bytes, float]:
+        began = time.perf_counter()
+        return source.fetch_head(_HEAD), time.perf_counter() - began
+
+    head, seconds = retrying(fetch_head)
+    cache = Cache(source, budget, connections)
+    cache.preload(head, seconds)
+    return cache
+
+
+def _open_on_filesystem(
+    url: str, options: dict[str, Any], budget: int | None, connections: int | None
+) -> Cache:
+    import fsspec
+
+    from dejafind.readahead.filesystem import FilesystemSource, explain
+
+    try:
+        filesystem, path = fsspec.core.url_to_fs(url, **options)
+        details = filesystem.info(path)
+        if details["type"] == "directory":
+            raise IsADirectoryError
+        size = int(details["size"])
+    except ImportError:
+        raise
+    except Exception as error:
+        raise explain(error, url) from error
+
+    def fetch(start: int, end: int) -> bytes:
+        return bytes(filesystem.cat_file(path, start=start, end=end))
+
+    return Cache(FilesystemSource(url, size, fetch, filesystem, path), budget, connections)

@@ -1,0 +1,69 @@
+"""A file on any other fsspec file system."""
+
+import errno
+import os
+from collections.abc import Callable
+from typing import Any
+
+from dejafind.readahead.source import Source, TransientError, one_line
+
+# File systems have no common name for what tells one version of a file from the next.
+_VERSION_KEYS = (
+    *("size", "ETag", "etag", "generation", "VersionId", "created"),
+    *("mtime", "modify", "LastModified", "last_modified", "updated", "modificationTime"),
+)
+_PERMANENT = {
+    FileNotFoundError: errno.ENOENT,
+    PermissionError: errno.EACCES,
+    IsADirectoryError: errno.EISDIR,
+    NotADirectoryError: errno.ENOTDIR,
+}
+
+
+def explain(error: Exception, name: str | bytes) -> OSError:
+    """Whatever a file system raised, as an OSError with a name and a cause."""
+    for kind, number in _PERMANENT.items():
+        if isinstance(error, kind):
+            return OSError(number, os.strerror(number), name)
+    if isinstance(error, OSError) and error.errno and error.strerror:
+        return TransientError(error.errno, error.strerror, name)
+    return TransientError(errno.EIO, one_line(error), name)
+
+
+class FilesystemSource(Source):
+    def __init__(
+        self, name: str, size: int, fetcher: Callable[[int, int], bytes], filesystem: Any, path: str
+    ) -> None:
+        self.name = name
+        self.size = size
+        # Only the asynchronous file systems are known to be thread-safe. FTP is known not to be.
+        self.connections = 8 if getattr(filesystem, "async_impl", False) else 1
+        self._fetcher = fetcher
+        self._filesystem = filesystem
+        self._path = path
+        self._version: list[object] | None = None
+        self._forked = False
+
+    def fetch(self, start: int, end: int, spare: memoryview | None) -> memoryview:
+        if self._forked:
+            raise OSError(errno.EBADF, "opened before a fork; open it again in this process", self.name)
+        try:
+            self._version = self._version or self._current_version()
+            data = self._fetcher(start, end)
+            version = self._current_version()
+        except Exception as error:
+            raise explain(error, self.name) from error
+        if version != self._version or version[0] != self.size:
+            raise self.changed()
+        return memoryview(data).toreadonly()
+
+    def _current_version(self) -> list[object]:
+        if self._filesystem is None:
+            return [self.size]
+        self._filesystem.invalidate_cache(self._path)
+        self._filesystem.invalidate_cache(self._filesystem._parent(self._path))
+        details = self._filesystem.info(self._path)
+        return [details.get(key) for key in _VERSION_KEYS]
+
+    def after_fork(self) -> None:
+        self._forked = True

@@ -1,0 +1,69 @@
+"""Patterns in a list of recent reads that the bytes just before a read do not show."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dejafind.readahead.extents import PAGE
+
+# Fewer reads than this fall close together by chance.
+CROWD = 7
+_INTERLEAVED_STRIDES = 12
+
+
+class Stride(NamedTuple):
+    step: int
+    repeats: int  # how many steps in a row were seen
+    jitter: int  # the most that one of them differed from the next
+
+
+class Region(NamedTuple):
+    start: int
+    end: int
+    advancing: bool
+
+
+def find_stride(earlier: Sequence[int], offset: int, length: int) -> Stride | None:
+    """The longest chain of nearly equal steps that ends at `offset`. `earlier` is oldest first."""
+    ordered = sorted(earlier)
+    best = None
+    for previous in reversed(earlier[-_INTERLEAVED_STRIDES:]):
+        step = offset - previous
+        if abs(step) <= length:
+            continue
+        # Records of nearly one size, such as compressed columns, are nearly evenly spaced.
+        tolerance = min(max(length // 2, PAGE // 2), abs(step) // 8)
+        repeats, jitter = 1, 0
+        while True:
+            expected = previous - step
+            index = bisect_left(ordered, expected - tolerance)
+            if index == len(ordered) or ordered[index] > expected + tolerance:
+                break
+            previous = ordered[index]
+            repeats += 1
+            jitter = max(jitter, abs(previous - expected))
+        # A loose match is more easily chance, so it must be seen once more.
+        if repeats >= (2 if jitter <= PAGE // 2 else 3) and (best is None or repeats > best.repeats):
+            best = Stride(step, repeats, jitter)
+    return best
+
+
+def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int) -> Region | None:
+    """A region on which the latest misses have already spent the time that fetching it whole would take."""
+    low = high = misses[-1]
+    found = None
+    for count, offset in enumerate(reversed(misses), 1):
+        low, high = min(low, offset), max(high, offset)
+        if high - low > widest:
+            break
+        if count >= CROWD and high - low <= count * round_trip_bytes:
+            found = low, high, count
+    if found is None:
+        return None
+    low, high, count = found
+    latest = misses[-CROWD:]
+    if all(offset == max(latest[: index + 1]) for index, offset in enumerate(latest)):
+        return Region(latest[-1], latest[-1] + min(2 * (latest[-1] - latest[0]), widest), advancing=True)
+    # The outermost of n random points lie about 1/n of the width inside the true edges.
+    margin = 2 * (high - low) // count
+    return Region(low - margin, high + margin, advancing=False)

@@ -1,0 +1,54 @@
+"""What a cache fetches from."""
+
+import errno
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+_T = TypeVar("_T")
+_PAUSES = (0.05, 0.25)  # seconds before the second and the third try
+
+
+class TransientError(OSError):
+    """A failure that another try may not meet."""
+
+
+def retrying(attempt: Callable[[], _T]) -> _T:
+    for pause in _PAUSES:
+        try:
+            return attempt()
+        except TransientError:
+            time.sleep(pause)
+    return attempt()
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+class Source(ABC):
+    """One version of one file."""
+
+    name: str | bytes
+    size: int
+    connections: int  # with 1, `fetch` is called only on the reader's thread, one call at a time
+
+    @abstractmethod
+    def fetch(self, start: int, end: int, spare: memoryview | None) -> memoryview:
+        """The bytes of the range, or an error. `spare` is an earlier writable result of the same length."""
+
+    def interrupt(self) -> None:  # noqa: B027
+        """End the fetches in progress, if that can be done."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called once, when no fetch is in progress."""
+
+    def after_fork(self) -> None:  # noqa: B027
+        """Called in the child, where no other thread is left."""
+
+    def wrong_length(self, received: int, expected: int) -> OSError:
+        return TransientError(errno.EIO, f"received {received} bytes in place of {expected}", self.name)
+
+    def changed(self) -> OSError:
+        return OSError(errno.ESTALE, "the file changed while it was being read", self.name)
