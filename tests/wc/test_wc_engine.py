@@ -1,8 +1,11 @@
+import functools
+import http.server
 import io
 import os
 import threading
 
 import pytest
+from programs import deja
 from wc_twin import counts_of, generated_text
 
 import dejafind
@@ -78,3 +81,17 @@ def test_a_fifo_is_read_to_its_end(tmp_path):
     writer.start()
     assert dejafind.wc(tmp_path / "fifo")[:2] == (100_000, 200_000)
     writer.join()
+
+
+def test_a_url_is_counted_and_a_missing_one_gets_no_row(tmp_path):
+    (tmp_path / "text").write_bytes(b"two words\n" * 1000)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        try:
+            result = deja("wc", f"{site}/missing", f"{site}/text", env={"no_proxy": "127.0.0.1"})
+        finally:
+            server.shutdown()
+    assert result.stdout.decode() == f"   1000    2000   10000 {site}/text\n   1000    2000   10000 total\n"
+    assert (result.returncode, result.stderr.count(b"\n"), b"/missing" in result.stderr) == (1, 1, True)

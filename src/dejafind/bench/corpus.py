@@ -57,6 +57,7 @@ def build_tree(
 def source_tree(bench: Bench, size: int | None = None) -> Path:
     """The user's PATH, never to be written in; without one, `synthetic_tree`."""
     if bench.path is None:
+        bench.note("Give a PATH to measure real text.")
         return synthetic_tree(bench, size)
     if not bench.path.is_dir():
         raise UsageError(f"{bench.path}: not a directory")
@@ -70,7 +71,7 @@ def synthetic_tree(bench: Bench, size: int | None = None) -> Path:
     if root.exists():
         return root
     bench.need_room(size * 5 // 4, size // 10_000)
-    bench.note(f"The tree is {amount(size, 'bytes')} of synthetic C. Give a PATH to measure real text.")
+    bench.note(f"A tree of {amount(size, 'bytes')} was generated; it holds synthetic C.")
     written = 0
     for number, text in enumerate(_synthetic_texts()):
         directory = root / f"part{number // 256:03}" / f"unit{number // 16 % 16:02}"

@@ -157,7 +157,7 @@ def _tables(results: Results) -> str:
             screen.print(Text(table.title, "bold"), drawn, "")
         machine = "; ".join(f"{name}: {value}" for name, value in results.machine.items())
         for line in [*results.notes, *results.legend(), machine]:
-            screen.print(Text(line), soft_wrap=True)
+            screen.print(Text(line), soft_wrap=not os.isatty(1))
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 

@@ -1,16 +1,16 @@
 """`deja wc`: GNU wc's command line."""
 
+import _locale
 import os
 import stat
-import sys
 
 from dejafind import _native
 from dejafind.blocks.inputs import Descriptor, ReadOptions
-from dejafind.cli import console, wc_locale
+from dejafind.cli import console
 from dejafind.cli.flags import Command, Flag, appends, sets, stores
 from dejafind.cli.parser import parse
 from dejafind.cli.read_flags import READ_FLAGS
-from dejafind.cli.wc_output import Printer, column_width, quoted
+from dejafind.cli.wc_output import STANDARD_INPUT, Printer, column_width, quoted
 from dejafind.engine.wc import Counting, count
 from dejafind.errors import DejaError, UsageError
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
@@ -19,6 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
+_ASCII = "ANSI_X3.4-1968"
 _TOTALS = ("auto", "always", "only", "never")
 _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a longer --files0-from
 _LONGEST_LISTED_NAME = 1 << 20  # no path is near this: the list is of something else
@@ -93,9 +94,9 @@ def _run(arguments: list[str]) -> int:
     posix = "POSIXLY_CORRECT" in os.environ
     names = [os.fsencode(name) for name in parse(COMMAND, _as_gnu_reads(arguments, posix), options)]
     columns = options.columns or (LINES, WORDS, BYTES)
-    character_set = wc_locale.character_set()
+    character_set = _character_set()
     utf8 = character_set == "UTF-8"
-    if not utf8 and character_set != wc_locale.ASCII and set(columns) - {LINES, BYTES}:
+    if not utf8 and character_set != _ASCII and set(columns) - {LINES, BYTES}:
         raise UsageError(f"cannot count words or characters in {character_set}; use a UTF-8 locale, or C")
     counting = Counting(columns, utf8=utf8, posix=posix)
     if options.debug:
@@ -116,11 +117,20 @@ def _run(arguments: list[str]) -> int:
         _count_names(batch, seen, counting, options, printer)
         seen += len(batch)
     if not seen and options.name_list is None:
-        for counted in count([_standard_input(b"")], counting, options):
+        for counted in count([Descriptor(b"", STANDARD_INPUT)], counting, options):
             printer.print(counted)
     if options.total in ("always", "only") or (options.total == "auto" and seen > 1):
         printer.print_total()
     return printer.status
+
+
+def _character_set() -> str:
+    """The C library's name for it. As in GNU wc, any locale that is missing means the C locale."""
+    try:
+        _locale.setlocale(_locale.LC_ALL, "")
+    except _locale.Error:  # type: ignore[attr-defined]
+        return _ASCII
+    return _locale.nl_langinfo(_locale.CODESET)
 
 
 def _as_gnu_reads(arguments: list[str], posix: bool) -> "Iterator[str]":
@@ -151,7 +161,7 @@ def _count_names(
     refused = (b"", b"-") if options.name_list == b"-" else (b"",)
     start = 0
     for end in [*(at for at, name in enumerate(names) if name in refused), len(names)]:
-        operands = [_standard_input(name) if name == b"-" else name for name in names[start:end]]
+        operands = [Descriptor(name, STANDARD_INPUT) if name == b"-" else name for name in names[start:end]]
         for counted in count(operands, counting, options):
             printer.print(counted)
         start = end + 1
@@ -164,14 +174,10 @@ def _count_names(
             printer.fail(f"{place}invalid zero-length file name")
 
 
-def _standard_input(name: bytes) -> Descriptor:
-    return Descriptor(name, 0 if sys.stdin else -1)  # if it was closed, 0 may be some other file by now
-
-
 def _open_name_list(path: bytes, utf8: bool) -> "tuple[Iterable[list[bytes]], list[bytes]]":
     """The names in batches; and all of them at once, if the list is a small regular file."""
     try:
-        descriptor = _standard_input(path).number if path == b"-" else os.open(path, os.O_RDONLY)
+        descriptor = STANDARD_INPUT if path == b"-" else os.open(path, os.O_RDONLY)
     except OSError as error:
         name = quoted(path, utf8=utf8, always=True)
         raise DejaError(f"cannot open {name} for reading: {error.strerror}") from None

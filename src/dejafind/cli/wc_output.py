@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 
 from dejafind import _native
 from dejafind.cli import console
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
     from dejafind.engine.wc import Counted, Counting
 
+STANDARD_INPUT = 0 if sys.stdin else -1  # if it was closed, 0 is some other file by now
 _WIDTH_FOR_UNKNOWN_SIZE = 7
 
 
@@ -25,7 +27,7 @@ def column_width(names: "Sequence[bytes]", counting: "Counting") -> int:
     total, least = 0, 1
     for name in names:
         try:
-            status = os.stat(0 if name == b"-" else name)
+            status = os.stat(STANDARD_INPUT if name == b"-" else name)
         except OSError:
             least = _WIDTH_FOR_UNKNOWN_SIZE if is_url(name) else least
             continue
