@@ -59,8 +59,9 @@ class PageCache(Medium):
         done = os.pwrite(self.descriptor, data, offset)
         while done < len(data):
             done += os.pwrite(self.descriptor, data[done:], offset + done)
-        if done == _PIECE:
-            _native.start_writeback(self.descriptor, offset, done)
+        start, end = offset & -_PIECE, (offset + done) & -_PIECE
+        if start < end:  # whole pieces only: a page on its way to the disk may block the next write to it
+            _native.start_writeback(self.descriptor, start, end - start)
 
     def barrier(self) -> None:
         self._mapping.msync(0, self.file_size)

@@ -9,7 +9,6 @@ is durable, so only the writer that made the last commit may do it.
 
 import fcntl
 import os
-from struct import Struct
 
 from dejafind import _native
 from dejafind.pool import files
@@ -38,16 +37,16 @@ _GATHER = 256 << 10
 # Room for 128 commits of 100 bytes. Opening a pool costs a few microseconds for each commit in its window.
 _WINDOW = 32 << 10
 
-_SLOT_HEAD = Struct("<8s2Q")
-_SLOT_FIELDS = Struct("<4Q8x")
-_SMALL_FIELDS = Struct("<3Q")
+
+def _words(a: int, b: int, c: int = 0, d: int = 0) -> bytes:
+    """Four little-endian words. `struct` would add 0.5 ms of importing to every search that saves."""
+    return (a | b << 64 | c << 128 | d << 192).to_bytes(32, "little")
 
 
 def _slot(commit: Commit) -> bytes:
-    covered = (
-        _SLOT_FIELDS.pack(commit.generation, commit.end, commit.window_end, len(commit.root)) + commit.root
-    )
-    return _SLOT_HEAD.pack(MAGIC, VERSION, _native.checksum(covered)) + covered
+    fields = _words(commit.generation, commit.end, commit.window_end, len(commit.root))
+    covered = fields + bytes(8) + commit.root
+    return MAGIC + _words(VERSION, _native.checksum(covered))[:16] + covered
 
 
 class Writer:
@@ -224,7 +223,7 @@ class Transaction:
         record += root
         end, head = last.end + len(record), -last.end % ALIGNMENT
         commit = Commit(last.generation + 1, end, root, last.slot, last.window_start, last.window_end)
-        _SMALL_FIELDS.pack_into(record, head + 8, commit.generation, end, len(root))
+        record[head + 8 : head + 40] = _words(commit.generation, end, len(root))
         record[head : head + 8] = _native.checksum(record[head + 8 :]).to_bytes(8, "little")
         # An abandoned transaction may have left the caller's bytes where the next head would be.
         record += bytes(min(-end % ALIGNMENT + ALIGNMENT, last.window_end - end))
