@@ -1,6 +1,6 @@
 """--json: one message a line, with ripgrep's fields in ripgrep's order."""
 
-from _json import encode_basestring  # type: ignore[attr-defined]  # `json` imports `re`, which costs 7 ms
+from _json import encode_basestring  # `json` imports `re`, which costs 7 ms
 
 from dejafind.cli.grep_options import Options
 from dejafind.cli.grep_replace import Template
@@ -64,7 +64,8 @@ class JsonFormat(LineFormat):
             % (
                 _data(line.text[span[0] : span[1]]),
                 b',"replacement":' + _data(template.expand(line.text, span)) if template else b"",
-                *span[:2],
+                span[0],
+                span[1],
             )
             for span in line.spans
         ]

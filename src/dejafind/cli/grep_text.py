@@ -12,7 +12,8 @@ class LineFormat(Format):
     """A format that fills in the lines which the kernel left."""
 
     def fill(self, output: bytes, lines: "Sequence[Line]", formatted: "Iterable[bytes]") -> bytes:
-        parts, at = [], 0
+        parts: list[bytes] = []
+        at = 0
         for line, text in zip(lines, formatted, strict=True):
             parts += output[at : line.position], text
             at = line.position

@@ -32,7 +32,7 @@ _LONGEST_COMPLAINT = 2000
 
 
 def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[bytes]") -> "Iterator[Input]":
-    """Replace by streams the files that `globs` pick for `program`, or without a program the compressed ones."""
+    """Replace by streams the files that `globs` pick for `program`, or else the compressed ones."""
     is_picked = _picker(globs) if program else lambda path: path.endswith(tuple(_DECOMPRESSORS))
     for given in inputs:
         if not isinstance(given, Entries) or not (

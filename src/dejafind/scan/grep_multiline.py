@@ -31,6 +31,8 @@ class Matches:
     def complete(self, tally: Tally, lines: list[Line]) -> None:
         """Add what the kernel cannot tell: the number of matches, and their spans."""
         plan, text = self._plan, self._text
+        if tally.binary_offset < 0 and not plan.options.invert:
+            tally.searched = len(text)
         if plan.options.invert or not plan.format.needs_spans:
             return
         matched = (line for line in lines if line.is_match)

@@ -28,12 +28,12 @@ _BYTES_PER_OBJECT = 200  # about what a line costs when a format returns objects
 
 class GrepTask:
     def __init__(self, plan: Plan, as_if_mapped: bool) -> None:
-        """`as_if_mapped`: ripgrep would map the named files, which changes how it tells that one is binary."""
+        """`as_if_mapped`: ripgrep would map the named files, which changes how it tells binary ones."""
         self._plan = plan
         self._as_if_mapped = as_if_mapped
         self._is_transcoded = plan.options.encoding not in ("auto", "none")
         self._scan: FileScan | None = None
-        # Where a NUL ends the search or the line, cutting there keeps a run of zeros from being one long line.
+        # Where a NUL ends the search or the line, a run of zeros need not be held as one long line.
         self.cuts = plan.terminator + b"\0" * (plan.detects_binary and not as_if_mapped)
 
     def __call__(self, block: Block) -> "Result":
