@@ -16,4 +16,5 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'dejafind.pool' has no attribute {name!r}")
         from dejafind.pool.writer import Transaction
 
+        globals()[name] = Transaction
         return Transaction

@@ -8,6 +8,7 @@ A slot may also open a short window past its data, for small commits that carry 
 import os
 import stat
 
+import dejafind
 from dejafind import _native
 from dejafind.errors import DejaError
 
@@ -209,10 +210,8 @@ class Pool:
 
     def transaction(self, *, wait: bool = False) -> "Transaction":
         """Append to the latest commit of the file that now has this pool's path."""
-        from dejafind.pool.writer import Transaction
-
         self._check_open()
-        return Transaction(self, wait)
+        return dejafind.pool.Transaction(self, wait)
 
     def rewrite(self, *, wait: bool = False) -> "Transaction":
         """A transaction that fills a new file, and puts it in the place of the old one."""

@@ -59,7 +59,9 @@ class Writer:
         self._path = pool.path
         self.file = files.PoolFile(pool.path)
         self.medium = medium_for(self.file.data.number, pool._forced)
-        self._slots_as_left = b""
+        # The two slots' checksums, as they are now and as this writer left them.
+        self._slots = self.medium.view[16:DATA_START].cast("Q")[:: SLOT_SIZE // 8]
+        self._slots_as_left: list[int] = []
 
     def lock(self, wait: bool) -> bool:
         """Take the lock and find the latest commit; False if the file was replaced."""
@@ -67,7 +69,7 @@ class Writer:
         if size is None:
             return False
         # Any other writer's first commit changes a slot.
-        if not (self.settled and size == medium.file_size and self._slots_as_left == self._slot_heads()):
+        if not (self.settled and size == medium.file_size and self._slots_as_left == self._slots.tolist()):
             self.settled = False
             medium.file_size = size
             medium.map(size)
@@ -78,17 +80,13 @@ class Writer:
         self.settled = False
         self.medium.write(commit.slot, _slot(commit))
         self.medium.barrier()
-        self.last, self._slots_as_left, self.settled = commit, self._slot_heads(), True
+        self.last, self._slots_as_left, self.settled = commit, self._slots.tolist(), True
 
     def write_small(self, commit: Commit, record: bytearray) -> None:
         self.settled = False
         self.medium.write(self.last.end, record)
         self.medium.barrier()
         self.last, self.settled = commit, True
-
-    def _slot_heads(self) -> bytes:
-        view = self.medium.view
-        return view[:ROOT_START].tobytes() + view[SLOT_SIZE : SLOT_SIZE + ROOT_START]
 
 
 class Transaction:
