@@ -13,7 +13,7 @@ list_files = 'import glob, sys; print(*sorted(glob.glob(sys.argv[1], recursive=T
 # Every C file under native/ belongs to the one extension module.
 sources = run_command(python, '-c', list_files, 'native/**/*.c', check: true).stdout().split()
 
-python.extension_module(
+extension = python.extension_module(
   '_native', sources,
   c_args: c_args,
   include_directories: 'native',
@@ -38,3 +38,24 @@ executable(
   install: true,
 )
 install_data('launcher/dejafind', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+
+# Man pages and completions come from the flag tables. Importing those loads the extension, which cannot be done
+# when cross-compiling or under a sanitizer, and is not worth the time in a debug build.
+if not (meson.is_cross_build() or get_option('debug')) and get_option('b_sanitize') == 'none'
+  make_pages = [python, '-I', files('build-aux/make_pages.py')]
+  share = get_option('datadir') / 'share'  # in a wheel, datadir is the prefix
+  pages = ['deja.bash', '_deja', 'deja.fish']
+  places = [share / 'bash-completion/completions', share / 'zsh/site-functions', share / 'fish/vendor_completions.d']
+  foreach page : run_command(make_pages, check: true).stdout().split()
+    pages += page
+    places += share / 'man/man1'
+  endforeach
+  custom_target(
+    'pages',
+    command: [make_pages, extension, '@OUTPUT@'],
+    output: pages,
+    build_always_stale: true,
+    install: true,
+    install_dir: places,
+  )
+endif

@@ -17,7 +17,7 @@ SITE_PACKAGES = f"{sys.platlibdir}/python{sys.version_info[0]}.{sys.version_info
 
 @functools.cache
 def _launcher():
-    compiler = shutil.which("cc") or pytest.skip("needs a C compiler")
+    compiler = program("cc")
     with tempfile.TemporaryDirectory() as scratch:
         sources = sorted(CHECKOUT.glob("launcher/*.c"))
         subprocess.run([compiler, "-D_GNU_SOURCE", "-o", f"{scratch}/deja", *sources], check=True)
@@ -37,3 +37,14 @@ def install(prefix, *, head=f"#!{sys.executable}", place=SITE_PACKAGES):
     (prefix / place).mkdir(parents=True, exist_ok=True)
     (prefix / place / "dejafind").symlink_to(Path(dejafind.__file__).parent)
     return prefix / "bin/deja"
+
+
+def install_shims(prefix):
+    """Return a directory of links named rg, fd, fdfind and wc."""
+    subprocess.run([install(prefix), "shims", prefix / "shims"], check=True, capture_output=True)
+    return prefix / "shims"
+
+
+def program(name):
+    """The path of a program that users run beside deja. Without it the test skips."""
+    return shutil.which(name) or pytest.skip(f"needs {name}")

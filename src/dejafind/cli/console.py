@@ -2,7 +2,8 @@
 
 import os
 
-# What starts each message. A command changes it to the name it was called by.
+# The name of the link we were called through, if it is another program's, and what starts each message.
+shim = ""
 prefix = "deja: "
 
 

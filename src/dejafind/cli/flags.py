@@ -24,7 +24,7 @@ class Flag:
         value: str = "",  # the value's name in help; PATH, FILE and DIR complete as such
         *,
         choices: "Sequence[str]" = (),
-        implied: str | None = None,  # makes the value optional, given only as --flag=VALUE
+        implied: str | None = None,  # makes the value optional; unless it is "", given only as --flag=VALUE
         rest: bool = False,  # takes every argument up to ";", joined by NUL
     ) -> None:
         self.names = names.split()

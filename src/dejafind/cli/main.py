@@ -12,6 +12,7 @@ from dejafind.errors import DejaError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import ModuleType
     from typing import NoReturn
 
 # Each is the module of that name in this package.
@@ -20,6 +21,15 @@ DEJA = Command(
     "find, grep and wc with a memory.",
     ["COMMAND [ARGUMENT...]"],
     {},
+    description="deja keeps what a search learned, checks it against the file system on every run, and "
+    "redoes only what has changed. The answer is always the one a search without that memory would give. "
+    "For the flags of a command, run: deja help COMMAND",
+    examples=[
+        ("find -e py test", "List the Python files that have 'test' in their names."),
+        ("grep -n TODO src", "Find TODO under src, with line numbers."),
+        ("wc -l *.c", "Count lines."),
+        ("shims ~/.local/share/dejafind/bin", "Let editors and scripts that call rg or fd use deja."),
+    ],
     subcommands=[
         ("find", "Find files by name, as fd does."),
         ("grep", "Search the contents of files, as ripgrep does."),
@@ -30,11 +40,17 @@ DEJA = Command(
         ("doctor", "Tell what this machine gives dejafind."),
         ("bench", "Measure dejafind beside its peers."),
         ("shims", "Make links named rg, fd, fdfind and wc."),
+        ("help", "Describe a command and all its flags."),
     ],
 )
 
-# The command that runs under each name of a link.
-SHIMS = {"rg": "grep", "fd": "find", "fdfind": "find", "wc": "wc"}
+# For each name of a link: the command that runs, and what starts that program's messages.
+SHIMS = {
+    "rg": ("grep", "rg: "),
+    "fd": ("find", "[fd error]: "),
+    "fdfind": ("find", "[fd error]: "),
+    "wc": ("wc", "wc: "),
+}
 
 _SIGINT = 2
 
@@ -43,7 +59,11 @@ def main() -> "NoReturn":
     # Collecting would only sweep the modules being imported; tearing the interpreter down costs 2 ms.
     gc.set_threshold(50_000)
     name = process.restore()
-    arguments = [SHIMS[name], *sys.argv[1:]] if name in SHIMS else sys.argv[1:]
+    arguments = sys.argv[1:]
+    if name in SHIMS:
+        command, console.prefix = SHIMS[name]
+        console.shim = name
+        arguments.insert(0, command)
     # ripgrep and fd take a closed output for /dev/null; GNU wc fails to write to it.
     process.fill_closed_descriptors(writable=arguments[:1] != ["wc"])
     status = run(arguments)
@@ -70,9 +90,12 @@ def run(arguments: list[str]) -> int:
         return _die_of(_SIGINT)
     except MemoryError:
         console.warn("out of memory")
+    except UsageError as error:
+        console.warn(error)
+        return 1 if arguments[:1] == ["wc"] else 2
     except (DejaError, OSError) as error:
         console.warn(console.describe(error))
-    return 2
+    return 1 if arguments[:1] in (["find"], ["wc"]) else 2  # as fd and GNU wc fail
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -81,14 +104,19 @@ def _dispatch(arguments: list[str]) -> int:
             _native.use_simd(level)
         except ValueError as error:
             raise UsageError(f"DEJA_SIMD: {error}") from None
-    names = [name for name, _ in DEJA.subcommands]
     if not parse(DEJA, arguments[:1], None):
-        raise UsageError(f"expected a command: {', '.join(names)}")
-    if arguments[0] not in names:
-        raise UsageError(f"unknown command {arguments[0]!r}{suggestion(arguments[0], names)}")
-    module = __import__(f"dejafind.cli.{arguments[0]}", fromlist=["run"])
+        raise UsageError(f"expected a command: {', '.join(dict(DEJA.subcommands))}; see deja --help")
+    module = command_module(arguments[0])
     status: int = module.run(arguments[1:])
     return status
+
+
+def command_module(name: str) -> "ModuleType":
+    names = dict(DEJA.subcommands)
+    if name not in names:
+        meant = SHIMS[name][0] if name in SHIMS else name
+        raise UsageError(f"unknown command {name!r}{suggestion(meant, names)}")
+    return __import__(f"dejafind.cli.{name}", fromlist=["run"])
 
 
 def _die_of(number: int) -> int:

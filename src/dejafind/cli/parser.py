@@ -46,6 +46,8 @@ def parse(command: Command, arguments: "Iterable[str]", options: object) -> list
 
 
 def _look_up(command: Command, table: dict[str, Flag], name: str) -> Flag:
+    if name in table:
+        return table[name]
     known = [*table, *INFO_FLAGS]
     if name not in known and command.abbreviations and name.startswith("--"):
         longer = [other for other in known if other.startswith(name)]
@@ -74,8 +76,8 @@ def _apply(flag: Flag, name: str, value: str | None, pending: "Iterator[str]", o
         value = "\0".join(words) if words else None
     elif value is None:
         value = flag.implied if flag.value else ""
-        if value is None:
-            value = next(pending, None)
+        if flag.value and not value:
+            value = next(pending, value)
     if value is None:
         raise UsageError(f"{name} needs a value: {flag.value}")
     try:

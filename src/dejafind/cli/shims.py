@@ -1,0 +1,109 @@
+"""`deja shims`: links that make deja answer to the names of the programs it follows."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+from dejafind.cli import console
+from dejafind.cli.flags import Command, Flag, sets
+from dejafind.cli.main import SHIMS
+from dejafind.cli.parser import parse
+from dejafind.errors import DejaError, UsageError
+
+
+class Options:
+    remove = False
+
+
+COMMAND = Command(
+    "shims",
+    "Make links named rg, fd, fdfind and wc.",
+    ["[--remove] DIR"],
+    {"Flags": [Flag("--remove", "Remove the links from DIR, and nothing else.", sets(remove=True))]},
+    description="Called by one of those names, deja behaves as that program. With DIR early on PATH, editors "
+    "and scripts use it without a change to their settings. DIR is made if it is missing. A file that is "
+    "not a link to deja is never replaced: it is reported, and the status is 2.",
+    examples=[
+        ("~/.local/share/dejafind/bin", "Make the links, and see how to put them on PATH."),
+        ("--remove ~/.local/share/dejafind/bin", "Go back to the real programs."),
+    ],
+)
+
+
+def run(arguments: list[str]) -> int:
+    options = Options()
+    operands = parse(COMMAND, arguments, options)
+    if len(operands) != 1 or not operands[0]:
+        raise UsageError("shims takes one directory, such as ~/.local/share/dejafind/bin")
+    directory = Path(operands[0]).absolute()
+    if os.path.lexists(directory) and not directory.is_dir():
+        raise DejaError(f"{directory} is not a directory")
+    return _remove(directory) if options.remove else _make(directory)
+
+
+def _make(directory: Path) -> int:
+    launcher = _launcher()
+    directory.mkdir(parents=True, exist_ok=True)
+    made = []
+    for name in SHIMS:
+        link = directory / name
+        if _is_ours(link):
+            link.unlink()
+        try:
+            link.symlink_to(launcher)
+            made.append(name)
+        except FileExistsError:
+            console.warn(f"{link} is not a link to deja, so it was left alone")
+        except OSError as error:  # which names the link's target
+            raise DejaError(f"{link}: {error.strerror}") from None
+    if made:
+        console.say(f"Linked {', '.join(made)} in {directory} to {launcher}.")
+        console.say(_advice(directory, made))
+    return 0 if len(made) == len(SHIMS) else 2
+
+
+def _remove(directory: Path) -> int:
+    ours = [name for name in SHIMS if _is_ours(directory / name)]
+    for name in ours:
+        (directory / name).unlink()
+    console.say(
+        f"Removed {', '.join(ours)} from {directory}." if ours else f"{directory} has no links to deja."
+    )
+    return 0
+
+
+def _is_launcher(path: Path) -> bool:
+    return path.name == "deja" and path.is_file() and path.with_name("dejafind").is_file()
+
+
+def _is_ours(link: Path) -> bool:
+    """Whether it leads to any installation of deja, or led to one that is gone."""
+    if not link.is_symlink():
+        return False
+    target = Path(os.path.realpath(link))
+    return _is_launcher(target) or (target.name == "deja" and not os.path.exists(target))
+
+
+def _launcher() -> Path:
+    started_by = Path(os.path.realpath(sys.argv[0])).with_name("deja")
+    for place in (started_by, Path(sysconfig.get_path("scripts"), "deja"), shutil.which("deja")):
+        if place and _is_launcher(path := Path(os.path.realpath(place))):
+            return path
+    raise DejaError("cannot find the installed `deja` to link to; run that, in place of python -m dejafind")
+
+
+def _advice(directory: Path, names: list[str]) -> str:
+    found = [shutil.which(name) for name in names]
+    if all(path and os.path.samefile(os.path.dirname(path) or ".", directory) for path in found):
+        return "They come first on PATH, so new shells will use them."
+    if os.pathsep in str(directory):
+        return f"PATH cannot hold a directory with {os.pathsep!r} in its name: choose another."
+    shell = os.path.basename(os.environ.get("SHELL", ""))
+    quoted = shlex.quote(str(directory))
+    if shell == "fish":
+        return f"To put them first on PATH, run:\n\n    fish_add_path --move {quoted}"
+    profile = {"bash": "~/.bashrc", "zsh": "~/.zshrc"}.get(shell, "~/.profile")
+    return f'To put them first on PATH, end {profile} with:\n\n    export PATH={quoted}:"$PATH"'
