@@ -23,9 +23,15 @@ extension = python.extension_module(
   install: true,
 )
 
+bytecode = []
+foreach package : run_command(python, '-c', list_files, 'src/dejafind/**/__init__.py', check: true).stdout().split()
+  bytecode += package.replace('src/dejafind/', '').replace('__init__.py', '__pycache__')
+endforeach
+
 install_subdir(
   'src/dejafind',
   install_dir: python.get_install_dir(),
+  exclude_directories: bytecode,
   exclude_files: ['_native.abi3.so'],
   install_tag: 'python-runtime',
 )
