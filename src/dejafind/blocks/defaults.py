@@ -1,7 +1,7 @@
 """The sizes that the pipeline uses unless it is told otherwise."""
 
-BLOCK_SIZE = 512 << 10  # small enough to be still in the core's cache when its task starts
-FILES_PER_JOB = 128  # how many paths one thread takes at a time
+BLOCK_SIZE = 1 << 20  # large enough to hide the Python of a block, and small enough to stay in a cache
+FILES_PER_JOB = 256  # how many paths one thread takes at a time
 
 # How far work may run ahead of whoever takes the results.
 RESULTS_AHEAD_PER_THREAD = 32

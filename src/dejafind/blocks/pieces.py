@@ -233,7 +233,6 @@ class _StreamReader:
 class _InTurn(Job):
     """The next piece of something that can only be read from start to end."""
 
-    may_wait = True
     source: Source
 
     def __init__(
@@ -250,6 +249,7 @@ class _InTurn(Job):
         self._unfinished = unfinished
         self.source = source
         self.for_reader = reading.io == "blocked"
+        self.may_wait = not (isinstance(source.origin, Stream) and source.origin.close)  # ours will end
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
         reading, size, cuts = self._reading, self._reading.block_size, self._reading.cuts

@@ -60,7 +60,7 @@ class Threads:
                 with self._lock:
                     head = self._pop_head()
                     wants_job = (
-                        more_jobs and self._new < 2 * self._count and len(slots) < 2 * self._most_ahead
+                        more_jobs and self._new < 2 * self._workers - 1 and len(slots) < 2 * self._most_ahead
                     )
                     if not head and not wants_job and slots:
                         slot = self._claim(_TAKER)

@@ -5,15 +5,14 @@ import stat
 import time
 
 from dejafind import _native
-from dejafind.blocks.inputs import Descriptor, Named
+from dejafind.blocks.inputs import Named
 from dejafind.cli import console
+from dejafind.cli.grep_arguments import apply_types, operands_of, read_flags, take_patterns
 from dejafind.cli.grep_flags import COMMAND as COMMAND
 from dejafind.cli.grep_options import Options
 from dejafind.cli.grep_summary import SummaryFormat
 from dejafind.cli.grep_text import TextFormat
-from dejafind.cli.parser import parse
 from dejafind.engine import grep
-from dejafind.engine.session import Session
 from dejafind.errors import UsageError
 from dejafind.query import Entries
 from dejafind.scan.grep_file import Findings
@@ -21,50 +20,58 @@ from dejafind.scan.grep_plan import Format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from dejafind.engine.inputs import Operand
+    from dejafind.engine.session import Session
 
 
 def run(arguments: list[str]) -> int:
-    options = Options()
-    words = parse(COMMAND, arguments, options)
-    complaints = _Complaints(options)
-    if options.reads_config and (configured := _configured_arguments(complaints)):
-        complaints.options = options = Options()
-        words = parse(COMMAND, [*configured, *arguments], options)
+    options, words = read_flags(arguments)
     if options.mode in ("type-list", "pcre2-version", "generate"):
         return _tell(options)
     if options.mode != "files":
-        options.patterns = _patterns(options, words)
+        options.patterns = take_patterns(options, words)
     if options.type_changes:
-        _apply_types(options)
-    operands = _operands(options, words)
-    is_one_file = len(operands) == 1 and not _is_directory(operands[0])
+        apply_types(options)
+    operands = operands_of(options, words)
+    walks = any(map(_is_directory, operands))
+    is_one_file = len(operands) == 1 and not walks
     options.settle(is_one_file=is_one_file, is_only_stdin=is_one_file and not isinstance(operands[0], bytes))
 
     search = None if options.mode == "files" else grep.Grep(options, _format(options))
     if search and (options.max_count == 0 or not (options.patterns or options.invert)):
         return 1
-    with Session(options, complaints.add, options.threads) as session:
-        session.count_skipped = not options.quiet and os.isatty(1) and os.isatty(2)
+    complaints = _Complaints(options)
+
+    def carry_out(session: "Session | None") -> bool:
         if search:
-            succeeded = _search(search, session, options, operands, complaints)
-        else:
-            succeeded = _list_files(session, options, operands, complaints)
-        if not succeeded and session.count_skipped and session.skipped:
-            skipped = (
-                "1 hidden or ignored entry was"
-                if session.skipped == 1
-                else f"{session.skipped:,} hidden or ignored entries were"
-            )
-            console.warn(f"nothing found; {skipped} skipped (-uu takes in those too)")
-        if options.explain:
-            for line in session.explanation():
-                console.warn(line)
+            return _search(search, session, options, operands, complaints)
+        return _list_files(session, options, operands, complaints)
+
+    # Files and pipes need no session, whose imports would be a quarter of the start-up.
+    succeeded = _in_session(carry_out, options, complaints) if walks or options.explain else carry_out(None)
     if succeeded and (options.quiet or not complaints.are_errors):
         return 0
     return 2 if complaints.are_errors else 1
+
+
+def _in_session(carry_out: "Callable[[Session], bool]", options: Options, complaints: "_Complaints") -> bool:
+    from dejafind.engine.session import Session
+
+    tells_skipped = not options.quiet and os.isatty(1) and os.isatty(2)
+    with Session(options, complaints.add, options.threads) as session:
+        session.count_skipped |= tells_skipped
+        succeeded = carry_out(session)
+        if tells_skipped and not succeeded and (count := session.skipped):
+            what = "file or directory" if count == 1 else "files and directories"
+            console.warn(
+                f"nothing found; the ignore and hidden rules skipped {count:,} {what} (-uu does not)"
+            )
+        if options.explain:
+            for line in session.explanation():
+                console.warn(line)
+    return succeeded
 
 
 class _Complaints:
@@ -83,22 +90,6 @@ class _Complaints:
             console.warn(console.describe(error) + (f" (os error {number})" if number else ""))
 
 
-def _configured_arguments(complaints: _Complaints) -> list[str]:
-    path = os.environ.get("RIPGREP_CONFIG_PATH")
-    if not path:
-        return []
-    try:
-        with open(path, "rb") as file:
-            lines = [line.strip() for line in file.read().removeprefix(b"\xef\xbb\xbf").split(b"\n")]
-    except OSError as error:
-        if complaints.options.messages:
-            console.warn(f"RIPGREP_CONFIG_PATH: {console.describe(error)}")
-        return []
-    if any(b"\0" in line for line in lines):
-        raise UsageError(f"RIPGREP_CONFIG_PATH: {path}: holds a NUL byte, so it is not a text file in UTF-8")
-    return [os.fsdecode(line) for line in lines if line and not line.startswith(b"#")]
-
-
 def _tell(options: Options) -> int:
     if options.mode == "generate":
         from dejafind.cli.generate import render
@@ -110,74 +101,12 @@ def _tell(options: Options) -> int:
             f"PCRE2 {version.split()[0]} is available (JIT is {'available' if has_jit else 'unavailable'})"
         )
     else:
-        types = sorted(_apply_types(options).items())
+        types = sorted(apply_types(options).items())
         console.write(
             os.fsencode("".join([f"{name}: {', '.join(sorted(globs))}\n" for name, globs in types]))
         )
         return 0 if types else 1
     return 0
-
-
-def _apply_types(options: Options) -> dict[str, list[str]]:
-    """Set the globs of -t and -T, and return those of every type."""
-    from dejafind.match.file_types import FileTypes
-
-    types, chosen = FileTypes(), []
-    for change, value in options.type_changes:
-        if change == "add":
-            types.add(value)
-        elif change == "clear":
-            types.clear(value)
-        else:
-            chosen.append((value, change == "select"))
-    options.type_globs = types.choose(chosen)
-    return types.globs
-
-
-def _patterns(options: Options, words: list[str]) -> list[str]:
-    """Those of -e and -f, or else the first of `words`, which is taken off."""
-    if not options.pattern_sources:
-        if not words:
-            raise UsageError("expected a pattern to search for")
-        return [words.pop(0)]
-    if options.pattern_sources.count(("-", True)) + ("-" in words) > 1:
-        raise UsageError("standard input can be read only once: for patterns, or as text to search")
-    patterns = []
-    for text, is_file in options.pattern_sources:
-        patterns += _patterns_in(text) if is_file else [text]
-    return list(dict.fromkeys(patterns))
-
-
-def _patterns_in(path: str) -> list[str]:
-    with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-        lines = [line[:-2] if line.endswith(b"\r\n") else line.removesuffix(b"\n") for line in file]
-    patterns = []
-    for number, line in enumerate(lines, 1):
-        try:
-            patterns.append(line.decode())
-        except UnicodeDecodeError:
-            raise UsageError(
-                f"{path}:{number}: the pattern is not UTF-8; write a byte as (?-u:\\xFF)"
-            ) from None
-    return patterns
-
-
-def _operands(options: Options, words: list[str]) -> "list[Operand]":
-    if "" in words:  # it would mean the current directory to the engine
-        raise UsageError("a path cannot be empty")
-    if not words:
-        is_free = options.mode != "files" and ("-", True) not in options.pattern_sources
-        if not (is_free and _stdin_has_text()):
-            return [b""]
-    return [Descriptor(b"<stdin>", 0) if word == "-" else os.fsencode(word) for word in words or ["-"]]
-
-
-def _stdin_has_text() -> bool:
-    try:
-        mode = os.fstat(0).st_mode
-    except OSError:
-        return False
-    return stat.S_ISREG(mode) or stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
 
 
 def _is_directory(operand: "Operand") -> bool:
@@ -205,7 +134,7 @@ def _output_file() -> tuple[int, int]:
 
 def _search(
     search: grep.Grep,
-    session: Session,
+    session: "Session | None",
     options: Options,
     operands: "Sequence[Operand]",
     complaints: _Complaints,
@@ -230,7 +159,8 @@ def _search(
     finally:
         results.close()
 
-    totals.count(session.ruled_out_files, 0, 0, 0, session.ruled_out_bytes)
+    if session:
+        totals.count(session.ruled_out_files, 0, 0, 0, session.ruled_out_bytes)
     if operands == [b""] and not totals.files and not complaints.are_errors:
         complaints.add(
             UsageError("no files were searched; --files shows what the ignore rules and filters leave")
@@ -285,7 +215,7 @@ def _statistics(options: Options, totals: Findings, printed: int, nanoseconds: i
 
 
 def _list_files(
-    session: Session, options: Options, operands: "Sequence[Operand]", complaints: _Complaints
+    session: "Session | None", options: Options, operands: "Sequence[Operand]", complaints: _Complaints
 ) -> bool:
     end, found = b"\0" if options.null else b"\n", False
     for given in grep.files(session, options, operands):

@@ -6,7 +6,6 @@ import stat
 from dejafind.blocks import pipeline
 from dejafind.blocks.inputs import Named, ReadOptions
 from dejafind.engine import inputs
-from dejafind.engine.session import Session, Wanted
 from dejafind.query import CacheOptions, Entries, Filters
 from dejafind.scan.grep_file import WINDOW, Findings
 from dejafind.scan.grep_plan import Format, Plan, SearchOptions
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from dejafind.blocks.inputs import Input
     from dejafind.engine.grep_order import Sorter
     from dejafind.engine.inputs import Operand
+    from dejafind.engine.session import Session, Wanted
 
 _MOST_MAPPED_FILES = 10  # ripgrep's limit
 _LARGEST_BINARY_LINE = 64 << 20
@@ -44,27 +44,37 @@ class Grep:
 
     def __init__(self, options: GrepOptions, format: Format) -> None:
         self._options = options
-        self.plan = plan = Plan(options, format)
-        self._wanted = None
-        shows_other_files = options.invert or plan.passthru or format.tells_every_file
-        reads_other_text = options.search_zip or options.pre or options.encoding != "auto"
-        if not (shows_other_files or reads_other_text):
-            skips_binary = plan.detects_binary and options.binary == "skip"
-            patterns = [plan.pattern, *plan.required]
-            self._wanted = Wanted(patterns, skips_binary=skips_binary, exact_totals=options.exact_totals)
+        self.plan = Plan(options, format)
+
+    def _wanted(self) -> "Wanted | None":
+        """What the index may rule files out by, if a file without a match shows nothing."""
+        from dejafind.engine.session import Wanted
+
+        options, plan = self._options, self.plan
+        shows_other_files = options.invert or plan.passthru or plan.format.tells_every_file
+        if shows_other_files or options.search_zip or options.pre or options.encoding != "auto":
+            return None
+        skips_binary = plan.detects_binary and options.binary == "skip"
+        return Wanted(
+            [plan.pattern, *plan.required], skips_binary=skips_binary, exact_totals=options.exact_totals
+        )
 
     def findings(
-        self, session: Session, operands: "Sequence[Operand]", leave_out: tuple[int, int] = (0, 0)
+        self, session: "Session | None", operands: "Sequence[Operand]", leave_out: tuple[int, int] = (0, 0)
     ) -> "Generator[Findings, None, None]":
-        """What each block gave, in order. `leave_out` is the (device, inode) of the output."""
+        """What each block gave, in order. `leave_out` is the (device, inode) of the output.
+
+        Without a session no directory is walked.
+        """
         options = self._options
-        sorter = _sorter(options)
+        sorter, wanted = _sorter(options), self._wanted() if session else None
 
         def walk(root: bytes) -> "Iterator[Entries]":
+            assert session
             session.expect_reading()
-            return session.files(root, options, stamps=options.sort == "modified", wanted=self._wanted)
+            return session.files(root, options, stamps=options.sort == "modified", wanted=wanted)
 
-        found: Iterable[Input] = inputs.gather(operands, walk)
+        found: Iterable[Input] = inputs.gather(operands, walk if session else None)
         if sorter:
             found = sorter.arrange(found)
         if options.search_zip or options.pre:
@@ -80,29 +90,32 @@ class Grep:
             weigh=task.weigh,
             leave_out=leave_out,
         )
-        learns = self._wanted and not self.plan.conditions
+        learner = (sorter or session) if wanted and not self.plan.conditions else None
         outcomes = bytearray()
         try:
             for block, result in results:
                 findings, ended = task.merge(block, result)
                 batch = block.origin
-                if learns and isinstance(batch, Entries) and not isinstance(batch, Named):
+                if learner and isinstance(batch, Entries) and not isinstance(batch, Named):
                     outcomes += ended
                     if len(outcomes) == batch.count:
-                        (sorter or session).learn(batch, bytes(outcomes))
+                        learner.learn(batch, bytes(outcomes))
                         outcomes.clear()
                 yield findings
         finally:
             results.close()
-        if sorter and learns:
+        if session and sorter and learner:
             for batch, learned in sorter.outcomes():
                 session.learn(batch, learned)
 
 
-def files(session: Session, options: GrepOptions, operands: "Sequence[Operand]") -> "Iterable[Input]":
+def files(
+    session: "Session | None", options: GrepOptions, operands: "Sequence[Operand]"
+) -> "Iterable[Input]":
     """What would be searched, in order."""
+    with_stamps = options.sort == "modified"
     found = inputs.gather(
-        operands, lambda root: session.files(root, options, stamps=options.sort == "modified")
+        operands, (lambda root: session.files(root, options, stamps=with_stamps)) if session else None
     )
     sorter = _sorter(options)
     return sorter.arrange(found) if sorter else found
