@@ -57,7 +57,7 @@ def test_a_virtual_environment(wheels, tmp_path):
     venv.create(place, symlinks=True)
     pip("install", "--no-index", "--find-links", wheels, "dejafind", python=place / "bin/python")
     check(place / "bin/deja", tmp_path)
-    assert output(place / "bin/python", "-m", "dejafind", "find", "need", cwd=tmp_path) == "tree/needle.txt\n"
+    assert output(place / "bin/python", "-m", "dejafind", "find", cwd=tmp_path / "tree") == "needle.txt\n"
     output(place / "bin/python", "-m", "dejafind", "shims", tmp_path / "more")
     assert (tmp_path / "more/rg").resolve() == place / "bin/deja"
 
