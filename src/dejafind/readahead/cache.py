@@ -13,7 +13,7 @@ from collections import deque
 
 from dejafind.readahead import collector
 from dejafind.readahead.costs import Costs
-from dejafind.readahead.extents import Extent, Reason, State, round_down, round_up
+from dejafind.readahead.extents import Extent, Reason, State, round_down
 from dejafind.readahead.policy import ContextPolicy
 from dejafind.readahead.source import Source, retrying
 from dejafind.readahead.store import Statistics, Store
@@ -107,7 +107,8 @@ class Cache:
             self._check_open()
             if start >= end:
                 return 0
-            self._plan(start, end)
+            if self._store.note_request(start, end):
+                self._plan(start, end)
             position = start
             while position < end:
                 extent, data = self._obtain(position, position + 1 if wait_once else end)
@@ -120,13 +121,6 @@ class Cache:
             return position - start
 
     def _plan(self, start: int, end: int) -> None:
-        store = self._store
-        if any(store.extents.holes(start, end)):
-            store.counters.misses += 1
-        else:
-            store.counters.hits += 1
-            if all(min(end, extent.end) <= extent.mark for extent in store.extents.within(start, end)):
-                return
         planned = self._policy.plan(start, end)
         if self._connections > 1:
             # The extent at `start` is left for the reader.
@@ -135,23 +129,21 @@ class Cache:
 
     def _obtain(self, start: int, end: int) -> tuple[Extent, memoryview]:
         """The extent that holds `start`, with its bytes."""
-        narrowed = False
+        needed = None
         while True:
             self._check_open()
             extent = self._store.extents.at(start)
             if extent is None:
-                # It failed, or there was no room. Ask for no more than the read needs.
-                limit = min(round_up(end), self.size, round_up(start + self._budget // 4))
-                extent = Extent(*next(self._store.extents.holes(round_down(start), limit)), Reason.STREAM)
-                narrowed = True
-                if not self._store.admit(extent):
+                # It failed, or there was no room.
+                needed = self._store.admit_needed(start, end)
+                if needed is None:
                     self._fetch_ended.wait(_IDLE_SECONDS)
             elif extent.data is not None:
                 return extent, extent.data
             elif extent.state is State.FAILED:
                 self._store.remove(extent)
             elif extent.state is State.QUEUED and self._fetching < self._connections:
-                self._fetch(extent, needed=narrowed)
+                self._fetch(extent, needed=extent is needed)
             else:
                 self._wait_for(extent)
 

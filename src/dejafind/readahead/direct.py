@@ -3,12 +3,11 @@
 import errno
 import fcntl
 import io
-import mmap
 import os
 import stat
 
 from dejafind.readahead.extents import round_up
-from dejafind.readahead.source import Source
+from dejafind.readahead.source import Source, allocate
 
 
 def _set_direct(descriptor: int, direct: bool) -> None:
@@ -42,9 +41,7 @@ class DirectSource(Source):
         length = end - start
         buffer = spare
         if buffer is None or length != round_up(length):
-            # A mapping starts on a page, as O_DIRECT requires.
-            flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
-            buffer = memoryview(mmap.mmap(-1, round_up(length), flags))
+            buffer = allocate(round_up(length))
         done = 0
         try:
             while done < length and (count := self._read(buffer[done:], start + done)):

@@ -19,12 +19,13 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from dejafind.readahead.source import Source, TransientError, one_line
+from dejafind.readahead.source import Source, TransientError, allocate, one_line
 
 _T = TypeVar("_T")
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
 _CONTENT_RANGE = re.compile(r"bytes (?:(\d{1,19})-(\d{1,19})|\*)/(\d{1,19}|\*)")
 _ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
+_READ_BUFFER = 512 << 10  # at aiohttp's default, reading pauses and resumes for every packet
 _UNKNOWN = -1
 
 # What a forked child inherited. Freeing it would take the parent's sockets out of the epoll set they share.
@@ -56,6 +57,8 @@ class _Download:
 
     async def extend_to(self, end: float) -> None:
         async with self._turn:
+            if self.file.closed:
+                raise aiohttp.ClientPayloadError
             while self.length < end and (chunk := await self.response.content.readany()):
                 self.length += self.file.write(chunk)
             self.file.flush()
@@ -73,7 +76,12 @@ class HttpSource(Source):
         self.name = url
         self.size = size
         self._filesystem = filesystem
-        self._options = {"timeout": _TIMEOUT, **options, "auto_decompress": False}
+        self._options = {
+            "timeout": _TIMEOUT,
+            "read_bufsize": _READ_BUFFER,
+            **options,
+            "auto_decompress": False,
+        }
         if "timeout" in filesystem.client_kwargs and "timeout" not in options:
             del self._options["timeout"]
         self._version: tuple[str | None, str | None] | None = None
@@ -84,10 +92,12 @@ class HttpSource(Source):
 
     def fetch_head(self, length: int) -> bytes:
         """Up to `length` bytes from the start. The same request tells the size."""
-        return self._run(self._get(0, length))
+        head = memoryview(bytearray(length))
+        return head[: self._run(self._get(0, head))].tobytes()
 
     def fetch(self, start: int, end: int, spare: memoryview | None) -> memoryview:
-        return memoryview(self._run(self._get_all(start, end)))
+        buffer = spare or allocate(end - start)
+        return buffer[: self._run(self._get_all(start, buffer))]
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -137,20 +147,19 @@ class HttpSource(Source):
 
     # On fsspec's I/O thread
 
-    async def _get_all(self, start: int, end: int) -> bytes:
+    async def _get_all(self, start: int, buffer: memoryview) -> int:
         """A server may send less of a range than was asked, and say so."""
-        parts = []
-        while start < end and (part := await self._get(start, end)):
-            parts.append(part)
-            start += len(part)
-        return b"".join(parts)
+        done = 0
+        while done < len(buffer) and (count := await self._get(start + done, buffer[done:])):
+            done += count
+        return done
 
-    async def _get(self, start: int, end: int) -> bytes:
+    async def _get(self, start: int, buffer: memoryview) -> int:
         if self._download is None:
             session = await self._filesystem.set_session()
             headers = {
                 **self._options.get("headers", {}),
-                "Range": f"bytes={start}-{end - 1}",
+                "Range": f"bytes={start}-{start + len(buffer) - 1}",
                 "Accept-Encoding": "identity",
             }
             options = {**self._options, "headers": headers, "raise_for_status": False}
@@ -158,14 +167,14 @@ class HttpSource(Source):
             try:
                 self._check_status_and_version(response)
                 if response.status != 200 or "Content-Range" in response.headers:
-                    return await self._read_range(response, start, end)
+                    return await self._read_range(response, start, buffer)
                 if response.content_length is not None:
                     self._check_size(response.content_length)
                 self._download = self._download or _Download(response)
             finally:
                 if self._download is None or self._download.response is not response:
                     response.release()
-        return await self._read_download(self._download, start, end)
+        return await self._read_download(self._download, start, buffer)
 
     def _check_status_and_version(self, response: aiohttp.ClientResponse) -> None:
         status = response.status
@@ -186,10 +195,11 @@ class HttpSource(Source):
             raise self.changed()
         self.size = size
 
-    async def _read_range(self, response: aiohttp.ClientResponse, start: int, end: int) -> bytes:
+    async def _read_range(self, response: aiohttp.ClientResponse, start: int, buffer: memoryview) -> int:
+        end = start + len(buffer)
         if response.status == 416:  # no byte at `start`: an empty file, or one that shrank
             self._check_size(0)
-            return b""
+            return 0
         header = response.headers.get("Content-Range", "")
         match = _CONTENT_RANGE.fullmatch(header)
         if not match or not match[1] or not int(match[1]) == start <= int(match[2]) < end:
@@ -200,22 +210,24 @@ class HttpSource(Source):
         elif self.size == _UNKNOWN:
             raise OSError(errno.EPROTO, "the server does not tell the size of the file", self.name)
         expected = int(match[2]) + 1 - start
-        chunks, received = [], 0
-        while received <= expected and (chunk := await response.content.readany()):
-            chunks.append(chunk)
+        received = 0
+        while chunk := await response.content.readany():
+            if received + len(chunk) > expected:
+                raise self.wrong_length(received + len(chunk), expected)
+            buffer[received : received + len(chunk)] = chunk
             received += len(chunk)
         if received != expected:
             raise self.wrong_length(received, expected)
-        return b"".join(chunks)
+        return received
 
-    async def _read_download(self, download: _Download, start: int, end: int) -> bytes:
+    async def _read_download(self, download: _Download, start: int, buffer: memoryview) -> int:
         try:
-            await download.extend_to(float("inf") if self.size == _UNKNOWN else end)
+            await download.extend_to(float("inf") if self.size == _UNKNOWN else start + len(buffer))
         except (aiohttp.ClientError, OSError):
             if self._download is download:
                 self._download = None  # the next try starts again
-                download.response.close()
+                download.close()
             raise
         if self.size == _UNKNOWN:
             self.size = download.length
-        return os.pread(download.file.fileno(), end - start, start)
+        return os.preadv(download.file.fileno(), [buffer], start)

@@ -61,9 +61,12 @@ def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int) -> Reg
     if found is None:
         return None
     low, high, count = found
-    latest = misses[-CROWD:]
-    if all(offset == max(latest[: index + 1]) for index, offset in enumerate(latest)):
-        return Region(latest[-1], latest[-1] + min(2 * (latest[-1] - latest[0]), widest), advancing=True)
+    latest = list(misses[-CROWD:])
+    reach = min(2 * abs(latest[-1] - latest[0]), widest)
+    if latest == sorted(latest):
+        return Region(latest[-1], latest[-1] + reach, advancing=True)
+    if latest == sorted(latest, reverse=True):
+        return Region(latest[-1] - reach, latest[-1], advancing=False)
     # The outermost of n random points lie about 1/n of the width inside the true edges.
     margin = 2 * (high - low) // count
     return Region(low - margin, high + margin, advancing=False)

@@ -15,7 +15,7 @@ request and nothing more.
 from collections import deque
 
 from dejafind.readahead.costs import Costs
-from dejafind.readahead.extents import NO_MARK, PAGE, Extent, Reason, round_down, round_up
+from dejafind.readahead.extents import NO_MARK, PAGE, Extent, Reason, State, round_down, round_up
 from dejafind.readahead.patterns import CROWD, Region, Stride, find_crowd, find_stride
 from dejafind.readahead.store import Store
 
@@ -112,9 +112,9 @@ class ContextPolicy:
         store = self._store
         small = history * 4 <= store.budget * self._trust / 256
         if small or store.held + history * 4 <= store.budget * self._trust / 2:
-            window = max(history * 4, min(self._cheap_gap // 8, store.budget // 256))
+            window = max(history * 4, min(self._cheap_gap // 2, store.budget // 128))
         else:
-            window = history * 2
+            window = history  # which doubles it, since the history takes in the last window
         window = min(max(window, _LONE_REQUEST), self._full_window)
         tail_ends = next(store.extents.holes(end, end + window), (end + window,))[0]
         # Topping up by a little each time would make many small requests.
@@ -139,7 +139,7 @@ class ContextPolicy:
         self._misses.append(start)
         usual = sorted(self._run_lengths)[-2] if len(self._run_lengths) > 1 else 0
         usual = min(usual + usual // 4, self._cheap_gap // 4, self._store.budget // 32)
-        least = min(_LONE_REQUEST, self._store.budget // 16)
+        least = min(max(_LONE_REQUEST, 4 * (end - start)), 2 * _LONE_REQUEST, self._store.budget // 16)
         if self._costs.latency:
             least = min(least, self._costs.round_trip_bytes // 8)
         reach = max(end, start + usual, round_down(start) + least)
@@ -171,13 +171,21 @@ class ContextPolicy:
     def _plan_region(self, region: Region, offset: int) -> list[Extent]:
         if region.advancing:
             return self._request(region.start, min(region.end, offset + self._full_window), Reason.STREAM)
+        # Fetching a small extent again is cheaper than making two requests to go round it.
+        for extent in list(self._store.extents.within(region.start, region.end)):
+            small = extent.reason is Reason.LONE and extent.size <= self._cheap_gap // 8
+            if small and extent.state is State.READY and not extent.waiters:
+                self._store.remove(extent)
         return self._request(region.start, region.end, Reason.DENSE)
 
     def _plan_stride(self, stride: Stride, start: int, reach: int) -> list[Extent]:
         length = reach - start
         room = min(self._full_window, int(self._store.budget * self._trust) // 4)
         steps = 4 * (stride.repeats - 1)
-        if 0 < stride.step <= length + self._cheap_gap // self._connections:
+        if abs(stride.step) <= 2 * length + self._cheap_gap // self._connections:
+            # The gaps are cheap, so this is a stream. One that runs backwards is left to become a crowd.
+            if stride.step < 0:
+                return []
             return self._request(start, reach + min(steps * stride.step, room), Reason.STREAM)
         plan = []
         for count in range(1, min(steps, 2 * self._connections) + 1):

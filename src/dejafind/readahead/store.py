@@ -6,7 +6,7 @@ tell how long a block fetched ahead of it will last.
 
 from dataclasses import dataclass, replace
 
-from dejafind.readahead.extents import Extent, ExtentMap, State
+from dejafind.readahead.extents import Extent, ExtentMap, Reason, State, round_down, round_up
 
 _GHOSTS = 4096
 
@@ -53,6 +53,20 @@ class Store:
         self.held += extent.size
         self.counters.peak_memory = max(self.counters.peak_memory, self.held)
         return True
+
+    def admit_needed(self, start: int, end: int) -> Extent | None:
+        """An extent for the hole at `start`, with no more than a read to `end` needs. None without room."""
+        end = min(round_up(end), round_up(start + self.budget // 4), self.size)
+        extent = Extent(*next(self.extents.holes(round_down(start), end)), Reason.STREAM)
+        return extent if self.admit(extent) else None
+
+    def note_request(self, start: int, end: int) -> bool:
+        """Count a read as a hit or a miss, and tell whether the policy should see it."""
+        if any(self.extents.holes(start, end)):
+            self.counters.misses += 1
+            return True
+        self.counters.hits += 1
+        return any(min(end, extent.end) > extent.mark for extent in self.extents.within(start, end))
 
     def fill(self, extent: Extent, data: memoryview | None) -> None:
         extent.data = data

@@ -1,0 +1,274 @@
+"""Both ways to read a URL, against a real server with faults."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import fsspec
+import pytest
+from faulty_http import dead_url, eventually, noise, serve, workers
+from programs import deja, run
+
+import dejafind.fsspec  # noqa: F401
+from dejafind import readahead
+from dejafind.bench.readahead.workloads import workloads
+from dejafind.readahead import source
+from dejafind.readahead.http import proxy_for
+
+DATA = noise(3_000_001)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_PAUSES", (0, 0))
+    (tmp_path / "data").write_bytes(DATA)
+    os.utime(tmp_path / "data", (0, 0))
+    with serve(tmp_path) as server:
+        yield server
+
+
+def with_fsspec(url):
+    return fsspec.filesystem("http").open(url, cache_type="context")
+
+
+@pytest.fixture(params=[readahead.open, with_fsspec])
+def open_url(request):
+    return request.param
+
+
+def read_all(file):
+    return b"".join(iter(lambda: file.read(50_000), b""))
+
+
+def test_the_counters_agree_with_the_server(server):
+    with readahead.open(f"{server.url}/data") as file:
+        assert read_all(file) == DATA
+        counters = readahead.statistics(file)
+    assert (counters.requests, counters.bytes_fetched) == server.take_counters()
+    assert (counters.bytes_fetched, counters.bytes_wasted) == (len(DATA), 0)
+
+
+@pytest.mark.parametrize("size", [0, 1, 65_536])
+def test_a_small_file_takes_one_request(server, size):
+    (server.directory / "data").write_bytes(DATA[:size])
+    with readahead.open(f"{server.url}/data") as file:
+        assert file.read() == DATA[:size]
+    assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize("fault", ["no ranges", "no ranges, no length", "less than asked"])
+def test_a_server_with_poor_ranges_gives_the_right_bytes(server, open_url, fault):
+    server.fault = lambda start, end: fault
+    (server.directory / "data").write_bytes(data := DATA[:300_000])
+    with open_url(f"{server.url}/data") as file:
+        file.seek(200_000)
+        assert file.read(10) == data[200_000:200_010]
+        file.seek(0)
+        assert read_all(file) == data
+    if fault != "less than asked":
+        assert len([asked for asked in server.asked if asked]) == 1
+
+
+FAULTS = [503, "hang up", "cut", "short, no length", "wrong range", "no ranges, cut"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_passing_fault_is_retried(server, open_url, fault):
+    with open_url(f"{server.url}/data") as file:
+        faults = iter([fault] * 2)
+        server.fault = lambda start, end: next(faults, None)
+        file.seek(2_000_000)
+        assert read_all(file) == DATA[2_000_000:]
+    assert next(faults, None) is None
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, 403])
+def test_a_lasting_fault_is_one_line_after_a_few_tries(server, open_url, fault):
+    url = f"{server.url}/data"
+    with open_url(url) as file:
+        server.fault = lambda start, end: fault
+        file.seek(2_000_000)
+        with pytest.raises(OSError, match=r"^[^\n]+$") as raised:
+            file.read(10)
+    assert raised.value.filename == url
+    assert len(server.asked) <= 9  # aiohttp itself tries again when a kept connection is dropped
+
+
+def test_a_failed_prefetch_is_silent(server, open_url):
+    server.fault = lambda start, end: 500 if end > 1 << 20 else None
+    with open_url(f"{server.url}/data") as file:
+        assert b"".join(file.read(4096) for _ in range(256)) == DATA[: 1 << 20]
+        assert eventually(lambda: any(asked and asked[1] > 1 << 20 for asked in server.asked))
+        with pytest.raises(OSError, match="HTTP 500"):
+            file.read(1)
+
+
+@pytest.mark.parametrize(
+    ("validator", "size"), [("ETag", len(DATA)), ("Last-Modified", len(DATA)), ("", 2_900_000), ("", 10)]
+)
+def test_a_changed_file_is_an_error(server, open_url, validator, size):
+    server.validator = validator
+    with open_url(f"{server.url}/data") as file:
+        assert file.read(10) == DATA[:10]
+        (server.directory / "data").write_bytes(noise(size, seed=1))
+        with pytest.raises(OSError, match="changed while"):
+            read_all(file)
+
+
+def test_failures_to_open(server):
+    with dead_url() as dead:
+        causes = {dead: "Connection refused", f"{server.url}/no": "HTTP 404", "http://": "not a valid URL"}
+        for url, cause in causes.items():
+            with pytest.raises(OSError, match=cause) as raised:
+                readahead.open(url)
+            assert raised.value.filename == url
+
+
+def test_this_machine_is_never_reached_through_a_proxy(server, open_url, monkeypatch):
+    with dead_url() as proxy:
+        for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+            monkeypatch.setenv(name, proxy)
+        monkeypatch.setenv("no_proxy", "near.invalid")
+        with open_url(f"{server.url}/data") as file:
+            assert file.read(10) == DATA[:10]
+    assert [proxy_for(f"http://{host}/") for host in ("far.invalid", "near.invalid")] == [proxy, None]
+
+
+def test_closing_ends_fetches_that_are_stuck(server):
+    before = workers()
+    with ThreadPoolExecutor(1) as pool:
+        file = with_fsspec(f"{server.url}/data")
+        server.fault = lambda start, end: "stall"
+        reading = pool.submit(file.read, len(DATA))
+        assert server.stalled.wait(20)
+        file.close()
+        with pytest.raises(ValueError, match="closed"):
+            reading.result(20)
+    assert eventually(lambda: workers() <= before)
+
+
+def python(script, *arguments):
+    result = run([sys.executable, "-W", "ignore::DeprecationWarning", "-c", script, *map(str, arguments)])
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_exiting_does_not_wait_for_a_stuck_fetch(server):
+    server.fault = lambda start, end: "stall" if start >= 65_536 else None
+    script = """
+import sys, time
+from dejafind import readahead
+file = readahead.open(sys.argv[1])
+for _ in range(14): file.read(4096)
+time.sleep(0.2)
+"""
+    python(script, f"{server.url}/data")
+    assert eventually(server.stalled.is_set)
+
+
+def test_parent_and_child_both_read_on_after_a_fork(server):
+    server.delay = 0.02
+    script = """
+import os, sys, fsspec, dejafind.fsspec
+from dejafind import readahead
+url, path = sys.argv[1:]
+data = open(path, "rb").read()
+files = [readahead.open(url), fsspec.filesystem("http").open(url, cache_type="context")]
+files.append(readahead.open(path, direct=True))
+for _ in range(20):
+    for file in files: file.read(10_000)
+child = os.fork()
+for file in files:
+    assert file.read() == data[200_000:]
+    file.close()
+if child:
+    assert os.waitpid(child, 0)[1] == 0
+    assert readahead.open(url).read() == data
+else:
+    os._exit(0)
+"""
+    python(script, f"{server.url}/data", server.directory / "data")
+
+
+@pytest.mark.parametrize("module", ["fsspec", "aiohttp"])
+def test_a_missing_extra_says_what_to_install(server, module):
+    script = f"""
+import sys
+sys.modules[{module!r}] = None
+from dejafind import DejaError, readahead
+try:
+    readahead.open(sys.argv[1])
+except DejaError as error:
+    sys.exit("dejafind[remote]: pip install fsspec aiohttp" not in str(error))
+sys.exit("opened")
+"""
+    python(script, f"{server.url}/data")
+
+
+@pytest.mark.parametrize("work", workloads(4 << 20)[-5:], ids=lambda work: work.name)
+def test_libraries_read_what_they_read_locally(server, open_url, work):
+    pytest.importorskip(work.needs or "zipfile")
+    work.write(path := server.directory / "archive", 4 << 20)
+    with open_url(f"{server.url}/archive") as remote, path.open("rb") as local:
+        assert work.read(remote) == work.read(local)
+        assert readahead.statistics(remote).hits
+
+
+def test_pandas_takes_the_cache_type(server):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": range(100_000), "b": "text"})
+    frame.to_parquet(server.directory / "frame")
+    frame.to_csv(server.directory / "text", index=False)
+    for name, read in (("frame", pandas.read_parquet), ("text", pandas.read_csv)):
+        with with_fsspec(f"{server.url}/{name}") as file:
+            assert read(file).equals(frame)
+
+
+def test_other_file_systems_are_checked_and_read_on_one_thread(tmp_path):
+    class File(fsspec.spec.AbstractBufferedFile):
+        short = False
+
+        def _fetch_range(self, start, end):
+            return super()._fetch_range(start, end - self.short)
+
+    (path := tmp_path / "data").write_bytes(DATA)
+    before = workers()
+    with File(fsspec.filesystem("file"), str(path), cache_type="context") as file:
+        assert file.read(100_000) == DATA[:100_000]
+        assert workers() <= before
+        file.short = True
+        with pytest.raises(OSError, match="bytes in place of"):
+            file.read()
+
+
+COMMANDS = [
+    ["wc"],
+    ["wc", "-lL"],
+    ["grep", "-n", "7.*needle"],
+    ["grep", "-c", "needle"],
+    ["grep", "-C1", "^9999 "],
+]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
+def test_commands_print_the_same_for_a_url_and_for_direct_io(server, command):
+    path, url = server.directory / "data", f"{server.url}/data"
+    path.write_text("".join(f"{number} é {'needle' * (number % 97 == 0)}\n" for number in range(300_000)))
+    plain = deja(*command, str(path))
+    assert plain.returncode == 0
+    for arguments in ([url], ["--io", "direct", str(path)]):
+        result = deja(*command, *arguments)
+        assert (result.returncode, result.stderr) == (0, b"")
+        assert result.stdout.replace(url.encode(), bytes(path)) == plain.stdout
+
+
+@pytest.mark.parametrize("command", [["wc"], ["grep", "needle"]], ids=" ".join)
+def test_commands_fail_in_one_line(server, command):
+    (server.directory / "data").write_bytes(b"hay\n" * 500_000)
+    server.fault = lambda start, end: "cut" if end > 1 << 20 else None
+    with dead_url() as dead:
+        for url, cause in ((dead, b"Connection refused"), (f"{server.url}/data", b"cut short")):
+            result = deja(*command, url)
+            assert result.returncode == (1 if command == ["wc"] else 2)
+            (line,) = result.stderr.splitlines()
+            assert url.encode() in line
+            assert cause in line
