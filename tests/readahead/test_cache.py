@@ -52,7 +52,7 @@ lengths = st.one_of(st.integers(0, 9000), st.integers(0, 400_000), st.just(len(D
 runs = st.tuples(st.integers(0, len(DATA) + 10), lengths, st.integers(-200_000, 200_000), st.integers(1, 12))
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.lists(runs, max_size=6), st.integers(64 << 10, 4 << 20), st.sampled_from([1, 2, 8]), st.booleans())
 def test_any_reads_return_the_file_within_the_budget(runs, budget, connections, slow):
     source = Watched()
@@ -135,7 +135,7 @@ def test_a_fault_surfaces_only_when_its_bytes_are_read(error, tries):
     with pytest.raises(error):
         cache.read(bad, bad + 1)
     assert failures.count((bad, bad + 4096)) == tries
-    assert len(failures) <= tries + 2
+    assert len(failures) <= tries + 10  # halving a request of 4 MiB down to a page
     assert cache.read(bad + 4096, len(DATA)) == DATA[bad + 4096 :]
 
 

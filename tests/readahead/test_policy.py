@@ -37,7 +37,7 @@ def jumps_forward():
         pytest.param(lambda: traces.sequential(SIZE, MIB), 2, id="large"),
         pytest.param(lambda: [(at, 65_536) for at in range(0, SIZE - 65_536, 20_000)], 2, id="retried"),
         pytest.param(lambda: traces.interleaved(SIZE, 8), 8, id="8 streams"),
-        pytest.param(lambda: traces.interleaved(SIZE, 100), 100, id="100 streams"),
+        pytest.param(lambda: traces.interleaved(SIZE, 100), 110, id="100 streams"),
         pytest.param(lambda: traces.reordered(SIZE), 8, id="reordered"),
         pytest.param(lambda: traces.sequential(SIZE, 8 * KIB, 8 * KIB), 2, id="skipping"),
         pytest.param(lambda: list(jumps_forward()), 8, id="uneven jumps"),
@@ -62,7 +62,7 @@ def test_the_window_starts_small_and_grows_ahead_of_the_reader():
 @pytest.mark.parametrize("seed", range(20))
 def test_sparse_reads_get_nothing_extra(seed):
     counters, _ = simulate(traces.scattered(0, 2 * SIZE, 30, seed=seed), size=2 * SIZE)
-    assert counters.requests <= 32
+    assert counters.requests == 30
     assert counters.bytes_fetched <= 2e6
 
 

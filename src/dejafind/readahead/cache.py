@@ -134,14 +134,14 @@ class Cache:
             self._check_open()
             extent = self._store.extents.at(start)
             if extent is None:
-                # It failed, or there was no room.
+                # It was evicted already, or there was no room.
                 needed = self._store.admit_needed(start, end)
                 if needed is None:
                     self._fetch_ended.wait(_IDLE_SECONDS)
             elif extent.data is not None:
                 return extent, extent.data
             elif extent.state is State.FAILED:
-                self._store.remove(extent)
+                needed = self._store.split_failed(extent, start, end)
             elif extent.state is State.QUEUED and self._fetching < self._connections:
                 self._fetch(extent, needed=extent is needed)
             else:

@@ -43,7 +43,7 @@ def find_stride(earlier: Sequence[int], offset: int, length: int) -> Stride | No
             repeats += 1
             jitter = max(jitter, abs(previous - expected))
         # A loose match is more easily chance, so it must be seen once more.
-        if repeats >= (2 if jitter <= PAGE // 2 else 3) and (best is None or repeats > best.repeats):
+        if repeats >= (3 if jitter else 2) and (best is None or repeats > best.repeats):
             best = Stride(step, repeats, jitter)
     return best
 

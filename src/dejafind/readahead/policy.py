@@ -62,11 +62,10 @@ class ContextPolicy:
         if missed or predicted:
             stride = find_stride(list(self._jumps), start, end - start)
             self._jumps.append(start)
-            region = self._find_dense_region(start) if missed and history < PAGE else None
-            if region:
-                plan += self._plan_region(region, start)
-            elif stride:
-                plan += self._plan_stride(stride, start, reach)
+            guesses = self._plan_stride(stride, start, reach) if stride else []
+            if not guesses and missed and history < PAGE and (region := self._find_dense_region(start)):
+                guesses = self._plan_region(region, start)
+            plan += guesses
         self._move_marks(start, end)
         return plan
 

@@ -60,6 +60,20 @@ class Store:
         extent = Extent(*next(self.extents.holes(round_down(start), end)), Reason.STREAM)
         return extent if self.admit(extent) else None
 
+    def split_failed(self, failed: Extent, start: int, end: int) -> Extent | None:
+        """Replace a failed extent by what a read needs of it, which is returned, and the rest in two halves.
+
+        Halving closes in on a bad spot in a few requests, and costs little if the fault has passed.
+        """
+        self.remove(failed)
+        needed = self.admit_needed(start, min(end, failed.end))
+        if needed:
+            middle = round_down((needed.end + failed.end) // 2)
+            for low, high in ((needed.end, middle), (middle, failed.end)):
+                if needed.end <= low < high:
+                    self.admit(Extent(low, high, failed.reason))
+        return needed
+
     def note_request(self, start: int, end: int) -> bool:
         """Count a read as a hit or a miss, and tell whether the policy should see it."""
         if any(self.extents.holes(start, end)):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import logging
 import statistics
 import time
 from pathlib import Path
@@ -147,6 +148,7 @@ def _table(bench: Bench, title: str, total_rate: float, kinds: tuple[str, ...], 
 
 
 def run(bench: Bench) -> None:
+    logging.getLogger("fsspec").addHandler(logging.NullHandler())  # a peer logs being cut off
     size = (16 if bench.quick else 120) * MIB
     _table(bench, "HTTP", float("inf"), _QUICK if bench.quick else ("",), size)
     _table(bench, "Capped at 100 MB/s in all", _RATE, _CAPPED[:1] if bench.quick else _CAPPED, size)
