@@ -18,6 +18,8 @@
 #include <unistd.h>
 
 #define SCRIPT "dejafind"
+#define SCRIPT_SIZE (PATH_MAX + sizeof SCRIPT)
+#define HEAD_SIZE (2 * PATH_MAX)
 
 static const char *last_part(const char *path)
 {
@@ -48,6 +50,35 @@ static bool find_directory(char directory[PATH_MAX])
     else if (!realpath((const char *)getauxval(AT_EXECFN), directory))
         return false;
     directory[last_part(directory) - directory] = '\0';
+    return true;
+}
+
+/* The same for the last of the links that led here. */
+static bool find_directory_of_link(char directory[PATH_MAX])
+{
+    char path[2 * PATH_MAX], target[PATH_MAX];
+    snprintf(path, sizeof path, "%s", (const char *)getauxval(AT_EXECFN));
+    int links = 0;
+    for (ssize_t size; links < 40 && (size = readlink(path, target, PATH_MAX - 1)) > 0; links++) {
+        target[size] = '\0';
+        strcpy(path + (last_part(path) - path), ".");
+        if (!realpath(path, directory) || strlen(directory) > PATH_MAX - 2)
+            return false;
+        strcat(directory, "/");
+        snprintf(path, sizeof path, "%s%s", target[0] == '/' ? "" : directory, target);
+    }
+    return links > 0;
+}
+
+static bool read_head(const char *directory, char script[SCRIPT_SIZE], char head[HEAD_SIZE])
+{
+    snprintf(script, SCRIPT_SIZE, "%s" SCRIPT, directory);
+    int file = open(script, O_RDONLY);
+    ssize_t size = file < 0 ? -1 : read(file, head, HEAD_SIZE - 1);
+    if (size < 0)
+        return false;
+    close(file);
+    head[size] = '\0';
     return true;
 }
 
@@ -135,16 +166,15 @@ static int fail(char **argv, const char *what, const char *path)
 
 int exec_python(int argc, char **argv)
 {
-    char directory[PATH_MAX], script[PATH_MAX + sizeof SCRIPT], head[2 * PATH_MAX];
+    char directory[PATH_MAX], script[SCRIPT_SIZE], head[HEAD_SIZE];
     if (!find_directory(directory))
         return fail(argv, "find", argv[0]);
-    snprintf(script, sizeof script, "%s" SCRIPT, directory);
-    int file = open(script, O_RDONLY);
-    ssize_t size = file < 0 ? -1 : read(file, head, sizeof head - 1);
-    if (size < 0)
+    bool found = read_head(directory, script, head);
+    /* An installer that links to its cache, as uv can, rewrites only the script beside the link. */
+    if (found && strncmp(head, "#!python\n", 9) == 0 && find_directory_of_link(directory))
+        found = read_head(directory, script, head);
+    if (!found)
         return fail(argv, "read", script);
-    close(file);
-    head[size] = '\0';
 
     char *python = named_python(head, directory);
     char *start[] = {python, "-ISXutf8", script};

@@ -91,6 +91,14 @@ def test_a_chain_of_links_from_elsewhere(tmp_path, launcher, tree):
     assert run([tmp_path / "fd", "needle"], cwd=tree).stdout == b"needle\n"
 
 
+def test_a_launcher_linked_from_an_installers_cache(tmp_path, launcher, tree):
+    launcher.unlink()
+    launcher.symlink_to(install(tmp_path / "cache", head="#!python"))
+    assert finds(launcher, tree)
+    run([launcher, "shims", tmp_path], check=True)
+    assert run(["../fd", "needle"], cwd=tree).stdout == b"needle\n"
+
+
 def test_the_users_variables_and_directory_change_no_import(launcher, tree):
     for name in ("dejafind", "subprocess", "mmap", "sitecustomize"):
         (tree / f"{name}.py").write_text("raise SystemExit(9)\n")

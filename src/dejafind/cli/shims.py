@@ -88,9 +88,8 @@ def _is_ours(link: Path) -> bool:
 
 
 def _launcher() -> Path:
-    started_by = Path(os.path.realpath(sys.argv[0])).with_name("deja")
-    for place in (started_by, Path(sysconfig.get_path("scripts"), "deja"), shutil.which("deja")):
-        if place and _is_launcher(path := Path(os.path.realpath(place))):
+    for script in (sys.argv[0], Path(sysconfig.get_path("scripts"), "dejafind"), shutil.which("dejafind")):
+        if script and _is_launcher(path := Path(os.path.realpath(script)).with_name("deja")):
             return path
     raise DejaError("cannot find the installed `deja` to link to; run that, in place of python -m dejafind")
 
