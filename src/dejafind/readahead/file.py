@@ -15,7 +15,11 @@ from dejafind.readahead.source import one_line, retrying
 from dejafind.readahead.store import Statistics
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-_BUFFER = 8 << 10
+# BufferedReader hides the size of any read that is smaller than its buffer. Over a network that size is worth
+# knowing; on a disk it is worth more that small reads are served without running any Python.
+_REMOTE_BUFFER = 8 << 10
+_DIRECT_BUFFER = 256 << 10
+_FILL_AFTER_A_JUMP = 16 << 10
 _HEAD = 64 << 10
 # A disk needs far less in flight than a network does, and a scan reuses its buffers sooner.
 _DIRECT_BUDGET = 16 << 20
@@ -24,10 +28,12 @@ _DIRECT_BUDGET = 16 << 20
 class _CachedFile(io.RawIOBase):
     mode = "rb"
 
-    def __init__(self, cache: Cache, name: str | bytes) -> None:
+    def __init__(self, cache: Cache, name: str | bytes, buffer_size: int) -> None:
         self.cache = cache
         self.name = name
+        self._buffer_size = buffer_size
         self._position = 0
+        self._last_end = -1
 
     def readable(self) -> bool:
         return True
@@ -37,9 +43,12 @@ class _CachedFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         target = memoryview(buffer).cast("B")
-        # A read of this size fills BufferedReader's buffer. It comes back if it needs more.
-        count = self.cache.readinto(self._position, target, wait_once=len(target) <= _BUFFER)
-        self._position += count
+        # Up to this size it is BufferedReader filling its buffer, and it comes back if it needs more.
+        filling = len(target) <= self._buffer_size
+        if filling and self._position != self._last_end:
+            target = target[:_FILL_AFTER_A_JUMP]
+        count = self.cache.readinto(self._position, target, wait_once=filling)
+        self._last_end = self._position = self._position + count
         return count
 
     def readall(self) -> bytes:
@@ -85,12 +94,12 @@ def open(
             cache = opener(url, storage_options or {}, budget, connections)
         except ImportError as error:
             raise _missing_package(url, error) from error
-        return io.BufferedReader(_CachedFile(cache, url), _BUFFER)
+        return _buffered(cache, url, _REMOTE_BUFFER)
     file = io.FileIO(name)
     source = DirectSource.of(file) if direct else None
     if source is None:
         return io.BufferedReader(file)
-    return io.BufferedReader(_CachedFile(Cache(source, budget or _DIRECT_BUDGET, connections), name), _BUFFER)
+    return _buffered(Cache(source, budget or _DIRECT_BUDGET, connections), name, _DIRECT_BUFFER)
 
 
 def statistics(file: object) -> Statistics | None:
@@ -98,6 +107,10 @@ def statistics(file: object) -> Statistics | None:
     cache = getattr(getattr(file, "raw", file), "cache", None)
     cache = getattr(cache, "context_cache", cache)
     return cache.statistics() if isinstance(cache, Cache) else None
+
+
+def _buffered(cache: Cache, name: str | bytes, buffer_size: int) -> io.BufferedReader:
+    return io.BufferedReader(_CachedFile(cache, name, buffer_size), buffer_size)
 
 
 def _missing_package(url: str, error: ImportError) -> DejaError:
