@@ -7,7 +7,7 @@ CLASSES = [
 ]
 BYTES = r"(?-u:.) (?-u:\w) (?-u:\W) (?-u:\xFF) (?-u:[^a]) (?-u:\xC3) (?-u:[\x80-\xBF]) (?-u:é) (?-u:\b) (?-u:\B)".split()
 LOOKS = r"^ $ \b \b \B \< \> \b{start-half} \b{end-half} \b{start} \b{end}".split()
-REPEATS = "* + ? * + ? *? +? ?? {2} {1,3} {2,} {0,2}? {0} ++".split()
+REPEATS = "* + ? * + ? *? +? ?? {2} {1,3} {2,} {0,2}? ++".split()
 GROUPS = "( ( ( (?: (?: (?i: (?-i: (?U: (?s:".split()
 NOT_UTF8 = [b"\xff", b"\xc3", b"\xe9", b"\xe2\x84", b"\xc5"]
 

@@ -3,8 +3,9 @@
 #define MOST_BYTES (8 << 20)
 #define STATE_SLOTS (1 << 16)
 #define WIDE_SLOTS (1 << 14)
-#define LANES 6        /* a look-up takes five cycles, in which the others can start */
-#define LANE_BYTES 512 /* at most */
+#define LANES 8     /* a look-up takes five cycles, in which the others can start */
+#define CAUTION 192 /* bytes taken singly after something happened, since it may well happen again */
+#define EACH_LANE(i) _Pragma("GCC unroll 8") for (size_t i = 0; i < LANES; i++) /* keeps them in registers */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
 /* A state is the offset of its row. These two lead into two rows of zeros, so that a loop need not stop at
@@ -20,6 +21,11 @@ struct wide_step {
 static uint32_t *places_of(const dfa *self, uint32_t state)
 {
     return (uint32_t *)(self->places.data + TABLE(self)[state + self->row_size - 1]);
+}
+
+static inline uint32_t idle_at(const dfa *self, const uint8_t *text, size_t at)
+{
+    return IDLE(self, self->paths->program->looks ? kind_before(self->paths->letters, text, at) : EDGE);
 }
 
 /* The state for the list that lies just past the end of `places`; UNKNOWN when out of memory. */
@@ -116,46 +122,50 @@ static uint32_t learn_step(dfa *self, uint32_t state, int byte, uint32_t code, s
     return next;
 }
 
-/* Each look-up waits for the one before, but records are independent, so this runs several stretches of them
- * side by side. It moves `where` and `state` over as much as it finds uneventful. */
-static void skip_ahead(dfa *self, const uint8_t *text, size_t length, span *where, uint32_t *state)
+/* Each look-up waits for the one before, so this runs several stretches of text side by side. A lane looks for
+ * the matches that start in its stretch: it begins idle, and at the end goes on alone until it is idle again.
+ * Moves `where` and `state` to the first lane in which something happened, or else past them all. */
+static inline __attribute__((always_inline)) bool run_lanes(const dfa *self, const uint8_t *text, span *where,
+                                                            uint32_t *state, size_t stretch)
 {
     const uint16_t *classes = self->paths->program->classes;
     const uint32_t *table = TABLE(self);
-    int edge = self->paths->letters->edge;
-    size_t share = MIN(LANE_BYTES, (length - where->end) / LANES), steps = share;
-    const uint8_t *starts[LANES] = {text + where->end};
-    size_t states[LANES] = {*state};
-    for (size_t i = 1; i < LANES; i++) {
-        const uint8_t *end = share < 32 || edge < 0 ? NULL : memrchr(starts[0] + (i - 1) * share, edge, share);
-        if (!end) {
-            self->caution = share * LANES + LANES;
-            return;
-        }
-        starts[i] = end + 1;
-        states[i] = IDLE(self, EDGE);
-        steps = (size_t)(starts[i] - starts[i - 1]) > steps ? (size_t)(starts[i] - starts[i - 1]) : steps;
-    }
-    steps = MIN(steps, (size_t)(text + length - starts[LANES - 1]));
-    for (size_t step = 0; step < steps; step++)
-#pragma GCC unroll 8
-        for (size_t i = 0; i < LANES; i++)
-            states[i] = (table + classes[starts[i][step]])[states[i]];
+    const uint8_t *start = text + where->end;
+    size_t first[LANES] = {*state}, now[LANES], last[LANES];
+    for (size_t i = 1; i < LANES; i++)
+        first[i] = idle_at(self, text, where->end + i * stretch);
+    EACH_LANE(i) now[i] = first[i];
+    for (const uint8_t *at = start; at < start + stretch; at++)
+        EACH_LANE(i) now[i] = table[now[i] + classes[at[i * stretch]]];
+    EACH_LANE(i) last[i] = now[i];
 
-    for (size_t i = 0;; i++) {
-        if (i) {
-            where->start = where->end = (size_t)(starts[i] - text);
-            *state = IDLE(self, EDGE);
-        }
-        if (states[i] <= MATCHED) {
-            self->caution = steps;
-            return;
-        }
-        if (i == LANES - 1 || starts[i] + steps < starts[i + 1]) {
-            where->end += steps;
-            *state = (uint32_t)states[i];
-            return;
-        }
+    for (size_t i = 0; i < LANES - 1; i++) {
+        const uint8_t *at = start + (i + 1) * stretch, *stop = at + stretch;
+        while (last[i] >= IDLE(self, KINDS) && at < stop)
+            last[i] = table[last[i] + classes[*at++]];
+        if (last[i] <= MATCHED || last[i] >= IDLE(self, KINDS))
+            return false;
+        where->start = where->end += stretch;
+        *state = (uint32_t)first[i + 1];
+    }
+    if (last[LANES - 1] <= MATCHED)
+        return false;
+    where->end += stretch;
+    *state = (uint32_t)last[LANES - 1];
+    return true;
+}
+
+/* Runs lanes while nothing happens, longer ones the longer that lasts, and says how far to go on singly. */
+static __attribute__((noinline)) size_t skip_ahead(const dfa *self, const uint8_t *text, size_t length, span *where,
+                                                   uint32_t *state)
+{
+    for (;;) {
+        size_t room = MIN(length - where->end, 2 * (self->calm + where->end)) / LANES;
+        bool clean = room >= 1000  ? run_lanes(self, text, where, state, 1000)
+                     : room >= 250 ? run_lanes(self, text, where, state, 250)
+                                   : room >= 48 && run_lanes(self, text, where, state, 48);
+        if (!clean)
+            return room >= 1000 ? 1250 : 2 * CAUTION;
     }
 }
 
@@ -165,48 +175,46 @@ dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, 
     const alphabet *letters = self->paths->letters;
     if (!self->row_size && !start_afresh(self))
         return DFA_NO_MEMORY;
-    uint32_t state = IDLE(self, program->looks ? kind_before(letters, text, from) : EDGE), busy = IDLE(self, KINDS);
+    uint32_t state = idle_at(self, text, from), busy = IDLE(self, KINDS);
+    self->calm -= from;
     for (*where = (span){from, from};;) {
-        while (!self->caution)
-            skip_ahead(self, text, length, where, &state);
-
+        size_t singly = self->calm + where->end < CAUTION ? CAUTION : skip_ahead(self, text, length, where, &state);
         const uint32_t *table = TABLE(self);
-        size_t at = where->end, idle = where->start, stop = MIN(length, at + self->caution);
+        size_t at = where->end, idle = where->start, stop = MIN(length, at + singly);
         uint32_t next = UNKNOWN;
         for (; at < stop; at++, state = next) {
             idle = state < busy ? at : idle;
-            if ((next = (table + program->classes[text[at]])[state]) > MATCHED)
+            if ((next = table[state + program->classes[text[at]]]) > MATCHED)
                 continue;
             if (text[at] < 0x80 || !(program->reads & READS_CHARACTERS))
                 break;
             character wide = decode(text, length, at);
             struct wide_step *known = &self->wide[(state * 0x9e3779b1u >> 18) ^ wide.code % WIDE_SLOTS];
+            self->calm = -at;
             if (known->from == state && known->code == wide.code)
                 next = known->to;
             else if (program->reads & READS_BYTES || (wide.code == NOT_A_CHARACTER && letters->word.count))
-                return *where = (span){idle, at}, DFA_UNSURE;
+                return self->calm = 0, *where = (span){idle, at}, DFA_UNSURE;
             else if (!(next = learn_step(self, state, text[at], wide.code, known)))
                 return DFA_NO_MEMORY;
             if (next == MATCHED)
                 break;
             table = TABLE(self);
             at += wide.width - 1;
-            stop = MIN(length, at + LANE_BYTES);
         }
-        self->caution -= MIN(self->caution, at - where->end);
         *where = (span){idle, at};
-        if (at == stop && at < length)
+        if (at >= stop && at < length)
             continue;
 
         if (at == length)
             next = table[state];
         if (!next && !(next = learn_step(self, state, at < length ? text[at] : -1, at < length ? text[at] : 0, NULL)))
             return DFA_NO_MEMORY;
-        if (next != MATCHED && at == length)
-            return DFA_NONE;
-        self->caution = LANE_BYTES;
-        if (next == MATCHED)
-            return DFA_MATCH;
+        if (next == MATCHED || at == length) {
+            self->calm = next == MATCHED ? 0 : self->calm + at;
+            return next == MATCHED ? DFA_MATCH : DFA_NONE;
+        }
+        self->calm = -at;
         state = next;
         where->end++;
     }

@@ -12,7 +12,7 @@ typedef struct {
     uint32_t *states;       /* a hash table of rows */
     struct wide_step *wide; /* recent steps over characters that are not ASCII */
     size_t row_size, state_count;
-    size_t caution; /* bytes to take singly before several records are run at once again */
+    size_t calm; /* bytes since a step last needed attention; during a scan, less the position */
 } dfa;
 
 typedef enum { DFA_NONE, DFA_MATCH, DFA_UNSURE, DFA_NO_MEMORY } dfa_result;

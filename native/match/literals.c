@@ -5,7 +5,7 @@
 
 #include "simd.h"
 
-#define MOST_FOR_SIMD 48 /* with more strings the nibble tables pass too much, and hashing wins */
+#define MOST_FOR_SIMD 64 /* with more strings the nibble tables pass too much, and hashing wins */
 #define PIECE 8192       /* searched twice for wide letters, so it should stay in the nearest cache */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define INLINE static inline __attribute__((always_inline))
@@ -23,11 +23,16 @@ INLINE size_t length_of(const literals *self, size_t index)
     return (size_t)(self->starts.at[index + 1] - self->starts.at[index]);
 }
 
+INLINE unsigned byte_of(const literals *self, size_t index, size_t depth)
+{
+    return self->bytes[self->starts.at[index] + depth];
+}
+
 /* The first string of [low, high) whose byte at `depth` is at least `byte`. */
 INLINE size_t first_from(const literals *self, size_t low, size_t high, size_t depth, unsigned byte)
 {
     for (size_t count = high - low; count; count /= 2)
-        low += self->bytes[self->starts.at[low + count / 2] + depth] < byte ? count - count / 2 : 0;
+        low += byte_of(self, low + count / 2, depth) < byte ? count - count / 2 : 0;
     return low;
 }
 
@@ -63,10 +68,10 @@ static bool match_at(const search *s, size_t start)
         size_t width = byte < 0x80 ? 0 : wide_letter(s, at);
         byte = width ? (width == 3 ? 'k' : 's') : byte | (self->caseless && byte - 'A' < 26) << 5;
         at += width ? width : 1;
-        if (high - low > 1) {
+        if (byte_of(self, low, depth) != byte_of(self, high - 1, depth)) {
             low = first_from(self, low, high, depth, byte);
             high = first_from(self, low, high, depth, byte + 1);
-        } else if (self->bytes[self->starts.at[low] + depth] != byte)
+        } else if (byte_of(self, low, depth) != byte)
             break;
     }
     return best != INT64_MAX;
@@ -80,25 +85,51 @@ INLINE uint64_t head_of(const literals *self, const uint8_t *bytes, size_t lengt
         memcpy(&head, bytes, 8);
     else
         memcpy(&head, bytes, length);
-    return self->caseless ? head | 0x2020202020202020 : head;
+    return head | (uint64_t)self->caseless * 0x2020202020202020;
 }
 
-INLINE size_t slot_of(const literals *self, uint64_t head, size_t width)
+/* A place in `keys`, from the first `width` bytes. */
+INLINE size_t key_of(const literals *self, uint64_t head, size_t width)
 {
     return head * (0x9e3779b97f4a7c15 << (64 - 8 * width)) >> self->key_shift;
 }
 
+INLINE bool has_key(const literals *self, uint64_t head, size_t width)
+{
+    return self->keys[key_of(self, head, width)];
+}
+
+INLINE bool may_start(const literals *self, uint64_t head)
+{
+    return has_key(self, head, self->key_width) || (self->shortest < self->key_width && has_key(self, head, self->shortest));
+}
+
+INLINE bool try_at(const search *s, size_t at)
+{
+    return may_start(s->set, head_of(s->set, s->text + at, s->length - at)) && match_at(s, at);
+}
+
+/* Passes over the positions that cannot start a string, four at a time, while eight bytes can be read. */
+static __attribute__((noinline)) size_t skip_hashed(const literals *self, const uint8_t *text, size_t at, size_t stop)
+{
+    for (bool hit = false; at + 4 <= stop; at += 4) {
+        for (size_t i = 0; i < 4; i++)
+            hit |= has_key(self, head_of(self, text + at + i, 8), self->key_width);
+        for (size_t i = 0; self->shortest < self->key_width && i < 4; i++)
+            hit |= has_key(self, head_of(self, text + at + i, 8), self->shortest);
+        if (hit)
+            break;
+    }
+    return at;
+}
+
 static bool scan_hashed(const search *s, size_t at, size_t stop)
 {
-    const literals *self = s->set;
-    size_t narrow = MIN(self->shortest, self->key_width);
-    for (; at < stop; at++) {
-        uint64_t head = head_of(self, s->text + at, s->length - at);
-        bool hit = self->keys[slot_of(self, head, self->key_width)] & 1;
-        if (narrow < self->key_width)
-            hit |= self->keys[slot_of(self, head, narrow)] >> 1;
-        if (__builtin_expect(hit, 0) && match_at(s, at))
-            return true;
+    while (at < stop) {
+        at = skip_hashed(s->set, s->text, at, MIN(stop, s->length - MIN(s->length, 8)));
+        for (size_t end = MIN(at + 4, stop); at < end; at++)
+            if (try_at(s, at))
+                return true;
     }
     return false;
 }
@@ -151,7 +182,7 @@ VECTOR_KERNEL INLINE bool scan_vectors(const search *s, size_t at, size_t stop, 
         size_t base = MIN(at, last);
         uint64_t bits = (uint64_t)BITS_OF(propose(self, s->text + base, single)) >> (at - base) * BITS_A_BYTE;
         for (; bits; bits &= bits - 1)
-            if (match_at(s, at + (size_t)__builtin_ctzll(bits) / BITS_A_BYTE))
+            if (try_at(s, at + (size_t)__builtin_ctzll(bits) / BITS_A_BYTE))
                 return true;
         at = base + WIDTH;
     }
@@ -212,8 +243,8 @@ bool literals_find(const literals *self, const alphabet *letters, const uint8_t 
 
 bool literals_prepare(literals *self)
 {
-    size_t count = self->ranks.count, key_bits = 10;
-    while (key_bits < 24 && (size_t)1 << key_bits < count * 64)
+    size_t count = self->ranks.count, key_bits = 12;
+    while (key_bits < 24 && (size_t)1 << key_bits < count * 128)
         key_bits++;
     self->key_shift = 64 - (unsigned)key_bits;
     if (!(self->keys = calloc(1, (size_t)1 << key_bits)))
@@ -225,9 +256,8 @@ bool literals_prepare(literals *self)
     }
     for (size_t i = 0; i < count; i++) {
         const uint8_t *string = self->bytes + self->starts.at[i];
-        bool narrow = length_of(self, i) < self->key_width;
-        uint64_t head = head_of(self, string, length_of(self, i));
-        self->keys[slot_of(self, head, narrow ? self->shortest : self->key_width)] |= 1 << narrow;
+        size_t width = length_of(self, i) < self->key_width ? self->shortest : self->key_width;
+        self->keys[key_of(self, head_of(self, string, width), width)] = true;
         for (size_t probe = 0; probe < PROBES; probe++) {
             unsigned byte = string[self->probes[probe]], eighth = 1u << (i * 8 / count);
             self->nibbles[probe][0][byte & 15] |= eighth;

@@ -19,7 +19,7 @@ typedef struct {
     /* Derived. */
     size_t shortest, longest;
     uint8_t nibbles[PROBES][2][16]; /* for each low and high half of a byte, the eighths of the list that have it */
-    uint8_t *keys;
+    bool *keys; /* set at the hash of each string's first bytes */
     unsigned key_shift;
 } literals;
 

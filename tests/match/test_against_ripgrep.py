@@ -93,7 +93,8 @@ def test_regexes(request, flags, atoms, bits):
     for _ in range(CASES):
         patterns = [generate.regex(rng, atoms) for _ in range(rng.choice([1, 1, 1, 2]))]
         text = generate.text(rng, patterns[0], extra=bits)
-        matched += compare(patterns, flags + some_flags(rng), text)
+        # Under --null-data, ripgrep's printer forgets that ^ matches where a record starts.
+        matched += compare(patterns, flags + some_flags(rng), text, spans="--null-data" not in flags)
     assert matched > CASES // 4
 
 
@@ -103,6 +104,12 @@ def test_plain_text():
         letters = rng.choice([generate.LETTERS, "abksAK -"])
         words = ["".join(rng.choices(letters, k=rng.randint(1, 4))) for _ in range(rng.choice([1, 1, 3, 70]))]
         flags = some_flags(rng) + rng.choice([["-F"], ["-F"], [], ["--no-unicode"]])
+        if "-F" not in flags and rng.random() < 0.5:
+            words = [
+                rng.choice(["", "^"])
+                + words[0].replace("-", r"\-").replace(".", r"\.")
+                + rng.choice(["", "$"])
+            ]
         compare(words, flags, generate.text(rng, "".join(words[:3])))
 
 

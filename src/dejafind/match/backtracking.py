@@ -82,7 +82,7 @@ def _write(node: Node, names: dict[str, int]) -> str:
     if isinstance(node, OneOf):
         return _write_set(node.members)
     if isinstance(node, Look):
-        return _LOOKS[node.name].replace("W", f"[{_WORD}]" if node.reading == READS_CHARACTERS else r"\w")
+        return _LOOKS[node.name].replace("W", f"[{_WORD}]" if node.unicode else r"\w")
     if isinstance(node, Backreference):
         number = names.get(node.group) if isinstance(node.group, str) else node.group
         if number is None:

@@ -2,14 +2,13 @@
 before and after a position, so the kernels need know none of them.
 """
 
-from dejafind.match.nodes import READS_BYTES, READS_CHARACTERS, Look
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from dejafind.match.pattern import Options
-    from dejafind.match.sets import Set
+
+Assertion = tuple[str, int, bool]  # a name, the mask, and whether it needs to know \w beyond ASCII
 
 # As in characters.h. EDGE is either end of the subject; INVALID is a byte that is not part of a character.
 _KINDS = EDGE, LINE_FEED, CARRIAGE_RETURN, ASCII_WORD, WIDE_WORD, OTHER, INVALID = range(7)
@@ -20,16 +19,16 @@ def _mask(before: "Iterable[int]", after: "Iterable[int]") -> int:
     return sum(row << kind * len(_KINDS) for kind in before)
 
 
-def anchor(start: bool, lines: bool = False, crlf: bool = False, terminated: bool = False) -> Look:
+def anchor(start: bool, lines: bool = False, crlf: bool = False, terminated: bool = False) -> Assertion:
     """^ or $. `terminated` says that the subject had a line feed after it, which was left out."""
     breaks = [EDGE, LINE_FEED, CARRIAGE_RETURN][: 1 + lines + (lines and crlf)]
     mask = _mask(breaks, _KINDS) if start else _mask(_KINDS, breaks)
     if lines and crlf:
         mask &= ~_mask([CARRIAGE_RETURN], [LINE_FEED, EDGE] if terminated else [LINE_FEED])
-    return Look(("^" if start else "$") + "m" * lines + "R" * (lines and crlf), mask)
+    return ("^" if start else "$") + "m" * lines + "R" * (lines and crlf), mask, False
 
 
-def boundary(name: str, unicode: bool) -> Look:
+def boundary(name: str, unicode: bool) -> Assertion:
     """\\b, \\B, or \\b{name}."""
     word = {ASCII_WORD, WIDE_WORD} if unicode else {ASCII_WORD}
     other = set(_KINDS) - word
@@ -43,23 +42,12 @@ def boundary(name: str, unicode: bool) -> Look:
         "start-half": [(clear, _KINDS)],
         "end-half": [(_KINDS, clear)],
     }
-    mask = sum(_mask(before, after) for before, after in pairs[name])
-    splits_characters = mask & _mask([INVALID], [INVALID])
-    return Look(name, mask, READS_CHARACTERS if unicode else READS_BYTES if splits_characters else 0)
+    return name, sum(_mask(before, after) for before, after in pairs[name]), unicode
 
 
-def around_pattern(options: "Options") -> tuple[Look, Look]:
-    """What -x or -w puts before and after the pattern."""
-    if options.whole:
+def around_pattern(options: "Options") -> tuple[Assertion, Assertion]:
+    """What -w puts before and after the pattern, or else -x."""
+    if not options.word:
         lines, terminated = not options.names, not options.multiline
         return anchor(True, lines, options.crlf, terminated), anchor(False, lines, options.crlf, terminated)
     return boundary("start-half", options.unicode), boundary("end-half", options.unicode)
-
-
-def word_set(assertions: "Iterable[Look]") -> "Set":
-    """The characters of \\w, if any of these needs them."""
-    if not any(look.reading == READS_CHARACTERS for look in assertions):
-        return ()
-    from dejafind.match.unicode_sets import WORD
-
-    return WORD

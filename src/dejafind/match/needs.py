@@ -18,7 +18,7 @@ _NOTHING = frozenset([""])
 _LARGEST_CLASS = 10  # that is spelled out
 _MOST_COPIES = 16  # of what is repeated
 # The share of positions at which literals may be found before it is quicker to run the DFA over everything.
-_BREAK_EVEN = 0.008
+_BREAK_EVEN = 0.016
 
 
 class _Facts:

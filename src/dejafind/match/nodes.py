@@ -64,13 +64,14 @@ class Text(Node):
 class Look(Node):
     """An assertion about the two characters around a position: see looks.py."""
 
-    def __init__(self, name: str, mask: int, reading: int = 0) -> None:
+    def __init__(self, name: str, mask: int, unicode: bool) -> None:
         self.name = name
         self.mask = mask
-        self.reading = reading
+        self.unicode = unicode
 
     def reads(self) -> int:
-        return self.reading
+        may_split_a_character = self.name in ("B", "start-half", "end-half")
+        return READS_CHARACTERS if self.unicode else READS_BYTES if may_split_a_character else 0
 
 
 class Concat(Node):

@@ -6,6 +6,7 @@ from dejafind.match.nodes import (
     Backreference,
     Concat,
     Group,
+    Look,
     Node,
     OneOf,
     Repeat,
@@ -130,7 +131,7 @@ class Parser(Scanner):
         terminated = options.terminator == b"\n" and not options.multiline
         if self.foreign and (options.crlf or not terminated):
             return Concat([])
-        return anchor(start, lines, "R" in self.flags, terminated)
+        return Look(*anchor(start, lines, "R" in self.flags, terminated))
 
     def _boundary(self, letter: str) -> Node:
         from dejafind.match.looks import boundary
@@ -144,14 +145,12 @@ class Parser(Scanner):
             self.at = before_brace
         if name not in ("b", "B"):
             self.only_ours()
-        return Concat([]) if self.foreign else boundary(name, "u" in self.flags)
+        return Concat([]) if self.foreign else Look(*boundary(name, "u" in self.flags))
 
     def _repeat(self, body: Node, operator: str) -> Node:
         least, most = _REPEATS.get(operator) or self._counts()
         lazy = self.text.startswith("?", self.at) if operator != "{" else self.peek() == "?"
         self.at += lazy
-        if most == 0 and not body.parts:
-            return Concat([])
         return Repeat(body, least, most, greedy=lazy == ("U" in self.flags))
 
     def _counts(self) -> tuple[int, int | None]:

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     Requirement: TypeAlias = "bytes | tuple[str, list[Requirement]]"
 
 ANYWHERE = -1  # the assertion that always holds
-MOST_FOR_SIMD = 48  # as in literals.c
+MOST_FOR_SIMD = 64  # as in literals.c
 _SYNTAX = frozenset("\\.+*?()[{^$")
+_ESCAPED = frozenset(".+*?()[]{}^$|-/")
 
 # Roughly how many times each byte comes in 1,000 of code and prose. Only speed depends on it.
 _COMMONEST_FIRST = (
@@ -115,32 +116,53 @@ def compile_pattern(
 
 
 def _compile_plain(patterns: "Sequence[str]", options: Options) -> Pattern | None:
-    """None unless it is plain at a glance that the patterns are only text."""
-    joined = "".join(patterns)
-    if options.syntax != "fixed":
-        if not _SYNTAX.isdisjoint(joined) or (options.syntax == "pcre2" and patterns and options.word):
-            return None
+    """None unless it is plain at a glance that the patterns are only text, perhaps between ^ and $."""
+    anchors = False, False
+    if options.syntax == "pcre2" and patterns and (options.word or options.multiline):
+        return None
+    if options.syntax != "fixed" and _SYNTAX.isdisjoint("".join(patterns)):
         patterns = [branch for text in patterns for branch in text.split("|")]
-    if "" in patterns or "\n" in joined or "\r" in joined or "\0" in joined:
+    elif options.syntax != "fixed":
+        if len(patterns) > 1 or options.syntax == "pcre2" or options.word or options.multiline:
+            return None
+        anchors = patterns[0].startswith("^"), patterns[0].endswith("$")
+        first, *escaped = patterns[0].removeprefix("^").removesuffix("$").split("\\")
+        bare = first + "".join([part[1:] for part in escaped])
+        if "|" in bare or not _SYNTAX.isdisjoint(bare) or any(part[:1] not in _ESCAPED for part in escaped):
+            return None
+        patterns = [first + "".join(escaped)]
+
+    joined = "".join(patterns)
+    if "" in patterns or any(control in joined for control in "\n\r\0" + chr(options.terminator[0])):
         return None
-    if chr(options.terminator[0]) in joined or (options.multiline and options.whole):
-        return None
-    caseless = options.case == "insensitive" or (options.case == "smart" and joined == joined.lower())
-    if caseless and not joined.isascii():
+    smart = options.case == "smart" and not any(map(str.isupper, set(joined)))
+    caseless = smart or options.case == "insensitive"
+    if (caseless and not joined.isascii()) or (options.multiline and options.whole and patterns):
         return None
     strings = [text.encode(errors="surrogateescape") for text in patterns]
-    return compile_strings(strings, options, caseless, caseless and options.unicode)
+    return compile_strings(strings, options, caseless, caseless and options.unicode, anchors)
 
 
-def compile_strings(strings: list[bytes], options: Options, caseless: bool, wide: bool) -> Pattern:
-    """A pattern that needs only the literal search. See literal_plan for the last two."""
+def compile_strings(
+    strings: list[bytes],
+    options: Options,
+    caseless: bool,
+    wide: bool,
+    anchors: tuple[bool, bool] = (False, False),
+) -> Pattern:
+    """A pattern that needs only the literal search. See literal_plan for `caseless` and `wide`."""
     before = after = ANYWHERE
     word: Sequence[int] = ()
-    if options.word or options.whole:
-        from dejafind.match import looks
+    at_start, at_end = (True, True) if options.word or options.whole else anchors
+    if at_start or at_end:
+        from dejafind.match.looks import around_pattern
 
-        first, last = looks.around_pattern(options)
-        before, after, word = first.mask, last.mask, looks.word_set([first])
+        (_, first, _), (_, last, _) = around_pattern(options)
+        before, after = first if at_start else ANYWHERE, last if at_end else ANYWHERE
+    if options.word and options.unicode:
+        from dejafind.match.unicode_sets import WORD
+
+        word = WORD
     plan = literal_plan(strings, caseless, wide, before, after)
 
     def requirement() -> "Requirement | None":
@@ -176,6 +198,8 @@ def literal_plan(
     offsets = {bytes(column): offset for offset, column in enumerate(columns)}
     rarest = sorted(offsets, key=lambda column: sum(column.translate(FREQUENCY)))
     probes = [offsets[column] for column in rarest if offsets[column] < lengths[0]]
+    if len(strings) > 16:  # neighbours in the list then share a table, and it is their starts that are alike
+        probes.sort(key=(1).__lt__)
     probes = [*probes, 0, lengths[0] // 2, 0][:3]
 
     kelvin, long_s = wide and b"k" in joined, wide and b"s" in joined

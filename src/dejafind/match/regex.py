@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from dejafind._native import Pcre2Plan
     from dejafind.match.pattern import Requirement
 
+# Of Unicode 17. fd knows them as capitals but not as letters, and so \W makes it mind case, as \w does.
+_NEW_CAPITALS = (0xA7CE, 0xA7D2, 0xA7D4)
+
 
 def compile_regex(patterns: "Sequence[str]", options: Options) -> Pattern:
     try:
@@ -38,7 +41,7 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
         from dejafind.match.looks import around_pattern
 
         before, after = around_pattern(options)
-        tree = Concat([before, tree, after])
+        tree = Concat([Look(*before), tree, Look(*after)])
     nodes = tree.walk()
     backtracks = any(isinstance(node, Around | Backreference) for node in nodes)
     if options.refuse_nul and not backtracks:
@@ -87,10 +90,10 @@ def _assemble(tree: Node | None, pcre2: "Pcre2Plan | None", options: Options, mu
         nodes = tree.walk()
         program = build_program(tree, _reads(nodes))
         literals = plan_prefilter(tree, in_record=not multiline)
-        if looks := [node for node in nodes if isinstance(node, Look)]:
-            from dejafind.match.looks import word_set
+        if any(isinstance(node, Look) and node.unicode for node in nodes):
+            from dejafind.match.unicode_sets import WORD
 
-            word = word_set(looks)
+            word = WORD
     try:
         matcher = _native.Matcher(
             options.terminator,
@@ -142,7 +145,9 @@ def _may_ignore_case(parser: Parser) -> bool:
         if isinstance(node, Text) and any(map(str.isupper, node.data.decode(errors="replace"))):
             return False
         ranges = sets.ranges(node.members) if isinstance(node, OneOf) else ()
-        if any(chr(start).isupper() or chr(end - 1).isupper() for start, end in ranges):
+        if any(
+            chr(start).isupper() or chr(end - 1).isupper() or start in _NEW_CAPITALS for start, end in ranges
+        ):
             return False
     return True
 
