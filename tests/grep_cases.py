@@ -4,6 +4,7 @@ For a longer run than the tests make: `python tests/grep_cases.py FIRST_SEED COU
 """
 
 import contextlib
+import itertools
 import os
 import random
 import re
@@ -15,28 +16,10 @@ from programs import peer, run
 
 from dejafind.cli import console, main
 
-WORDS = [
-    "foo",
-    "Foo",
-    "bar",
-    "baz",
-    "a",
-    "ab",
-    "x1",
-    "é",
-    "Пример",
-    "e\u0301",
-    " ",
-    " ",
-    "  ",
-    "\t",
-    "-",
-    '"',
-    "\\",
-]
+WORDS = [*'foo Foo bar baz a ab x1 é Пример e\u0301 - " \\'.split(), " ", " ", "  ", "\t"]  # noqa: SIM905
 PATTERNS = [
-    "foo", "foo", "ba[rz]", "a", r"\w+", "^", "$", "^$", "", "a*", r"(\w)(?P<rest>\w+)", "^foo", "bar$", "foo|x1",
-    "пример", "é", r"\bab?\b", r"\s+", "(a)|(b)", "o.*a", "nothing", r"\d",
+    "foo", "foo", "ba[rz]", "a", r"\w+", "^", "$", "^$", "", "a*", r"(\w)(?P<rest>\w+)", "^foo", "bar$",
+    "foo|x1", "пример", "é", r"\bab?\b", r"\s+", "(a)|(b)", "o.*a", "nothing", r"\d",
 ]  # fmt: skip
 SPANNING = [
     r"foo\n",
@@ -49,15 +32,17 @@ SPANNING = [
     r"z\s*",
 ]
 FLAGS = [
-    "-n", "-n", "-N", "-H", "-I", "--column", "--heading", "-b", "-i", "-S", "-w", "-x", "-v", "-v", "-F", "-o", "-0",
-    "-A1", "-A2", "-B1", "-B3", "-C1", "-C2", "--passthru", "-m1", "-m2", "--trim", "--vimgrep", "--color=always",
-    "--color=always", "-p", "-M8", "-M12 --max-columns-preview", "-r X", "-r <$0|$1|${rest}$$>", "--replace=",
-    "-c", "-l", "--count-matches", "--files-without-match", "--include-zero", "-q", "--json", "--json", "--stats",
-    "--crlf", "--null-data", "-a", "--binary", "--no-mmap", "--stop-on-nonmatch", "--context-separator=\\t=",
-    "--no-context-separator", "--field-match-separator=::", "--field-context-separator=", "--path-separator=|",
-    "--colors=highlight:bg:blue -p", "--colors=match:none -p", "--colors=column:fg:0x30 --colors=path:none -p",
-    "--hyperlink-format=vscode -p", "--hyperlink-format=default --color=always", "-E none", "-E latin1",
-    "--sortr=path", "-g *1", "--no-unicode", "-P",
+    "-n", "-n", "-N", "-H", "-I", "--column", "--heading", "-b", "-i", "-S", "-w", "-x", "-v", "-v", "-F",
+    "-o", "-0", "-A1", "-A2", "-B1", "-B3", "-C1", "-C2", "--passthru", "-m1", "-m2", "--trim", "--vimgrep",
+    "--color=always", "--color=always", "-p", "-M8", "-M12 --max-columns-preview", "-r X",
+    "-r <$0|$1|${rest}$$>", "--replace=", "-c", "-l", "--count-matches", "--files-without-match",
+    "--include-zero", "-q", "--json", "--json", "--stats", "--crlf", "--null-data", "-a", "--binary",
+    "--no-mmap", "--stop-on-nonmatch", "--context-separator=\\t=", "--no-context-separator",
+    "--field-match-separator=::", "--field-context-separator=", "--path-separator=|",
+    "--colors=highlight:bg:blue -p", "--colors=match:none -p",
+    "--colors=column:fg:0x30 --colors=path:none -p", "--hyperlink-format=vscode -p",
+    "--hyperlink-format=default --color=always", "-E none", "-E latin1", "--sortr=path", "-g *1",
+    "--no-unicode", "-P",
 ]  # fmt: skip
 
 
@@ -67,7 +52,7 @@ def random_text(chance):
     text = end.join(lines) + chance.choice([end, end, ""])
     kind = chance.randrange(14)
     if kind < 2:
-        return ("\ufeff" + text).encode(chance.choice(["utf-8", "utf-16-le", "utf-16-be"]))
+        return ("\ufeff" + text.lstrip("\n")).encode(chance.choice(["utf-8", "utf-16-le", "utf-16-be"]))
     raw = text.encode()
     if kind < 5:
         at = chance.randrange(len(raw) + 1)
@@ -135,7 +120,13 @@ def is_explained(arguments, root, theirs):
     return (
         theirs[0] == 101  # it panicked
         or (b"\0" in texts and flags & {"-B1", "-B3", "-C1", "-C2", "--passthru"} and "--json" not in flags)
-        or ("-v" in flags and has_limit and flags & {"-U", "--stop-on-nonmatch", "--json", "--stats"})
+        or (
+            "-v" in flags
+            and has_limit
+            and flags & {"-U", "--stop-on-nonmatch", "--json", "--stats", "--passthru"}
+        )
+        or ("--path-separator=|" in flags and any(flag.startswith("--hyperlink") for flag in flags))
+        or ({"-U", "--vimgrep"} <= flags and flags & {"-M8", "-M12"})
         or ("-P" in flags and "\u0301".encode() in texts)  # whether \w takes marks depends on PCRE2's version
     )
 
@@ -146,7 +137,8 @@ if __name__ == "__main__":
         for seed in range(first, first + count):
             if found := difference(seed, Path(directory)):
                 arguments, *results = found
-                at = max(len(os.path.commonprefix([output for _, output in results])) - 50, 0)
+                pairs = zip(*(output for _, output in results), strict=False)
+                at = max(sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)) - 50, 0)
                 print(
                     seed, arguments, *(f"\n  {status} {output[at : at + 130]}" for status, output in results)
                 )

@@ -44,7 +44,7 @@ def run(bench: Bench) -> None:
         """How many times faster than ripgrep, if that was measured."""
         if not bench.wanted(arguments):
             return None
-        words = [*shlex.split(arguments), path()]
+        words: list[str | Path] = [*shlex.split(arguments), path()]
         figures = bench.compare(
             arguments,
             _ours(bench, *words),
