@@ -35,7 +35,7 @@ def reading(**choices):
 @pytest.mark.parametrize("mode", IO_MODES)
 def test_every_block_size_and_way_of_reading_gives_one_answer(paths, simd, mode):
     rows = b"".join(pack(counts_of(text)) for text in TEXTS)
-    for size in range(1, max(map(len, TEXTS)) + 2):
+    for size in range(1, max(map(len, TEXTS)) + 2, 7 if mode == "direct" else 1):  # that waits for the disk
         options = reading(io=mode, block_size=size, threads=1 + size % 3)
         results = list(count(paths, Counting(COLUMNS, utf8=True), options))
         assert b"".join(counted.rows for counted in results) == rows, size

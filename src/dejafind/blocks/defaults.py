@@ -1,12 +1,16 @@
 """The sizes that the pipeline uses unless it is told otherwise."""
 
-BLOCK_SIZE = 1 << 20  # large enough to hide the Python of a block, and small enough to stay in a cache
+import os
+
+# Each block costs some Python under the GIL, so small blocks are slow; past 4 MiB they fall out of the cache.
+# Many threads at 2 MiB could hold over 100 MB of output. See docs/io.md.
+BLOCK_SIZE = 2 << 20 if len(os.sched_getaffinity(0)) <= 4 else 1 << 20
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 
 # How far work may run ahead of whoever takes the results.
 RESULTS_AHEAD_PER_THREAD = 32
 BYTES_AHEAD = 16 << 20
-BLOCKS_READ_AHEAD = 8  # by the reading thread, beyond one for each thread
+BLOCKS_READ_AHEAD = 4  # by the reading thread, beyond one for each thread
 
 BLOCKS_INLINE = 2  # a job of no more blocks than this starts no thread
 MOST_THREADS = 16  # beyond this, threads mostly wait for the GIL
