@@ -9,10 +9,11 @@ import time
 from pathlib import Path
 
 from dejafind import _native, pool
-from dejafind.pool import writer
+from dejafind.pool import reader, writer
 
 DAX = Path("/dax")
 TREE, POOLS, COUNTER = DAX / "tree", DAX / "pools", DAX / "counter.pool"
+LAST_GENERATION = DAX / "last-generation"
 TRACING = Path("/sys/kernel/tracing")
 DEJA = [sys.executable, "-m", "dejafind"]
 FIND = ["find", "--type", "f", "needle"]
@@ -77,6 +78,11 @@ def right_answer(search: list[str]) -> list[str]:
 def check_search(search: list[str], when: str, *wrapper: str) -> None:
     found = sorted(output(*wrapper, *DEJA, *search, TREE).splitlines())
     check(found == right_answer(search), f"deja {search[0]} lists the right {len(found)} files {when}")
+
+
+def search_generation() -> int:
+    (path,) = (path for path in POOLS.rglob("*") if path.is_file() and path.read_bytes()[:8] == reader.MAGIC)
+    return pool.open(path).generation
 
 
 def probe_instructions() -> None:
@@ -163,7 +169,7 @@ def before(with_tests: bool) -> None:
     for batch, search in enumerate((FIND, GREP)):
         add_files(batch)
         check_commit_of(search)
-        check_search(search, "from its pool")
+        check_search(search, "again")
     if with_tests:
         pytest = [
             sys.executable,
@@ -182,6 +188,7 @@ def before(with_tests: bool) -> None:
         check(tests.returncode == 0, "tests/pool passes on DAX")
     add_files(2)
     (TREE / "d0/needle-0-0").unlink()
+    LAST_GENERATION.write_text(str(search_generation()))
     os.sync()
     die_committing()
 
@@ -194,9 +201,13 @@ def after(acknowledged: int) -> None:
             link = counter.read(pool.Extent.from_bytes(link))
             whole &= link[pool.Extent.SIZE :] == record(number)
         check(whole, f"the counting pool opens, with all {counter.generation} commits whole")
-    check(True, "deja cache verify: " + output(*DEJA, "cache", "verify").strip())
+    last = int(LAST_GENERATION.read_text())
+    check(
+        search_generation() == last, f"the search's pool opens at commit {last}, the one before the torn slot"
+    )
     for search in (FIND, GREP):
         check_search(search, "after the kill")
+    check(search_generation() > last, "the same pool has taken new commits")
     print("all is well")
 
 
