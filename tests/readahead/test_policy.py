@@ -85,7 +85,7 @@ def test_a_jump_fetches_as_much_as_followed_earlier_jumps():
     trace = [read for start in starts for read in ((start, 30), (start + 30, 150_000))]
     counters, _ = simulate(trace, size=16 * SIZE)
     assert counters.requests <= 23
-    assert counters.bytes_fetched < 1.5 * 20 * 150_000
+    assert counters.bytes_fetched < 1.6 * 20 * 150_000
 
 
 def test_a_dense_region_is_found_among_sparse_reads():

@@ -3,17 +3,17 @@
 from collections import deque
 
 _SMALL = 64 << 10  # a request up to this size is nearly all latency
-_DECAY = 0.9
 _MOST = 8 << 20
+# Until transfers have been timed. A distant server is limited by TCP's window rather than by the link.
+_GUESSED_RATE = 100e6
+_GUESSED_IN_FLIGHT = 2 << 20
 
 
 class Costs:
     def __init__(self) -> None:
         self.latency = 0.0
         self._small: deque[float] = deque(maxlen=9)
-        # One imagined transfer at 100 MB/s stands in until real ones outweigh it.
-        self._bytes = 500e3
-        self._seconds = 0.005
+        self._rates: deque[float] = deque(maxlen=16)
 
     def observe(self, size: int, seconds: float) -> None:
         if size <= _SMALL:
@@ -22,14 +22,21 @@ class Costs:
             self.latency = sorted(self._small)[(len(self._small) - 1) // 4]
         elif not self.latency or seconds < self.latency:
             self.latency = max(seconds - size / self.bandwidth, seconds / 2)
-        else:
-            self._bytes = self._bytes * _DECAY + size
-            self._seconds = self._seconds * _DECAY + seconds - self.latency
+        elif seconds > self.latency * 9 / 8:
+            self._rates.append(size / (seconds - self.latency))
+        elif size * 8 / seconds > self.bandwidth:  # too quick to time, so this is the least it can be
+            self._rates.append(size * 8 / seconds)
 
     @property
     def bandwidth(self) -> float:
-        """Bytes a second, of one connection."""
-        return self._bytes / max(self._seconds, 1e-9)
+        """Bytes a second, of one connection.
+
+        The best of late, because a busy reader only makes a transfer look slower. An average would shrink
+        the requests, which makes the reader busier still.
+        """
+        if len(self._rates) >= 3:
+            return max(self._rates)
+        return max([*self._rates, min(_GUESSED_RATE, _GUESSED_IN_FLIGHT / max(self.latency, 1e-6))])
 
     @property
     def round_trip_bytes(self) -> int:

@@ -3,11 +3,12 @@
 import errno
 import fcntl
 import io
+import mmap
 import os
 import stat
 
 from dejafind.readahead.extents import round_up
-from dejafind.readahead.source import Source, allocate
+from dejafind.readahead.source import Source
 
 
 def _set_direct(descriptor: int, direct: bool) -> None:
@@ -41,7 +42,8 @@ class DirectSource(Source):
         length = end - start
         buffer = spare
         if buffer is None or length != round_up(length):
-            buffer = allocate(round_up(length))
+            # A mapping starts on a page, as O_DIRECT requires.
+            buffer = memoryview(mmap.mmap(-1, round_up(length), mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
         done = 0
         try:
             while done < length and (count := self._read(buffer[done:], start + done)):

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from dejafind.readahead.source import Source, TransientError, allocate, one_line
+from dejafind.readahead.source import Source, TransientError, one_line
 
 _T = TypeVar("_T")
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
@@ -96,7 +96,7 @@ class HttpSource(Source):
         return head[: self._run(self._get(0, head))].tobytes()
 
     def fetch(self, start: int, end: int, spare: memoryview | None) -> memoryview:
-        buffer = spare or allocate(end - start)
+        buffer = spare or memoryview(bytearray(end - start))
         return buffer[: self._run(self._get_all(start, buffer))]
 
     def interrupt(self) -> None:

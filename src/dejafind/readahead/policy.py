@@ -110,7 +110,8 @@ class ContextPolicy:
     def _window_end(self, end: int, history: int, missed: bool) -> int:
         store = self._store
         small = history * 4 <= store.budget * self._trust / 256
-        if small or store.held + history * 4 <= store.budget * self._trust / 2:
+        roomy = store.size <= store.budget or store.held + history * 4 <= store.budget * self._trust / 2
+        if small or roomy:
             window = max(history * 4, min(self._cheap_gap // 2, store.budget // 128))
         else:
             window = history  # which doubles it, since the history takes in the last window
@@ -120,7 +121,14 @@ class ContextPolicy:
         unit = _power_of_two_within(min(window // 2, self._full_request))
         if not missed and end + window - tail_ends < unit:
             return end
-        return round_down(end + window, unit) if unit == self._full_request else end + window
+        reach = round_down(end + window, unit) if unit == self._full_request else end + window
+        if roomy:
+            # A sliver left before the next held extent would cost a whole round trip later.
+            sliver = min(window, self._cheap_gap // 2)
+            following = next(store.extents.within(reach, reach + sliver), None)
+            if following and following.start > reach:
+                return following.start
+        return reach
 
     def _move_marks(self, start: int, end: int) -> None:
         """Ask to see the reader again halfway through what is left of the extent it is in."""
@@ -137,7 +145,7 @@ class ContextPolicy:
             self._run_lengths.append(self._run_length(self._misses[-1]))
         self._misses.append(start)
         usual = sorted(self._run_lengths)[-2] if len(self._run_lengths) > 1 else 0
-        usual = min(usual + usual // 4, self._cheap_gap // 4, self._store.budget // 32)
+        usual = min(usual + usual // 2, self._cheap_gap // 4, self._store.budget // 32)
         least = min(max(_LONE_REQUEST, 4 * (end - start)), 2 * _LONE_REQUEST, self._store.budget // 16)
         if self._costs.latency:
             least = min(least, self._costs.round_trip_bytes // 8)

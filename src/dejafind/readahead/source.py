@@ -1,11 +1,9 @@
 """What a cache fetches from."""
 
 import errno
-import mmap
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -23,15 +21,6 @@ def retrying(attempt: Callable[[], _T]) -> _T:
         except TransientError:
             time.sleep(pause)
     return attempt()
-
-
-def allocate(length: int) -> memoryview:
-    """Writable memory that starts on a page, as O_DIRECT requires."""
-    mapping = mmap.mmap(-1, length, mmap.MAP_PRIVATE)
-    # Faulting in small pages costs more than receiving the bytes that fill them.
-    with suppress(OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)
-    return memoryview(mapping)
 
 
 def one_line(error: BaseException) -> str:

@@ -22,8 +22,7 @@ _DELAY = 0.020
 _RATE = 100e6
 # The usual winners go first, so that the rest are cut off sooner.
 _PEERS = ("background", "none", "blockcache", "mmap", "adaptive", "readahead", "bytes")
-_HOPELESS = 4  # times our own time
-_CAPPED = ("sequential", "8 interleaved", "4,000 random", "Parquet")
+_CAPPED = ("8 interleaved", "4,000 random", "Parquet")
 _QUICK = ("sequential", "8 interleaved", "4,000 random", "tarfile")
 
 
@@ -98,8 +97,8 @@ class _Race:
 def _compare(bench: Bench, name: str, race: _Race) -> float:
     """Record us and the best peer, and return how many times faster we are."""
     bench.progress(f"{name}: finding the best peer")
-    hopeless = race.run("context").seconds * _HOPELESS
-    peer, trial = race.best_peer(hopeless)
+    first = race.run("context").seconds
+    peer, trial = race.best_peer(limit=min(4 * first, first + 2))  # by then a peer is clearly beaten
     ours, theirs = [race.run("context")], [trial]
     for number in range(1, bench.runs):
         bench.progress(name, number, bench.runs)
