@@ -31,3 +31,9 @@ def simd(request):
     _native.use_simd(request.param)
     yield request.param
     _native.use_simd(before)
+
+
+@pytest.fixture
+def quick_settling(monkeypatch):
+    """In this process, trust a stamp after 20 ms: still longer than a tick of any kernel's clock."""
+    monkeypatch.setattr("dejafind.tree.freshness.SETTLING_NANOSECONDS", 20_000_000)

@@ -1,0 +1,94 @@
+"""Making trees, and bringing them into the states that the pool must handle."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+import traceback
+
+import pytest
+
+from dejafind.tree import freshness
+
+NOBODY = 65534
+
+
+def make(root, entries):
+    """A name that ends in / is a directory, a value that starts with -> is a link, the rest are files."""
+    os.makedirs(root, exist_ok=True)
+    for name, content in entries.items():
+        path = os.path.join(os.fsencode(root), os.fsencode(name))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if isinstance(content, str) and content.startswith("->"):
+            os.symlink(os.fsencode(content[2:]), path)
+        elif not path.endswith(b"/"):
+            with open(path, "wb") as file:
+                file.write(os.fsencode(content))
+    return root
+
+
+def settle():
+    """Wait until everything written so far may be remembered."""
+    time.sleep(freshness.SETTLING_NANOSECONDS / 1e9 + 0.015)
+
+
+def in_child(function):
+    """Run a function in a forked child, and fail or skip as it does."""
+    sys.stdout.flush()
+    if not (child := os.fork()):
+        try:
+            function()
+        except pytest.skip.Exception:
+            os._exit(77)
+        except BaseException:
+            os.write(2, traceback.format_exc().encode())
+            os._exit(1)
+        os._exit(0)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == 77:
+        pytest.skip("this user may not mount that here")
+    assert status == 0, "the child failed: see its stderr"
+
+
+def with_own_mounts(function):
+    """Run a function in a child with a mount namespace of its own, which ends with it."""
+
+    def isolated():
+        new_mount_namespace = 0x20000
+        if ctypes.CDLL(None).unshare(new_mount_namespace):
+            pytest.skip()
+        mount("--make-rprivate", "/")
+        function()
+
+    in_child(isolated)
+
+
+def mount(*arguments):
+    if subprocess.run(["mount", *arguments], capture_output=True).returncode:
+        pytest.skip()
+
+
+def mount_coarse_ext4(directory):
+    """Its 128-byte inodes have room only for whole seconds."""
+    image = f"{directory}.img"
+    os.makedirs(directory, exist_ok=True)
+    made = subprocess.run(f"PATH=$PATH:/sbin mkfs.ext4 -q -I 128 '{image}' 16M", shell=True, capture_output=True)
+    if made.returncode:
+        pytest.skip()
+    mount("-o", "loop", image, directory)
+    os.rmdir(os.path.join(directory, "lost+found"))
+
+
+def mount_overlay(directory, *lowers):
+    upper, work = f"{directory}.upper", f"{directory}.work"
+    for path in (directory, upper, work):
+        os.makedirs(path, exist_ok=True)
+    options = f"lowerdir={':'.join(map(str, lowers))},upperdir={upper},workdir={work}"
+    mount("-t", "overlay", "-o", options, "overlay", directory)
+
+
+def drop_root_powers():
+    """Keep the user, so that the pool stays its own, but lose the right to read everything."""
+    header = (ctypes.c_uint32 * 2)(0x20080522, 0)
+    assert ctypes.CDLL(None).capset(header, (ctypes.c_uint32 * 6)()) == 0
