@@ -11,22 +11,96 @@ _FILES = [
     *("[x]", "a b", "#hash", "!bang", "k{1}", "Makefile", "\u212a.k", "end."),
 ]
 _GLOBS = [
-    *("a", "b", "*.o", "*.c", "/a", "a/", "/src/", "a/b", "a/*", "a/**", "**/b", "**/a/b.c", "src/**/*.o", "*"),
-    *(".*", ".hid", "?", "?.?", "[ab]", "[!a]", "[a-c].*", "*.{c,o}", "{a,src}/b*", "{a,{b,x}.?}", "\\[x]", "[x"),
-    *("\\#hash", "\\!bang", "a\\ b", "a ", "**", "/**", "**/", "a**", "*/", "*/b.c", "/*.c", "é", "[é]*", "*.txt"),
+    *(
+        "a",
+        "b",
+        "*.o",
+        "*.c",
+        "/a",
+        "a/",
+        "/src/",
+        "a/b",
+        "a/*",
+        "a/**",
+        "**/b",
+        "**/a/b.c",
+        "src/**/*.o",
+        "*",
+    ),
+    *(
+        ".*",
+        ".hid",
+        "?",
+        "?.?",
+        "[ab]",
+        "[!a]",
+        "[a-c].*",
+        "*.{c,o}",
+        "{a,src}/b*",
+        "{a,{b,x}.?}",
+        "\\[x]",
+        "[x",
+    ),
+    *(
+        "\\#hash",
+        "\\!bang",
+        "a\\ b",
+        "a ",
+        "**",
+        "/**",
+        "**/",
+        "a**",
+        "*/",
+        "*/b.c",
+        "/*.c",
+        "é",
+        "[é]*",
+        "*.txt",
+    ),
     *("a[!x]b", "**/**/a", "a/**/**", "*.t*.gz", "M*e", "/", "a/**/", "{,a}", "./a", "[]x]*", "[a-]", "*a*"),
 ]
 _BAD_GLOBS = ["{a", "a}", "[z-a]", "a\\"]
 _REGEXES = [
-    *("", ".", "a", "b", "B", "^a$", r"\.c$", "a|src", "[A-Z]", r"^\w+$", "ü", "Ü", "k", r"\bb\b", "w.l", "^.$"),
-    *(r"(?-u)\xff", "caf.", "x{2}", r"\.(c|o)$", "(?i)MAKE", "a/b", "src/.*c$", r"^\.", r"^\.h|a", "(", r"\W", "a/"),
+    *(
+        "",
+        ".",
+        "a",
+        "b",
+        "B",
+        "^a$",
+        r"\.c$",
+        "a|src",
+        "[A-Z]",
+        r"^\w+$",
+        "ü",
+        "Ü",
+        "k",
+        r"\bb\b",
+        "w.l",
+        "^.$",
+    ),
+    *(
+        r"(?-u)\xff",
+        "caf.",
+        "x{2}",
+        r"\.(c|o)$",
+        "(?i)MAKE",
+        "a/b",
+        "src/.*c$",
+        r"^\.",
+        r"^\.h|a",
+        "(",
+        r"\W",
+        "a/",
+    ),
 ]
 _IGNORE_FILES = [".gitignore", ".gitignore", ".ignore", ".fdignore", ".rgignore", ".git/info/exclude"]
 
 
 def _ignore_text(chance):
     lines = [
-        chance.choice(["", "", "", "!", "#"]) + chance.choice(_GLOBS if chance.random() < 0.97 else _BAD_GLOBS)
+        chance.choice(["", "", "", "!", "#"])
+        + chance.choice(_GLOBS if chance.random() < 0.97 else _BAD_GLOBS)
         for _ in range(chance.randint(1, 3))
     ]
     return chance.choice(["", "", "\ufeff"]) + chance.choice(["\n", "\n", "\r\n"]).join([*lines, ""])
@@ -38,12 +112,17 @@ def make_world(root, seed):
     directories = ["top"]
     for _ in range(8):
         directories.append(f"{chance.choice(directories)}/{chance.choice(_DIRECTORIES)}")
-    entries = {f"{directory}/": "" for directory in directories} | {"home/": "", "extra": _ignore_text(chance)}
+    entries = {f"{directory}/": "" for directory in directories} | {
+        "home/": "",
+        "extra": _ignore_text(chance),
+    }
     for _ in range(35):
         path = f"{chance.choice(directories)}/{chance.choice(_FILES)}"
         if path not in directories:
             links = ["->a", "->nowhere", "->../b", "->."]
-            entries[path] = chance.choice(links if chance.random() < 0.15 else ["", "x", "x" * 1000, "x" * 1024])
+            entries[path] = chance.choice(
+                links if chance.random() < 0.15 else ["", "x", "x" * 1000, "x" * 1024]
+            )
     for _ in range(chance.randint(0, 4)):
         place = chance.choice([".", "top", *directories])
         entries[f"{place}/{chance.choice(_IGNORE_FILES)}"] = _ignore_text(chance)
@@ -76,12 +155,40 @@ def fd_arguments(chance, root, directories):
     pick = chance.choice
     flags = [
         *("-H", "-H", "-I", "-u", "-L", "-L", "-s", "-i", "-p", "-0", "-a", "--prune", "--no-ignore-vcs"),
-        *("--no-require-git", "--no-require-git", "--no-ignore-parent", "--no-global-ignore-file", "--no-hidden"),
-        *("--ignore", "--one-file-system", "--no-follow", "--relative-path", "--ignore-vcs", "--require-git", "-q"),
-        *(f"-t{pick('fdlxep')}", f"-t{pick('fdlxe')}", f"-e|{pick(['c', '.O', 'tar.gz', 'k'])}", "-e|txt", "-j1"),
-        *(f"-d{pick('0123')}", f"--min-depth={pick('0123')}", f"--exact-depth|{pick('12')}", "--ignore-contain|b.c"),
+        *(
+            "--no-require-git",
+            "--no-require-git",
+            "--no-ignore-parent",
+            "--no-global-ignore-file",
+            "--no-hidden",
+        ),
+        *(
+            "--ignore",
+            "--one-file-system",
+            "--no-follow",
+            "--relative-path",
+            "--ignore-vcs",
+            "--require-git",
+            "-q",
+        ),
+        *(
+            f"-t{pick('fdlxep')}",
+            f"-t{pick('fdlxe')}",
+            f"-e|{pick(['c', '.O', 'tar.gz', 'k'])}",
+            "-e|txt",
+            "-j1",
+        ),
+        *(
+            f"-d{pick('0123')}",
+            f"--min-depth={pick('0123')}",
+            f"--exact-depth|{pick('12')}",
+            "--ignore-contain|b.c",
+        ),
         *(f"-E|{pick(_GLOBS)}", f"-E|{pick(_GLOBS + _BAD_GLOBS)}", f"--ignore-file|{root}/extra", "--and|b"),
-        *(f"--size={pick(['+1k', '-1k', '1ki', '+1b', '0b', '-2KiB', '1'])}", f"--owner={pick(['0', '!0', ':0'])}"),
+        *(
+            f"--size={pick(['+1k', '-1k', '1ki', '+1b', '0b', '-2KiB', '1'])}",
+            f"--owner={pick(['0', '!0', ':0'])}",
+        ),
         f"--changed-{pick(['within', 'before'])}={pick(['1h', '2010-01-01', '@1600000000', '20y', 'soon'])}",
         f"--format={pick(['{/}', '{//}', '{.}', '{/.}', '{{{}}}', 'x{}y'])}",
         *(f"--strip-cwd-prefix{pick(['', '=never', '=auto'])}", "--path-separator|::", "--color=always"),
@@ -89,7 +196,9 @@ def fd_arguments(chance, root, directories):
     ]
     arguments = _some(chance, flags, 4)
     syntax = pick(["", "", "", "-g", "-F"])
-    pattern = pick({"": _REGEXES + [""] * 20, "-g": _GLOBS + _BAD_GLOBS, "-F": [".", "a b", "[x]", "B", "{"]}[syntax])
+    pattern = pick(
+        {"": _REGEXES + [""] * 20, "-g": _GLOBS + _BAD_GLOBS, "-F": [".", "a b", "[x]", "B", "{"]}[syntax]
+    )
     paths = [_spell(chance, root, pick([*directories, "missing"])) for _ in range(pick([0, 0, 1, 1, 2]))]
     return [*arguments, *filter(None, [syntax]), "--", pattern, *paths]
 
@@ -97,9 +206,21 @@ def fd_arguments(chance, root, directories):
 def rg_files_arguments(chance, root, directories):
     pick = chance.choice
     flags = [
-        *("--hidden", "--hidden", "--no-ignore", "-L", "--no-ignore-vcs", "--no-ignore-dot", "--no-ignore-exclude"),
+        *(
+            "--hidden",
+            "--hidden",
+            "--no-ignore",
+            "-L",
+            "--no-ignore-vcs",
+            "--no-ignore-dot",
+            "--no-ignore-exclude",
+        ),
         *("--no-ignore-global", "--no-ignore-parent", "--no-require-git", "--no-require-git", "-u", "-uu"),
-        *(f"-g{pick(['', '!'])}{pick(_GLOBS)}", f"-g{pick(['', '!'])}{pick(_GLOBS)}", f"--iglob|{pick(_GLOBS)}"),
+        *(
+            f"-g{pick(['', '!'])}{pick(_GLOBS)}",
+            f"-g{pick(['', '!'])}{pick(_GLOBS)}",
+            f"--iglob|{pick(_GLOBS)}",
+        ),
         *("-tc", "-Tc", "-tmake", f"-d{pick('0123')}", "--max-filesize|1000", f"--ignore-file|{root}/extra"),
         "--ignore-file-case-insensitive",
     ]

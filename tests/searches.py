@@ -25,8 +25,12 @@ class Found:
         for name, value in fields.items():
             with_fields(filters if hasattr(filters, name) else selection, **{name: value})
         self.errors, self.paths = [], []
-        with Session(with_fields(CacheOptions(), use_cache=cache, explain=True), self.errors.append) as session:
-            one = walk.Walk(os.fsencode(root), filters, selection, matchers_for(selection), self.errors.append)
+        with Session(
+            with_fields(CacheOptions(), use_cache=cache, explain=True), self.errors.append
+        ) as session:
+            one = walk.Walk(
+                os.fsencode(root), filters, selection, matchers_for(selection), self.errors.append
+            )
             for batch in session.walk(one):
                 self.paths += [os.fsdecode(path[len(one.shown) :]) for path in batch.paths.split(b"\0")[:-1]]
         self.session = session

@@ -73,7 +73,9 @@ def mount_coarse_ext4(directory):
     """Its 128-byte inodes have room only for whole seconds."""
     image = f"{directory}.img"
     os.makedirs(directory, exist_ok=True)
-    made = subprocess.run(f"PATH=$PATH:/sbin mkfs.ext4 -q -I 128 '{image}' 16M", shell=True, capture_output=True)
+    made = subprocess.run(
+        f"PATH=$PATH:/sbin mkfs.ext4 -q -I 128 '{image}' 16M", shell=True, capture_output=True
+    )
     if made.returncode:
         pytest.skip()
     mount("-o", "loop", image, directory)

@@ -16,6 +16,7 @@ int bind_blocks(PyObject *module);
 int bind_grep(PyObject *module);
 int bind_wc(PyObject *module);
 int bind_index(PyObject *module);
+int bind_arrays(PyObject *module);
 int bind_bench(PyObject *module);
 
 /* Adds a type to the module, and returns it borrowed. */

@@ -24,7 +24,7 @@ PyObject *bytes_of(const buffer *source)
 }
 
 static int (*const binders[])(PyObject *) = {
-    bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_bench,
+    bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "dejafind._native", .m_size = -1};

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from dejafind.api.find import find as find
     from dejafind.api.grep import Match as Match
     from dejafind.api.grep import grep as grep
+    from dejafind.api.index import Indexed as Indexed
+    from dejafind.api.index import index as index
     from dejafind.api.wc import Counts as Counts
     from dejafind.api.wc import wc as wc
     from dejafind.errors import DejaError as DejaError
@@ -21,6 +23,8 @@ _HOMES = {
     "Match": "api.grep",
     "map_blocks": "api.blocks",
     "fold_blocks": "api.blocks",
+    "index": "api.index",
+    "Indexed": "api.index",
     "wc": "api.wc",
     "Counts": "api.wc",
     "DejaError": "errors",

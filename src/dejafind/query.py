@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
 
 class Filters:
@@ -71,19 +71,20 @@ class CacheOptions:
     use_cache = True
     cache_dir: bytes | None = None
     explain = False
+    starts_indexer = False  # only the command line starts processes
 
 
 class Entries:
     """A batch of paths in path order."""
 
-    __slots__ = ("count", "facts", "kinds", "paths", "stamps")
+    __slots__ = ("count", "kinds", "learn", "paths", "stamps")
 
     def __init__(self, paths: bytes, count: int, kinds: bytes = b"", stamps: bytes = b"") -> None:
         self.paths = paths  # each ends with NUL, and is spelled as it is to be opened and printed
         self.count = count
         self.kinds = kinds  # from a walk: one d_type byte each
         self.stamps = stamps  # if asked for: (device, inode, size, mtime, ctime), five 64-bit words each
-        self.facts = b""  # what the index knows of each; opaque to other stages
+        self.learn: Callable[[bytes], None] | None = None  # takes the outcomes, if the index wants them
 
 
 # What a scan reports of each file in a batch, one byte each.

@@ -81,7 +81,10 @@ def test_threads_and_forks(tree, monkeypatch):
     assert len(expected) == 400
     time.sleep(0.03)
     with ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(lambda _: list(dejafind.find("", "wide", threads=4)), range(16))) == [expected] * 16
+        assert (
+            list(threads.map(lambda _: list(dejafind.find("", "wide", threads=4)), range(16)))
+            == [expected] * 16
+        )
 
     monkeypatch.setattr(walk, "_FIRST_SLICE", 0)
     begun = dejafind.find("", "wide")

@@ -17,8 +17,15 @@ def tree(tmp_path_factory):
     root = make(
         tmp_path_factory.mktemp("tree"),
         {
-            **dict.fromkeys(["a/b/c.txt", "a/keep", "a.b", "a-b", "-dash", "new\nline", "bad\udcff", "bom"], ""),
-            **{".git/": "", ".gitignore": "\ufeffbom\n/a/b\n", "links/up": "->..", "links/dangling": "->none"},
+            **dict.fromkeys(
+                ["a/b/c.txt", "a/keep", "a.b", "a-b", "-dash", "new\nline", "bad\udcff", "bom"], ""
+            ),
+
+                ".git/": "",
+                ".gitignore": "\ufeffbom\n/a/b\n",
+                "links/up": "->..",
+                "links/dangling": "->none"
+            ,
             **{f"many/{number:04}{'x' * 100}": "" for number in range(1500)},
             "shell/$(touch owned); x": "",
         },
@@ -108,7 +115,9 @@ def test_limits_and_quiet(tree):
 
 
 def test_a_closed_pipe_ends_the_search_silently(tree):
-    with subprocess.Popen([*DEJA, "find"], cwd=tree, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*DEJA, "find"], cwd=tree, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
@@ -156,7 +165,14 @@ def test_no_shell_sees_a_name(tree):
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("90s", 90), ("1.5h", 5400), ("1h 30min", 5400), ("2 hours, 1 sec", 7201), ("PT2M", 120), ("1:00:05", 3605)],
+    [
+        ("90s", 90),
+        ("1.5h", 5400),
+        ("1h 30min", 5400),
+        ("2 hours, 1 sec", 7201),
+        ("PT2M", 120),
+        ("1:00:05", 3605),
+    ],
 )
 def test_spans(text, seconds):
     assert time.time() - moment(text) / 1e9 == pytest.approx(seconds, abs=0.9)

@@ -58,7 +58,12 @@ def test_a_subdirectory_or_another_spelling_reuses_the_pool(tree, monkeypatch):
     Found(tree)
     make(tree.parent, {"link": "->tree"})
     monkeypatch.chdir(tree / "d1")
-    assert [checked(path).reused for path in ("", "../d2/", tree.parent / "link", "../d3/..")] == [1, 1, 11, 11]
+    assert [checked(path).reused for path in ("", "../d2/", tree.parent / "link", "../d3/..")] == [
+        1,
+        1,
+        11,
+        11,
+    ]
     assert len(pool_paths()) == 1
 
 
@@ -199,6 +204,8 @@ def test_fuzzed_listings_never_crash_and_damage_never_shows(tmp_path, resealed):
             data[at : at + 8] = _native.checksum(data[at + 8 : at + length]).to_bytes(8, "little")
         recall = walk.Recall()
         recall.pool, recall.tables, recall.learn = bytes(data), store.tables(), lambda _: None
-        batches = walk.Walk(bytes(tree), with_fields(Filters(), max_depth=5), Selection(), [], lambda _: None).batches(recall)
+        batches = walk.Walk(
+            bytes(tree), with_fields(Filters(), max_depth=5), Selection(), [], lambda _: None
+        ).batches(recall)
         found = b"".join(batch.paths for batch in batches).replace(bytes(tree) + b"/", b"")
         assert resealed or os.fsdecode(found).split("\0")[:-1] == expected

@@ -6,7 +6,16 @@ import time
 
 import pytest
 from searches import Found, checked
-from trees import drop_root_powers, in_child, make, mount, mount_coarse_ext4, mount_overlay, settle, with_own_mounts
+from trees import (
+    drop_root_powers,
+    in_child,
+    make,
+    mount,
+    mount_coarse_ext4,
+    mount_overlay,
+    settle,
+    with_own_mounts,
+)
 
 from dejafind import _native
 from dejafind.tree import walk

@@ -92,7 +92,9 @@ class ChangingTree(RuleBasedStateMachine):
     def everything_is_listed(self):
         found = checked(self.root, hidden=True, ignore_dot=False, ignore_vcs=False)
         type(self).reused += found.reused
-        walked = [Path(top, name) for top, *groups in os.walk(self.root) for group in groups for name in group]
+        walked = [
+            Path(top, name) for top, *groups in os.walk(self.root) for group in groups for name in group
+        ]
         assert sorted(found.paths) == sorted(str(path.relative_to(self.root)) for path in walked)
 
     def is_inside(self, path):

@@ -1,4 +1,5 @@
 # Types of the C module: one stub for each file of native/bindings.
+from .arrays import *  # noqa: F403
 from .bench import *  # noqa: F403
 from .blocks import *  # noqa: F403
 from .grep import *  # noqa: F403

@@ -1,0 +1,25 @@
+from collections.abc import Callable
+
+class Index:
+    """Segments in a pool, each at (head, its length, rows, their length). See native/index/lookup.h."""
+
+    def __init__(self, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], /) -> None: ...
+    def narrow(self, alive: bytes, literal: bytes, /) -> bytes: ...
+    def weigh(self, alive: bytes, unit: int, /) -> bytes: ...
+    def number(self, stamps: bytes, /) -> bytes: ...
+    def met_damage(self) -> bool: ...
+
+def build_segment(
+    paths: bytes,
+    stamps: bytes,
+    limits: tuple[int, int, int, int],
+    weigh: Callable[[int], tuple[bytes, int, float]],
+    cancelled: bytearray,
+    /,
+) -> tuple[bytes, bytes, bytes, bytes]:
+    """(a 1 for each file taken, the head, the rows, the counts). See native/index/build.h.
+
+    `weigh` gets the number of pieces, and gives the arguments of lay_out.
+    """
+
+def sync_file_system(descriptor: int, /) -> None: ...

@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
+from dejafind.api.arguments import Path, check_choice, check_whole_numbers, several
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
 from dejafind.query import TYPE_NAMES, CacheOptions, Filters, Selection
 from dejafind.tree.walk import Walk
-
-Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 
 def find(
@@ -40,10 +39,10 @@ def find(
 
     A bad pattern, or a path that is no directory, raises at once. The walk goes only as far as it is read.
     """
-    _check("syntax", syntax, ("regex", "glob", "fixed"))
-    _check("case", case, ("smart", "sensitive", "insensitive"))
-    if min(min_depth, max_depth or 0, threads) < 0:
-        raise ValueError("min_depth, max_depth and threads cannot be negative")
+    check_choice("syntax", syntax, ("regex", "glob", "fixed"))
+    check_choice("case", case, ("smart", "sensitive", "insensitive"))
+    check_whole_numbers(min_depth=min_depth, max_depth=max_depth, threads=threads)
+    check_whole_numbers(min_size=min_size, max_size=max_size)
     roots = [b""] if paths is None else [os.fsencode(path) for path in _several_paths(paths)]
     for root in roots:
         os.close(os.open(root or b".", os.O_PATH | os.O_DIRECTORY))
@@ -51,10 +50,10 @@ def find(
     selection = Selection()
     selection.patterns, selection.syntax, selection.case = [pattern], syntax, case
     selection.full_path, selection.min_depth = full_path, min_depth
-    selection.extensions = _several(extensions)
-    selection.types = [TYPE_NAMES.get(kind, kind) for kind in _several(types)]
+    selection.extensions = several(extensions)
+    selection.types = [TYPE_NAMES.get(kind, kind) for kind in several(types)]
     for kind in selection.types:
-        _check("types", kind, (*TYPE_NAMES, *TYPE_NAMES.values()))
+        check_choice("types", kind, (*TYPE_NAMES, *TYPE_NAMES.values()))
     if (min_size, max_size) != (None, None):
         selection.sizes = [(min_size or 0, 1 << 63 if max_size is None else max_size)]
     selection.changed_after = None if changed_after is None else round(changed_after * 1e9)
@@ -63,7 +62,7 @@ def find(
     filters = Filters()
     filters.hidden, filters.follow, filters.max_depth = hidden, follow, max_depth
     filters.ignore_dot = filters.ignore_vcs = ignore
-    filters.globs = [(b"!" + os.fsencode(glob), False) for glob in _several(exclude)]
+    filters.globs = [(b"!" + os.fsencode(glob), False) for glob in several(exclude)]
     filters.glob_base = roots[0] if roots else None
 
     options = CacheOptions()
@@ -81,14 +80,5 @@ def _paths(session: Session, walks: list[Walk]) -> Iterator[str]:
                 yield from os.fsdecode(batch.paths[:-1]).split("\0")
 
 
-def _several(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
-
-
 def _several_paths(given: Path | Iterable[Path]) -> list[Path]:
     return [given] if isinstance(given, str | bytes | os.PathLike) else list(given)
-
-
-def _check(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

@@ -2,6 +2,7 @@
 
 import os
 
+from dejafind.contents.sieve import Sieve
 from dejafind.engine.session import Session
 from dejafind.store.store import Store
 from dejafind.tree import scopes, walk
@@ -36,7 +37,20 @@ def explain(session: Session) -> list[str]:
     lines.append(f"skipped: {sum(tally.counts.get(code, 0) for code in _SKIPPED)}")
     lines += _reasons(tally, _SKIPPED)
     lines.append(f"files statted: {tally.statted}")
-    return lines
+    for sieve in session.sieves.values():
+        lines += _contents(sieve) if sieve.checked else []
+    return lines + session.notes
+
+
+def _contents(sieve: Sieve) -> list[str]:
+    by_past = ", with a past search for this pattern" if sieve.recalled else ""
+    read = sieve.checked - sieve.ruled_out
+    return [
+        f"files: {sieve.checked} checked, {sieve.ruled_out} ruled out, {read} read",
+        f"  {sieve.ruled_out - sieve.by_pieces} ruled out by the index{by_past}",
+        f"  {sieve.by_pieces} ruled out by reading a few of their pieces",
+        f"  {sieve.unknown} read because they are new, changed or not indexed",
+    ]
 
 
 def _about(store: Store) -> list[str]:

@@ -11,6 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
+    from dejafind.contents.sieve import Sieve
     from dejafind.match.pattern import Pattern
     from dejafind.query import CacheOptions, Entries, Filters
 
@@ -27,10 +28,18 @@ _REGULAR_FILES.types = ("f",)
 class Wanted:
     """Says that a file matters only if each of the patterns matches somewhere in it."""
 
-    def __init__(self, patterns: "Sequence[Pattern]", *, skips_binary: bool, exact_totals: bool) -> None:
+    def __init__(
+        self,
+        patterns: "Sequence[Pattern]",
+        *,
+        skips_binary: bool,
+        exact_totals: bool,
+        within_lines: bool = False,
+    ) -> None:
         self.patterns = patterns
         self.skips_binary = skips_binary  # a file with an early NUL gives no output
         self.exact_totals = exact_totals  # the bytes that would have been searched must be known
+        self.within_lines = within_lines  # no match reaches, or looks, past a newline
 
 
 class Session:
@@ -40,12 +49,15 @@ class Session:
         self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0
     ) -> None:
         self.home = Home(cache.cache_dir) if cache.use_cache else None
+        self._starts_indexer = cache.starts_indexer
         self.on_error = on_error
         self.threads = threads
         self.count_skipped = cache.explain
         self.tally = Tally()
         self.stores: dict[bytes, Store] = {}
-        self.ruled_out_files = self.ruled_out_bytes = 0
+        self.sieves: dict[Store, Sieve] = {}
+        self.may_start_indexer = False
+        self.notes: list[str] = []  # for --explain
         self._unsaved: dict[Store, list[bytes]] = {}
 
     def walk(self, walk: Walk) -> "Iterator[Entries]":
@@ -66,13 +78,29 @@ class Session:
         """The regular files under a directory, in path order, less some that cannot be `wanted`."""
         walk = Walk(root, filters, _REGULAR_FILES, (), self.on_error)
         walk.with_stamps = stamps
-        return self.walk(walk)
+        store = self.store_serving(walk.real)
+        if not (store and wanted and wanted.within_lines):
+            return self.walk(walk)
+        from dejafind.engine.sifting import sifted
+
+        return sifted(self, store, walk, wanted)
 
     def learn(self, entries: "Entries", outcomes: bytes) -> None:
         """Take note of which files of a batch matched."""
+        if entries.learn:
+            entries.learn(outcomes)
 
     def expect_reading(self) -> None:
-        """Let the indexer start if this search turns out to read a lot."""
+        """Let the indexer start, if this is a command and its search turns out to read a lot."""
+        self.may_start_indexer = self._starts_indexer and os.environ.get("DEJA_AUTO_INDEX") != "0"
+
+    @property
+    def ruled_out_files(self) -> int:
+        return sum(sieve.ruled_out for sieve in self.sieves.values())
+
+    @property
+    def ruled_out_bytes(self) -> int:
+        return sum(sieve.ruled_out_bytes for sieve in self.sieves.values())
 
     def store_serving(self, real: bytes) -> Store | None:
         if self.home is None or self.home.forbids(real):
@@ -115,6 +143,11 @@ class Session:
             store, runs = self._unsaved.popitem()
             if store.pool or store in new:
                 save_listings(store, runs)
+        for sieve in self.sieves.values():
+            if sieve.has_learned():
+                from dejafind.engine.upkeep import save_query
+
+                save_query(sieve)
 
     def __enter__(self) -> "Session":
         return self

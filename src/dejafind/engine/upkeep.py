@@ -1,4 +1,4 @@
-"""Saves what a search learned of names, and compacts a pool once half of it is garbage."""
+"""Saves what a search learned, and compacts a pool once half of it is garbage."""
 
 import os
 
@@ -7,6 +7,7 @@ from dejafind.tree import catalog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from dejafind.contents.sieve import Sieve
     from dejafind.pool import Transaction
     from dejafind.store.manifest import Manifest
 
@@ -18,18 +19,26 @@ def save_listings(store: Store, runs: list[bytes]) -> None:
         compact_if_due(store)
 
 
+def save_query(sieve: "Sieve") -> None:
+    if sieve.store.update(sieve.take_learned()):
+        compact_if_due(sieve.store)
+
+
 def compact_if_due(store: Store, *, wait: bool = False) -> None:
     if store.pool and store.manifest.garbage > max(store.pool.size // 2, _NEGLIGIBLE):
         compact(store, wait=wait)
 
 
 def compact(store: Store, *, wait: bool = False) -> bool:
+    from dejafind.contents import writing
+
     def copy(rewrite: "Transaction", manifest: "Manifest") -> None:
         root = os.open(store.tree, os.O_PATH | os.O_DIRECTORY)
         try:
             catalog.copy_current(rewrite, manifest, root, store.allows)
         finally:
             os.close(root)
+        writing.copy_all(rewrite, manifest)
         manifest.garbage = 0
 
     return store.update(copy, rewrite=True, wait=wait)

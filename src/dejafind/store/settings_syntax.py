@@ -9,23 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from dejafind.errors import UsageError
-
-# Those whose stamps can be right. On vfat, /proc and the like they never are.
-_ADMISSIBLE = (
-    "9p",
-    "bcachefs",
-    "ceph",
-    "erofs",
-    "f2fs",
-    "fuse",
-    "gpfs",
-    "lustre",
-    "nfs",
-    "smb",
-    "squashfs",
-    "zfs",
-)
-_ALREADY_TRUSTED = ("btrfs", "ext4", "overlay", "xfs")
+from dejafind.store.file_systems import ADMISSIBLE, TRUSTED
 
 
 def _size(value: object) -> int:
@@ -54,8 +38,8 @@ def _paths(value: object) -> list[str]:
 
 def _file_systems(value: object) -> list[str]:
     for name in _strings(value):
-        if name not in _ADMISSIBLE + _ALREADY_TRUSTED:
-            raise ValueError(f"{name!r} is not one of {', '.join(_ADMISSIBLE)}")
+        if name not in ADMISSIBLE + TRUSTED:
+            raise ValueError(f"{name!r} is not one of {', '.join(ADMISSIBLE)}")
     return _strings(value)
 
 

@@ -1,0 +1,143 @@
+/* Loops over packed arrays, so that Python can sift a batch of files without touching each one. */
+#include "bindings.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+
+#include "tree/system.h"
+
+static PyObject *finish(buffer *result)
+{
+    PyObject *bytes = bytes_of(result);
+    buffer_free(result);
+    return bytes;
+}
+
+static uint32_t number_at(const char *numbers, size_t i)
+{
+    uint32_t number;
+    memcpy(&number, numbers + 4 * i, 4);
+    return number;
+}
+
+static PyObject *gather(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *table, *numbers;
+    size_t table_length, numbers_length, width;
+    if (!PyArg_ParseTuple(arguments, "y#y#n", &table, &table_length, &numbers, &numbers_length, &width))
+        return NULL;
+    size_t count = numbers_length / 4;
+    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * width));
+    char *out = result ? memset(PyBytes_AsString(result), 0, count * width) : NULL;
+    for (size_t i = 0; out && i < count; i++) {
+        size_t at = number_at(numbers, i) * width;
+        if (at + width <= table_length && width == 1)
+            out[i] = table[at];
+        else if (at + width <= table_length)
+            memcpy(out + i * width, table + at, width);
+    }
+    return result;
+}
+
+static PyObject *scatter(PyObject *module UNUSED, PyObject *arguments)
+{
+    Py_buffer table;
+    const char *numbers, *items;
+    size_t numbers_length, items_length, width;
+    if (!PyArg_ParseTuple(arguments, "w*y#y#n", &table, &numbers, &numbers_length, &items, &items_length, &width))
+        return NULL;
+    for (size_t i = 0; i < numbers_length / 4 && (i + 1) * width <= items_length; i++)
+        if ((number_at(numbers, i) + (size_t)1) * width <= (size_t)table.len)
+            memcpy((char *)table.buf + number_at(numbers, i) * width, items + i * width, width);
+    PyBuffer_Release(&table);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *compress(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *items, *mask;
+    size_t length, count, width;
+    if (!PyArg_ParseTuple(arguments, "y#y#n", &items, &length, &mask, &count, &width))
+        return NULL;
+    buffer result = {0};
+    for (size_t i = 0, at = 0, size; i < count; i++, at += size) {
+        size = width ? width : strlen(items + at) + 1;
+        if (size > length - at)
+            break;
+        if (mask[i])
+            buffer_add(&result, items + at, size);
+    }
+    return finish(&result);
+}
+
+static PyObject *positions(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *mask;
+    size_t count;
+    if (!PyArg_ParseTuple(arguments, "y#", &mask, &count))
+        return NULL;
+    buffer result = {0};
+    for (uint32_t i = 0; i < count; i++)
+        buffer_add(&result, &i, mask[i] ? sizeof i : 0);
+    return finish(&result);
+}
+
+static PyObject *total_size(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *stamps;
+    size_t length;
+    if (!PyArg_ParseTuple(arguments, "y#", &stamps, &length))
+        return NULL;
+    unsigned long long total = 0;
+    for (size_t at = 0; at + sizeof(stamp) <= length; at += sizeof(stamp)) {
+        uint64_t size;
+        memcpy(&size, stamps + at + offsetof(stamp, size), sizeof size);
+        total += size;
+    }
+    return PyLong_FromUnsignedLongLong(total);
+}
+
+static PyObject *still_stamped(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *paths, *stamps;
+    size_t paths_length, stamps_length;
+    int root, once_a_directory;
+    if (!PyArg_ParseTuple(arguments, "iy#y#p", &root, &paths, &paths_length, &stamps, &stamps_length, &once_a_directory))
+        return NULL;
+    buffer result = {0};
+    Py_BEGIN_ALLOW_THREADS
+    const char *proven = NULL; /* a path whose directory is known to be the same one */
+    size_t proven_length = 0;
+    for (size_t at = 0, i = 0; at < paths_length && (i + 1) * sizeof(stamp) <= stamps_length; i++) {
+        const char *path = paths + at, *slash = strrchr(path, '/');
+        size_t directory_length = slash ? (size_t)(slash - path) + 1 : 0;
+        at += strlen(path) + 1;
+        struct statx status;
+        bool same = once_a_directory && proven && proven_length == directory_length &&
+                    !memcmp(proven, path, directory_length);
+        if (!same && !stat_below(root, path, AT_STATX_FORCE_SYNC, &status)) {
+            stamp now = stamp_of(&status);
+            same = !memcmp(&now, stamps + i * sizeof now, sizeof now);
+        }
+        proven = same ? path : NULL;
+        proven_length = directory_length;
+        buffer_add_byte(&result, same);
+    }
+    Py_END_ALLOW_THREADS
+    return finish(&result);
+}
+
+static PyMethodDef functions[] = {
+    {"gather", gather, METH_VARARGS, NULL},
+    {"scatter", scatter, METH_VARARGS, NULL},
+    {"compress", compress, METH_VARARGS, NULL},
+    {"positions", positions, METH_VARARGS, NULL},
+    {"total_size", total_size, METH_VARARGS, NULL},
+    {"still_stamped", still_stamped, METH_VARARGS, NULL},
+    {0},
+};
+
+int bind_arrays(PyObject *module)
+{
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,68 @@
+/* A segment of the content index: a Bloom filter of grams for each piece of some files (docs/format.md).
+ *
+ * Every filter has ROWS rows and as many columns as its grams need, and the filters lie side by side. A gram's
+ * row is the same in all of them, so a query reads a few whole rows and nothing else. */
+#pragma once
+
+#include "tree/system.h"
+
+enum {
+    ROWS = 1024,
+    GRAM_BITS = 21,         /* a gram's number; the long ones have the next bit set */
+    BUCKETS = 1 << 17,      /* trigrams in one bucket share a weight: how many bits each sets */
+    ABSENT = 15,            /* the weight of a bucket that no piece has */
+    MOST_WEIGHT = 8,
+    WINDOW = 5,             /* the length of a long gram */
+};
+
+/* What is known of a file, as bits. One with none of them is searched live. */
+enum { HAS_GRAMS = 1, IS_PLAIN = 2, IS_BINARY = 4, IS_COUNTED = 8, IS_LONG = 16 };
+
+typedef struct {
+    uint32_t file, start, column; /* each ends where the next begins; one more closes the table */
+} piece;
+
+/* Then the stamps, the pieces, the weights (two a byte) and a byte of bits for each file. */
+typedef struct {
+    uint32_t files, pieces;
+    uint32_t row_bytes; /* each row is a checksum and then this many bytes */
+    uint32_t long_weight;
+} segment_header;
+
+static inline uint8_t folded(uint8_t byte)
+{
+    return byte + ((uint8_t)(byte - 'A') < 26) * 32;
+}
+
+/* Takes WINDOW folded bytes, the first lowest, and gives the grams that end with the last: 0 for one that does
+ * not. Trigrams alone are weak on identifiers, which share them, so letters, _ and bytes past ASCII make long
+ * grams too. Text starts after newlines, which no gram holds. */
+static inline void grams_of(uint64_t window, uint32_t *trigram, uint32_t *long_gram)
+{
+    const uint64_t ones = 0x0101010101, highs = 0x80 * ones, lows = 0x7F * ones;
+    uint64_t ascii = window & lows;
+    uint64_t letters = (ascii + (128 - 'a') * ones) & ~(ascii + (127 - 'z') * ones);
+    uint64_t wordlike = window | letters | ~((ascii ^ '_' * ones) + lows);
+    uint64_t in_line = window | ((ascii ^ '\n' * ones) + lows);
+    uint32_t three = (uint32_t)((window >> 16) * 0x9E3779B97F4A7C15 >> (64 - GRAM_BITS));
+    uint32_t five = (uint32_t)(window * 0xD6E8FEB86659FD93 >> (64 - GRAM_BITS)) | 1 << GRAM_BITS;
+    *trigram = three & -(uint32_t)((in_line & highs) >> 16 == highs >> 16);
+    *long_gram = five & -(uint32_t)((wordlike & highs) == highs);
+}
+
+static inline unsigned weight_of(const uint8_t *weights, unsigned long_weight, uint32_t gram)
+{
+    unsigned of_bucket = weights[gram % BUCKETS / 2] >> gram % 2 * 4 & 15;
+    return gram >> GRAM_BITS ? long_weight : of_bucket;
+}
+
+/* Where a gram sets its nth bit: ROW_OF and COLUMN_OF this. */
+static inline uint32_t place_of(uint32_t gram, uint32_t nth)
+{
+    uint64_t mixed = gram * 0xBF58476D1CE4E5B9;
+    mixed = (mixed ^ mixed >> 29) * 0x94D049BB133111EB;
+    return (uint32_t)(mixed >> 32) + nth * ((uint32_t)mixed | 1);
+}
+
+#define ROW_OF(place) ((size_t)(place) % ROWS)
+#define COLUMN_OF(place, columns) ((size_t)((uint64_t)(place) * (columns) >> 32))

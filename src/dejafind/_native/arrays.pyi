@@ -1,0 +1,15 @@
+def gather(table: bytes, numbers: bytes, width: int, /) -> bytes:
+    """The table's item for each 32-bit number; zeros for one past its end."""
+
+def scatter(table: bytearray, numbers: bytes, items: bytes, width: int, /) -> None:
+    """Put each item in the table at its number, unless that is past the end."""
+
+def compress(items: bytes, mask: bytes, width: int, /) -> bytes:
+    """The items whose byte in the mask is not zero. With a width of 0, each item ends with a NUL."""
+
+def positions(mask: bytes, /) -> bytes:
+    """The 32-bit number of each byte that is not zero."""
+
+def total_size(stamps: bytes, /) -> int: ...
+def still_stamped(root: int, paths: bytes, stamps: bytes, once_a_directory: bool, /) -> bytes:
+    """A 1 for each path that has its stamp; with `once_a_directory`, or that follows one that does there."""

@@ -1,0 +1,105 @@
+"""deja doctor."""
+
+import os
+import platform
+import tempfile
+
+from dejafind import __version__, _native, pool
+from dejafind.bench.results import amount
+from dejafind.cli import console
+from dejafind.cli.cache import CACHE_DIR_FLAG
+from dejafind.cli.flags import Command
+from dejafind.cli.parser import parse
+from dejafind.contents.guards import distrust
+from dejafind.query import CacheOptions
+from dejafind.store.file_systems import ADMISSIBLE
+from dejafind.store.home import Home, settings_path
+from dejafind.tree import freshness
+
+COMMAND = Command(
+    "doctor",
+    "Tell what this machine gives dejafind.",
+    ["[FLAG...] [PATH...]"],
+    {"Flags": (CACHE_DIR_FLAG,)},
+    description="Tells the SIMD level, PCRE2's version, where pools go and how they are flushed, and whether the "
+    "file system of each PATH is trusted. The status is 1 if PCRE2 is missing or pools cannot be written.",
+    examples=[("/mnt/share", "See why searches of a tree are not getting faster.")],
+)
+
+_WHY_NOT = {
+    ("vfat", "exfat"): "its stamps are coarse, and can be put back",
+    ("proc", "sysfs"): "its stamps say nothing of its contents",
+    ("nfs", "smb", "fuse", "9p", "ceph", "lustre", "gpfs"): "its stamps can lag behind a change",
+}
+
+
+def run(arguments: list[str]) -> int:
+    options = CacheOptions()
+    paths = parse(COMMAND, arguments, options) or ["."]
+    home = Home(options.cache_dir)
+    trust = [line for path in paths for line in _trust(home, path)]
+    settings = os.fsdecode(settings_path())
+    regexes, has_regexes = _regexes()
+    flushing, can_write = _flushing(home)
+    used = sum(status.st_size for _, status in home.pools())
+    lines = [
+        ("dejafind", f"{__version__} on Python {platform.python_version()}, {platform.machine()}"),
+        ("cores", str(len(os.sched_getaffinity(0)))),
+        ("SIMD", f"{_native.current_simd()} (this CPU runs {', '.join(_native.simd_levels())})"),
+        ("PCRE2", regexes),
+        ("settings", settings + " (not there, so the defaults hold)" * (not os.path.exists(settings))),
+        (
+            "pools",
+            f"{os.fsdecode(home.directory)}: {amount(used, 'bytes')} of {amount(home.cap, 'bytes')} used",
+        ),
+        ("flush", flushing),
+        *trust,
+    ]
+    console.say("\n".join(f"{label:<10}{text}" for label, text in lines))
+    return 0 if has_regexes and can_write else 1
+
+
+def _regexes() -> tuple[str, bool]:
+    try:
+        version, has_jit = _native.pcre2_version()
+    except OSError as error:
+        return f"missing, so some patterns are refused: {error}", False
+    return f"{version}, {'with' if has_jit else 'without'} its JIT", True
+
+
+def _flushing(home: Home) -> tuple[str, bool]:
+    """Asks a real pool, since only a mapping can tell."""
+    try:
+        home.make()
+        with tempfile.TemporaryDirectory(dir=home.directory) as scratch:
+            method = pool.open(scratch + b"/probe", create=True).flush_method
+    except (OSError, pool.PoolError) as error:
+        return f"no pool can be written, so every search reads live: {console.describe(error)}", False
+    if method != "msync":
+        return f"{method} and a fence: the pools are on persistent memory", True
+    return (
+        f"msync: the pools are not on a DAX mapping (this CPU has {', '.join(_native.flush_methods())})",
+        True,
+    )
+
+
+def _trust(home: Home, path: str) -> list[tuple[str, str]]:
+    descriptor = os.open(path, os.O_PATH)
+    try:
+        kind = freshness.file_system(descriptor)
+        of_contents = distrust(descriptor, home.admitted)
+    finally:
+        os.close(descriptor)
+    real = os.path.realpath(path)
+    if home.forbids(os.fsencode(real)):
+        verdict = "nothing is remembered: never_remember in the settings covers it"
+    elif not freshness.trusts_names(kind, home.admitted):
+        why = next(
+            (why for kinds, why in _WHY_NOT.items() if kind in kinds), "its stamps have not been tested"
+        )
+        verdict = f"not trusted, so everything is read live: {why}"
+        if kind in ADMISSIBLE:
+            verdict += f'. To trust it anyway, set trust_file_systems = ["{kind}"]'
+    else:
+        verdict = f"trusted for names, but not for contents: {of_contents}" if of_contents else "trusted"
+    return [("path", real), ("", f"on {kind}: {verdict}")]

@@ -1,0 +1,107 @@
+"""What goes into a segment: which files, and how many bits each gram is worth."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+from dejafind import _native
+from dejafind.contents.segments import STAMP_SIZE, Contents, Head, own_warrant, segments_in
+from dejafind.contents.sieve import cost_of
+
+# A segment is half a second's work, which is all that an interruption loses, and about 50 MB while it is built.
+SEGMENT_COST = 48 << 20
+PIECE_BYTES = 64 << 10
+MOST_TEXT = 128 << 20  # a larger file is searched live: its grams would take too much memory to hold
+MOST_BINARY = 16 << 20  # a larger binary file is not read just to count it
+BINARY_WITHIN = 32 << 10  # well inside what ripgrep reads first
+
+# A trigram sets a bit for each of these shares of the segment's pieces that it stays under. So the rare ones,
+# on which a short word depends, are nearly exact, and those that most pieces have cost nothing.
+_RARITIES = (0.4, 0.2, 0.1, 0.06, 0.03, 0.02, 0.01, 0.005)
+_LONG_WEIGHT = 3
+_ROOM_FOR_A_BIT = 1.6  # leaves a filter just under half full
+_ROWS = 1024
+
+_MOST_DEAD = 0.3
+_MOST_SMALL_SEGMENTS = 8
+
+STAMP = struct.Struct("<QQQqq")
+
+
+@dataclass
+class Files:
+    """The files for one segment. Paths start at the pool's tree."""
+
+    paths: bytearray = field(default_factory=bytearray)
+    stamps: bytearray = field(default_factory=bytearray)
+    cost: int = 0
+
+    def __len__(self) -> int:
+        return len(self.stamps) // STAMP_SIZE
+
+
+def each(paths: bytes, stamps: bytes) -> Iterator[tuple[bytes, bytes]]:
+    starts = range(0, len(stamps), STAMP_SIZE)
+    return zip(paths.split(b"\0"), (stamps[at : at + STAMP_SIZE] for at in starts), strict=False)
+
+
+def place(groups: list[Files], path: bytes, stamp: bytes) -> None:
+    cost = cost_of(stamp)
+    if not groups or groups[-1].cost + cost > SEGMENT_COST:
+        groups.append(Files())
+    groups[-1].paths += path + b"\0"
+    groups[-1].stamps += stamp
+    groups[-1].cost += cost
+
+
+def build(tree: bytes, files: Files, cancelled: bytearray) -> tuple[list[bytes], bytes]:
+    """The parts of a segment, and the stamps of the files that could be taken into it."""
+    paths, stamps = bytes(files.paths), bytes(files.stamps)
+    above = os.path.join(tree, b"")
+    whole_paths = above + paths[:-1].replace(b"\0", b"\0" + above) + b"\0"
+    limits = PIECE_BYTES, MOST_TEXT, MOST_BINARY, BINARY_WITHIN
+    taken, *parts = _native.build_segment(whole_paths, stamps, limits, _weights, cancelled)
+    return [*parts, _native.compress(paths, taken, 0)], _native.compress(stamps, taken, STAMP_SIZE)
+
+
+def _weights(pieces: int) -> tuple[bytes, int, float]:
+    # In a segment of a few pieces every gram looks common, yet their filters cost next to nothing.
+    shares = [holders / (pieces + 100) for holders in range(pieces + 1)]
+    by_holders = bytes(sum(share < rarity for rarity in _RARITIES) for share in shares)
+    return by_holders, _LONG_WEIGHT, _ROOM_FOR_A_BIT / _ROWS
+
+
+def retire(contents: Contents, root: int) -> tuple[list[int], Iterator[tuple[bytes, bytes]]]:
+    """The names of the segments to drop: the damaged, the largely outdated, and small ones once they are many.
+
+    With them come their files that are still current. `root` is a descriptor of the pool's tree.
+    """
+    store = contents.store
+    usable = {head.segment.name for head in contents.heads}
+    names = [
+        segment.name
+        for segment in segments_in(store.read(store.manifest.segments))
+        if segment.name not in usable and segment.warrant == own_warrant()
+    ]
+    small = [head for head in contents.heads if cost_of(bytes(head.stamps)) < SEGMENT_COST // 8]
+    current = []
+    for head in contents.heads:
+        paths, stamps, intact = _current(contents, head, root)
+        crowded = len(small) > _MOST_SMALL_SEGMENTS and head in small
+        if crowded or not intact or cost_of(stamps) < (1 - _MOST_DEAD) * cost_of(bytes(head.stamps)):
+            names.append(head.segment.name)
+            current.append(each(paths, stamps))
+    return names, chain(*current)
+
+
+def _current(contents: Contents, head: Head, root: int) -> tuple[bytes, bytes, bool]:
+    """The paths and stamps of a segment's files that are unchanged and in no later one, and if it is intact."""
+    parts = list(map(contents.store.read, head.segment.parts))
+    paths, stamps = bytes(parts[-1] or b""), bytes(head.stamps)
+    unchanged = _native.still_stamped(root, paths, stamps, False)
+    numbers = memoryview(contents.index.number(stamps)).cast("I")
+    mask = bytes(same and numbers[at] == head.first_file + at for at, same in enumerate(unchanged))
+    intact = all(part is not None for part in parts)
+    return _native.compress(paths, mask, 0), _native.compress(stamps, mask, STAMP_SIZE), intact

@@ -1,0 +1,120 @@
+"""The segments in a pool that this process may use. See docs/format.md.
+
+Nothing here is found by path. A file is known if its stamp is, so no rename, link or spelling can make one
+file pass for another, and a changed file is simply unknown.
+"""
+
+from dejafind import _native
+from dejafind.pool import Extent
+from dejafind.tree import freshness
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.store.store import Store
+
+# What is known of a file, as in native/index/segment.h.
+HAS_GRAMS, IS_PLAIN, IS_BINARY, IS_COUNTED, IS_LONG = 1, 2, 4, 8, 16
+
+STAMP_SIZE = 40
+COUNTS_SIZE = 24
+_HEADER_SIZE = 16
+_PIECE_SIZE = 12
+
+
+class Segment:
+    """Where the parts of a segment lie."""
+
+    SIZE = 8 + 4 * Extent.SIZE
+
+    def __init__(self, warrant: int, head: Extent, rows: Extent, counts: Extent, paths: Extent) -> None:
+        self.warrant = warrant
+        self.head, self.rows, self.counts, self.paths = self.parts = head, rows, counts, paths
+        self.name = head.checksum  # survives compaction
+
+    def __bytes__(self) -> bytes:
+        return self.warrant.to_bytes(8, "little") + b"".join(map(bytes, self.parts))
+
+    @property
+    def size(self) -> int:
+        return sum(part.length for part in self.parts)
+
+
+def segments_in(listed: memoryview | None) -> list[Segment]:
+    if listed is None or len(listed) % Segment.SIZE:
+        return []
+    words = listed.cast("Q").tolist()
+    return [
+        Segment(words[at], *[Extent(*words[part : part + 3]) for part in range(at + 1, at + 13, 3)])
+        for at in range(0, len(words), 13)
+    ]
+
+
+def own_warrant() -> int:
+    """A process that may not read a file must get the error, so it uses only what its like indexed."""
+    return _native.checksum(freshness.credentials())
+
+
+class Head:
+    """The files and pieces of an intact segment, with the numbers of the first of each in the whole index."""
+
+    def __init__(self, segment: Segment, data: memoryview, first_file: int, first_piece: int) -> None:
+        self.segment = segment
+        self.first_file = first_file
+        self.first_piece = first_piece
+        self.files, self.pieces = data[:8].cast("I")
+        end = _HEADER_SIZE + self.files * STAMP_SIZE
+        self.stamps = data[_HEADER_SIZE:end]
+        self.piece_table = data[end : end + (self.pieces + 1) * _PIECE_SIZE]
+        self.kinds = data[len(data) - self.files :]
+
+
+class Contents:
+    """Files and pieces are numbered through all segments. The number `files` stands for an unknown file."""
+
+    def __init__(self, store: "Store") -> None:
+        self.store = store
+        self.heads: list[Head] = []
+        self.files = self.pieces = 0
+        warrant = own_warrant()
+        for segment in segments_in(store.read(store.manifest.segments)):
+            data = store.read(segment.head) if segment.warrant == warrant else None
+            if data is not None and len(data) >= _HEADER_SIZE:
+                self.heads.append(head := Head(segment, data, self.files, self.pieces))
+                self.files += head.files
+                self.pieces += head.pieces
+        places = [
+            (one.head.offset, one.head.length, one.rows.offset, one.rows.length)
+            for one in [head.segment for head in self.heads]
+        ]
+        try:
+            self.index = _native.Index(store.pool.data if store.pool else b"", places)
+        except ValueError:
+            self.heads, self.files, self.pieces, self.index = [], 0, 0, _native.Index(b"", [])
+        self.kinds = b"".join([head.kinds for head in self.heads])
+
+    def having(self, bits: int, lacking: int = 0) -> int:
+        """The files with all of `bits` and none of `lacking`."""
+        table = bytes([kind & bits == bits and not kind & lacking for kind in range(32)]) * 8
+        return as_set(self.kinds.translate(table))
+
+    def ranges(self, file: int, alive: bytes) -> tuple[list[tuple[int, int]], int]:
+        """Where the alive pieces of a file start and end, and its size."""
+        from _bisect import bisect_left
+
+        head = next(head for head in reversed(self.heads) if head.first_file <= file)
+        file -= head.first_file
+        table = head.piece_table.cast("I")
+        first, last = bisect_left(table[::3], file), bisect_left(table[::3], file + 1)
+        size = head.stamps.cast("Q")[5 * file + 2]
+        edges = [*table[3 * first + 1 : 3 * last : 3], size]
+        chosen = alive[head.first_piece + first : head.first_piece + last]
+        return [(edges[at], edges[at + 1]) for at, is_alive in enumerate(chosen) if is_alive], size
+
+
+# A set of files or pieces is a byte each, 0 or 1. As one big number, Python's & and | work on it in C.
+def as_set(members: bytes | bytearray) -> int:
+    return int.from_bytes(members, "little")
+
+
+def as_bytes(members: int, count: int) -> bytes:
+    return members.to_bytes(count, "little")

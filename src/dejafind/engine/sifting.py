@@ -1,0 +1,37 @@
+"""Puts the content index between a walk and a scan."""
+
+from dejafind.contents.segments import Contents
+from dejafind.contents.sieve import Sieve
+from dejafind.engine.background import Starter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from dejafind.engine.session import Session, Wanted
+    from dejafind.query import Entries
+    from dejafind.store.store import Store
+    from dejafind.tree.walk import Walk
+
+
+def sifted(session: "Session", store: "Store", walk: "Walk", wanted: "Wanted") -> "Iterator[Entries]":
+    """The walk's files, less those that are known to have no match."""
+    if store not in session.sieves:
+        session.sieves[store] = Sieve(
+            Contents(store), wanted.patterns, wanted.skips_binary, wanted.exact_totals
+        )
+    sieve = session.sieves[store]
+    sieve.follows_links = walk.filters.follow
+    starter = Starter(session, store, walk)
+    if not sieve.pays and (sieve.contents.files or not starter.is_ready()):
+        why = "it would rule out too little" if sieve.contents.files else "there is none"
+        session.notes.append(f"index: not used, because {why}")
+        yield from session.walk(walk)
+        return
+    walk.with_stamps = True
+    before = sieve.unknown_cost
+    for batch in session.walk(walk):
+        kept = sieve.sift(batch, sieve.contents.index.number(batch.stamps))
+        starter.consider(sieve.unknown_cost - before, damaged=sieve.contents.index.met_damage())
+        if kept.count:
+            yield kept

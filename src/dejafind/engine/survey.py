@@ -1,0 +1,85 @@
+"""Looks a pool over, for `deja cache`."""
+
+import os
+from dataclasses import dataclass, field
+
+from dejafind import _native, pool
+from dejafind.contents import queries, writing
+from dejafind.contents.segments import STAMP_SIZE, Head
+from dejafind.store.manifest import Manifest
+from dejafind.tree import catalog
+
+
+@dataclass
+class Survey:
+    path: bytes
+    size: int
+    last_used: float
+    tree: bytes | None = None
+    directories: int = 0
+    names: int = 0
+    files: int = 0  # indexed, and unchanged since
+    outdated: int = 0
+    text_bytes: int = 0
+    queries: int = 0
+    faults: list[str] = field(default_factory=list)
+
+
+def survey(path: bytes, status: os.stat_result, *, verify: bool = False) -> Survey:
+    """With `verify`, every checksum is checked. Either way the pool's last use stays as it is."""
+    found = Survey(path, status.st_size, status.st_mtime)
+    try:
+        with pool.open(path) as opened:
+            manifest = Manifest(opened.root)
+            found.tree = bytes(opened.read(manifest.tree)) if manifest.tree else None
+            if verify:
+                _verify(opened, manifest, found)
+            else:
+                _count(opened, manifest, found)
+    except (pool.PoolError, OSError) as error:
+        found.faults.append(str(error).removeprefix(f"{os.fsdecode(path)}: "))
+    return found
+
+
+def _count(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
+    for listing in catalog.listings(opened, manifest):
+        found.directories += 1
+        found.names += listing.count
+    found.queries = len(queries.listed(opened, manifest))
+    segments = writing.listed(opened, manifest)
+    if not (segments and found.tree and os.path.isdir(found.tree)):
+        return
+    tree = os.open(found.tree, os.O_PATH | os.O_DIRECTORY)
+    try:
+        for segment in segments:
+            stamps = bytes(Head(segment, opened.read(segment.head), 0, 0).stamps)
+            unchanged = _native.still_stamped(tree, bytes(opened.read(segment.paths)), stamps, False)
+            found.files += unchanged.count(1)
+            found.outdated += unchanged.count(0)
+            found.text_bytes += _native.total_size(_native.compress(stamps, unchanged, STAMP_SIZE))
+    finally:
+        os.close(tree)
+
+
+def _verify(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
+    parts = {
+        "tables of listings": manifest.tables,
+        "lists": [extent for extent in (manifest.segments, manifest.queries) if extent],
+        "parts of the content index": [
+            part for one in writing.listed(opened, manifest) for part in one.parts
+        ],
+        "past queries": list(queries.listed(opened, manifest).values()),
+    }
+    outcomes = {name: [_is_intact(opened, extent) for extent in extents] for name, extents in parts.items()}
+    outcomes["listings"] = [listing.intact() for listing in catalog.listings(opened, manifest)]
+    for name, intact in outcomes.items():
+        if not all(intact):
+            found.faults.append(f"{intact.count(False)} of {len(intact)} {name} damaged")
+
+
+def _is_intact(opened: pool.Pool, extent: pool.Extent) -> bool:
+    try:
+        opened.read(extent)
+    except pool.PoolDamaged:
+        return False
+    return True

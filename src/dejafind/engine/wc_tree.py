@@ -1,0 +1,65 @@
+"""Counts the files of a tree, reading only those whose counts the index does not hold."""
+
+from dejafind import _native
+from dejafind.contents.counts import KnownCounts
+from dejafind.contents.segments import STAMP_SIZE, Contents
+from dejafind.contents.sieve import cost_of
+from dejafind.engine.background import Starter
+from dejafind.engine.wc import Counted, Counting, count_batches
+from dejafind.query import Entries
+from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from dejafind.blocks.inputs import ReadOptions
+    from dejafind.engine.session import Session
+    from dejafind.tree.walk import Walk
+
+
+def count_tree(
+    session: "Session", walk: "Walk", counting: Counting, options: "ReadOptions"
+) -> "Iterator[Counted]":
+    # Widths depend on the C library's tables, so they are not remembered.
+    store = None if counting.rules & COUNT_WIDTH else session.store_serving(walk.real)
+    if store:
+        contents, starter = Contents(store), Starter(session, store, walk)
+        if contents.files or starter.is_ready():
+            walk.with_stamps = True
+            yield from _count_unknown(session, session.walk(walk), contents, starter, counting, options)
+            return
+    for _, counted in count_batches(session.walk(walk), counting, options):
+        yield counted
+
+
+def _count_unknown(
+    session: "Session",
+    batches: "Iterator[Entries]",
+    contents: Contents,
+    starter: Starter,
+    counting: Counting,
+    options: "ReadOptions",
+) -> "Iterator[Counted]":
+    known = KnownCounts(contents, counting.rules)
+    unindexed_cost = files = read = 0
+    for batch in batches:
+        numbers = contents.index.number(batch.stamps)
+        rows, wanted = known.look_up(numbers)
+        counted = Counted(batch.paths, b"")
+        if 1 in wanted:
+            unindexed = _native.gather(bytes(contents.files) + b"\1", numbers, 1)
+            unindexed_cost += cost_of(_native.compress(batch.stamps, unindexed, STAMP_SIZE))
+            starter.consider(unindexed_cost)
+            some = Entries(_native.compress(batch.paths, wanted, 0), wanted.count(1))
+            places = _native.positions(wanted)
+            for _, live in count_batches([some], counting, options):
+                _native.scatter(rows, places, live.rows, ROW_SIZE)
+                place_of = memoryview(places).cast("I")
+                counted.errors = {place_of[row]: error for row, error in live.errors.items()}
+                counted.unopened = {place_of[row] for row in live.unopened}
+            read += some.count
+        files += batch.count
+        counted.rows = bytes(rows)
+        yield counted
+    session.notes.append(f"files: {files} checked, {files - read} counted from the index, {read} read")
