@@ -1,11 +1,14 @@
 """Random regexes, and texts that they stand a chance of matching."""
 
+# ruff: noqa: SIM905
 LETTERS = [*"aaabbbkkssxAKS01_ -.", *"éÉпПσςΣ中ſK😀"]
 CLASSES = [
-    *r". . \w \W \d \D \s \S [ab] [^a] [a-k] [^a-z\s] [\w-] [^\W\d] [ks] [é-п] [[:upper:]] [[:^alpha:]]".split(),
+    *r". . \w \W \d \D \s \S [ab] [^a] [a-k] [^a-z\s] [\w-] [^\W\d] [ks] [é-п]".split(),
+    *"[[:upper:]] [[:^alpha:]]".split(),
     *r"[\w&&[^ab]] [a-z--b] [a-k~~b-x] []a] [-a] \x61 \x{e9} \u212A \pL \p{Greek} \PL \p{Lu} \t \.".split(),
 ]
-BYTES = r"(?-u:.) (?-u:\w) (?-u:\W) (?-u:\xFF) (?-u:[^a]) (?-u:\xC3) (?-u:[\x80-\xBF]) (?-u:é) (?-u:\b) (?-u:\B)".split()
+BYTES = r"(?-u:.) (?-u:\w) (?-u:\W) (?-u:\xFF) (?-u:[^a]) (?-u:\xC3) (?-u:[\x80-\xBF])".split()
+BYTES += "(?-u:é)", r"(?-u:\b)", r"(?-u:\B)"
 LOOKS = r"^ $ \b \b \B \< \> \b{start-half} \b{end-half} \b{start} \b{end}".split()
 REPEATS = "* + ? * + ? *? +? ?? {2} {1,3} {2,} {0,2}? ++".split()
 GROUPS = "( ( ( (?: (?: (?i: (?-i: (?U: (?s:".split()

@@ -75,7 +75,8 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     matcher *kernel = &((Matcher *)self)->kernel;
     int multiline = 0;
     bool made = PyArg_ParseTupleAndKeywords(arguments, keywords, "c|$ppO&OOO", names, &kernel->terminator, &multiline,
-                                            &kernel->crlf, to_numbers, &kernel->letters.word, &strings, &program, &pcre2);
+                                            &kernel->crlf, to_numbers, &kernel->letters.word,
+                                            &strings, &program, &pcre2);
     kernel->letters.edge = multiline ? -1 : kernel->terminator;
     if (!made || (strings != Py_None && !add_literals(&kernel->strings, strings)) ||
         (program != Py_None && !add_program(&kernel->program, &kernel->letters, program)) ||
@@ -100,11 +101,12 @@ static PyObject *list_spans(Matcher *self, PyObject *arguments, bool records)
     match_state *state = match_state_new(&self->kernel);
     if (!state)
         return PyErr_NoMemory();
+    __auto_type find = records ? match_record : match_next;
     buffer all = {0};
     match_result result;
     span found, previous = {0, UNSET};
     Py_BEGIN_ALLOW_THREADS
-    for (size_t from = 0; (result = (records ? match_record : match_next)(state, text, (size_t)length, from, &found)) > 0;) {
+    for (size_t from = 0; (result = find(state, text, (size_t)length, from, &found)) > 0;) {
         from = found.end + (records || found.start == found.end);
         if (found.end == previous.end) /* an empty match that touches the one before */
             continue;
@@ -157,7 +159,8 @@ static PyObject *pcre2_version(PyObject *module UNUSED, PyObject *nothing UNUSED
     char version[MESSAGE_SIZE];
     bool has_jit;
     const char *missing = pcre2_describe(version, &has_jit);
-    return missing ? PyErr_Format(PyExc_OSError, "%s", missing) : Py_BuildValue("sO", version, has_jit ? Py_True : Py_False);
+    return missing ? PyErr_Format(PyExc_OSError, "%s", missing)
+                   : Py_BuildValue("sO", version, has_jit ? Py_True : Py_False);
 }
 
 static PyMethodDef methods[] = {

@@ -108,7 +108,8 @@ static uint32_t learn_step(dfa *self, uint32_t state, int byte, uint32_t code, s
         const instruction *step = nfa_at(program, paths->ready[i].place);
         if (step->op == OP_MATCH)
             next = MATCHED;
-        else if (after != EDGE && paths->seen[step->next] != paths->round && nfa_takes(program, step, (uint8_t)byte, code)) {
+        else if (after != EDGE && paths->seen[step->next] != paths->round &&
+                 nfa_takes(program, step, (uint8_t)byte, code)) {
             paths->seen[step->next] = paths->round;
             draft[2 + draft[0]++] = (uint32_t)step->next;
         }

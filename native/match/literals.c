@@ -101,7 +101,8 @@ INLINE bool has_key(const literals *self, uint64_t head, size_t width)
 
 INLINE bool may_start(const literals *self, uint64_t head)
 {
-    return has_key(self, head, self->key_width) || (self->shortest < self->key_width && has_key(self, head, self->shortest));
+    return has_key(self, head, self->key_width) ||
+           (self->shortest < self->key_width && has_key(self, head, self->shortest));
 }
 
 INLINE bool try_at(const search *s, size_t at)

@@ -85,7 +85,8 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
         dfa_result verdict = DFA_MATCH;
         bool scanned = !by_record && !pattern->strings.bytes && state->paths;
         if (scanned) {
-            verdict = dfa_scan(&state->automaton, text, length - (text[length - 1] == pattern->terminator), from, &hit);
+            size_t end = length - (text[length - 1] == pattern->terminator);
+            verdict = dfa_scan(&state->automaton, text, end, from, &hit);
             if (verdict == DFA_NONE)
                 break;
         } else if (!by_record && pattern->strings.bytes &&
@@ -100,7 +101,8 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
         size_t size = record->end - record->start;
         if (!scanned && state->paths)
             verdict = dfa_scan(&state->automaton, start, size, 0, &hit);
-        match_result result = by_record ? match_next(state, start, size, 0, &hit) : confirm(state, start, size, verdict);
+        match_result result =
+            by_record ? match_next(state, start, size, 0, &hit) : confirm(state, start, size, verdict);
         if (result != MATCH_NONE)
             return result;
     }
@@ -124,7 +126,8 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
     if (verdict == DFA_NONE || verdict == DFA_NO_MEMORY)
         return verdict == DFA_NONE ? MATCH_NONE : out_of_memory(state);
     if (pattern->pcre2.code) {
-        match_result result = backtracker_search(&pattern->pcre2, &state->pcre2, subject, length, where.start, state->failure);
+        match_result result =
+            backtracker_search(&pattern->pcre2, &state->pcre2, subject, length, where.start, state->failure);
         if (result != MATCH_FOUND)
             return result;
         backtracker_group(&pattern->pcre2, &state->pcre2, 0, &state->last);

@@ -27,7 +27,8 @@ bool nfa_prepare(nfa *self, const alphabet *letters)
     }
     self->class_count = KINDS + 1;
     for (size_t set = 0; set + 1 < self->starts.count; set++) {
-        const int64_t *range = self->bounds.at + self->starts.at[set], *end = self->bounds.at + self->starts.at[set + 1];
+        const int64_t *range = self->bounds.at + self->starts.at[set];
+        const int64_t *end = self->bounds.at + self->starts.at[set + 1];
         for (; range < end && range[0] < 256; range += 2)
             for (int64_t code = range[0]; code < range[1] && code < 256; code++)
                 self->members[set][code] = true;
@@ -118,7 +119,8 @@ bool walker_search(walker *self, const uint8_t *text, size_t length, size_t from
                 *found = one->group;
                 break; /* the paths after this one are worse */
             } else if (at < length && nfa_takes(program, step, text[at], next.code))
-                self->pending[pending++] = (path){(uint32_t)step->next, step->op == OP_BYTE ? 0 : next.width - 1, one->group};
+                self->pending[pending++] =
+                    (path){(uint32_t)step->next, step->op == OP_BYTE ? 0 : next.width - 1, one->group};
         }
     }
     return matched;

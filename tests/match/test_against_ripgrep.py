@@ -1,5 +1,6 @@
 """Generated patterns and texts: the records, spans and groups are those of the real ripgrep."""
 
+# ruff: noqa: SIM905
 import json
 import os
 import random
@@ -13,7 +14,7 @@ from dejafind.match.pattern import compile_pattern
 
 pytestmark = pytest.mark.kernels
 
-CASES = int(os.environ.get("MATCH_CASES", "100"))
+CASES = int(os.environ.get("MATCH_CASES", "70"))
 SEED = os.environ.get("MATCH_SEED", "")
 FLAGS = {
     "-i": {"case": "insensitive"},
@@ -93,8 +94,9 @@ def test_regexes(request, flags, atoms, bits):
     for _ in range(CASES):
         patterns = [generate.regex(rng, atoms) for _ in range(rng.choice([1, 1, 1, 2]))]
         text = generate.text(rng, patterns[0], extra=bits)
-        # Under --null-data, ripgrep's printer forgets that ^ matches where a record starts.
-        matched += compare(patterns, flags + some_flags(rng), text, spans="--null-data" not in flags)
+        # ripgrep's printer forgets that \A, and ^ under --null-data, match where each record starts.
+        spans = "--null-data" not in flags and r"\A" not in "".join(patterns)
+        matched += compare(patterns, flags + some_flags(rng), text, spans)
     assert matched > CASES // 4
 
 

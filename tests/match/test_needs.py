@@ -1,5 +1,6 @@
 """Neither the literals in front of a regex nor its requirement ever loses a match, and both rule much out."""
 
+# ruff: noqa: SIM905
 import random
 
 import pytest

@@ -1,5 +1,6 @@
 """What compile_pattern promises, case by case."""
 
+# ruff: noqa: SIM905
 import os
 import random
 import sys
@@ -194,7 +195,7 @@ def test_the_unicode_tables_are_ripgreps(every_character, source):
 
 @pytest.mark.parametrize(
     "source",
-    r"\pN \p{Letter} \p{isGreek} \p{sc!=Han} \p{gc:Lu} (?i)\p{Lu} \p{White_Space} \p{Co} \p{scx=Hira}".split(),
+    r"\pN \p{Letter} \p{isGreek} \p{sc!=Han} \p{gc:Lu} (?i)\p{Lu} \p{WSpace} \p{Co} \p{scx=Hira}".split(),
 )
 def test_properties(every_character, source):
     """Over the characters of Unicode 3.2, since PCRE2 may know a later Unicode than ripgrep or an earlier."""
@@ -216,9 +217,7 @@ def test_case_folding_is_ripgreps(every_character):
 
 def test_names_match_as_in_fd(tmp_path):
     rng = random.Random(0)
-    names = {
-        name for name in generate.text(rng, lines=200, extra=[b"\n", b"\xff"], terminator=b"\0").split(b"\0")
-    }
+    names = set(generate.text(rng, lines=200, extra=[b"\n", b"\xff"], terminator=b"\0").split(b"\0"))
     names = sorted(names - {b"", b".", b".."})
     for name in names:
         (tmp_path / os.fsdecode(name)).touch()
@@ -256,3 +255,33 @@ def test_a_regex_loads_only_our_own_modules():
 
 def test_pcre2_tells_its_version():
     assert _native.pcre2_version()[0].startswith("10.")
+
+
+def test_only_patterns_that_need_pcre2_miss_it(tmp_path):
+    (tmp_path / "libpcre2-8.so.0").touch()
+    script = """
+from dejafind.match.pattern import compile_pattern
+for source in r"\\w+", "a(?=b)", r"\\pL":
+    try:
+        print(compile_pattern([source]).matcher.spans(b"ab"))
+    except ValueError as error:
+        print("install PCRE2" in str(error))
+"""
+    path = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    assert (
+        run([sys.executable, "-c", script], env={"LD_LIBRARY_PATH": path}).stdout == b"[(0, 2)]\nTrue\nTrue\n"
+    )
+
+
+def test_pcre2_works_where_it_may_not_generate_code():
+    script = """
+import ctypes
+from dejafind.match.pattern import compile_pattern
+PR_SET_MDWE = 65
+if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0:
+    print(compile_pattern([r"(?<=é)(\\w)\\1"]).matcher.spans(b"\\xff" + "ab".encode() * 900 + "éпп".encode()))
+"""
+    output = run([sys.executable, "-c", script], check=True).stdout
+    if not output:
+        pytest.skip("needs Linux 6.3 to forbid executable memory")
+    assert output == b"[(1803, 1807)]\n"

@@ -66,7 +66,7 @@ def plan_as_given(patterns: "Sequence[str]", options: "Options", caseless: bool)
     flags = _CASELESS * caseless | _DOTALL * options.dotall | _MULTILINE * (not options.names)
     flags |= (UTF | _UCP) * options.unicode
     minds_where_it_starts = "\\G" in source or "(*" in source
-    source = "(*ANYCRLF)" * options.crlf + source
+    source = ("(*ANYCRLF)" if options.crlf else "(*LF)") + source
     return source.encode(errors="surrogateescape"), flags, not minds_where_it_starts
 
 

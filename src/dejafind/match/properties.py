@@ -7,13 +7,13 @@ from dejafind.match.backtracking import UTF
 
 _CATEGORY_NAMES = """
     l letter, l& lc casedletter, lu uppercaseletter, ll lowercaseletter, lt titlecaseletter,
-    lm modifierletter, lo otherletter, m mark combiningmark, mn nonspacingmark, mc spacingmark, me enclosingmark,
-    n number, nd decimalnumber digit, nl letternumber, no othernumber, p punctuation punct,
+    lm modifierletter, lo otherletter, m mark combiningmark, mn nonspacingmark, mc spacingmark,
+    me enclosingmark, n number, nd decimalnumber digit, nl letternumber, no othernumber, p punctuation punct,
     pc connectorpunctuation, pd dashpunctuation, ps openpunctuation, pe closepunctuation,
-    pi initialpunctuation, pf finalpunctuation, po otherpunctuation, s symbol, sm mathsymbol, sc currencysymbol,
-    sk modifiersymbol, so othersymbol, z separator, zs spaceseparator, zl lineseparator,
-    zp paragraphseparator, c other, cc control cntrl, cf format, cs surrogate,
-    co privateuse, cn unassigned, any, ascii, ^cn assigned
+    pi initialpunctuation, pf finalpunctuation, po otherpunctuation, s symbol, sm mathsymbol,
+    sc currencysymbol, sk modifiersymbol, so othersymbol, z separator, zs spaceseparator, zl lineseparator,
+    zp paragraphseparator, c other, cc control cntrl, cf format, cs surrogate, co privateuse, cn unassigned,
+    any, ascii, ^cn assigned
 """
 _CATEGORIES = {name: names[0] for names in map(str.split, _CATEGORY_NAMES.split(",")) for name in names}
 _SCRIPT_KEYS = {"sc": "sc", "script": "sc", "scx": "scx", "scriptextensions": "scx"}
