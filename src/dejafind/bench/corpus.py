@@ -120,6 +120,15 @@ def evict(path: Path) -> None:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def reload(path: Path) -> None:
+    """Cache a file by reading it from disk: how a file was cached decides the size of its pages."""
+    evict(path)
+    block = bytearray(1 << 20)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(block):
+            pass
+
+
 def _texts_under(tree: Path) -> Iterator[bytes]:
     for path in _files_under(tree):
         try:

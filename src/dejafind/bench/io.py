@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from dejafind.bench.contenders import Call
-from dejafind.bench.corpus import evict, joined_file
+from dejafind.bench.corpus import evict, joined_file, reload
 from dejafind.bench.results import position
 from dejafind.bench.runner import Bench
 from dejafind.blocks.inputs import ADVICE, ReadOptions
@@ -119,22 +119,13 @@ class _Trial:
         if self.cold:
             evict(path)
         elif self._loaded != path:
-            # How a file came into the cache decides the size of its pages there, so it always comes one way.
-            _load(path)
+            reload(path)
             self._loaded = path
-
-
-def _load(path: Path) -> None:
-    evict(path)
-    block = bytearray(1 << 20)
-    with path.open("rb", buffering=0) as file:
-        while file.readinto(block):
-            pass
 
 
 def _comes_from_a_disk(path: Path) -> bool:
     before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
-    _load(path)
+    reload(path)
     return resource.getrusage(resource.RUSAGE_SELF).ru_inblock > before
 
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from dejafind.bench.contenders import Program
-from dejafind.bench.corpus import evict, joined_file, synthetic_tree
+from dejafind.bench.corpus import evict, joined_file, reload, synthetic_tree
 from dejafind.bench.results import position
 from dejafind.bench.runner import Bench
 
@@ -115,6 +115,7 @@ def _text_file(bench: Bench, size: int) -> Path:
         for edge in range(_GNU_BUFFER, size, _GNU_BUFFER):
             if os.pread(file.fileno(), 1, edge)[0] & 0xC0 == 0x80:
                 os.pwrite(file.fileno(), b" ", edge - 1)
+    reload(path)
     return path
 
 
