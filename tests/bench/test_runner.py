@@ -120,6 +120,13 @@ def test_a_signal_ends_the_program_and_removes_the_scratch(tmp_path, number):
     os.close(sleeper)
 
 
+def test_an_interrupted_benchmark_shows_what_it_had():
+    body = "bench.record('done', 'a', [7], 'ns'); raise KeyboardInterrupt"
+    result = subprocess.run(with_benchmark(body), capture_output=True)
+    assert result.returncode == -signal.SIGINT
+    assert re.search(rb"(?s)done +a +7 ns.*ended early", result.stdout)
+
+
 def test_users_text_stays_text_in_table_json_and_page(tmp_path):
     pytest.importorskip("matplotlib")
     text = "<script>[bold]$\\x$\udcff"

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rich import box
@@ -106,28 +106,40 @@ def _measure(name: str, operands: list[str], options: Options) -> None:
         benchmark = importlib.import_module(f"dejafind.bench.{name}")
     except ModuleNotFoundError as error:
         raise DejaError(f"bench {name} needs the Python module {error.name}") from None
-    with (
-        _unwinding_on(signal.SIGTERM, signal.SIGHUP),
-        _progress_bar() as on_progress,
-        Bench(
-            name,
-            path=Path(operands[0]).absolute() if operands else None,
-            quick=options.quick,
-            only=options.only,
-            runs=options.runs,
-            scratch_parent=options.scratch,
-            on_progress=on_progress,
-        ) as bench,
-    ):
-        benchmark.run(bench)
-        bench.progress("Cleaning up")
+    with _unwinding_on(signal.SIGTERM, signal.SIGHUP):
+        bench = None
+        try:
+            with (
+                _progress_bar() as on_progress,
+                Bench(
+                    name,
+                    path=Path(operands[0]).absolute() if operands else None,
+                    quick=options.quick,
+                    only=options.only,
+                    runs=options.runs,
+                    scratch_parent=options.scratch,
+                    on_progress=on_progress,
+                ) as bench,
+            ):
+                benchmark.run(bench)
+                bench.progress("Cleaning up")
+        except BaseException:
+            if bench and bench.results.filled_tables():  # they may have taken minutes
+                bench.note("The benchmark ended early, so these are not all of its cases.")
+                with suppress(OSError):
+                    _show(bench.results, options, render)
+            raise
     if options.only and not bench.results.filled_tables():
         raise UsageError(f"no case of bench {name} holds {' or '.join(map(repr, options.only))}")
+    _show(bench.results, options, render)
+
+
+def _show(results: Results, options: Options, render: Callable[[Results], bytes] | None) -> None:
     try:
-        console.say(json.dumps(bench.results.as_json(), indent=1) if options.json else _tables(bench.results))
+        console.say(json.dumps(results.as_json(), indent=1) if options.json else _tables(results))
     finally:  # a closed pipe must not lose the page
         if options.report and render:
-            options.report.write_bytes(render(bench.results))
+            options.report.write_bytes(render(results))
 
 
 def _page_renderer(path: Path) -> Callable[[Results], bytes]:
