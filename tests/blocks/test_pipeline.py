@@ -79,6 +79,18 @@ def test_a_line_longer_than_the_buffers_stays_whole(tmp_path, mode):
     assert read_all(inputs, b"\n", io=mode, block_size=5000) == [*files, (b"s", text)]
 
 
+def test_a_buffer_can_grow_while_a_view_of_an_earlier_block_lives(tmp_path):
+    text = b"a\n" * 20 + b"x" * 30_000
+    [(name, _)] = write(tmp_path, [text])
+    results = run(
+        [Named([name])],
+        lambda block: (block.data, bytes(block.data)),
+        options(block_size=16, threads=1),
+        cuts=b"\n",
+    )
+    assert b"".join(data for _, (_, data) in list(results)) == text
+
+
 def test_many_files_come_in_order(tmp_path):
     files = write(tmp_path, [b"%d\n" % number * (number % 50) for number in range(700)])
     assert read_all([Named([name for name, _ in files])], block_size=150, threads=4) == files

@@ -54,12 +54,19 @@ def _fail(block: Block, error: Exception) -> Block:
     return block
 
 
-def _make_room(buffer: mmap.mmap, size: int) -> None:
-    if size > len(buffer):
+def _with_room(buffer: mmap.mmap, size: int) -> mmap.mmap:
+    """The buffer, or a copy of it, with at least `size` bytes."""
+    try:
         try:
-            buffer.resize(2 * size)  # moves pages instead of copying them
-        except OSError:
-            raise MemoryError from None
+            if size > len(buffer):
+                buffer.resize(2 * size)  # moves pages instead of copying them
+            return buffer
+        except BufferError:  # a view of its last block is still about
+            larger = mmap.mmap(-1, 2 * size, mmap.MAP_PRIVATE)
+            larger[: len(buffer)] = buffer
+            return larger
+    except OSError:
+        raise MemoryError from None
 
 
 class _Failed(Job):
@@ -106,7 +113,6 @@ class _LargeFile:
 
     def read_into(self, buffer: mmap.mmap, filled: int, wanted: int, offset: int) -> int:
         """Extend buffer[:filled], which is from `offset`, to `wanted` bytes or to the end of the file."""
-        _make_room(buffer, wanted)
         with memoryview(buffer) as view:
             while filled < wanted:
                 with view[filled:wanted] as room:
@@ -149,6 +155,7 @@ class _Range(Job):
                 searched = size
                 while not (end := find_cut(buffer, cuts, searched, filled, False)) and filled == wanted:
                     searched, wanted = filled, filled + max(size, _PAST_THE_EDGE)
+                    buffer = _with_room(buffer, wanted)
                     filled = file.read_into(buffer, filled, wanted, offset)
                 end = end or filled
         except OSError as error:
@@ -259,7 +266,7 @@ class _InTurn(Job):
         try:
             while not end or (filled < size and not paused):
                 wanted = size if filled < size else filled + size
-                _make_room(buffer, wanted)
+                buffer = _with_room(buffer, wanted)
                 with memoryview(buffer) as view, view[filled:wanted] as room:
                     got = self._reader.read(room)
                 if not got or reading.cancelled:

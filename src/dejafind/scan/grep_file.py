@@ -83,7 +83,7 @@ class FileScan:
         self._found = [False] * len(plan.conditions) if plan.per_file else []
 
         self._held: list[Piece] = []
-        self._seen = 0  # where the held pieces end
+        self._held_from = self._seen = 0  # where the held pieces start and end
         self._passed = 0  # where the window starts
         self._window_size = self._window_end = WINDOW
 
@@ -159,7 +159,8 @@ class FileScan:
     def _take(self, piece: Piece, last: bool, paused: bool) -> None:
         tally, start = self._file.tally, self._seen
         self._seen += len(piece.raw)
-        self._held.append(piece)
+        if piece.raw:
+            self._held.append(piece)
         nul = start + piece.nul if piece.nul >= 0 and tally.on_nul and tally.binary_offset < 0 else -1
         if tally.on_nul & NUL_SOUGHT_IN_LINES:
             if 0 <= nul < WINDOW:
@@ -179,8 +180,8 @@ class FileScan:
             return
         if last or paused:
             self._passed, self._window_end = self._seen, self._seen + self._window_size
-        start = self._seen - sum([len(held.raw) for held in self._held])
-        while self._held and (start := start + len(self._held[0].raw)) <= self._passed:
+        while self._held and self._held_from + len(self._held[0].raw) <= self._passed:
+            self._held_from += len(self._held[0].raw)
             self._report(self._held.pop(0))
 
     def _slide_window(self, piece: Piece, start: int, clean_to: int) -> None:
@@ -202,9 +203,9 @@ class FileScan:
         self._report(Piece(text[edge:]))
 
     def _release_all(self) -> memoryview:
-        held, self._held = self._held, []
-        if len(held) == 1:
-            return memoryview(held[0].raw)  # the caller of add() still holds that piece
+        held, self._held, self._held_from = self._held, [], self._seen
+        if len(held) == 1 and held[0].owner is None:
+            return memoryview(held[0].raw)
         text = bytearray()
         held.reverse()
         while held:

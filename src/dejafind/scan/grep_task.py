@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     Result: TypeAlias = tuple[Findings, bytes] | Piece
 
 _ROW_WORDS = 4 + TALLY_WORDS
+_WORTH_ITS_BUFFER = 16 << 10  # a smaller piece is copied, since many of those may be held at once
 _BYTES_PER_OBJECT = 200  # about what a line costs when a format returns objects
 
 
@@ -41,8 +42,10 @@ class GrepTask:
             return self._search_files(block)
         if block.first and block.last:
             return self._search_each(block)
-        block.keep()
-        piece, on_nul = Piece(block.data, block), self._on_nul(block)
+        if len(block.data) > _WORTH_ITS_BUFFER:
+            block.keep()
+        piece = Piece(block.data, block) if block.kept else Piece(bytes(block.data))
+        on_nul = self._on_nul(block)
         if not (self._is_transcoded or self._plan.multiline or (piece.nul >= 0 and on_nul == NUL_QUITS)):
             try:
                 piece.select(self._plan, on_nul)
