@@ -128,10 +128,11 @@ def test_every_table_is_filled_and_a_missing_instruction_is_named(tmp_path, monk
     monkeypatch.setattr(memory, "_size_beyond_the_caches", lambda quick: 1 << 16)
     with Bench("memory", path=tmp_path, quick=True, runs=1) as bench:
         memory.run(bench)
-    *by_loop, latency_sweep, throughput_sweep, study = bench.results.filled_tables()
-    assert len(by_loop) == 3
+    *by_loop, msync, latency_sweep, throughput_sweep, study = bench.results.filled_tables()
+    assert (len(by_loop), len(msync.figures)) == (3, 6)
+    apart = ("ntload", "store+msync")
     for table in by_loop:
-        assert [row[0] for row in table.grid()[1:]] == [name for name in LOOPS if name != "ntload"]
+        assert [row[0] for row in table.grid()[1:]] == [name for name in LOOPS if name not in apart]
         assert len(table.grid()[0]) == 3
     for table in (latency_sweep, throughput_sweep):
         assert [row[0] for row in table.grid()[1:]] == ["16 KiB", "64 KiB"]

@@ -100,8 +100,8 @@ class Experiment:
 
 
 def run(bench: Bench) -> None:
-    loops = [name for name, supported in _native.memory_loops().items() if supported]
-    lacking = [name for name in _native.memory_loops() if name not in loops]
+    loops = [name for name, supported in _native.memory_loops().items() if supported and name != _MSYNC]
+    lacking = [name for name, supported in _native.memory_loops().items() if not supported]
     directory = bench.scratch_in(bench.path) if bench.path else bench.scratch
     size = _size_beyond_the_caches(bench.quick)
     bench.need_room(size, where=directory)
@@ -112,9 +112,12 @@ def run(bench: Bench) -> None:
             bench.note(f"This CPU lacks the instructions for {', '.join(lacking)}.")
         experiment = Experiment(bench, regions)
         for access in (LATENCY, RANDOM, SEQUENTIAL):
-            bench.sweep(access.title, "instructions", log_y=True)
+            bench.sweep(access.title, "instructions")
             for loop in loops:
                 experiment.record(loop, loop, access)
+        bench.table("With msync")  # apart, since it would flatten the others' plots
+        for access in (LATENCY, RANDOM, SEQUENTIAL):
+            experiment.record(f"{_MSYNC}, {access.title.lower()}", _MSYNC, access)
         flush = f"store+{_native.flush_methods()[0]}"
         _sweep(experiment, LATENCY, ["load", f"{flush}+fence"])
         _sweep(experiment, RANDOM, ["load", "store"])
