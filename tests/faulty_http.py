@@ -30,6 +30,8 @@ class FaultyHandler(Handler):
         if not wanted or self.fault in ("no ranges", "no ranges, no length", "no ranges, cut"):
             return None
         start, end = wanted
+        if self.fault == "no overhang" and super().wanted_range(1 << 62)[1] > size:
+            return size, size
         if self.fault == "wrong range":
             return start + 1, end
         return (start, min(end, start + 10_000)) if self.fault == "less than asked" else wanted

@@ -56,6 +56,20 @@ def test_a_small_file_takes_one_request(server, size):
     assert len(server.asked) == 1
 
 
+def test_a_refused_first_range_is_not_taken_for_an_empty_file(server):
+    server.fault = lambda start, end: "no overhang"
+    (server.directory / "data").write_bytes(DATA[:100])
+    with readahead.open(f"{server.url}/data") as file:
+        assert file.read() == DATA[:100]
+
+
+def test_options_go_through_fsspec_open(server):
+    options = {"budget": 1 << 20, "connections": 2}
+    with fsspec.open(f"{server.url}/data", cache_type="context", cache_options=options) as file:
+        assert read_all(file) == DATA
+        assert 0 < readahead.statistics(file).peak_memory <= 1 << 20
+
+
 @pytest.mark.parametrize("fault", ["no ranges", "no ranges, no length", "less than asked"])
 def test_a_server_with_poor_ranges_gives_the_right_bytes(server, open_url, fault):
     server.fault = lambda start, end: fault

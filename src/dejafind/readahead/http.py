@@ -197,11 +197,12 @@ class HttpSource(Source):
 
     async def _read_range(self, response: aiohttp.ClientResponse, start: int, buffer: memoryview) -> int:
         end = start + len(buffer)
-        if response.status == 416:  # no byte at `start`: an empty file, or one that shrank
-            self._check_size(0)
-            return 0
         header = response.headers.get("Content-Range", "")
         match = _CONTENT_RANGE.fullmatch(header)
+        if response.status == 416:
+            # An empty file, one that shrank, or a server that refuses a range which overhangs the end.
+            self._check_size(int(match[3]) if match and match[3] != "*" else 0)
+            return 0
         if not match or not match[1] or not int(match[1]) == start <= int(match[2]) < end:
             cause = f"asked for bytes {start}-{end - 1} and received {header or 'no Content-Range'!r}"
             raise TransientError(errno.EPROTO, cause, self.name)
