@@ -8,6 +8,7 @@ from dejafind.readahead.extents import PAGE
 
 # Fewer reads than this fall close together by chance.
 CROWD = 7
+_LONG_RUN = 32
 _INTERLEAVED_STRIDES = 12
 
 
@@ -48,7 +49,7 @@ def find_stride(earlier: Sequence[int], offset: int, length: int) -> Stride | No
     return best
 
 
-def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int) -> Region | None:
+def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int, connections: int) -> Region | None:
     """A region on which the latest misses have already spent the time that fetching it whole would take."""
     low = high = misses[-1]
     found = None
@@ -56,7 +57,9 @@ def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int) -> Reg
         low, high = min(low, offset), max(high, offset)
         if high - low > widest:
             break
-        if count >= CROWD and high - low <= count * round_trip_bytes:
+        # Counting on one connection spares bytes. The longer the misses go on, the more time matters.
+        parallel = min(max(count / _LONG_RUN, 1), connections)
+        if count >= CROWD and high - low <= count * round_trip_bytes * parallel:
             found = low, high, count
     if found is None:
         return None

@@ -165,12 +165,14 @@ class ContextPolicy:
 
     def _find_dense_region(self, offset: int) -> Region | None:
         gap = self._cheap_gap
-        region = find_crowd(list(self._misses), gap, int(self._store.budget * self._trust) // 3)
+        store = self._store
+        widest = store.size if store.size <= store.budget else int(store.budget * self._trust) // 3
+        region = find_crowd(list(self._misses), gap, widest, self._connections)
         if region:
             return region
         # Misses elsewhere hide a crowd from the list of the latest, but not from the cache.
-        radius = min(gap, self._store.budget // 32)
-        near = self._store.extents.within(offset - radius, offset + radius)
+        radius = min(gap, store.budget // 32)
+        near = store.extents.within(offset - radius, offset + radius)
         if sum(extent.reason is Reason.LONE for extent in near) >= CROWD:
             return Region(offset - radius, offset + radius, advancing=False)
         return None
