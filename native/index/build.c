@@ -9,8 +9,8 @@
 
 enum { READ_BYTES = 256 << 10, NOISE_FROM = 16 << 10, STRETCH = 2048 };
 
-/* Most windows of a text were met a moment ago. Dropping those first, without a branch, is three times as
- * fast as working out the grams of every one. */
+/* Most windows of a text were met a moment ago. Dropping those first, without a branch, is
+ * cheaper than working out the grams of every one. */
 static size_t unmet_windows(builder *self, const uint8_t *text, size_t length, uint64_t *windows)
 {
     uint64_t this_piece = self->pieces_begun << 8 * WINDOW, *recent = self->recent;
@@ -36,8 +36,7 @@ static uint32_t *add_unseen(uint64_t *seen, uint32_t gram, uint32_t *end)
 
 static void add_piece(builder *self, const uint8_t *text, size_t length, size_t start)
 {
-    size_t most_grams = length < 1 << GRAM_BITS ? 2 * length : 2 << GRAM_BITS;
-    if (!buffer_reserve(&self->grams, (most_grams + 1) * sizeof(uint32_t)))
+    if (!buffer_reserve(&self->grams, 2 * TRIGRAMS * sizeof(uint32_t)))
         return;
     uint32_t *grams = (uint32_t *)(self->grams.data + self->grams.length), *end = grams;
     uint64_t *seen = self->seen, windows[STRETCH];
@@ -57,10 +56,10 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
         memmove(stretch, stretch + taken, WINDOW - 1);
     }
     /* Base64 and the like would fill any filter. A piece without grams passes every query. */
-    bool noise = length > NOISE_FROM && (size_t)(end - grams) > length / 2;
+    bool noise = length > NOISE_FROM && (size_t)(end - grams) > (length < TRIGRAMS ? length : TRIGRAMS) / 2;
     for (const uint32_t *gram = grams; gram < end; gram++) {
         seen[*gram / 64] = 0;
-        self->holders[*gram % BUCKETS] += !noise & !(*gram >> GRAM_BITS);
+        self->holders[*gram] += (!noise) & (self->holders[*gram] < UINT16_MAX);
     }
     piece added = {(uint32_t)self->kinds.length, (uint32_t)start, (uint32_t)(self->grams.length / sizeof *grams)};
     buffer_add(&self->pieces, &added, sizeof added);

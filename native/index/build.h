@@ -11,7 +11,7 @@ typedef struct {
     const volatile uint8_t *cancelled;
 } build_limits;
 
-enum { RECENT_BITS = 14 };
+enum { RECENT_BITS = 13 };
 
 typedef struct {
     buffer stamps, kinds, counts;
@@ -19,13 +19,14 @@ typedef struct {
     buffer grams, text;
     uint64_t seen[(2 << GRAM_BITS) / 64];
     uint64_t recent[1 << RECENT_BITS], pieces_begun;
-    uint32_t holders[BUCKETS]; /* how many pieces have each bucket */
+    uint16_t holders[2 * TRIGRAMS]; /* how many pieces have each gram */
+    uint8_t weights[2 * TRIGRAMS];
 } builder;
 
 /* Adds a file, if it has this stamp from first to last and nobody has it open for writing. */
 bool build_file(builder *self, const char *path, const stamp *expected, const build_limits *limits);
 
-/* `by_holders[n]` is the weight of a bucket that n pieces have. False when out of memory. */
+/* `by_holders[n]` is the weight of a trigram that n pieces have. False when out of memory. */
 bool lay_out(builder *self, const uint8_t *by_holders, size_t table_length, unsigned long_weight,
              double columns_per_bit, buffer *head, buffer *rows);
 void builder_free(builder *self);

@@ -35,11 +35,11 @@ static void write_rows(const uint64_t *columns, size_t row_words, uint64_t *rows
 
 /* Adds one piece's columns, and gives how many. */
 static size_t add_filter(buffer *columns, const uint32_t *grams, const uint32_t *end, const uint8_t *weights,
-                         unsigned long_weight, double columns_per_bit)
+                         double columns_per_bit)
 {
     size_t bits = 0;
     for (const uint32_t *gram = grams; gram < end; gram++)
-        bits += weight_of(weights, long_weight, *gram);
+        bits += weights[*gram];
     size_t count = (size_t)((double)bits * columns_per_bit + 0.6);
     count += !count && grams < end;
     if (!buffer_reserve(columns, (count + 64) * ROWS / 8))
@@ -48,7 +48,7 @@ static size_t add_filter(buffer *columns, const uint32_t *grams, const uint32_t 
     columns->length += count * ROWS / 8;
     while (grams < end) { /* listing the places first leaves no branch to mispredict on a gram's weight */
         uint32_t places[1024 + MOST_WEIGHT], listed = 0;
-        for (; grams < end && listed < 1024; listed += weight_of(weights, long_weight, *grams++))
+        for (; grams < end && listed < 1024; listed += weights[*grams++])
             for (uint32_t nth = 0, gram = *grams, *next = places + listed; nth < MOST_WEIGHT; nth++)
                 next[nth] = place_of(gram, nth);
         for (const uint32_t *place = places; place < places + listed; place++)
@@ -60,12 +60,13 @@ static size_t add_filter(buffer *columns, const uint32_t *grams, const uint32_t 
 bool lay_out(builder *self, const uint8_t *by_holders, size_t table_length, unsigned long_weight,
              double columns_per_bit, buffer *head, buffer *rows)
 {
-    uint8_t weights[BUCKETS / 2] = {0};
-    long_weight %= MOST_WEIGHT + 1;
-    for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
-        size_t holders = self->holders[bucket] < table_length ? self->holders[bucket] : table_length - 1;
-        weights[bucket / 2] |= (holders ? by_holders[holders] % (MOST_WEIGHT + 1) : ABSENT) << bucket % 2 * 4;
+    uint8_t packed[TRIGRAMS / 2] = {0};
+    for (size_t gram = 0; gram < TRIGRAMS; gram++) {
+        size_t holders = self->holders[gram] < table_length ? self->holders[gram] : table_length - 1;
+        self->weights[gram] = by_holders[holders] % (MOST_WEIGHT + 1);
+        packed[gram / 2] |= (holders ? self->weights[gram] : ABSENT) << gram % 2 * 4;
     }
+    memset(self->weights + TRIGRAMS, (int)(long_weight %= MOST_WEIGHT + 1), TRIGRAMS);
     size_t count = self->pieces.length / sizeof(piece);
     piece closing = {(uint32_t)self->kinds.length, 0, (uint32_t)(self->grams.length / sizeof(uint32_t))};
     buffer_add(&self->pieces, &closing, sizeof closing);
@@ -80,7 +81,7 @@ bool lay_out(builder *self, const uint8_t *by_holders, size_t table_length, unsi
     for (size_t i = 0; i < count; i++) {
         const uint32_t *first = grams + pieces[i].column;
         pieces[i].column = (uint32_t)width;
-        width += add_filter(&columns, first, grams + pieces[i + 1].column, weights, long_weight, columns_per_bit);
+        width += add_filter(&columns, first, grams + pieces[i + 1].column, self->weights, columns_per_bit);
     }
     pieces[count].column = (uint32_t)width;
 
@@ -94,7 +95,7 @@ bool lay_out(builder *self, const uint8_t *by_holders, size_t table_length, unsi
     buffer_add(head, &header, sizeof header);
     buffer_add(head, self->stamps.data, self->stamps.length);
     buffer_add(head, pieces, self->pieces.length);
-    buffer_add(head, weights, sizeof weights);
+    buffer_add(head, packed, sizeof packed);
     buffer_add(head, self->kinds.data, self->kinds.length);
     return rows->length && !head->failed;
 }

@@ -12,7 +12,7 @@ bool index_add(content_index *self, const uint8_t *head, size_t head_length, con
         return false;
     memcpy(&added->header, head, sizeof *header);
     size_t files = header->files, pieces = header->pieces;
-    if (head_length != sizeof *header + files * (sizeof(stamp) + 1) + (pieces + 1) * sizeof(piece) + BUCKETS / 2 ||
+    if (head_length != sizeof *header + files * (sizeof(stamp) + 1) + (pieces + 1) * sizeof(piece) + TRIGRAMS / 2 ||
         rows_length != ROWS * (8 + (size_t)header->row_bytes) || header->long_weight >= ABSENT)
         return false;
     added->stamps = (const stamp *)(head + sizeof *header);

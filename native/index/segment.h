@@ -8,11 +8,13 @@
 
 enum {
     ROWS = 1024,
-    GRAM_BITS = 21,         /* a gram's number; the long ones have the next bit set */
-    BUCKETS = 1 << 17,      /* trigrams in one bucket share a weight: how many bits each sets */
-    ABSENT = 15,            /* the weight of a bucket that no piece has */
-    MOST_WEIGHT = 8,
-    WINDOW = 5,             /* the length of a long gram */
+    /* A gram is hashed to a number; a long one has the next bit set too. More bits would push the builder's
+     * tables out of the cache, which halves its speed. */
+    GRAM_BITS = 17,
+    TRIGRAMS = 1 << GRAM_BITS,
+    MOST_WEIGHT = 8, /* a gram's weight is how many bits it sets */
+    ABSENT = 15,     /* the weight of a trigram that no piece has */
+    WINDOW = 5,      /* the length of a long gram */
 };
 
 /* What is known of a file, as bits. One with none of them is searched live. */
@@ -52,8 +54,7 @@ static inline void grams_of(uint64_t window, uint32_t *trigram, uint32_t *long_g
 
 static inline unsigned weight_of(const uint8_t *weights, unsigned long_weight, uint32_t gram)
 {
-    unsigned of_bucket = weights[gram % BUCKETS / 2] >> gram % 2 * 4 & 15;
-    return gram >> GRAM_BITS ? long_weight : of_bucket;
+    return gram < TRIGRAMS ? weights[gram / 2] >> gram % 2 * 4 & 15 : long_weight;
 }
 
 /* Where a gram sets its nth bit: ROW_OF and COLUMN_OF this. */
