@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def eager(monkeypatch, quick_settling):
+    """Remember every query, however little it read."""
+    monkeypatch.setattr("dejafind.contents.sieve.WORTH_SAVING", 1)

@@ -1,0 +1,200 @@
+import os
+import random
+
+import pytest
+from content_searches import FILLER, Grepped, grep_checked
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from searches import store_of
+from trees import make
+
+import dejafind
+from dejafind import _native
+from dejafind.contents import building, queries
+from dejafind.contents.segments import Contents
+from dejafind.engine.upkeep import compact
+
+pytestmark = pytest.mark.kernels
+
+LONG = "".join(f"line {number} of a long file\n" for number in range(30_000))
+ODD_FILES = {
+    "bom8": b"\xef\xbb\xbftest one\n",
+    "bom16": "\ufefftest two\n".encode("utf-16-le"),
+    "cyrillic": "Пример\n",
+    "kelvin": "\u212aelvin ſcale\n",
+    "dash": "e-x\n",
+    "crlf": "one\r\n",
+    "latin": b"caf\xe9 au lait\n",
+    "binary": b"test\0three\n",
+    "late-binary": LONG.encode() + b"\0test four\n",
+    "long": LONG + "ending in PM_RESUME\n",
+    "long-near-miss": LONG + "pm_resume\n",
+    "one-line": "x" * 300_000 + " hidden far out",
+    "noise": random.Random(0).randbytes(60_000).replace(b"\0", b" ") + b"\nburied treasure\n",
+    "two-ends": "alpha\n" + LONG + "omega\n",
+    "empty": "",
+}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    dejafind.index(root := make(tmp_path / "tree", FILLER | ODD_FILES))
+    return root
+
+
+@pytest.mark.parametrize(
+    ("pattern", "flags", "expected"),
+    [
+        ("^test", "", "bom16 bom8"),
+        ("test", "-a", "binary bom16 bom8 late-binary"),
+        ("three", "--binary", "binary"),
+        ("пример", "-i", "cyrillic"),
+        ("kelvin scale", "-i", "kelvin"),
+        ("(?i:e.x|ex)$", "-g dash", "dash"),
+        ("one", "-x --crlf", "crlf"),
+        ("au lait", "--stats", "latin"),
+        ("PM_RESUME", "", "long"),
+        (r"[A-Z]+_RESUME\b", "-w --stats", "long"),
+        ("far out|buried treasure", "", "noise one-line"),
+        ("alpha", "--and omega --per-file", "two-ends"),
+        ([f"absent{number}" for number in range(6000)] + ["omega"], "-F", "two-ends"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_no_size_or_encoding_hides_a_file(tree, pattern, flags, expected):
+    for _ in range(2):  # the second time with what the first taught
+        assert grep_checked(tree, pattern, "-l", *flags.split()).output.decode().split() == expected.split()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["alpha[^z]*omega", "-U", "-l"],
+        ["alpha[^z]*omega", "--null-data", "-l"],
+        ["omega", "-v", "-c"],
+        ["omega", "-c", "--include-zero"],
+        ["omega", "--files-without-match"],
+        ["café", "-E", "latin1"],
+        ["omega", "-n", "-C2", "--sortr=modified"],
+    ],
+)
+def test_flags_that_look_at_other_files_or_other_text_stay_right(tree, arguments):
+    assert grep_checked(tree, *arguments).output
+
+
+def test_a_new_pattern_reads_few_files(tree):
+    found = grep_checked(tree, "PM_RESUME")
+    assert found.read <= 5  # the match, and those without grams
+    assert found.sieve.by_pieces >= 1
+
+
+def test_a_subdirectory_uses_the_index_above_it(tree):
+    assert grep_checked(tree / "filler", "PM_RESUME").read == 0
+
+
+def test_a_repeated_regex_without_a_literal_rereads_only_matches_and_changes(tree):
+    pattern = r"^\w\W\w$"
+    first, second = (grep_checked(tree, pattern, "-l") for _ in range(2))
+    assert first.read > 30
+    assert (second.read <= 5, second.written) == (True, 0)
+    make(tree, {"filler/3": "a b\n"})
+    assert b"filler/3" in grep_checked(tree, pattern, "-l").output
+    assert not Grepped(tree, pattern, "-i").sieve.recalled
+
+
+def test_past_queries_are_bounded_and_their_text_is_not_stored(tree, monkeypatch):
+    monkeypatch.setattr(queries, "MOST_QUERIES", 3)
+    patterns = [rf"^\d{{{count}}}\s$" for count in range(40, 45)]
+    for pattern in patterns:
+        Grepped(tree, pattern)
+    store = store_of(tree)
+    assert len(queries.listed(store.pool, store.manifest)) == 3
+    assert patterns[-1].encode() not in bytes(store.pool.data)
+    assert compact(store)
+    assert [Grepped(tree, pattern).sieve.recalled for pattern in (patterns[-1], patterns[0])] == [True, False]
+
+
+def test_one_change_costs_a_small_write(tree):
+    before = store_of(tree).pool.size
+    make(tree, {"dash": "changed\n"})
+    done = dejafind.index(tree)
+    assert (done.added, done.pool_size - before < 100_000) == (1, True)
+    assert dejafind.index(tree) == (done.files, 0, 0, done.pool_size)
+
+
+def test_outdated_and_small_segments_are_folded_away(tree):
+    for number in range(30):
+        make(tree, {f"filler/{number}": f"version {number}\n"})
+        dejafind.index(tree)
+    assert len(Contents(store_of(tree)).heads) <= 10
+    assert store_of(tree).pool.size < 2_000_000
+    assert grep_checked(tree, "version 7").sieve.unknown == 0
+
+
+def test_an_interrupted_build_goes_on_from_where_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "SEGMENT_COST", 40_000)
+    tree = make(tmp_path, FILLER)
+
+    def interrupt(done, total):
+        if done > total / 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        dejafind.index(tree, on_progress=interrupt)
+    assert 0 < grep_checked(tree, "see, 19").sieve.unknown == dejafind.index(tree).added < len(FILLER)
+
+
+def test_any_damage_gives_the_live_answer_and_is_mended(tmp_path):
+    tree = make(tmp_path / "tree", FILLER | {"it": "a needle\n"})
+    dejafind.index(tree)
+    Grepped(tree, r"^\w\W\w")
+    store = store_of(tree)
+    whole = bytes(store.pool.data)
+    [head] = Contents(store).heads
+    for part in (*head.segment.parts, store.manifest.segments, store.manifest.queries):
+        os.unlink(store.path)
+        with open(store.path, "wb") as file:
+            file.write(whole[: part.offset] + bytes(part.length) + whole[part.offset + part.length :])
+        assert grep_checked(tree, "needle", "-l").output == grep_checked(tree, r"^\w\W\w", "-l").output == b"it\n"
+        dejafind.index(tree)
+        assert grep_checked(tree, "needle").read == 1
+
+
+def test_a_fuzzed_segment_is_refused_or_read_within_its_bounds(tree):
+    store = store_of(tree)
+    [head] = Contents(store).heads
+    place, chance, accepted = head.segment, random.Random(2), 0
+    places = [(place.head.offset, place.head.length, place.rows.offset, place.rows.length)]
+    table = 16 + len(head.stamps)
+    for _ in range(500):
+        data = bytearray(store.pool.data)
+        at = chance.choice([chance.randrange(16), table + chance.randrange(len(head.piece_table))])
+        data[place.head.offset + at] = chance.randrange(256)
+        try:
+            index = _native.Index(bytes(data), places)
+        except ValueError:
+            continue
+        accepted += len(index.weigh(index.narrow(b"\1" * head.pieces, b"long file"), 1)) == head.files
+    assert 0 < accepted < 500
+
+
+@given(
+    st.lists(st.binary(max_size=40) | st.text("aA_é \n", max_size=3000).map(str.encode), min_size=1, max_size=5),
+    st.integers(1, 3000),
+    st.randoms(use_true_random=True),
+)
+@settings(max_examples=60)
+def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece_bytes, chance):
+    root = make(tmp_path_factory.mktemp("texts"), {str(n): b"." + x.replace(b"\0", b"") for n, x in enumerate(texts)})
+    paths = [bytes(root / str(number)) for number in range(len(texts))]
+    stamps = b"".join(_native.stamp_at(-100, path) for path in paths)
+    limits = piece_bytes, 1 << 20, 0, 100
+    _, head, rows, _ = _native.build_segment(b"\0".join(paths), stamps, limits, building._weights, bytearray(1))
+    index = _native.Index(rows + head, [(len(rows), len(head), 0, len(rows))])
+    everything = b"\1" * int.from_bytes(head[4:8], "little")
+    for number, path in enumerate(paths):
+        with open(path, "rb") as file:
+            lines = file.read().split(b"\n")
+        for line in chance.choices(lines, k=20):
+            start = chance.randint(0, len(line))
+            assert index.weigh(index.narrow(everything, line[start : start + chance.randint(1, 12)].lower()), 1)[number]
