@@ -32,9 +32,8 @@ def deja(*arguments, **options):
 @functools.cache
 def _find_peer(name):
     path = shutil.which(name)
-    return (
-        path if path and run([path, "--version"]).stdout.decode().startswith(_PEER_VERSIONS[name]) else None
-    )
+    version = run([path, "--version"]).stdout.decode() if path else ""
+    return path if version.startswith(_PEER_VERSIONS[name]) and "dejafind" not in version else None
 
 
 def peer(name):

@@ -48,6 +48,8 @@ def _refuse_conflicts(options: FindOptions, paths: list[str]) -> None:
             "--strip-cwd-prefix": options.strip_cwd_prefix,
         },
         {**runs, "--quiet": options.quiet, "--max-results": options.max_results is not None},
+        {"--prune": options.prune, "--size": options.sizes},
+        {"--prune": options.prune, "--exact-depth": options.exact_depth is not None},
         {**runs, "-1": options.only_one},
         {"-l": options.list_details, "--absolute-path": options.absolute},
         {"-l": options.list_details, "--print0": options.print0},
@@ -97,7 +99,8 @@ def _roots(options: FindOptions, paths: list[str], *, keeps_dot: bool) -> list[b
     roots = []
     for path in paths:
         if os.path.isdir(path):
-            roots.append(os.fsencode(path))
+            is_here = path[0] == "." and set(path.split("/")) <= {".", ""}
+            roots.append(b"./" if is_here else os.fsencode(path))
         else:
             problem = "is not a directory" if os.path.exists(path) else "does not exist"
             message = f"the search path {path!r} {problem}"

@@ -7,12 +7,14 @@ import stat
 from dejafind import _native
 from dejafind.blocks.inputs import Descriptor, ReadOptions
 from dejafind.cli import console
-from dejafind.cli.flags import Command, Flag, appends, sets, stores
+from dejafind.cli.filter_flags import TreeOptions, filter_flags
+from dejafind.cli.flags import CACHE_FLAGS, Command, Flag, appends, sets, stores
 from dejafind.cli.parser import parse
 from dejafind.cli.read_flags import READ_FLAGS
 from dejafind.cli.wc_output import STANDARD_INPUT, Printer, column_width, quoted
 from dejafind.engine.wc import Counting, count
 from dejafind.errors import DejaError, UsageError
+from dejafind.query import CacheOptions
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
 
 TYPE_CHECKING = False
@@ -25,7 +27,9 @@ _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a l
 _LONGEST_LISTED_NAME = 1 << 20  # no path is near this: the list is of something else
 
 
-class Options(ReadOptions):
+class Options(ReadOptions, TreeOptions, CacheOptions):
+    starts_indexer = True
+    recursive = False
     columns: "Sequence[int]" = ()
     total = "auto"
     name_list: bytes | None = None
@@ -65,17 +69,32 @@ _OTHER_GNU_FLAGS = (
     ),
     Flag("--debug", "Tell on stderr which vector instructions are used.", sets(debug=True)),
 )
+_TREE_FLAGS = (
+    Flag(
+        "-r --recursive",
+        "Count the files under each directory that `deja find -tf` lists.",
+        sets(recursive=True),
+    ),
+    *filter_flags("--follow"),
+    *CACHE_FLAGS,
+)
 
 COMMAND = Command(
     "wc",
     "Count lines, words and bytes, as GNU wc does.",
-    ["[FLAG...] [FILE...]", "[FLAG...] --files0-from=FILE"],
-    {"What to count": _COUNT_FLAGS, "Input and output": _OTHER_GNU_FLAGS, "Reading": READ_FLAGS},
+    ["[FLAG...] [FILE...]", "[FLAG...] --files0-from=FILE", "[FLAG...] -r [PATH...]"],
+    {
+        "What to count": _COUNT_FLAGS,
+        "Input and output": _OTHER_GNU_FLAGS,
+        "Trees": _TREE_FLAGS,
+        "Reading": READ_FLAGS,
+    },
     description="Counts print in the order lines, words, characters, bytes, width; with no flag, those of "
     "-l, -w and -c. A FILE may be a URL. With no FILE, or for -, standard input is read.",
     examples=[
         ("-l *.c", "Count the lines of each file, and their total."),
         ("-mL notes.txt", "Count characters, and find the widest line."),
+        ("-rl -e py src", "Count the lines of the Python files under src."),
     ],
     abbreviations=True,
 )
@@ -101,6 +120,13 @@ def _run(arguments: list[str]) -> int:
     counting = Counting(columns, utf8=utf8, posix=posix)
     if options.debug:
         console.warn(f"using the {_native.current_simd()} kernels")
+
+    if options.recursive:
+        from dejafind.cli.wc_tree import print_trees
+
+        return print_trees(names, counting, options)
+    if not vars(options).keys().isdisjoint(dir(TreeOptions)):
+        raise UsageError("the flags that choose files need -r")
 
     batches: Iterable[list[bytes]] = [names]
     if options.name_list is not None:

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 
 def print_trees(names: list[bytes], counting: Counting, options: "Options") -> int:
+    if options.name_list is not None:
+        raise UsageError("-r cannot be used with --files0-from")
+    if b"" in names:
+        raise UsageError("invalid zero-length file name")
     options.settle()
     if set(options.types) - set("fxe"):
         raise UsageError("only files are counted: --type may be f, x or e")
@@ -33,9 +37,13 @@ def print_trees(names: list[bytes], counting: Counting, options: "Options") -> i
         results: list[Counted] = []
         for name in names or [b""]:
             if os.path.isdir(name or b"."):
-                results += count_tree(session, Walk(name, options, options, matchers, errors.append), counting, options)
+                results += count_tree(
+                    session, Walk(name, options, options, matchers, errors.append), counting, options
+                )
             else:
-                results += count([Descriptor(name, STANDARD_INPUT) if name == b"-" else name], counting, options)
+                results += count(
+                    [Descriptor(name, STANDARD_INPUT) if name == b"-" else name], counting, options
+                )
         totals = [0] * len(COLUMNS)
         for counted in results:
             add_rows(totals, counted.rows, [BYTES])
