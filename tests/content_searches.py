@@ -4,9 +4,9 @@ import os
 
 from searches import with_fields
 
+from dejafind.cli.grep_arguments import read_flags
 from dejafind.cli.grep_summary import SummaryFormat
 from dejafind.cli.grep_text import TextFormat
-from dejafind.cli.grep_arguments import read_flags
 from dejafind.engine.grep import Grep
 from dejafind.engine.session import Session
 

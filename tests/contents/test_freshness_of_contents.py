@@ -8,7 +8,16 @@ import time
 
 import pytest
 from content_searches import FILLER, grep_checked
-from trees import drop_root_powers, in_child, make, mount, mount_coarse_ext4, mount_overlay, settle, with_own_mounts
+from trees import (
+    drop_root_powers,
+    in_child,
+    make,
+    mount,
+    mount_coarse_ext4,
+    mount_overlay,
+    settle,
+    with_own_mounts,
+)
 
 import dejafind
 from dejafind import _native

@@ -155,7 +155,11 @@ def test_any_damage_gives_the_live_answer_and_is_mended(tmp_path):
         os.unlink(store.path)
         with open(store.path, "wb") as file:
             file.write(whole[: part.offset] + bytes(part.length) + whole[part.offset + part.length :])
-        assert grep_checked(tree, "needle", "-l").output == grep_checked(tree, r"^\w\W\w", "-l").output == b"it\n"
+        assert (
+            grep_checked(tree, "needle", "-l").output
+            == grep_checked(tree, r"^\w\W\w", "-l").output
+            == b"it\n"
+        )
         dejafind.index(tree)
         assert grep_checked(tree, "needle").read == 1
 
@@ -179,17 +183,23 @@ def test_a_fuzzed_segment_is_refused_or_read_within_its_bounds(tree):
 
 
 @given(
-    st.lists(st.binary(max_size=40) | st.text("aA_é \n", max_size=3000).map(str.encode), min_size=1, max_size=5),
+    st.lists(
+        st.binary(max_size=40) | st.text("aA_é \n", max_size=3000).map(str.encode), min_size=1, max_size=5
+    ),
     st.integers(1, 3000),
     st.randoms(use_true_random=True),
 )
 @settings(max_examples=60)
 def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece_bytes, chance):
-    root = make(tmp_path_factory.mktemp("texts"), {str(n): b"." + x.replace(b"\0", b"") for n, x in enumerate(texts)})
+    root = make(
+        tmp_path_factory.mktemp("texts"), {str(n): b"." + x.replace(b"\0", b"") for n, x in enumerate(texts)}
+    )
     paths = [bytes(root / str(number)) for number in range(len(texts))]
     stamps = b"".join(_native.stamp_at(-100, path) for path in paths)
     limits = piece_bytes, 1 << 20, 0, 100
-    _, head, rows, _ = _native.build_segment(b"\0".join(paths), stamps, limits, building._weights, bytearray(1))
+    _, head, rows, _ = _native.build_segment(
+        b"\0".join(paths), stamps, limits, building._weights, bytearray(1)
+    )
     index = _native.Index(rows + head, [(len(rows), len(head), 0, len(rows))])
     everything = b"\1" * int.from_bytes(head[4:8], "little")
     for number, path in enumerate(paths):
@@ -197,4 +207,6 @@ def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece
             lines = file.read().split(b"\n")
         for line in chance.choices(lines, k=20):
             start = chance.randint(0, len(line))
-            assert index.weigh(index.narrow(everything, line[start : start + chance.randint(1, 12)].lower()), 1)[number]
+            assert index.weigh(
+                index.narrow(everything, line[start : start + chance.randint(1, 12)].lower()), 1
+            )[number]

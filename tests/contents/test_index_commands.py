@@ -22,7 +22,12 @@ AUTO = {"DEJA_AUTO_INDEX": "1"}
 
 @pytest.fixture(scope="module")
 def trees(tmp_path_factory):
-    small = FILLER | {"wide": "né\u00a0à\u2003b\n", "data.bin": b"\0\1\n", ".hidden": "x", "private/it": "needle\n"}
+    small = FILLER | {
+        "wide": "né\u00a0à\u2003b\n",
+        "data.bin": b"\0\1\n",
+        ".hidden": "x",
+        "private/it": "needle\n",
+    }
     large = {f"{number // 100}/{number}": "hay\n" * 50 for number in range(2200)}
     made = make(tmp_path_factory.mktemp("small"), small), make(tmp_path_factory.mktemp("large"), large)
     time.sleep(2.1)
@@ -60,7 +65,7 @@ def test_index_then_explain_list_verify_and_clear(small):
     assert deja("cache", "verify").stdout == b"%s: intact\n" % bytes(small)
 
     with open(store_of(small).path, "r+b") as file:
-        file.seek(-2, os.SEEK_END)
+        file.seek(file.read().rindex(b"private/it"))
         file.write(b"??")
     damaged = deja("cache", "verify")
     assert (damaged.returncode, b"damaged" in damaged.stdout) == (1, True)
@@ -86,7 +91,9 @@ def test_a_mistake_gets_one_line(arguments):
 
 def test_doctor_says_what_is_trusted_and_why_not(small):
     told = deja("doctor", small, "/proc").stdout.decode()
-    assert all(word in told for word in ("SIMD", "JIT", "flush     msync", ": trusted\n", "on proc: not trusted"))
+    assert all(
+        word in told for word in ("SIMD", "JIT", "flush     msync", ": trusted\n", "on proc: not trusted")
+    )
 
 
 def test_a_grep_that_is_killed_early_still_starts_the_indexer(large):
@@ -148,7 +155,12 @@ def test_a_path_never_to_remember_leaves_no_trace(small, private_home):
 
 @pytest.mark.parametrize(
     ("text", "cap"),
-    [("cap = 1000", 1000), ('cap = "1.5 GiB"', 3 << 29), ('\ufeffcap = "5mb"\r\n', 5_000_000), ("", 2 * 10**9)],
+    [
+        ("cap = 1000", 1000),
+        ('cap = "1.5 GiB"', 3 << 29),
+        ('\ufeffcap = "5mb"\r\n', 5_000_000),
+        ("", 2 * 10**9),
+    ],
 )
 def test_settings_are_read_and_read_again_when_edited(private_home, text, cap):
     Home().make()

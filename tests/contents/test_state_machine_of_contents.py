@@ -25,9 +25,27 @@ texts = st.builds(
     st.sampled_from(["utf-8"] * 5 + ["utf-8-sig", "utf-16"]),
     st.sampled_from([b""] * 5 + [b"\0", b"\xff"]),
 )
-atoms = st.sampled_from(["alpha", "ta_gam", "delta", "ПРИМЕР", "key", r"\w\d", "[ad]el?", ".*", " ", "(pha|lta)", "^", "$"])
+atoms = st.sampled_from(
+    ["alpha", "ta_gam", "delta", "ПРИМЕР", "key", r"\w\d", "[ad]el?", ".*", " ", "(pha|lta)", "^", "$"]
+)
 patterns = st.lists(st.lists(atoms, min_size=1, max_size=3).map("".join), min_size=1, max_size=2)
-FLAGS = ["-i", "-w", "-x", "-v", "-c", "-l", "-a", "-n", "-o", "-C1", "-m1", "-U", "--crlf", "--binary", "--stats"]
+FLAGS = [
+    "-i",
+    "-w",
+    "-x",
+    "-v",
+    "-c",
+    "-l",
+    "-a",
+    "-n",
+    "-o",
+    "-C1",
+    "-m1",
+    "-U",
+    "--crlf",
+    "--binary",
+    "--stats",
+]
 FLAGS += ["--files-without-match", "--include-zero", "--and=delta", "--not=x1", "--per-file", "--null-data"]
 
 

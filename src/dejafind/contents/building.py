@@ -73,35 +73,38 @@ def _weights(pieces: int) -> tuple[bytes, int, float]:
     return by_holders, _LONG_WEIGHT, _ROOM_FOR_A_BIT / _ROWS
 
 
-def retire(contents: Contents, root: int) -> tuple[list[int], Iterator[tuple[bytes, bytes]]]:
-    """The names of the segments to drop: the damaged, the largely outdated, and small ones once they are many.
-
-    With them come their files that are still current. `root` is a descriptor of the pool's tree.
-    """
-    store = contents.store
-    usable = {head.segment.name for head in contents.heads}
-    names = [
+def damaged(contents: Contents) -> list[int]:
+    """The names of the segments that fail a checksum or are malformed."""
+    store, usable = contents.store, {head.segment.name for head in contents.heads}
+    return [
         segment.name
         for segment in segments_in(store.read(store.manifest.segments))
-        if segment.name not in usable and segment.warrant == own_warrant()
+        if (segment.name not in usable and segment.warrant == own_warrant())
+        or any(store.read(part) is None for part in segment.parts)
     ]
+
+
+def retire(contents: Contents, root: int) -> tuple[list[int], Iterator[tuple[bytes, bytes]]]:
+    """The names of the segments to build again, and their files that are still current.
+
+    They are the largely outdated ones, and the small ones once they are many. `root` is a descriptor of the
+    pool's tree.
+    """
     small = [head for head in contents.heads if cost_of(bytes(head.stamps)) < SEGMENT_COST // 8]
-    current = []
+    names, current = [], []
     for head in contents.heads:
-        paths, stamps, intact = _current(contents, head, root)
+        paths, stamps = _current(contents, head, root)
         crowded = len(small) > _MOST_SMALL_SEGMENTS and head in small
-        if crowded or not intact or cost_of(stamps) < (1 - _MOST_DEAD) * cost_of(bytes(head.stamps)):
+        if crowded or cost_of(stamps) < (1 - _MOST_DEAD) * cost_of(bytes(head.stamps)):
             names.append(head.segment.name)
             current.append(each(paths, stamps))
     return names, chain(*current)
 
 
-def _current(contents: Contents, head: Head, root: int) -> tuple[bytes, bytes, bool]:
-    """The paths and stamps of a segment's files that are unchanged and in no later one, and if it is intact."""
-    parts = list(map(contents.store.read, head.segment.parts))
-    paths, stamps = bytes(parts[-1] or b""), bytes(head.stamps)
+def _current(contents: Contents, head: Head, root: int) -> tuple[bytes, bytes]:
+    """The paths and stamps of a segment's files that are unchanged, and in no later segment."""
+    paths, stamps = bytes(contents.store.read(head.segment.paths) or b""), bytes(head.stamps)
     unchanged = _native.still_stamped(root, paths, stamps, False)
     numbers = memoryview(contents.index.number(stamps)).cast("I")
     mask = bytes(same and numbers[at] == head.first_file + at for at, same in enumerate(unchanged))
-    intact = all(part is not None for part in parts)
-    return _native.compress(paths, mask, 0), _native.compress(stamps, mask, STAMP_SIZE), intact
+    return _native.compress(paths, mask, 0), _native.compress(stamps, mask, STAMP_SIZE)

@@ -27,7 +27,7 @@ def add(transaction: Transaction, manifest: Manifest, parts: Sequence[bytes]) ->
 
 
 def drop(transaction: Transaction, manifest: Manifest, names: Collection[int]) -> None:
-    """Drop the oldest segment of each name: a rebuilt one may share that of the damaged one it replaces."""
+    """Drop the oldest segment of each name: an interrupted run can leave two of the same files."""
     kept, left = [], list(names)
     for segment in listed(transaction.base, manifest):
         if segment.name in left:

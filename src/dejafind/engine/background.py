@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 
 WORTH_INDEXING = 16 << 20  # a cost, as contents/sieve.py reckons it
 _FUTILE_FOR_SECONDS = 3600
+# A tenth of a busy core. At idle priority it would starve behind a long build, while holding its locks.
+_NICENESS = 10
+
+
+def own_command() -> list[str]:
+    """Runs this same installation again: as the launcher did, if it was the one to start Python."""
+    if sys.flags.no_site and sys.orig_argv[1:2] == ["-ISXutf8"]:
+        return [sys.executable, *sys.orig_argv[1:3]]
+    return [sys.executable, "-P", "-m", "dejafind"]
 
 
 def lock_path(home: "Home", real: bytes) -> bytes:
@@ -104,13 +113,12 @@ class Starter:
         filters = {name: getattr(walk.filters, name) for name in vars(Filters) if not name.startswith("_")}
         job = marshal.dumps((walk.root, self._store.home.directory, filters)).hex()
         nowhere = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in range(3)]
-        command = [sys.executable, "-P", "-m", "dejafind", "index", "--in-background", job]
+        command = [*own_command(), "index", "--in-background", job]
         child = os.posix_spawn(sys.executable, command, os.environ, file_actions=nowhere, setsid=True)
         try:
-            os.setpriority(os.PRIO_PROCESS, child, 19)
-            os.sched_setscheduler(child, os.SCHED_IDLE, os.sched_param(0))
-            with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # its own session competes as an equal
-                group.write(b"19")
+            os.setpriority(os.PRIO_PROCESS, child, max(_NICENESS, os.nice(0)))
+            with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal
+                group.write(b"%d" % _NICENESS)
         except OSError:
             pass
 

@@ -152,6 +152,9 @@ def index(
 
 def _refresh(run: _Run, progress: Progress) -> None:
     contents = Contents(run.store)
+    if damaged := building.damaged(contents):
+        run.commit(partial(writing.drop, names=damaged))
+        contents = Contents(run.store)
     run.plan(contents)
     run.session.save()
     retired, current = building.retire(contents, run.tree)
