@@ -20,12 +20,10 @@ def tree(tmp_path_factory):
             **dict.fromkeys(
                 ["a/b/c.txt", "a/keep", "a.b", "a-b", "-dash", "new\nline", "bad\udcff", "bom"], ""
             ),
-
-                ".git/": "",
-                ".gitignore": "\ufeffbom\n/a/b\n",
-                "links/up": "->..",
-                "links/dangling": "->none"
-            ,
+            ".git/": "",
+            ".gitignore": "\ufeffbom\n/a/b\n",
+            "links/up": "->..",
+            "links/dangling": "->none",
             **{f"many/{number:04}{'x' * 100}": "" for number in range(1500)},
             "shell/$(touch owned); x": "",
         },

@@ -58,7 +58,7 @@ def run(bench: Bench) -> None:
     if bench.path and not bench.path.is_dir():
         raise UsageError(f"{bench.path}: not a directory; PATH is where to put the file that is read")
     directory = bench.scratch_in(bench.path) if bench.path else bench.scratch
-    size = 32 << 20 if bench.quick else 512 << 20
+    size = 16 << 20 if bench.quick else 512 << 20
     bench.need_room(size + size // 8, where=directory)
     large, small = (joined_file(bench, one, directory=directory) for one in (size, size // 8))
     bench.note(

@@ -21,8 +21,8 @@ COMMAND = Command(
     "Tell what this machine gives dejafind.",
     ["[FLAG...] [PATH...]"],
     {"Flags": (CACHE_DIR_FLAG,)},
-    description="Tells the SIMD level, PCRE2's version, where pools go and how they are flushed, and whether the "
-    "file system of each PATH is trusted. The status is 1 if PCRE2 is missing or pools cannot be written.",
+    description="Tells the SIMD level, PCRE2's version, where pools go and how they are flushed, and whether "
+    "the file system of each PATH is trusted. The status is 1 if PCRE2 is missing or no pool can be written.",
     examples=[("/mnt/share", "See why searches of a tree are not getting faster.")],
 )
 

@@ -10,7 +10,7 @@ from dejafind import _native
 from dejafind.contents.segments import STAMP_SIZE, Contents, Head, own_warrant, segments_in
 from dejafind.contents.sieve import cost_of
 
-# A segment is half a second's work, which is all that an interruption loses, and about 50 MB while it is built.
+# A segment is half a second's work, which is all that an interruption loses. Building it takes 50 MB.
 SEGMENT_COST = 48 << 20
 PIECE_BYTES = 64 << 10
 MOST_TEXT = 128 << 20  # a larger file is searched live: its grams would take too much memory to hold

@@ -13,7 +13,7 @@ def matchers_for(selection: "Selection") -> "list[_native.Matcher]":
     syntax, case = selection.syntax, selection.case
     if case == "smart" and (syntax == "glob" or len(patterns) > 1):
         # One capital anywhere makes them all sensitive.
-        case = "sensitive" if any(_has_capital(pattern, syntax) for pattern in patterns) else "insensitive"
+        case = "sensitive" if _asks_for_case(patterns, syntax) else "insensitive"
     if syntax == "glob":
         from dejafind.match.globs import to_regex
 
@@ -35,11 +35,9 @@ def _escaped(text: str) -> str:
     return "".join("\\" + letter if letter in "\\.+*?()|[]{}^$" else letter for letter in text)
 
 
-def _has_capital(pattern: str, syntax: str) -> bool:
-    letters = iter(pattern)
-    for letter in letters:
-        if letter == "\\" and syntax == "regex":
-            next(letters, "")
-        elif letter.isupper():
-            return True
-    return False
+def _asks_for_case(patterns: list[str], syntax: str) -> bool:
+    if syntax != "regex":
+        return any(map(str.isupper, "".join(patterns)))
+    from dejafind.match.regex import asks_for_case
+
+    return asks_for_case(patterns)

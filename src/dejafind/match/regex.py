@@ -136,6 +136,13 @@ def _reads(nodes: list[Node]) -> int:
     return reads
 
 
+def asks_for_case(patterns: "Sequence[str]") -> bool:
+    """Whether fd's smart case would mind case for these regexes taken together."""
+    options = Options(syntax="regex", terminator=b"\0", names=True, dotall=True, unicode=True)
+    options.multiline = options.crlf = options.refuse_nul = False
+    return not _may_ignore_case(Parser(patterns, options, caseless=False))
+
+
 def _may_ignore_case(parser: Parser) -> bool:
     """Smart case. ripgrep looks at the characters that were written, fd at what the pattern came to."""
     if not parser.options.names:
