@@ -219,8 +219,13 @@ class FileScan:
         plan = self._plan
         text, hits, terminators = piece.select(plan, self._file.tally.on_nul)
         self._test_conditions(text)
-        if not self._file.tally.stopped:
+        tally = self._file.tally
+        may_show = hits or tally.after_left or plan.passthru or plan.options.stop_on_nonmatch
+        if may_show and not tally.stopped:
             self._show(*self._run_kernel(text, hits, terminators))
+        elif not tally.stopped:  # as with most pieces; calling the kernel would cost a handover of the GIL
+            tally.line += terminators
+            tally.searched = tally.offset = tally.offset + len(text)
         if plan.before:
             start = start_of_last_lines(text, plan.terminator[0], plan.before)
             self._earlier = bytes(text[start:]) if start else self._earlier + text
