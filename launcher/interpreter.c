@@ -164,19 +164,27 @@ static int fail(char **argv, const char *what, const char *path)
     return 2;
 }
 
+static char directory_here[PATH_MAX], script_here[SCRIPT_SIZE], head_here[HEAD_SIZE];
+
+const char *find_script(char **argv)
+{
+    if (!find_directory(directory_here)) {
+        fail(argv, "find", argv[0]);
+        return NULL;
+    }
+    bool found = read_head(directory_here, script_here, head_here);
+    /* An installer that links to its cache, as uv can, rewrites only the script beside the link. */
+    if (found && strncmp(head_here, "#!python\n", 9) == 0 && find_directory_of_link(directory_here))
+        found = read_head(directory_here, script_here, head_here);
+    if (!found)
+        fail(argv, "read", script_here);
+    return found ? script_here : NULL;
+}
+
 int exec_python(int argc, char **argv)
 {
-    char directory[PATH_MAX], script[SCRIPT_SIZE], head[HEAD_SIZE];
-    if (!find_directory(directory))
-        return fail(argv, "find", argv[0]);
-    bool found = read_head(directory, script, head);
-    /* An installer that links to its cache, as uv can, rewrites only the script beside the link. */
-    if (found && strncmp(head, "#!python\n", 9) == 0 && find_directory_of_link(directory))
-        found = read_head(directory, script, head);
-    if (!found)
-        return fail(argv, "read", script);
-
-    char *python = named_python(head, directory);
+    char *script = script_here;
+    char *python = named_python(head_here, directory_here);
     char *start[] = {python, "-ISXutf8", script};
     char **words = malloc(sizeof start + argc * sizeof *argv);
     if (!words)

@@ -6,13 +6,6 @@
 
 #include "tree/system.h"
 
-static PyObject *finish(buffer *result)
-{
-    PyObject *bytes = bytes_of(result);
-    buffer_free(result);
-    return bytes;
-}
-
 static uint32_t number_at(const char *numbers, size_t i)
 {
     uint32_t number;
@@ -67,7 +60,7 @@ static PyObject *compress(PyObject *module UNUSED, PyObject *arguments)
         if (mask[i])
             buffer_add(&result, items + at, size);
     }
-    return finish(&result);
+    return take_bytes(&result);
 }
 
 static PyObject *positions(PyObject *module UNUSED, PyObject *arguments)
@@ -77,9 +70,16 @@ static PyObject *positions(PyObject *module UNUSED, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "y#", &mask, &count))
         return NULL;
     buffer result = {0};
-    for (uint32_t i = 0; i < count; i++)
-        buffer_add(&result, &i, mask[i] ? sizeof i : 0);
-    return finish(&result);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t eight = 1;
+        if (i + 8 <= count)
+            memcpy(&eight, mask + i, 8);
+        if (!eight)
+            i += 7;
+        else if (mask[i])
+            buffer_add(&result, &i, sizeof i);
+    }
+    return take_bytes(&result);
 }
 
 static PyObject *total_size(PyObject *module UNUSED, PyObject *arguments)
@@ -124,7 +124,7 @@ static PyObject *still_stamped(PyObject *module UNUSED, PyObject *arguments)
         buffer_add_byte(&result, same);
     }
     Py_END_ALLOW_THREADS
-    return finish(&result);
+    return take_bytes(&result);
 }
 
 static PyMethodDef functions[] = {

@@ -17,6 +17,7 @@ int bind_grep(PyObject *module);
 int bind_wc(PyObject *module);
 int bind_index(PyObject *module);
 int bind_arrays(PyObject *module);
+int bind_paths(PyObject *module);
 int bind_bench(PyObject *module);
 
 /* Adds a type to the module, and returns it borrowed. */
@@ -27,6 +28,9 @@ void free_object(PyObject *self);
 
 /* A copy of the buffer as bytes, or MemoryError if it ever failed to grow. */
 PyObject *bytes_of(const buffer *source);
+
+/* The same, and frees the buffer. */
+PyObject *take_bytes(buffer *source);
 
 /* The kernel inside a `Matcher`, valid while the object lives; NULL with TypeError for anything else. */
 const matcher *matcher_of(PyObject *object);

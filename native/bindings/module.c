@@ -23,8 +23,16 @@ PyObject *bytes_of(const buffer *source)
     return PyBytes_FromStringAndSize((const char *)source->data, (Py_ssize_t)source->length);
 }
 
+PyObject *take_bytes(buffer *result)
+{
+    PyObject *bytes = bytes_of(result);
+    buffer_free(result);
+    return bytes;
+}
+
 static int (*const binders[])(PyObject *) = {
     bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
+    bind_paths,
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "dejafind._native", .m_size = -1};

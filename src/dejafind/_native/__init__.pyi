@@ -5,6 +5,7 @@ from .blocks import *  # noqa: F403
 from .grep import *  # noqa: F403
 from .index import *  # noqa: F403
 from .match import *  # noqa: F403
+from .paths import *  # noqa: F403
 from .pool import *  # noqa: F403
 from .simd import *  # noqa: F403
 from .tree import *  # noqa: F403

@@ -58,12 +58,7 @@ _SIGINT = 2
 def main() -> "NoReturn":
     # Collecting would only sweep the modules being imported; tearing the interpreter down costs 2 ms.
     gc.set_threshold(50_000)
-    name = process.restore()
-    arguments = sys.argv[1:]
-    if name in SHIMS:
-        command, console.prefix = SHIMS[name]
-        console.shim = name
-        arguments.insert(0, command)
+    arguments = called_as(process.restore(), sys.argv[1:])
     # ripgrep and fd take a closed output for /dev/null; GNU wc fails to write to it.
     process.fill_closed_descriptors(writable=arguments[:1] != ["wc"])
     status = run(arguments)
@@ -73,6 +68,15 @@ def main() -> "NoReturn":
         except (OSError, AttributeError):  # closed by the caller
             pass
     os._exit(status)
+
+
+def called_as(name: str, arguments: list[str]) -> list[str]:
+    """Take on the part that a link's name asks for, and give the arguments as `deja` would have had them."""
+    if name not in SHIMS:
+        return arguments
+    command, console.prefix = SHIMS[name]
+    console.shim = name
+    return [command, *arguments]
 
 
 def run(arguments: list[str]) -> int:

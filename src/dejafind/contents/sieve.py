@@ -58,6 +58,7 @@ class Sieve:
         self.store = contents.store
         self.contents = contents
         self._pattern = patterns[0]
+        self._is_exact = exact
         self._literals_left = _MOST_LITERALS
         self.checked = self.ruled_out = self.ruled_out_bytes = self.by_pieces = self.unknown = 0
         self.unknown_cost = 0
@@ -101,21 +102,22 @@ class Sieve:
                 left = as_bytes(as_set(left) ^ as_set(passed), len(alive))
         return as_bytes(as_set(alive) ^ as_set(left), len(alive))
 
-    def sift(self, batch: Entries, numbers: bytes) -> Entries:
-        """`numbers` is what the index's `number` gives for the batch's stamps."""
+    def sift(self, batch: Entries, numbers: bytes, table: _native.Paths | None = None) -> Entries:
+        """`numbers` is what the index's `number` gives for the batch's stamps, and `table` holds its paths."""
         verdicts = bytearray(_native.gather(self._verdicts, numbers, 1))
         if _UNKNOWN in verdicts:
             self.unknown += verdicts.count(_UNKNOWN)
             unknown = bytes(verdicts.translate(_only(_UNKNOWN)))
             self.unknown_cost += cost_of(_native.compress(batch.stamps, unknown, STAMP_SIZE))
-        kept, numbers = _subset(batch, numbers, bytes(verdicts))
+        kept, numbers = _subset(batch, numbers, bytes(verdicts), table)
         if _PROBE in verdicts:
             verdicts = verdicts.replace(bytes([_SKIP]), b"")
             self._probe(kept, memoryview(numbers).cast("I"), verdicts)
             kept, numbers = _subset(kept, numbers, bytes(verdicts))
         self.checked += batch.count
         self.ruled_out += batch.count - kept.count
-        self.ruled_out_bytes += _native.total_size(batch.stamps) - _native.total_size(kept.stamps)
+        if self._is_exact:
+            self.ruled_out_bytes += _native.total_size(batch.stamps) - _native.total_size(kept.stamps)
         read = Entries(kept.paths, kept.count, kept.kinds, kept.stamps)
         kept.learn = lambda outcomes: self._learn(read, numbers, outcomes)
         return kept
@@ -169,7 +171,10 @@ class Sieve:
         return queries.remembering(self.contents, self._pattern.key, self._barren)
 
 
-def _subset(batch: Entries, numbers: bytes, mask: bytes) -> tuple[Entries, bytes]:
-    kinds = _native.compress(batch.kinds, mask, 1)
-    paths, stamps = _native.compress(batch.paths, mask, 0), _native.compress(batch.stamps, mask, STAMP_SIZE)
-    return Entries(paths, len(kinds), kinds, stamps), _native.compress(numbers, mask, 4)
+def _subset(
+    batch: Entries, numbers: bytes, mask: bytes, table: _native.Paths | None = None
+) -> tuple[Entries, bytes]:
+    places = _native.positions(mask)
+    paths = table.pick(places) if table else _native.compress(batch.paths, mask, 0)
+    kinds, stamps = _native.gather(batch.kinds, places, 1), _native.gather(batch.stamps, places, STAMP_SIZE)
+    return Entries(paths, len(kinds), kinds, stamps), _native.gather(numbers, places, 4)

@@ -67,7 +67,7 @@ class Starter:
             self._threshold = None
             self._session.may_start_indexer = False  # one a search, however many roots it has
             try:
-                self._start()
+                spawn_indexer(self._walk.root, self._store.home.directory, self._walk.filters)
                 self._session.notes.append("index: being built in the background")
             except OSError as error:
                 self._session.notes.append(f"index: the indexer did not start: {error}")
@@ -106,21 +106,22 @@ class Starter:
             return None
         return futile if 0 <= since < _FUTILE_FOR_SECONDS else 0
 
-    def _start(self) -> None:
-        import marshal
 
-        walk = self._walk
-        filters = {name: getattr(walk.filters, name) for name in vars(Filters) if not name.startswith("_")}
-        job = marshal.dumps((walk.root, self._store.home.directory, filters)).hex()
-        nowhere = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in range(3)]
-        command = [*own_command(), "index", "--in-background", job]
-        child = os.posix_spawn(sys.executable, command, os.environ, file_actions=nowhere, setsid=True)
-        try:
-            os.setpriority(os.PRIO_PROCESS, child, max(_NICENESS, os.nice(0)))
-            with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal
-                group.write(b"%d" % _NICENESS)
-        except OSError:
-            pass
+def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
+    import marshal
+
+    fields = {name: getattr(filters, name) for name in vars(Filters) if not name.startswith("_")}
+    job = marshal.dumps((root, pools, fields)).hex()
+    nowhere = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in range(3)]
+    command = [*own_command(), "index", "--in-background", job]
+    child = os.posix_spawn(sys.executable, command, os.environ, file_actions=nowhere, setsid=True)
+    try:
+        os.setpriority(os.PRIO_PROCESS, child, max(_NICENESS, os.nice(0)))
+        with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal
+            group.write(b"%d" % _NICENESS)
+    except OSError:
+        pass
+    return child
 
 
 def read_job(text: str) -> tuple[bytes, bytes, Filters]:

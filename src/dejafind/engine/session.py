@@ -10,10 +10,17 @@ from dejafind.tree.walk import Recall, Tally, Walk
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
+    from typing import TypeAlias
 
+    from dejafind._native import Paths
+    from dejafind.contents.segments import Contents
     from dejafind.contents.sieve import Sieve
+    from dejafind.engine.resident import Resident
     from dejafind.match.pattern import Pattern
     from dejafind.query import CacheOptions, Entries, Filters
+
+    # A batch, the number of each file in the index, and for a long batch the means to pick paths by place.
+    Numbered: TypeAlias = tuple[Entries, bytes, Paths | None]
 
 # A first walk of a huge tree saves as it goes, so that it never holds more listings than this.
 _MOST_UNSAVED = 24 << 20
@@ -45,11 +52,15 @@ class Wanted:
 class Session:
     """As a context manager it saves on the way out, so flush the output first."""
 
+    resident: "Resident | None" = None  # a watcher's worker sets it for all its sessions
+
     def __init__(
         self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0
     ) -> None:
         self.home = Home(cache.cache_dir) if cache.use_cache else None
         self._starts_indexer = cache.starts_indexer
+        self._may_borrow = cache.use_cache and not cache.starts_indexer  # a command lives too briefly to gain
+        self._has_borrowed = False
         self.on_error = on_error
         self.threads = threads
         self.count_skipped = cache.explain
@@ -78,8 +89,8 @@ class Session:
         """The regular files under a directory, in path order, less some that cannot be `wanted`."""
         walk = Walk(root, filters, _REGULAR_FILES, (), self.on_error)
         walk.with_stamps = stamps
-        store = self.store_serving(walk.real)
-        if not (store and wanted and wanted.within_lines):
+        store = self.store_to_read(walk.real) if wanted and wanted.within_lines else None
+        if not (store and wanted):
             return self.walk(walk)
         from dejafind.engine.sifting import sifted
 
@@ -102,12 +113,39 @@ class Session:
     def ruled_out_bytes(self) -> int:
         return sum(sieve.ruled_out_bytes for sieve in self.sieves.values())
 
+    def store_to_read(self, real: bytes) -> Store | None:
+        """For a search that needs the stamps of files, which a watcher may spare it."""
+        if self._may_borrow and not self.resident:
+            from dejafind.engine import resident_link
+
+            self._may_borrow = False
+            if os.access(resident_link.runtime_directory() + resident_link.CONTROL, os.F_OK):
+                from dejafind.engine.resident import borrow
+
+                self.resident = borrow()
+                self._has_borrowed = self.resident is not None
+        return self.store_serving(real)
+
+    def contents_of(self, store: Store) -> "Contents":
+        from dejafind.contents.segments import Contents
+
+        return self.resident.contents(store) if self.resident else Contents(store)
+
+    def numbered(self, walk: Walk, contents: "Contents") -> "Iterator[Numbered]":
+        """The walk's batches with their stamps."""
+        if self.resident and (kept := self.resident.walk(self, walk)):
+            yield from [(*kept.numbered(contents), kept.table)] if kept.count else []
+            return
+        walk.with_stamps = True
+        for batch in self.walk(walk):
+            yield batch, contents.index.number(batch.stamps), None
+
     def store_serving(self, real: bytes) -> Store | None:
         if self.home is None or self.home.forbids(real):
             return None
         tree = self.home.tree_serving(real)
         if tree not in self.stores:
-            self.stores[tree] = Store(self.home, tree)
+            self.stores[tree] = (self.resident.store if self.resident else Store)(self.home, tree)
         return self.stores[tree]
 
     @property
@@ -155,6 +193,11 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         if kind is not KeyboardInterrupt:
             self.save()
+            if self.resident and self._has_borrowed:
+                from dejafind.engine.resident import give_back
+
+                give_back(self.resident)
+                self.resident = None
 
 
 def inside(tree: bytes, real: bytes) -> bytes:

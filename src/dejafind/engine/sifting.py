@@ -1,6 +1,5 @@
 """Puts the content index between a walk and a scan."""
 
-from dejafind.contents.segments import Contents
 from dejafind.contents.sieve import Sieve
 from dejafind.engine.background import Starter
 
@@ -18,7 +17,7 @@ def sifted(session: "Session", store: "Store", walk: "Walk", wanted: "Wanted") -
     """The walk's files, less those that are known to have no match."""
     if store not in session.sieves:
         session.sieves[store] = Sieve(
-            Contents(store), wanted.patterns, wanted.skips_binary, wanted.exact_totals
+            session.contents_of(store), wanted.patterns, wanted.skips_binary, wanted.exact_totals
         )
     sieve = session.sieves[store]
     sieve.follows_links = walk.filters.follow
@@ -28,10 +27,9 @@ def sifted(session: "Session", store: "Store", walk: "Walk", wanted: "Wanted") -
         session.notes.append(f"index: not used, because {why}")
         yield from session.walk(walk)
         return
-    walk.with_stamps = True
     before = sieve.unknown_cost
-    for batch in session.walk(walk):
-        kept = sieve.sift(batch, sieve.contents.index.number(batch.stamps))
+    for batch, numbers, table in session.numbered(walk, sieve.contents):
+        kept = sieve.sift(batch, numbers, table)
         starter.consider(sieve.unknown_cost - before, damaged=sieve.contents.index.met_damage())
         if kept.count:
             yield kept

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from dejafind.blocks.inputs import ReadOptions
-    from dejafind.engine.session import Session
+    from dejafind.engine.session import Numbered, Session
     from dejafind.tree.walk import Walk
 
 
@@ -22,12 +22,12 @@ def count_tree(
     session: "Session", walk: "Walk", counting: Counting, options: "ReadOptions"
 ) -> "Iterator[Counted]":
     # Widths depend on the C library's tables, so they are not remembered.
-    store = None if counting.rules & COUNT_WIDTH else session.store_serving(walk.real)
+    store = None if counting.rules & COUNT_WIDTH else session.store_to_read(walk.real)
     if store:
-        contents, starter = Contents(store), Starter(session, store, walk)
+        contents, starter = session.contents_of(store), Starter(session, store, walk)
         if contents.files or starter.is_ready():
-            walk.with_stamps = True
-            yield from _count_unknown(session, session.walk(walk), contents, starter, counting, options)
+            batches = session.numbered(walk, contents)
+            yield from _count_unknown(session, batches, contents, starter, counting, options)
             return
     for _, counted in count_batches(session.walk(walk), counting, options):
         yield counted
@@ -35,7 +35,7 @@ def count_tree(
 
 def _count_unknown(
     session: "Session",
-    batches: "Iterator[Entries]",
+    batches: "Iterator[Numbered]",
     contents: Contents,
     starter: Starter,
     counting: Counting,
@@ -43,8 +43,7 @@ def _count_unknown(
 ) -> "Iterator[Counted]":
     known = KnownCounts(contents, counting.rules)
     unindexed_cost = files = read = 0
-    for batch in batches:
-        numbers = contents.index.number(batch.stamps)
+    for batch, numbers, _ in batches:
         rows, wanted = known.look_up(numbers)
         counted = Counted(batch.paths, b"")
         if 1 in wanted:
@@ -53,7 +52,7 @@ def _count_unknown(
             starter.consider(unindexed_cost)
             some = Entries(_native.compress(batch.paths, wanted, 0), wanted.count(1))
             places = _native.positions(wanted)
-            for _, live in count_batches([some], counting, options):
+            for _block, live in count_batches([some], counting, options):
                 _native.scatter(rows, places, live.rows, ROW_SIZE)
                 place_of = memoryview(places).cast("I")
                 counted.errors = {place_of[row]: error for row, error in live.errors.items()}

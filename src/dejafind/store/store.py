@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Store:
-    def __init__(self, home: Home, tree: bytes) -> None:
+    def __init__(self, home: Home, tree: bytes, *, marks_use: bool = True) -> None:
         self.home = home
         self.tree = tree
         self.path = home.pool_of(tree)
@@ -25,7 +25,8 @@ class Store:
             opened = pool.open(self.path)
             self.manifest = Manifest(opened.root)
             self.pool = opened
-            os.utime(self.path)  # its mtime is its last use
+            if marks_use:
+                os.utime(self.path)  # its mtime is its last use
         except FileNotFoundError:
             pass
         except (pool.PoolError, OSError) as error:

@@ -1,7 +1,7 @@
 """Decides which rules are in force in each directory, and which of them outweighs which.
 
-Ignore files are read on every search and never remembered, so an edit to one cannot be missed. The walk asks
-only about directories that hold one.
+Ignore files are read on every walk and never stored, so an edit to one cannot be missed. The walk asks only
+about directories that hold one.
 """
 
 import os
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 BY_GLOB, BY_TYPE, BY_IGNORE_FILE, BY_GIT, HIDDEN = range(-20, -25, -1)
 
 _OWN, _DOT, _GIT, _EXCLUDE = range(4)  # kinds of ignore file, the weightiest first
+_IGNORE_FILES = (b".fdignore", b".rgignore", b".ignore", b".gitignore")
 _REPOSITORY_MARKS = (b".git", b".jj")
 
 
@@ -37,17 +38,40 @@ class Scope:
         self.layers: tuple[Layer, ...] = ()
 
 
+class Consulted:
+    """All that the rules of a walk came from, but for the files that flags name."""
+
+    def __init__(self) -> None:
+        self.presence: dict[bytes, bool] = {}
+        self.texts: dict[bytes, bytes] = {}
+        self.changed_meanwhile = False
+
+    def are_unchanged(self, root: int) -> bool:
+        return (
+            not self.changed_meanwhile
+            and all(os.access(path, os.F_OK) == was for path, was in self.presence.items())
+            and all(_read_regular(root, path) == text for path, text in self.texts.items())
+        )
+
+
 class Scopes:
     """The scopes of one walk. `spelled` is the root as given and `real` as resolved; both end in a slash."""
 
     def __init__(
-        self, filters: "Filters", root: int, spelled: bytes, real: bytes, warn: "Callable[[Exception], None]"
+        self,
+        filters: "Filters",
+        root: int,
+        spelled: bytes,
+        real: bytes,
+        warn: "Callable[[Exception], None]",
+        consulted: Consulted | None = None,
     ) -> None:
         self._filters = filters
         self._root = root
         self._spelled = spelled
         self._real = real
         self._warn = warn
+        self._consulted = consulted
         self._git_global: tuple[Layer, ...] | None = None
         self._kinds: dict[bytes, int] = {}
         if filters.ignore_dot:
@@ -65,6 +89,8 @@ class Scopes:
             above = self._real[:end]
             names = self.markers if self._filters.ignore_parent else _REPOSITORY_MARKS
             present = [name for name in names if os.access(above + name, os.F_OK)]
+            if self._consulted:
+                self._consulted.presence.update({above + name: name in present for name in names})
             scope = self._extend(scope, above, present, self._real[end:], 0)
             end = self._real.index(b"/", end) + 1
         return self._finish(scope)
@@ -137,18 +163,10 @@ class Scopes:
         return ((_native.Rules(rules), prefix, 0, False, note),)
 
     def _read(self, path: bytes) -> bytes:
-        """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us."""
-        try:
-            descriptor = _native.open_below(self._root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        except (OSError, ValueError):  # ValueError: a NUL in a path that git's files gave
-            return b""
-        try:
-            regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
-            return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")) if regular else b""
-        except OSError:
-            return b""
-        finally:
-            os.close(descriptor)
+        text = _read_regular(self._root, path)
+        if self._consulted and self._consulted.texts.setdefault(path, text) != text:
+            self._consulted.changed_meanwhile = True
+        return text
 
     def _load(self, path: bytes) -> "tuple[Rule, ...]":
         text = self._read(path) if path else b""
@@ -169,6 +187,26 @@ class Scopes:
             self._warn(ignore.IgnoreWarning(f"{os.fsdecode(path)}: {problem}"))
 
         return tuple(ignore.file_rules(text, self._filters.ignore_caseless, complain))
+
+
+def _read_regular(root: int, path: bytes) -> bytes:
+    """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us."""
+    try:
+        descriptor = _native.open_below(root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except (OSError, ValueError):  # ValueError: a NUL in a path that git's files gave
+        return b""
+    try:
+        regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")) if regular else b""
+    except OSError:
+        return b""
+    finally:
+        os.close(descriptor)
+
+
+def lies_in_walk(path: bytes) -> bool:
+    """Whether a file that was read is an ignore file in a directory that the walk entered."""
+    return not path.startswith(b"/") and path.rpartition(b"/")[2] in _IGNORE_FILES
 
 
 def _override_rules(filters: "Filters") -> "tuple[Rule, ...]":

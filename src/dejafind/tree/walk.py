@@ -10,11 +10,11 @@ from dejafind import _native
 from dejafind.errors import PatternError
 from dejafind.query import Entries
 from dejafind.tree import freshness
-from dejafind.tree.scopes import Scopes
+from dejafind.tree.scopes import Consulted, Scopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterator, Sequence
+    from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
     from dejafind.query import Filters, Selection
 
@@ -53,6 +53,11 @@ class Tally:
         if self.counts[code] <= 3:
             self.examples.setdefault(code, []).append(path)
 
+    def add_all(self, other: "Tally", codes: "Iterable[int]") -> None:
+        for code in other.counts.keys() & codes:
+            self.counts[code] = self.counts.get(code, 0) + other.counts[code]
+            self.examples[code] = [*self.examples.get(code, ()), *other.examples[code]][:3]
+
 
 class Walk:
     """A walk of the directory `root`; b"" is the current one, spelled without "./"."""
@@ -62,6 +67,7 @@ class Walk:
     with_stamps = False
     threads = 0
     tally: Tally | None = None
+    consulted: Consulted | None = None
 
     def __init__(
         self,
@@ -113,7 +119,9 @@ class Walk:
 
     def _start(self, root: int, recall: Recall, warn: "Callable[[Exception], None]") -> _native.Walk:
         filters, selection = self.filters, self.selection
-        scopes = Scopes(filters, root, self.shown or b"./", os.path.join(self.real, b""), warn)
+        scopes = Scopes(
+            filters, root, self.shown or b"./", os.path.join(self.real, b""), warn, self.consulted
+        )
         sizes = [*selection.sizes, *([] if filters.max_filesize is None else [(0, filters.max_filesize)])]
         after, before = selection.changed_after, selection.changed_before
         warrants: dict[int, int] = {}

@@ -1,0 +1,12 @@
+class Paths:
+    """Packed paths, each ending in NUL, numbered from 0 and found by hash."""
+
+    def __init__(self, paths: bytes, /) -> None: ...
+    def number(self, wanted: bytes, /) -> bytes:
+        """The 32-bit number of each wanted path; the count of paths for one that is not among them."""
+
+    def pick(self, numbers: bytes, /) -> bytes:
+        """The paths with these numbers."""
+
+def stamp_each(root: int, paths: bytes, /) -> bytes:
+    """The stamp of each path, not following a link; zeros where there is none."""

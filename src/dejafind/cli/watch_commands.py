@@ -1,0 +1,130 @@
+"""Which command lines a watcher takes on, and how it runs one in a process that has run others."""
+
+import _locale
+import importlib
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from dejafind import _native
+from dejafind.cli import console, find_flags, grep_arguments, main, wc
+from dejafind.cli.parser import InfoWanted, parse
+from dejafind.errors import DejaError
+from dejafind.watch.worker import Commands
+
+# Loaded before workers are forked, so that they share them.
+_SEARCH_MODULES = (
+    *("cli.find", "cli.find_style", "cli.grep", "cli.grep_json", "cli.grep_lines", "cli.ls_colors"),
+    *("cli.wc_tree", "engine.sifting", "engine.upkeep", "blocks.pieces", "pool.writer"),
+    *("match.file_types", "match.globs", "match.parser", "match.regex"),
+)
+_REHEARSALS = [["find", "--quiet", "^rehears(e|al)$"], ["grep", "--no-config", "--quiet", "rehears(e|al)\\d"]]
+
+
+def commands() -> Commands:
+    for name in _SEARCH_MODULES:
+        importlib.import_module(f"dejafind.{name}")
+    return Commands(_Installation().is_behind, _accepts, _run, _REHEARSALS)
+
+
+def own_script() -> bytes:
+    """The script that this installation's launcher runs."""
+    if os.path.basename(sys.argv[0]) == "dejafind":
+        return os.fsencode(os.path.abspath(sys.argv[0]))
+    return os.fsencode(os.path.join(sysconfig.get_path("scripts"), "dejafind"))
+
+
+class _Installation:
+    """An installer writes every file anew, so the stamps of two tell an upgrade, and another installation."""
+
+    def __init__(self) -> None:
+        self._stamps = self._look(own_script())
+
+    @staticmethod
+    def _look(script: bytes) -> list[bytes]:
+        try:
+            return [_native.stamp_at(-1, path)[:32] for path in (script, os.fsencode(main.__file__))]
+        except OSError:
+            return []
+
+    def is_behind(self, script: bytes) -> bool:
+        return self._look(script) == self._stamps
+
+
+def _accepts(name: str, arguments: list[str], is_watched: Callable[[bytes], bool]) -> bool:
+    """Only a search of watched paths that reads no input and runs no program, and no bad command line."""
+    command, *words = [main.SHIMS[name][0], *arguments] if name in main.SHIMS else arguments or [""]
+    try:
+        paths = _PATHS_OF[command](words) if command in _PATHS_OF else None
+        return bool(paths) and all(
+            path != "-" and "://" not in path and _is_own_path(path) and is_watched(_real(path))
+            for path in paths or ()
+        )
+    except (InfoWanted, DejaError, OSError, ValueError):
+        return False
+
+
+def _real(path: str) -> bytes:
+    return os.getcwdb() if path == "." else os.path.realpath(os.fsencode(path))
+
+
+def _is_own_path(path: str | bytes) -> bool:
+    """Whether it means the same in any process, as /dev/fd/63 does not."""
+    return not os.fsencode(os.path.abspath(path)).lstrip(b"/").startswith((b"dev/fd", b"dev/std", b"proc/"))
+
+
+def _are_plain_files(paths: Iterable[str | bytes]) -> bool:
+    return all(_is_own_path(path) and os.path.isfile(path) and path != "-" for path in paths)
+
+
+def _paths_of_find(words: list[str]) -> list[str] | None:
+    options = find_flags.FindOptions()
+    operands = parse(find_flags.COMMAND, words, options)
+    if options.commands or options.batch_commands or options.list_details or options.completions is not None:
+        return None
+    base = options.base_directory or ""
+    ignore_files = [os.path.join(os.fsencode(base), path) for path in options.ignore_files]
+    if not (options.use_cache and _are_plain_files(ignore_files)):
+        return None
+    return [os.path.join(base, path) for path in operands[1:] or options.search_paths or ["."]]
+
+
+def _paths_of_grep(words: list[str]) -> list[str] | None:
+    if not _are_plain_files(filter(None, [os.environ.get("RIPGREP_CONFIG_PATH")])):
+        return None
+    options, words = grep_arguments.read_flags(words)
+    if options.pre or options.search_zip or options.hostname_program or not options.use_cache:
+        return None
+    pattern_files = [path for path, is_file in options.pattern_sources if is_file]
+    if not _are_plain_files([*pattern_files, *options.ignore_files]):
+        return None
+    if options.mode != "files" and not options.pattern_sources:
+        words = words[1:]
+    operands = grep_arguments.operands_of(options, words)
+    return [os.fsdecode(one or b".") if isinstance(one, bytes) else "-" for one in operands]
+
+
+def _paths_of_wc(words: list[str]) -> list[str] | None:
+    options = wc.Options()
+    names = parse(wc.COMMAND, words, options)
+    if options.name_list is not None or "POSIXLY_CORRECT" in os.environ:
+        return None
+    if not (options.use_cache and _are_plain_files(options.ignore_files)):
+        return None
+    return names or ["."] * options.recursive
+
+
+_PATHS_OF = {"find": _paths_of_find, "grep": _paths_of_grep, "wc": _paths_of_wc}
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    level = _native.current_simd()
+    try:
+        return main.run(main.called_as(name, arguments))
+    finally:
+        console.shim, console.prefix = "", "deja: "
+        _native.use_simd(level)
+        with suppress(Exception):
+            _locale.setlocale(_locale.LC_ALL, "C")

@@ -1,0 +1,272 @@
+"""Each way in which a change could slip past the watcher."""
+
+import ctypes
+import mmap
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from content_searches import FILLER
+from trees import drop_root_powers, in_child, make, mount, mount_overlay, settle, with_own_mounts
+from watching import Watcher, needs_events, until
+
+import dejafind
+from dejafind.engine import resident
+from dejafind.engine.session import Session
+
+NEW = b"new text\n"
+SET_SECUREBITS = 28
+
+
+def found(watcher, root, *flags):
+    return watcher.grep(root, "-l", *flags, "new text").decode().split()
+
+
+def rewrite_keeping_size_and_mtime(path):
+    before = path.stat()
+    path.write_bytes(NEW)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def replace(path):
+    (outside := path.parents[3] / "next").write_bytes(NEW)
+    outside.rename(path)
+
+
+def write_through_a_new_outside_link(path):
+    os.link(path, outside := path.parents[3] / "link")
+    outside.write_bytes(NEW)
+    outside.unlink()
+
+
+def swap_the_directory(path):
+    path.parent.rename(path.parents[3] / "away")
+    make(path.parents[3] / "next", {path.name: NEW}).rename(path.parent)
+
+
+def swap_the_root(path):
+    path.parents[1].rename(path.parents[3] / "away")
+    make(path.parent, {path.name: NEW})
+
+
+def swap_an_ancestor(path):
+    path.parents[2].rename(path.parents[3] / "away")
+    make(path.parent, {path.name: NEW})
+
+
+def remove_and_make_again(path):
+    shutil.rmtree(path.parents[1])
+    make(path.parent, {path.name: NEW})
+
+
+@pytest.mark.parametrize("pauses", [False, True], ids=["at once", "later"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(rewrite_keeping_size_and_mtime, replace, write_through_a_new_outside_link),
+        *(swap_the_directory, swap_the_root, swap_an_ancestor, remove_and_make_again),
+    ],
+)
+def test_a_change_is_seen_and_then_vouched_for(vouching, tree, change, pauses):
+    change(tree / "a/one")
+    if pauses:
+        vouching.catch_up()
+    assert found(vouching, tree) == ["a/one"]
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 0
+    (tree / "a/one").write_text("newer still\n")
+    assert vouching.grep(tree, "-l", "newer still") == b"a/one\n"
+
+
+def test_new_nested_and_renamed_directories(vouching, tree):
+    make(tree, {"x/y/z/deep": NEW})
+    assert found(vouching, tree) == ["x/y/z/deep"]
+    vouching.catch_up()
+    (tree / "x").rename(tree / "a/b/moved")
+    assert found(vouching, tree) == ["a/b/moved/y/z/deep"]
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 0
+    (tree / "a/b/moved/y/z/deep").write_text("newer still\n")
+    assert vouching.grep(tree, "-l", "newer still") == b"a/b/moved/y/z/deep\n"
+
+
+def test_a_directory_that_leaves_takes_its_watches_along(vouching, tree, tmp_path):
+    before = vouching.status()["watches"][0]
+    (tree / "a").rename(tmp_path / "away")
+    assert vouching.catch_up()["unsure"] == 0
+    assert vouching.status()["watches"][0] == before - 4
+
+
+def test_a_file_with_another_link_is_statted(vouching, tree, tmp_path):
+    os.link(tree / "top", tmp_path / "link")
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 1
+    with open(tmp_path / "link", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        mapping[:] = NEW
+        assert found(vouching, tree) == ["top"]
+
+
+@pytest.mark.parametrize("opened_first", [False, True], ids=["opened while watched", "opened before"])
+def test_a_store_through_a_mapping(idle_watcher, tree, opened_first):
+    needs_events(tree)
+    if not opened_first:
+        idle_watcher.watch(tree)
+        assert idle_watcher.statted(tree) == 0
+    with open(tree / "top", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        (tree / "top").read_bytes()  # a reader's close must not pass for the writer's
+        idle_watcher.watch(tree)
+        assert idle_watcher.statted(tree) == 1
+        mapping[:] = NEW
+        assert found(idle_watcher, tree) == ["top"]
+    dejafind.index(tree)
+    assert idle_watcher.statted(tree) == 0
+
+
+@pytest.mark.parametrize(
+    "rules",
+    ["tree/.gitignore", "tree/a/.ignore", "tree/.git/info/exclude", ".ignore", "~/.config/git/ignore"],
+)
+def test_ignore_files_inside_the_tree_and_out(vouching, tree, rules):
+    path = tree.parent / os.path.expanduser(rules)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for text, expected in [("one", {"two", "top"}), ("two", {"one", "top"}), ("", {"one", "two", "top"})]:
+        path.write_text(text)
+        for _ in range(2):  # by the second, its stamp stands for it
+            names = vouching.grep(tree, "-l", "old text").decode().split()
+            assert {Path(name).name for name in names} == expected
+            settle()
+            vouching.statted(tree)
+
+
+def test_an_ignore_file_that_is_a_link_or_is_mapped(vouching, tree, tmp_path):
+    (tmp_path / "rules").write_text("aaa\n")
+    (tree / ".ignore").symlink_to(tmp_path / "rules")
+    (tree / "a/.ignore").write_text("aaa\n")
+    with open(tree / "a/.ignore", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        mapping[:3] = b"bbb"  # the next store will not stamp it
+        settle()
+        vouching.statted(tree)
+        (tmp_path / "rules").write_text("top\n")
+        assert vouching.grep(tree, "-l", "old text") == b"a/b/two\na/one\n"
+        settle()
+        vouching.statted(tree)
+        mapping[:3] = b"one"
+        assert vouching.grep(tree, "-l", "old text") == b"a/b/two\n"
+
+
+def test_other_filters_and_spellings_inherit_stamps_and_doubts(vouching, tree):
+    assert vouching.statted(tree / "a") == 0
+    (tree / "a/b/two").write_bytes(NEW)
+    vouching.catch_up()
+    assert vouching.grep(tree / "a", "-l", "new text", "./b") == b"./b/two\n"
+    assert vouching.grep(tree, "-l", "-gtw*", "new text", str(tree)) == b"%b/a/b/two\n" % bytes(tree)
+    assert found(vouching, tree / "a") == ["b/two"]
+
+
+def test_counts_follow_changes(vouching, tree):
+    def total():
+        told = vouching.deja("wc", "-rl", "--total=only", "--explain", cwd=tree)
+        assert b"watcher: 23 files" in told.stderr
+        return int(told.stdout)
+
+    assert total() == 23
+    (tree / "top").write_text("1\n2\n3\n4\n\n")
+    assert total() == 27
+
+
+def test_a_directory_that_can_no_longer_be_searched(tree):
+    def as_a_mere_owner():
+        ctypes.CDLL(None).prctl(SET_SECUREBITS, ctypes.c_ulong(1))  # or root regains its powers at each exec
+        drop_root_powers()
+        dejafind.index(tree)
+        with Watcher() as watcher:
+            watcher.watch(tree)
+            for mode in (0o700, 0o400, 0o000, 0o700):
+                (tree / "a").chmod(mode)
+                for _ in range(2):
+                    assert watcher.deja("grep", "zzz", cwd=tree).returncode == (1 if mode == 0o700 else 2)
+                    watcher.grep(tree, "zzz")
+                    watcher.catch_up()
+
+    in_child(as_a_mere_owner)
+
+
+@pytest.mark.parametrize("place", ["a", "a/one", ".", ".."])
+def test_a_mount(tree, tmp_path, place):
+    other = make(tmp_path / "other", {"tree/a/one": NEW, "tree/top": "old text\n"})
+
+    def mounted():
+        with Watcher() as watcher:
+            watcher.watch(tree)
+            watcher.statted(tree)
+            mount("--bind", other / "tree" / place, tree / place)
+            assert found(watcher, tree) == ["a/one"]
+            dejafind.index(tree)
+            watcher.statted(tree)
+            (other / "tree/a/one").write_text("newer still\n")
+            assert watcher.grep(tree, "-l", "newer still") == b"a/one\n"
+
+    with_own_mounts(mounted)
+
+
+def test_an_overlay_is_served_but_not_vouched_for(tree, tmp_path):
+    def mounted():
+        mount_overlay(merged := tmp_path / "merged", tree)
+        with Watcher() as watcher:
+            assert "overlay" in watcher.watch(merged)["untracked"]
+            (merged / "top").write_bytes(NEW)
+            assert found(watcher, merged) == ["top"]
+
+    with_own_mounts(mounted)
+
+
+def test_the_queue_overflows(vouching, tree):
+    events = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    if events > 100_000:
+        pytest.skip("the queue is too long to fill quickly")
+    vouching.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, vouching.process.pid, os.WSTOPPED)
+    for number in range(events + 1):
+        os.close(os.open(tree / f"filler/{number % 2}", os.O_RDONLY))
+    (tree / "top").write_bytes(NEW)
+    vouching.process.send_signal(signal.SIGCONT)
+    assert found(vouching, tree) == ["top"]
+    assert vouching.catch_up()["restarts"] == 1
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 0
+
+
+@pytest.mark.parametrize("limit", [4, 20, 50])
+def test_it_takes_half_of_the_watches_and_stats_the_rest(tree, limit):
+    needs_events(tree)
+    with Watcher(f"kernel.watch_limit = lambda: {limit}") as watcher:
+        status = watcher.watch(tree)
+        assert status["untracked"] or status["short_of_watches"]
+        told = b"".join(path.read_bytes() for path in Path(f"/proc/{watcher.process.pid}/fdinfo").iterdir())
+        assert told.count(b"inotify wd:") <= limit // 2
+        assert 0 < watcher.statted(tree) <= 23
+        for name in FILLER:
+            (tree / name).write_bytes(NEW)
+        assert len(found(watcher, tree)) == len(FILLER)
+
+
+def test_the_index_is_kept_current(tree):
+    needs_events(tree)
+    with Watcher("tree._QUIET_BEFORE_INDEXING = 0.01") as watcher:
+        watcher.watch(tree)
+        (tree / "top").write_bytes(NEW)
+        until(lambda: not watcher.catch_up()["indexing"])
+        assert b" 23 ruled out, 0 read" in watcher.deja("grep", "--explain", "zzz", cwd=tree).stderr
+
+
+def test_python_is_spared_the_stats_too(vouching, tree, monkeypatch):
+    statted, save = [], Session.save
+    monkeypatch.setattr(Session, "save", lambda self: (statted.append(self.notes[-1]), save(self)))
+    monkeypatch.setattr(resident, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(vouching.home))
+    assert list(dejafind.grep("new text", tree)) == []
+    (tree / "top").write_bytes(NEW)
+    assert [match.path for match in dejafind.grep("new text", tree)] == [str(tree / "top")]
+    assert statted == [f"watcher: 23 files, of which {count} were in doubt" for count in (0, 1)]

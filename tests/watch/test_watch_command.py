@@ -1,0 +1,80 @@
+"""deja watch start, stop, status, run and unit, as installed."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from installed import install
+from programs import run
+from trees import make
+from watching import until
+
+from dejafind.watch import kernel
+
+
+@pytest.fixture
+def watch(tmp_path, monkeypatch):
+    launcher, runtime = install(tmp_path / "a prefix"), tempfile.mkdtemp(prefix="deja-", dir="/tmp")
+    monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
+
+    def command(*arguments):
+        result = run([launcher, "watch", *arguments], cwd=tmp_path, text=True)
+        assert "Traceback" not in result.stderr
+        return result.returncode, result.stdout + result.stderr
+
+    command.launcher = launcher
+    yield command
+    command("stop")
+    shutil.rmtree(runtime)
+
+
+def test_start_status_and_stop(watch, tmp_path):
+    make(tmp_path, {"one/inner/": "", "two/": ""})
+    assert watch("status") == (1, "no watcher is running\n")
+    assert watch("start", "one/inner", "two")[0] == 0
+    assert os.stat(os.environ["XDG_RUNTIME_DIR"] + "/dejafind").st_mode & 0o777 == 0o700
+    assert watch("start", "one")[0] == 0
+    status, told = watch("status")
+    assert status == 0
+    assert [line.split(":")[0] for line in told.splitlines()[1:]] == [f"{tmp_path}/two", f"{tmp_path}/one"]
+    assert watch("run") == (2, "deja: a watcher is running already; see deja watch status\n")
+    assert watch("stop", "one/inner") == (2, f"deja: one/inner: watched only as part of {tmp_path}/one\n")
+    assert watch("stop", "one") == (0, f"{tmp_path}/one: no longer watched\n")
+    assert watch("stop", "one") == (2, "deja: one: not watched\n")
+    assert watch("stop", "two")[0] == 0
+    assert watch("status")[0] == 1
+    assert os.listdir(os.environ["XDG_RUNTIME_DIR"] + "/dejafind") == []
+
+
+def test_the_foreground_ends_on_a_signal(watch, tmp_path):
+    make(tmp_path, {"one/": ""})
+    with subprocess.Popen([watch.launcher, "watch", "run", tmp_path / "one"]) as watcher:
+        until(lambda: f"{tmp_path}/one: " in watch("status")[1])
+        watcher.terminate()
+    assert watcher.returncode == 0
+    assert watch("status")[0] == 1
+
+
+def test_refusals(watch, tmp_path):
+    make(tmp_path, {"file": "", "one/": ""})
+    assert watch("start", "missing") == (2, "deja: missing: No such file or directory\n")
+    assert watch("start", "file") == (2, "deja: file: Not a directory\n")
+    assert watch("strat") == (2, "deja: unknown action 'strat'; did you mean start?\n")
+    os.mkdir(directory := os.environ["XDG_RUNTIME_DIR"] + "/dejafind")
+    os.chmod(directory, 0o755)
+    status, told = watch("start", "one")
+    assert status == 2
+    assert told.endswith(f"deja: {directory}: not a directory that only this user may enter\n")
+
+
+def test_the_unit_quotes_for_systemd(watch, tmp_path):
+    make(tmp_path, {'100% "$HOME"\n/': ""})
+    expected = f'ExecStart="{watch.launcher}" watch run "{tmp_path}/100%% \\x22$$HOME\\x22\\x0a"\n'
+    assert expected in watch("unit", '100% "$HOME"\n')[1]
+
+
+def test_the_limit_is_the_kernels():
+    with open("/proc/sys/fs/inotify/max_user_watches") as file:
+        assert 0 < kernel.watch_limit() <= int(file.read())
