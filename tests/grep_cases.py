@@ -128,6 +128,7 @@ def is_explained(arguments, root, theirs):
         or ("-v" in flags and has_limit and flags & {"-A1", "-A2", "-C1", "-C2"})
         or {"--null-data", "--json", "^"} <= flags
         or ({"--crlf", "^$"} <= flags and flags & {"--passthru", "--stop-on-nonmatch"})
+        or ({"-v", "--stats"} <= flags and b"\0" in texts)
         or ("--path-separator=|" in flags and any(flag.startswith("--hyperlink") for flag in flags))
         or ({"-U", "--vimgrep"} <= flags and flags & {"-M8", "-M12"})
         or ("-P" in flags and "\u0301".encode() in texts)  # whether \w takes marks depends on PCRE2's version

@@ -73,6 +73,7 @@ PROJECT = {
         "--files -q",
         "--files -g nothing",
         "--json --no-json --dfa-size-limit 1G --regex-size-limit=10M --block-buffered --mmap foo",
+        "-U -m2 'o\\s?'",
         "-U --multiline-dotall 'Foo.foo'",
     ],
 )

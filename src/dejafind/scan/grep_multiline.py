@@ -50,15 +50,19 @@ class Matches:
         for first, past in (
             self._first_of_lines() if plan.options.invert else plan.spans(text, 0, len(text) + 1)
         ):
+            if not room:
+                break
+            room -= 1  # the limit counts matches, even those on one line
             if past < last_end:
                 continue
             start = find_cut(text, terminator, last_start, first, True) or last_start
             end = find_cut(text, terminator, max(past - 1, first), len(text), False) or len(text)
-            if start == end or end == last_end or not self._meets_conditions(start, end):
+            if start == end or end == last_end:
                 continue
-            if not room:
-                break
-            room, last_start, last_end = room - 1, start, end
+            if not self._meets_conditions(start, end):
+                room += 1
+                continue
+            last_start, last_end = start, end
             groups.append((groups.pop()[0] if groups and groups[-1][1] >= start else start, end))
         return groups
 
