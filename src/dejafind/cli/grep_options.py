@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 
 class Options(GrepOptions):
+    starts_indexer = True
     # "lines", "json", "count", "count-matches", "files-with-matches", "files-without-match",
     # or one that searches nothing: "files", "type-list", "pcre2-version", "generate".
     mode = "lines"

@@ -56,7 +56,10 @@ class Grep:
             return None
         skips_binary = plan.detects_binary and options.binary == "skip"
         return Wanted(
-            [plan.pattern, *plan.required], skips_binary=skips_binary, exact_totals=options.exact_totals
+            [plan.pattern, *plan.required],
+            skips_binary=skips_binary,
+            exact_totals=options.exact_totals,
+            within_lines=not (options.multiline or options.null_data),
         )
 
     def findings(
