@@ -1,9 +1,20 @@
-"""Seeded trees, ignore files and command lines, for holding the walk to fd and ripgrep."""
+"""Seeded trees, ignore files and command lines, for holding the walk to fd and ripgrep.
+
+`python tests/find_cases.py FIRST COUNT` runs 100 command lines on each of COUNT trees, and prints what differs.
+"""
 
 import os
 import random
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
-from trees import make
+from programs import peer, run
+from trees import make, settle
+
+_COLORS = "di=01;34:ln=36:or=41;1:ex=38;5;10:*.c=33:*.TXT=4;35:*.gz=31:*.tar.gz=91:*file=48;2;1;2;3:pi=0"
 
 _DIRECTORIES = ["a", "b", "src", ".d", "Sub dir", "x.o", "é"]
 _FILES = [
@@ -226,3 +237,61 @@ def rg_files_arguments(chance, root, directories):
     ]
     paths = [_spell(chance, root, pick(directories)) for _ in range(pick([0, 1, 1, 2]))]
     return ["--files", "-0", *_some(chance, flags, 3), "--", *paths]
+
+
+def surroundings(root, command):
+    pools = root / f"pools-{command}"
+    environment = {"HOME": str(root / "home"), "LS_COLORS": _COLORS, "DEJA_CACHE_DIR": str(pools)}
+    return {"cwd": root / "top", "env": environment}
+
+
+def outcome(arguments, result):
+    """fd prints in no fixed order, and loses the bytes that are not UTF-8 from a path that it rewrites."""
+    output = result.stdout
+    if any(word.startswith(("--color", "--format", "--path-separator", "--hyperlink")) for word in arguments):
+        output = output.decode(errors="replace").encode()
+    return result.returncode, sorted(output.replace(b"\0", b"\0\n").split(b"\n"))
+
+
+def _forked_deja(arguments, cwd, env):
+    """Without the start of Python, which would be most of a long run."""
+    from dejafind.cli import find, grep, main  # noqa: F401
+
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        os.dup2(writing, 1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.chdir(cwd)
+        os.environ.update(env)
+        try:
+            os._exit(main.run(arguments))
+        finally:
+            os._exit(99)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        output = pipe.read()
+    return subprocess.CompletedProcess(arguments, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), output)
+
+
+def _long_run(seeds, scratch):
+    worlds = {seed: make_world(scratch / str(seed), seed) for seed in seeds}
+    settle()
+    for seed, directories in worlds.items():
+        root, chance = scratch / str(seed), random.Random(seed)
+        for ours, theirs, generate in [("find", "fd", fd_arguments)] * 80 + [
+            ("grep", "rg", rg_files_arguments)
+        ] * 20:
+            arguments, setting = generate(chance, root, directories), surroundings(root, ours)
+            status, lines = outcome(arguments, _forked_deja([ours, *arguments], **setting))
+            their_status, their_lines = outcome(arguments, run([peer(theirs), *arguments], **setting))
+            if (status, lines) != (their_status, their_lines):
+                extra, missing = {*lines} - {*their_lines}, {*their_lines} - {*lines}
+                print(seed, theirs, shlex.join(arguments), status, their_status, [*extra][:2], [*missing][:2])
+        print(seed, "done", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    with tempfile.TemporaryDirectory() as directory:
+        _long_run(range(first, first + count), Path(directory))

@@ -14,14 +14,15 @@ if TYPE_CHECKING:
 class TreeOptions(Filters, Selection):
     """What the flags that choose entries have said."""
 
-    no_ignore = False
+    no_ignore = unrestricted = False
     exact_depth: int | None = None
     newer: str | None = None
     older: str | None = None
 
     def settle(self) -> None:
         """Work out what depends on several flags, once all are known."""
-        if self.no_ignore:
+        self.hidden |= self.unrestricted
+        if self.no_ignore or self.unrestricted:
             self.ignore_dot = self.ignore_vcs = False
         if self.exact_depth is not None:
             if self.max_depth is not None or self.min_depth:
@@ -70,17 +71,17 @@ def _owner_test(text: str, what: str, look_up: "Callable[[str], int]") -> tuple[
 
 
 _OTHER_FILTERS = (
-    *switch("-H --hidden", "Include hidden files and directories.", "--no-hidden", hidden=True),
-    *switch(
-        "-I --no-ignore", "Disregard .gitignore, .ignore and .fdignore files.", "--ignore", no_ignore=True
-    ),
+    Flag("-H --hidden", "Include hidden files and directories. Undo with --no-hidden.", sets(hidden=True)),
+    Flag("--no-hidden", "", sets(hidden=False, unrestricted=False)),
+    Flag("-I --no-ignore", "Disregard every kind of ignore file. Undo with --ignore.", sets(no_ignore=True)),
+    Flag("--ignore", "", sets(no_ignore=False, unrestricted=False)),
     *switch("--no-ignore-vcs", "Disregard git's ignore files.", "--ignore-vcs", ignore_vcs=False),
     *switch(
         "--no-require-git", "Obey .gitignore outside a repository too.", "--require-git", require_git=False
     ),
     Flag("--no-ignore-parent", "Disregard ignore files above the searched path.", sets(ignore_parent=False)),
     Flag("--no-global-ignore-file", "Disregard ~/.config/fd/ignore.", sets(ignore_own_global=False)),
-    Flag("-u --unrestricted", "Search everything. The same as -H -I.", sets(hidden=True, no_ignore=True)),
+    Flag("-u --unrestricted", "Search everything. The same as -H -I.", sets(unrestricted=True)),
     Flag(
         "--ignore-file",
         "Obey another file in the syntax of .gitignore. The tree's own ignore files outweigh it.",

@@ -33,7 +33,7 @@ def _escape(codes: bytes) -> bytes:
         elif number in (39, 49):
             colors[ground] = b""
         elif ground in colors and number % 10 < 8:
-            colors[ground] = b"%d" % number
+            colors[ground] = b"%d8;5;%d" % (ground, 8 + number % 10) if number >= 90 else b"%d" % number
     parts = [*(b"%d" % effect for effect in sorted(effects)), colors[4], colors[3]]
     return b"\x1b[%sm" % b";".join(filter(None, parts)) if any(parts) else b""
 

@@ -40,4 +40,4 @@ def _asks_for_case(patterns: list[str], syntax: str) -> bool:
         return any(map(str.isupper, "".join(patterns)))
     from dejafind.match.regex import asks_for_case
 
-    return asks_for_case(patterns)
+    return any(map(asks_for_case, patterns))

@@ -136,11 +136,11 @@ def _reads(nodes: list[Node]) -> int:
     return reads
 
 
-def asks_for_case(patterns: "Sequence[str]") -> bool:
-    """Whether fd's smart case would mind case for these regexes taken together."""
+def asks_for_case(pattern: str) -> bool:
+    """Whether fd's smart case would mind case for this regex."""
     options = Options(syntax="regex", terminator=b"\0", names=True, dotall=True, unicode=True)
     options.multiline = options.crlf = options.refuse_nul = False
-    return not _may_ignore_case(Parser(patterns, options, caseless=False))
+    return not _may_ignore_case(Parser([pattern], options, caseless=False))
 
 
 def _may_ignore_case(parser: Parser) -> bool:
