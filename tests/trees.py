@@ -71,10 +71,14 @@ def mount(*arguments):
 
 def mount_coarse_ext4(directory):
     """Its 128-byte inodes have room only for whole seconds."""
+    mount_ext4(directory, "-I 128")
+
+
+def mount_ext4(directory, options):
     image = f"{directory}.img"
     os.makedirs(directory, exist_ok=True)
     made = subprocess.run(
-        f"PATH=$PATH:/sbin mkfs.ext4 -q -I 128 '{image}' 16M", shell=True, capture_output=True
+        f"PATH=$PATH:/sbin mkfs.ext4 -q {options} '{image}' 16M", shell=True, capture_output=True
     )
     if made.returncode:
         pytest.skip()
@@ -82,11 +86,11 @@ def mount_coarse_ext4(directory):
     os.rmdir(os.path.join(directory, "lost+found"))
 
 
-def mount_overlay(directory, *lowers):
+def mount_overlay(directory, *lowers, options=""):
     upper, work = f"{directory}.upper", f"{directory}.work"
     for path in (directory, upper, work):
         os.makedirs(path, exist_ok=True)
-    options = f"lowerdir={':'.join(map(str, lowers))},upperdir={upper},workdir={work}"
+    options = f"lowerdir={':'.join(map(str, lowers))},upperdir={upper},workdir={work}{options}"
     mount("-t", "overlay", "-o", options, "overlay", directory)
 
 

@@ -156,7 +156,7 @@ static void consider(visitor *self, entry *it, size_t matched)
                     satisfies(self, it, &plan->conditions);
     if (selected) {
         stamp when = plan->with_stamps && have_status(self, it) ? stamp_of(&it->status) : (stamp){0};
-        if (!self->warrant)
+        if (!self->warrant || (it->statted && is_encrypted(&it->status)))
             when.inode = 0; /* so that nothing remembered can be taken for this file */
         report(self, SELECTED, it->kind, plan->with_stamps ? &when : NULL);
     }

@@ -20,6 +20,12 @@ int open_below(int directory, const char *path, int flags);
 int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
 stamp stamp_of(const struct statx *status);
 
+/* Adding or removing the key changes what such a file or directory shows, and moves no stamp. */
+static inline bool is_encrypted(const struct statx *status)
+{
+    return status->stx_attributes & STATX_ATTR_ENCRYPTED;
+}
+
 /* Appends each entry but . and .. as its d_type, its name and a NUL. */
 int read_directory(int descriptor, buffer *entries, size_t *count);
 bool directory_is_empty(int parent, const char *name);

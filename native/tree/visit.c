@@ -65,15 +65,17 @@ int directory_descriptor(visitor *self)
 }
 
 /* Takes note of which directory this is. False if the walk must not enter it. */
-static bool arrive(visitor *self, stamp now)
+static bool arrive(visitor *self, const struct statx *status)
 {
+    stamp now = stamp_of(status);
     const walk_plan *plan = self->plan;
     if (plan->one_file_system && now.device != plan->root_device) {
         note(self, OTHER_FILE_SYSTEM);
         return false;
     }
     if (now.device != self->device)
-        self->warrant = plan->warrant(plan->asker, self->device = now.device, self->job->path);
+        self->device_warrant = plan->warrant(plan->asker, self->device = now.device, self->job->path);
+    self->warrant = is_encrypted(status) ? 0 : self->device_warrant;
     if (plan->follow) {
         self->job->ancestors[self->job->depth].device = now.device;
         self->job->ancestors[self->job->depth].inode = now.inode;
@@ -105,7 +107,7 @@ static int try_remembered(visitor *self, const listing *known)
                    AT_STATX_FORCE_SYNC, &status))
         return READ_CHANGED;
     stamp now = stamp_of(&status);
-    if (!arrive(self, now))
+    if (!arrive(self, &status))
         return REUSED;
     if (!self->warrant || self->warrant != known->warrant || memcmp(&now, &known->stamp, sizeof now))
         return READ_CHANGED;
@@ -129,7 +131,7 @@ static void read_live(visitor *self, int why)
         return;
     }
     stamp now = stamp_of(&status);
-    if (!arrive(self, now))
+    if (!arrive(self, &status))
         return;
     const char *key = spell(self, plan->pooled, strlen(plan->pooled), 0);
     listing *names = listing_read(self->descriptor, key, self->spelled.length);

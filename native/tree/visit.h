@@ -90,7 +90,7 @@ typedef struct {
     job *job, *last; /* the job in hand; the end of the list of those found under it */
     job found;       /* the head of that list, which holds the output before the first */
     int descriptor;
-    uint64_t device, warrant;
+    uint64_t device, device_warrant, warrant;
     size_t produced, statted;
     bool failed;
 } visitor;

@@ -21,7 +21,7 @@ from trees import (
 
 import dejafind
 from dejafind import _native
-from dejafind.contents import building, sieve
+from dejafind.contents import building, sieve, writing
 from dejafind.tree import freshness
 
 OLD, NEW = b"old words here\n", b"fresh needle!!\n"
@@ -99,6 +99,23 @@ def test_a_second_store_through_a_mapping_is_seen(on_each_file_system):
     on_each_file_system(scenario)
 
 
+def test_a_store_through_a_mapping_just_after_the_read_is_seen(on_each_file_system, monkeypatch):
+    def scenario(tree):
+        page, build = shared_mapping(tree / "it"), building.build
+        page[:] = OLD
+
+        def then_store(*arguments):
+            segment = build(*arguments)
+            page[:] = NEW
+            return segment
+
+        monkeypatch.setattr(building, "build", then_store)
+        dejafind.index(tree)
+        assert finds_the_needle(tree)
+
+    on_each_file_system(scenario)
+
+
 def test_a_file_open_for_writing_is_left_to_be_searched_live(on_each_file_system):
     def scenario(tree):
         with open(tree / "it", "r+b"):  # as it is all through a long write
@@ -160,6 +177,44 @@ def test_what_was_indexed_survives_a_power_cut_or_is_unknown(tmp_path):
         assert (tmp_path / "after/it").read_bytes() == OLD
 
     with_own_mounts(scenario)
+
+
+def test_the_source_is_synced_between_the_read_and_the_commit(tmp_path, monkeypatch):
+    """A long write can end after the first sync, under a stamp that is already old."""
+    steps = []
+
+    def record(module, name):
+        original = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda *given, **named: steps.append(name) or original(*given, **named)
+        )
+
+    for module, name in ((_native, "sync_file_system"), (building, "build"), (writing, "add")):
+        record(module, name)
+    dejafind.index(make(tmp_path, FILLER))
+    assert steps == ["sync_file_system", "build", "sync_file_system", "add"]
+
+
+def test_overlays_that_cannot_vouch_for_contents_are_left_out(tmp_path):
+    def scenario():
+        mount_coarse_ext4(image := tmp_path / "image")
+        mount_overlay(merged := tmp_path / "merged", make(image, {"whole seconds": OLD}))
+        time.sleep(1.05)
+        assert dejafind.index(make(merged, {"upper": OLD}))[1:3] == (1, 1)
+        mount_overlay(tmp_path / "volatile", image, options=",volatile")
+        with pytest.raises(dejafind.DejaError, match="volatile"):
+            dejafind.index(tmp_path / "volatile")
+
+    with_own_mounts(scenario)
+
+
+def test_a_setting_admits_another_file_system(tmp_path, private_home, monkeypatch):
+    tree = make(tmp_path, FILLER)
+    monkeypatch.setattr(freshness, "file_system", lambda _: "zfs")
+    with pytest.raises(dejafind.DejaError, match="zfs is not trusted"):
+        dejafind.index(tree)
+    make(private_home, {".config/dejafind/config.toml": 'trust_file_systems = ["zfs"]'})
+    assert dejafind.index(tree).added == len(FILLER)
 
 
 def test_contents_on_tmpfs_are_never_remembered(tmp_path):

@@ -122,6 +122,26 @@ def test_one_change_costs_a_small_write(tree):
     assert dejafind.index(tree) == (done.files, 0, 0, done.pool_size)
 
 
+def test_a_renamed_directory_stays_indexed(tmp_path):
+    dejafind.index(tree := make(tmp_path, FILLER))
+    os.rename(tree / "filler", tree / "moved")
+    dejafind.index(tree)
+    assert grep_checked(tree, "needle").read == 0
+
+
+def test_indexing_one_subtree_keeps_the_others(tmp_path):
+    dejafind.index(tree := make(tmp_path, FILLER))
+    for number in range(12):
+        dejafind.index(make(tree / f"new{number}", {"it": "text"}))
+    assert grep_checked(tree, "needle").read == 0
+
+
+def test_a_pool_at_its_cap_makes_room_from_what_is_outdated(tmp_path, monkeypatch):
+    monkeypatch.setattr("dejafind.store.home.Home.cap", 160_000)
+    for _ in range(3):
+        assert dejafind.index(make(tmp_path, FILLER)).added == len(FILLER)
+
+
 def test_outdated_and_small_segments_are_folded_away(tree):
     for number in range(30):
         make(tree, {f"filler/{number}": f"version {number}\n"})

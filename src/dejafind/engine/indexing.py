@@ -49,6 +49,7 @@ class _Run:
         self.tree = tree
         self.guards = Guards(tree, store.home.admitted)
         self.groups: list[Files] = []
+        self.homeless: dict[bytes, bytes] = {}  # paths by stamp, from dropped segments, that the walk missed
         self.files = self.unknown = self.missed = self.futile_cost = 0
 
     def plan(self, contents: Contents, *, patient: bool = True) -> None:
@@ -58,6 +59,7 @@ class _Run:
         newest = 0
         for path, stamp in self._unknown_files(contents):
             self.unknown += 1
+            self.homeless.pop(stamp, None)
             ctime = STAMP.unpack(stamp)[4]
             trusted = self.guards.trusts(path, stamp) and self.store.allows(path)
             if trusted and ctime < settled:
@@ -151,20 +153,20 @@ def index(
 
 
 def _refresh(run: _Run, progress: Progress) -> None:
+    # Outdated segments go first, to make room. The walk then finds their files, wherever they are now.
     contents = Contents(run.store)
-    if damaged := building.damaged(contents):
-        run.commit(partial(writing.drop, names=damaged))
+    retired, current = building.retire(contents, run.tree)
+    run.homeless = {stamp: path for path, stamp in current}
+    if dropped := [*retired, *building.damaged(contents)]:
+        run.commit(partial(writing.drop, names=dropped))
         contents = Contents(run.store)
     run.plan(contents)
     run.session.save()
-    retired, current = building.retire(contents, run.tree)
-    for path, stamp in current:
+    for stamp, path in run.homeless.items():
         if run.guards.trusts(path, stamp) and run.store.allows(path):
             building.place(run.groups, path, stamp)
+    upkeep.compact_if_due(run.store, wait=True, room=sum(group.cost for group in run.groups) // 4)
     run.build(progress)
-    if retired:
-        run.commit(partial(writing.drop, names=retired))
-    upkeep.compact_if_due(run.store, wait=True)
 
 
 def _take(lock: int, *, wait: bool) -> bool:

@@ -24,9 +24,12 @@ def save_query(sieve: "Sieve") -> None:
         compact_if_due(sieve.store)
 
 
-def compact_if_due(store: Store, *, wait: bool = False) -> None:
-    if store.pool and store.manifest.garbage > max(store.pool.size // 2, _NEGLIGIBLE):
-        compact(store, wait=wait)
+def compact_if_due(store: Store, *, wait: bool = False, room: int | None = None) -> None:
+    """`room` is about how many bytes are soon to be added, if garbage must not keep them out."""
+    if store.pool and (garbage := store.manifest.garbage):
+        is_tight = room is not None and store.pool.size + room + _NEGLIGIBLE > store.home.cap
+        if is_tight or garbage > max(store.pool.size // 2, _NEGLIGIBLE):
+            compact(store, wait=wait)
 
 
 def compact(store: Store, *, wait: bool = False) -> bool:

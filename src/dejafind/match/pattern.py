@@ -57,6 +57,8 @@ class Options:
 class Pattern:
     """A compiled pattern. Threads may share it."""
 
+    is_text = False  # it is plain strings
+
     def __init__(self, matcher: _native.Matcher, requirement: "Callable[[], Requirement | None]") -> None:
         self.matcher = matcher
         self.group_count = 0
@@ -171,7 +173,9 @@ def compile_strings(
         return of_strings(strings, wide)
 
     crlf = options.drops_carriage_return()
-    return Pattern(_native.Matcher(options.terminator, crlf=crlf, word=word, literals=plan), requirement)
+    pattern = Pattern(_native.Matcher(options.terminator, crlf=crlf, word=word, literals=plan), requirement)
+    pattern.is_text = not options.word and not options.whole
+    return pattern
 
 
 def literal_plan(

@@ -16,6 +16,13 @@ def _base(variable: bytes, fallback: bytes) -> bytes:
     return base if base.startswith(b"/") else os.path.expanduser(fallback)
 
 
+def _absolute(path: bytes) -> bytes:
+    try:
+        return os.path.abspath(path)
+    except FileNotFoundError:  # the current directory is gone, so no pool will be found or made
+        return path
+
+
 def settings_path() -> bytes:
     return (
         os.environb.get(b"DEJA_CONFIG") or _base(b"XDG_CONFIG_HOME", b"~/.config") + b"/dejafind/config.toml"
@@ -35,10 +42,8 @@ class Home:
         """Raises UsageError for a bad setting."""
         chosen = chosen or os.environb.get(b"DEJA_CACHE_DIR")
         self._by_default = not chosen
-        self.directory = (
-            os.path.abspath(chosen) if chosen else _base(b"XDG_CACHE_HOME", b"~/.cache") + b"/dejafind"
-        )
-        if b"DEJA_CONFIG" in os.environb or os.access(settings_path(), os.F_OK):
+        self.directory = _absolute(chosen) if chosen else _base(b"XDG_CACHE_HOME", b"~/.cache") + b"/dejafind"
+        if os.environb.get(b"DEJA_CONFIG") or os.access(settings_path(), os.F_OK):
             from dejafind.store import settings
 
             cap, self.never, self.admitted = settings.load(settings_path(), self.directory)

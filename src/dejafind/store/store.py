@@ -48,10 +48,7 @@ class Store:
         return tuple(tables)
 
     def read(self, extent: pool.Extent | None) -> memoryview | None:
-        try:
-            return self.pool.read(extent) if self.pool and extent else None
-        except pool.PoolDamaged:
-            return None
+        return _read(self.pool, extent)
 
     def update(
         self,
@@ -82,7 +79,7 @@ class Store:
             self.pool = pool.open(self.path, create=True)
         with self.pool.rewrite(wait=wait) if rewrite else self.pool.transaction(wait=wait) as transaction:
             manifest = Manifest(transaction.base.root)
-            if rewrite or manifest.tree is None:
+            if rewrite or _read(transaction.base, manifest.tree) is None:
                 manifest.tree = transaction.append(self.tree)
             change(transaction, manifest)
             end = transaction.append().offset
@@ -91,3 +88,10 @@ class Store:
             transaction.root = bytes(manifest)
         self.written += end - (0 if rewrite else transaction.base.size)
         self.manifest = manifest
+
+
+def _read(source: pool.Pool | None, extent: pool.Extent | None) -> memoryview | None:
+    try:
+        return source.read(extent) if source and extent else None
+    except pool.PoolDamaged:
+        return None
