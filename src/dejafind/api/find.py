@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from dejafind.api.arguments import Path, check_choice, check_whole_numbers, several
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
 from dejafind.query import TYPE_NAMES, CacheOptions, Filters, Selection
 from dejafind.tree.walk import Walk
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def find(
@@ -33,6 +36,7 @@ def find(
     cache: bool = True,
     cache_dir: Path | None = None,
     threads: int = 0,
+    client: "Client | None" = None,
     on_error: Callable[[Exception], None] | None = None,
 ) -> Iterator[str]:
     """The paths whose names match, in path order, as `deja find` gives them. See docs/python.md.
@@ -68,7 +72,13 @@ def find(
     options = CacheOptions()
     options.use_cache = cache
     options.cache_dir = None if cache_dir is None else os.fsencode(cache_dir)
-    session = Session(options, on_error or (lambda _: None), threads)
+    on_error = on_error or (lambda _: None)
+    if client is None:
+        session = Session(options, on_error, threads)
+    else:
+        from dejafind.cluster.find import ClusterSession
+
+        session = ClusterSession(options, on_error, threads, client)
     matchers = matchers_for(selection)
     return _paths(session, [Walk(root, filters, selection, matchers, session.on_error) for root in roots])
 

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dejafind.api.arguments import Path, Source, check_choice, check_whole_numbers, operands_of, several
 from dejafind.blocks.inputs import Descriptor, Stream
@@ -14,6 +14,9 @@ from dejafind.match.file_types import FileTypes
 from dejafind.match.ignore import IgnoreWarning
 from dejafind.scan.grep_decoding import codec_for
 from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, FileReport, Format, Line, Plan
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 class Match(NamedTuple):
@@ -51,6 +54,7 @@ def grep(
     cache: bool = True,
     cache_dir: Path | None = None,
     threads: int = 0,
+    client: "Client | None" = None,
     on_error: Callable[[Exception], None] | None = None,
 ) -> Generator[Match, None, None]:
     """The lines that match, in path order, as `deja grep` finds them. See docs/grep.md.
@@ -78,7 +82,12 @@ def grep(
     options.cache_dir = None if cache_dir is None else os.fsencode(cache_dir)
 
     operands = [b""] if paths is None else operands_of(paths)
-    search = Grep(options, _Lines())
+    if client is None:
+        search = Grep(options, _Lines())
+    else:
+        from dejafind.cluster.grep import ClusterGrep
+
+        search = ClusterGrep(options, _Lines(), client)
     session = Session(options, on_error or _raise_unless_walked(operands), threads)
     return _matches(search, session, operands if max_count != 0 else [])
 

@@ -1,13 +1,17 @@
 """`dejafind.wc`."""
 
 import os
+from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from dejafind.blocks.inputs import ReadOptions
 from dejafind.engine.inputs import operand_of
-from dejafind.engine.wc import Counting, count
+from dejafind.engine.wc import Counted, Counting, count
 from dejafind.scan.wc import BYTES, CHARS, COLUMNS, LINES, WIDTH, WORDS, add_rows
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Source = str | bytes | os.PathLike[str] | os.PathLike[bytes] | BinaryIO
 
@@ -22,12 +26,19 @@ class Counts(NamedTuple):
     max_line_length: int | None = None  # in columns; None unless it was asked for
 
 
-def wc(*sources: Source, utf8: bool = True, max_line_length: bool = False, threads: int = 0) -> Counts:
+def wc(
+    *sources: Source,
+    utf8: bool = True,
+    max_line_length: bool = False,
+    threads: int = 0,
+    client: "Client | None" = None,
+) -> Counts:
     """Count paths, URLs or binary streams as GNU wc does, and return their total.
 
     utf8             the rules of a UTF-8 locale; if false, those of the C locale
     max_line_length  also find the widest line, which is several times slower
     threads          how many to use; 0 is one for each core
+    client           count on the workers of this Dask client
 
     A stream is read from where it stands, and left open. A source that cannot be read raises OSError.
     """
@@ -36,8 +47,13 @@ def wc(*sources: Source, utf8: bool = True, max_line_length: bool = False, threa
     options = ReadOptions()
     options.threads = threads
     counting = Counting(COLUMNS if max_line_length else (LINES, WORDS, CHARS, BYTES), utf8=utf8)
+    counter: Callable[..., Generator[Counted, None, None]] = count
+    if client is not None:
+        from dejafind.cluster.wc import ClusterWc
+
+        counter = ClusterWc(client).count
     totals = [0] * len(COLUMNS)
-    with closing(count([operand_of(source) for source in sources], counting, options)) as results:
+    with closing(counter([operand_of(source) for source in sources], counting, options)) as results:
         for counted in results:
             if counted.errors:
                 raise counted.errors[min(counted.errors)]

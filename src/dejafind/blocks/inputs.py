@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any, TypeAlias
 
+    from dejafind.blocks.block import Buffers
+
     Input: TypeAlias = "Entries | Descriptor | Stream"
 
 IO_MODES = ("auto", "blocked", "read", "mmap", "direct")
@@ -25,6 +27,15 @@ class ReadOptions:
     block_size = defaults.BLOCK_SIZE
     madvise: str | None = None  # one of ADVICE, for files larger than a block
     threads = 0  # one for each core
+    buffers: "Buffers | None" = None  # for many short runs to share, since new memory costs page faults
+
+    # Where tasks run, if not on this process's threads: see cli/places.py.
+    scheduler: str | None = None
+    device = "cpu"
+
+    @property
+    def is_placed(self) -> bool:
+        return self.scheduler is not None or self.device != "cpu"
 
 
 class Named(Entries):

@@ -26,7 +26,7 @@ class Reading:
         self.advice = options.madvise
         self.cuts = cuts
         self.leave_out = leave_out
-        self.buffers = Buffers(options.block_size)
+        self.buffers = options.buffers or Buffers(options.block_size)
         self.cancelled = False
 
 

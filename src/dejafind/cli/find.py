@@ -87,7 +87,13 @@ def _find(options: FindOptions, operands: list[str]) -> int:
         if options.show_errors or named:
             console.warn(console.describe(error))
 
-    with Session(options, on_error, options.threads) as session:
+    if options.scheduler is None:
+        session = Session(options, on_error, options.threads)
+    else:
+        from dejafind.cluster.find import ClusterSession
+
+        session = ClusterSession(options, on_error, options.threads, options.scheduler)
+    with session:
         walks = (Walk(root, options, options, matchers, on_error) for root in roots)
         status = runner.run(_batches(session, walks)) if runner else _print(options, session, walks)
         for line in session.explanation() if options.explain else ():

@@ -14,6 +14,7 @@ class FindOptions(TreeOptions, CacheOptions):
     color = "auto"
     hyperlink = "never"
     strip_cwd_prefix: str | None = None
+    scheduler: str | None = None
     separator: str | None = None
     template: str | None = None
     completions: str | None = None
@@ -121,6 +122,12 @@ _OTHER_FLAGS = (
         "Use this many threads. The default is one a core.",
         stores("threads", _thread_count),
         "COUNT",
+    ),
+    Flag(
+        "--scheduler",
+        "Walk on the workers of the Dask scheduler at ADDRESS. They must see the same paths.",
+        stores("scheduler"),
+        "ADDRESS",
     ),
     Flag("--max-buffer-time", "", stores("unused", whole_number), "MILLISECONDS"),
     Flag(

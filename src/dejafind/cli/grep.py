@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
     is_one_file = len(operands) == 1 and not walks
     options.settle(is_one_file=is_one_file, is_only_stdin=is_one_file and not isinstance(operands[0], bytes))
 
-    search = None if options.mode == "files" else grep.Grep(options, _format(options))
+    search = None if options.mode == "files" else _grep(options)
     if search and (options.max_count == 0 or not (options.patterns or options.invert)):
         return 1
     complaints = _Complaints(options)
@@ -111,6 +111,14 @@ def _tell(options: Options) -> int:
 
 def _is_directory(operand: "Operand") -> bool:
     return isinstance(operand, bytes) and os.path.isdir(operand or b".")
+
+
+def _grep(options: Options) -> grep.Grep:
+    if not options.is_placed:
+        return grep.Grep(options, _format(options))
+    from dejafind.cli.places import placed_grep
+
+    return placed_grep(options, _format(options))
 
 
 def _format(options: Options) -> Format:

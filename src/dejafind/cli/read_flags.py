@@ -48,4 +48,17 @@ READ_FLAGS = (
         "ADVICE",
         choices=ADVICE,
     ),
+    Flag(
+        "--scheduler",
+        "Read on the workers of the Dask scheduler at ADDRESS. They must see the same paths.",
+        stores("scheduler"),
+        "ADDRESS",
+    ),
+    Flag(
+        "--device",
+        "Count, or search for fixed strings, on DEVICE. With opencl, that is a GPU if there is one.",
+        stores("device"),
+        "DEVICE",
+        choices=("cpu", "opencl"),
+    ),
 )

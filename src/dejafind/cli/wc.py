@@ -21,6 +21,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
+    from dejafind.cluster.wc import ClusterWc
+
 _ASCII = "ANSI_X3.4-1968"
 _TOTALS = ("auto", "always", "only", "never")
 _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a longer --files0-from
@@ -118,13 +120,18 @@ def _run(arguments: list[str]) -> int:
     if not utf8 and character_set != _ASCII and set(columns) - {LINES, BYTES}:
         raise UsageError(f"cannot count words or characters in {character_set}; use a UTF-8 locale, or C")
     counting = Counting(columns, utf8=utf8, posix=posix)
-    if options.debug:
+    cluster = None
+    if options.is_placed:
+        from dejafind.cli.places import placed_wc
+
+        cluster = placed_wc(options, counting, tell=options.debug)
+    if options.debug and options.device == "cpu":
         console.warn(f"using the {_native.current_simd()} kernels")
 
     if options.recursive:
         from dejafind.cli.wc_tree import print_trees
 
-        return print_trees(names, counting, options)
+        return print_trees(names, counting, options, cluster)
     if not vars(options).keys().isdisjoint(dir(TreeOptions)):
         raise UsageError("the flags that choose files need -r")
 
@@ -140,7 +147,7 @@ def _run(arguments: list[str]) -> int:
 
     seen = 0
     for batch in batches:
-        _count_names(batch, seen, counting, options, printer)
+        _count_names(batch, seen, counting, options, printer, cluster)
         seen += len(batch)
     if not seen and options.name_list is None:
         for counted in count([Descriptor(b"", STANDARD_INPUT)], counting, options):
@@ -181,14 +188,19 @@ def _as_gnu_reads(arguments: list[str], posix: bool) -> "Iterator[str]":
 
 
 def _count_names(
-    names: list[bytes], seen: int, counting: Counting, options: Options, printer: Printer
+    names: list[bytes],
+    seen: int,
+    counting: Counting,
+    options: Options,
+    printer: Printer,
+    cluster: "ClusterWc | None",
 ) -> None:
     """Count the names that follow `seen` others, and refuse in its turn each that cannot be a file's."""
     refused = (b"", b"-") if options.name_list == b"-" else (b"",)
     start = 0
     for end in [*(at for at, name in enumerate(names) if name in refused), len(names)]:
         operands = [Descriptor(name, STANDARD_INPUT) if name == b"-" else name for name in names[start:end]]
-        for counted in count(operands, counting, options):
+        for counted in (cluster.count if cluster else count)(operands, counting, options):
             printer.print(counted)
         start = end + 1
         if end == len(names):

@@ -1,6 +1,7 @@
 """`deja wc -r`: prints what wc would, given the files that find would list."""
 
 import os
+from itertools import groupby
 
 from dejafind.blocks.inputs import Descriptor
 from dejafind.cli import console
@@ -17,9 +18,12 @@ from dejafind.tree.walk import Walk
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.cli.wc import Options
+    from dejafind.cluster.wc import ClusterWc
 
 
-def print_trees(names: list[bytes], counting: Counting, options: "Options") -> int:
+def print_trees(
+    names: list[bytes], counting: Counting, options: "Options", cluster: "ClusterWc | None"
+) -> int:
     if options.name_list is not None:
         raise UsageError("-r cannot be used with --files0-from")
     if b"" in names:
@@ -35,15 +39,15 @@ def print_trees(names: list[bytes], counting: Counting, options: "Options") -> i
         session.expect_reading()
         # The columns are as wide as the total of the bytes, so nothing can be printed before the end.
         results: list[Counted] = []
-        for name in names or [b""]:
-            if os.path.isdir(name or b"."):
-                results += count_tree(
-                    session, Walk(name, options, options, matchers, errors.append), counting, options
-                )
+        of_tree, of_files = (cluster.count_tree, cluster.count) if cluster else (count_tree, count)
+        for are_trees, group in groupby(names or [b""], lambda name: os.path.isdir(name or b".")):
+            if are_trees:
+                for name in group:
+                    walk = Walk(name, options, options, matchers, errors.append)
+                    results += of_tree(session, walk, counting, options)
             else:
-                results += count(
-                    [Descriptor(name, STANDARD_INPUT) if name == b"-" else name], counting, options
-                )
+                operands = [Descriptor(name, STANDARD_INPUT) if name == b"-" else name for name in group]
+                results += of_files(operands, counting, options)
         totals = [0] * len(COLUMNS)
         for counted in results:
             add_rows(totals, counted.rows, [BYTES])

@@ -84,7 +84,7 @@ class Grep:
             from dejafind.engine.grep_filters import through_filters
 
             found = through_filters(found, options.pre, options.pre_globs)
-        task = GrepTask(self.plan, options.may_map and _would_be_mapped(operands))
+        task = GrepTask(self.plan, options.may_map and would_be_mapped(operands))
         results = pipeline.run(
             inputs.as_chosen(found, options),
             task,
@@ -132,7 +132,7 @@ def _sorter(options: GrepOptions) -> "Sorter | None":
     return Sorter(options.sort, options.reverse)
 
 
-def _would_be_mapped(operands: "Sequence[Operand]") -> bool:
+def would_be_mapped(operands: "Sequence[Operand]") -> bool:
     """ripgrep maps a few named files. Lines then run across NULs, so a disk image is not treated so."""
     if len(operands) > _MOST_MAPPED_FILES:
         return False

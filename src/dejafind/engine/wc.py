@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 class Counting:
     """Which columns of a row are wanted, and by which locale's rules. Other columns may hold anything."""
 
+    kernels: "wc.Kernels" = _native
+
     def __init__(self, columns: "Sequence[int]", *, utf8: bool, posix: bool = False) -> None:
         self.columns = sorted(set(columns))
         self.rules = (
@@ -93,7 +95,10 @@ def _read(
     inputs: "Iterable[Input]", counting: Counting, options: ReadOptions, start: "wc.Running" = wc.NOTHING
 ) -> "Iterator[Counted]":
     rules, running = counting.rules, start
-    for block, result in pipeline.run(inputs, lambda block: wc.scan(block, rules), options, weigh=wc.weigh):
+    results = pipeline.run(
+        inputs, lambda block: wc.scan(block, rules, counting.kernels), options, weigh=wc.weigh
+    )
+    for block, result in results:
         if isinstance(result, wc.Piece):
             running = result.added_to(start if block.first else running, rules)
             if not block.last:

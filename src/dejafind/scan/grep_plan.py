@@ -121,6 +121,7 @@ class Format:
     first_hit_is_enough = False
     tells_every_file = False  # and not only those that match
     frames_files = True  # if not, the kernel's output for many files may be taken as one item
+    succeeded = False  # set by a format that decides the exit status itself
 
     def kernel_settings(self) -> dict[str, int | bytes]:
         """More fields of `grep_settings` in native/scan/grep.h."""

@@ -9,11 +9,20 @@ from dejafind import _native
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import TypeAlias
+    from typing import Protocol, TypeAlias
+
+    from _typeshed import ReadableBuffer
 
     from dejafind.blocks.block import Block
 
     Running: TypeAlias = tuple[int, ...]  # a row's columns, then what count_text carries on
+
+    class Kernels(Protocol):
+        """What counts: `_native`, or a device."""
+
+        def count_text(self, counts: Running, text: ReadableBuffer, rules: int, /) -> Running: ...
+        def count_parts(self, data: ReadableBuffer, parts: bytes, rules: int, /) -> bytes: ...
+
 
 # Rules: what to count beside lines and bytes, and how. As in native/scan/count.h.
 COUNT_WORDS, COUNT_CHARS, COUNT_WIDTH, COUNT_UTF8, COUNT_POSIX = 1, 2, 4, 8, 16
@@ -29,12 +38,12 @@ _CONTEXT = 8  # nothing but a line's width depends on text further back than thi
 class Piece:
     __slots__ = ("alone", "head")
 
-    def __init__(self, data: memoryview, rules: int) -> None:
+    def __init__(self, data: memoryview, rules: int, kernels: "Kernels" = _native) -> None:
         end = min(_CONTEXT, len(data))
         if rules & COUNT_WIDTH:
             end = _native.find_cut(data, b"\n\r\f", end, len(data), False) or len(data)
         self.head = bytes(data[:end])
-        self.alone = _native.count_text(NOTHING, data, rules) if end < len(data) else None
+        self.alone = kernels.count_text(NOTHING, data, rules) if end < len(data) else None
 
     def added_to(self, before: "Running", rules: int) -> "Running":
         joined = _native.count_text(before, self.head, rules)
@@ -45,9 +54,11 @@ class Piece:
         return (*sums, max(joined[WIDTH], alone[WIDTH]), *alone[WIDTH + 1 :])
 
 
-def scan(block: "Block", rules: int) -> bytes | Piece:
+def scan(block: "Block", rules: int, kernels: "Kernels") -> bytes | Piece:
     """The rows of a block of whole files, or else the piece."""
-    return Piece(block.data, rules) if block.source else _native.count_parts(block.data, block.parts, rules)
+    if block.source:
+        return Piece(block.data, rules, kernels)
+    return kernels.count_parts(block.data, block.parts, rules)
 
 
 def weigh(result: bytes | Piece) -> int:

@@ -1,0 +1,83 @@
+"""`deja bench opencl`: --device opencl beside the CPU's kernels, as whole commands and as kernels alone."""
+
+import mmap
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from dejafind import _native
+from dejafind.bench.contenders import Call, Program
+from dejafind.bench.corpus import joined_file, source_tree
+from dejafind.bench.results import position
+from dejafind.bench.runner import Bench
+from dejafind.blocks.defaults import BLOCK_SIZE
+from dejafind.opencl.device import Device
+from dejafind.opencl.grep import move_to_device, strings_of
+from dejafind.opencl.wc import DeviceCounter
+from dejafind.scan import wc
+from dejafind.scan.grep_plan import Format, Plan, SearchOptions
+
+_STRINGS = ("PM_RESUME", "return")
+
+
+def run(bench: Bench) -> None:
+    device = Device()
+    bench.results.machine["OpenCL device"] = device.name
+    if device.is_cpu:
+        bench.note("The OpenCL device is this machine's CPU, so these figures say nothing of a GPU.")
+    size = 64 << 20 if bench.quick else 256 << 20
+    big = cache(partial(joined_file, bench, size, bench.path))
+
+    def compare(line: str, path: Callable[[], Path], size: int | None = None) -> None:
+        if bench.wanted(line):
+            command: list[str | Path] = [*bench.deja, *line.split(), path()]
+            bench.compare(
+                line,
+                Program("CPU", command, env={"LC_ALL": "C.UTF-8"}),
+                Program("OpenCL", [*command, "--device", "opencl"], env={"LC_ALL": "C.UTF-8"}),
+                same=bytes,
+                size=size,
+                runs=3 if bench.quick else None,
+            )
+
+    bench.table(f"One cached file of {position(size, 'bytes')}")
+    for line in ("wc", *(f"grep -Fn {string}" for string in _STRINGS)):
+        compare(line, big, size)
+    bench.table("A tree")
+    compare(f"grep --no-cache -Fn {_STRINGS[0]}", partial(source_tree, bench))
+    bench.table("A file of 4 KiB, which shows the start-up")
+    compare("wc", partial(joined_file, bench, 4096, bench.path))
+    _kernels(bench, device, big)
+
+
+def _kernels(bench: Bench, device: Device, big: Callable[[], Path]) -> None:
+    bench.table(f"One block of {position(BLOCK_SIZE, 'bytes')} in memory, with its transfers")
+    if not bench.wanted("count", *(f"search for {string}" for string in _STRINGS)):
+        return
+    block = memoryview(mmap.mmap(-1, BLOCK_SIZE))
+    with big().open("rb") as file:
+        file.readinto(block)
+
+    def compare(case: str, on_cpu: Callable[[], object], on_device: Callable[[], object]) -> None:
+        bench.compare(
+            case, Call("CPU", on_cpu, repeat=20), Call("OpenCL", on_device, repeat=20), size=len(block)
+        )
+
+    arguments = wc.NOTHING, block, wc.COUNT_WORDS | wc.COUNT_UTF8
+    compare(
+        "count",
+        partial(_native.count_text, *arguments),
+        partial(DeviceCounter(device).count_text, *arguments),
+    )
+    for string in _STRINGS:
+        options = SearchOptions()
+        options.patterns = [string]
+        plan = Plan(options, _Numbered())
+        on_cpu = partial(plan.kernel.select, block, True)
+        move_to_device(plan, strings_of(options), device)
+        compare(f"search for {string}", on_cpu, partial(plan.kernel.select, block, True))
+
+
+class _Numbered(Format):
+    def kernel_settings(self) -> dict[str, int | bytes]:
+        return {"line_number": True}

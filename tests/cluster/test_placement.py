@@ -1,0 +1,65 @@
+"""Work goes where it went before, and workers remember it."""
+
+import os
+import re
+import time
+from collections import Counter
+
+import pytest
+from commands import in_process
+
+import dejafind
+from dejafind.cluster import link, shares
+from dejafind.contents.guards import distrust
+from dejafind.query import Entries
+
+
+def placed(cluster, paths):
+    search = link.Cluster(cluster.client)
+    batches = shares.batches([b""], lambda _: [Entries(b"\0".join(paths) + b"\0", len(paths))], 1 << 17)
+    places = [(batch, search.place(batch.paths[0], shares.BATCH_COST)) for batch in batches]
+    return {path: worker for batch, worker in places for path in batch.paths}
+
+
+def test_placing_is_even_and_outlasts_changes(cluster):
+    paths = [b"d%d/%d" % (number // 50, number) for number in range(20_000)]
+    before = placed(cluster, paths)
+    assert before == placed(cluster, paths)
+    assert min(Counter(before.values()).values()) > 0.45 * len(paths)
+    after = placed(cluster, [b"a%d" % number for number in range(300)] + paths[:5000] + paths[5040:])
+    assert sum(after.get(path) == before[path] for path in paths) > 0.7 * len(paths)
+
+
+def test_only_a_few_tasks_run_ahead_of_the_reader(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(dejafind.blocks.inputs.ReadOptions, "block_size", 64)
+    for number in range(200):
+        (tmp_path / str(number)).write_text("needle\n")
+    submit, submitted = cluster.client.submit, []
+    monkeypatch.setattr(cluster.client, "submit", lambda *a, **k: submitted.append(1) or submit(*a, **k))
+    matches = dejafind.grep("needle", tmp_path, client=cluster.client)
+    next(matches)
+    matches.close()
+    assert 2 <= len(submitted) <= 10
+
+
+def test_workers_index_their_shares_and_still_see_changes(cluster, tmp_path, like_local, monkeypatch):
+    opened = os.open(tmp_path, os.O_PATH)
+    reason = distrust(opened, ())
+    os.close(opened)
+    if reason:
+        pytest.skip(f"the contents of temporary files cannot be remembered: {reason}")
+    for number in range(48):
+        (tmp_path / f"{number:02}").write_bytes(b"some hay for the stack\n" * 44_000)
+    arguments = "grep", "--block-size=64K", "needle", ".", "--explain", "--scheduler", cluster.address
+    monkeypatch.delenv("DEJA_AUTO_INDEX")
+    tries, ruled_out = 60, 0
+    while ruled_out < 30:  # more than one worker's share
+        assert (tries := tries - 1)
+        said = in_process(*arguments, cwd=tmp_path)[2]
+        ruled_out = int(re.search(rb"(\d+) files ruled out by the workers", said)[1])
+        time.sleep(0.5)
+    monkeypatch.setenv("DEJA_AUTO_INDEX", "0")
+    with open(tmp_path / "17", "r+b") as file:
+        file.write(b"needle")
+    assert like_local("grep", "--block-size=64K", "--stats", "needle", ".")[1].startswith(b"./17:needle")
+    like_local("wc", "--block-size=64K", "-r")
