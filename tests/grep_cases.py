@@ -117,6 +117,7 @@ def is_explained(arguments, root, theirs):
     flags = set(arguments)
     texts = b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
     has_limit = flags & {"-m1", "-m2", "--stop-on-nonmatch"}
+    replaces = any(flag.startswith(("-r", "--replace")) for flag in flags)
     return (
         theirs[0] == 101  # it panicked
         or (b"\0" in texts and flags & {"-B1", "-B3", "-C1", "-C2", "--passthru"} and "--json" not in flags)
@@ -131,6 +132,7 @@ def is_explained(arguments, root, theirs):
         or ({"-v", "--stats"} <= flags and b"\0" in texts)
         or ("--path-separator=|" in flags and any(flag.startswith("--hyperlink") for flag in flags))
         or ({"-U", "--vimgrep"} <= flags and flags & {"-M8", "-M12"})
+        or ("-U" in flags and replaces and (has_limit or "--replace=" in flags))
         or ("-P" in flags and "\u0301".encode() in texts)  # whether \w takes marks depends on PCRE2's version
     )
 

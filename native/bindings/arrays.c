@@ -101,27 +101,17 @@ static PyObject *still_stamped(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *paths, *stamps;
     size_t paths_length, stamps_length;
-    int root, once_a_directory;
-    if (!PyArg_ParseTuple(arguments, "iy#y#p", &root, &paths, &paths_length, &stamps, &stamps_length, &once_a_directory))
+    int root;
+    if (!PyArg_ParseTuple(arguments, "iy#y#", &root, &paths, &paths_length, &stamps, &stamps_length))
         return NULL;
     buffer result = {0};
     Py_BEGIN_ALLOW_THREADS
-    const char *proven = NULL; /* a path whose directory is known to be the same one */
-    size_t proven_length = 0;
     for (size_t at = 0, i = 0; at < paths_length && (i + 1) * sizeof(stamp) <= stamps_length; i++) {
-        const char *path = paths + at, *slash = strrchr(path, '/');
-        size_t directory_length = slash ? (size_t)(slash - path) + 1 : 0;
-        at += strlen(path) + 1;
         struct statx status;
-        bool same = once_a_directory && proven && proven_length == directory_length &&
-                    !memcmp(proven, path, directory_length);
-        if (!same && !stat_below(root, path, AT_STATX_FORCE_SYNC, &status)) {
-            stamp now = stamp_of(&status);
-            same = !memcmp(&now, stamps + i * sizeof now, sizeof now);
-        }
-        proven = same ? path : NULL;
-        proven_length = directory_length;
-        buffer_add_byte(&result, same);
+        bool found = !stat_below(root, paths + at, AT_STATX_FORCE_SYNC, &status);
+        stamp now = found ? stamp_of(&status) : (stamp){0};
+        buffer_add_byte(&result, found && !memcmp(&now, stamps + i * sizeof now, sizeof now));
+        at += strlen(paths + at) + 1;
     }
     Py_END_ALLOW_THREADS
     return take_bytes(&result);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "blocks/read_files.h"
+#include "tree/system.h"
 
 /* Where the first `count` names end, or -1 with ValueError if there are fewer. */
 static Py_ssize_t end_of_names(const char *names, Py_ssize_t length, Py_ssize_t at, Py_ssize_t count)
@@ -29,13 +30,16 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
 {
     Py_buffer into;
     PyObject *names, *result = NULL;
-    Py_ssize_t at, count, block_size;
+    Py_ssize_t at, count, block_size, stamps_length;
+    const uint8_t *stamps;
     unsigned long long device, inode;
-    if (!PyArg_ParseTuple(arguments, "w*Snnn(KK)", &into, &names, &at, &count, &block_size, &device, &inode))
+    if (!PyArg_ParseTuple(arguments, "w*Snnn(KK)y#", &into, &names, &at, &count, &block_size, &device, &inode,
+                          &stamps, &stamps_length))
         return NULL;
     const char *text = PyBytes_AsString(names);
     file_block block = {.data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
-                        .left_out_device = device, .left_out_inode = inode};
+                        .left_out_device = device, .left_out_inode = inode,
+                        .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL};
     if (block_size < 1 || block_size > into.len - PART_ALIGNMENT) {
         PyErr_SetString(PyExc_ValueError, "the buffer is too small for the block size");
     } else if (end_of_names(text, PyBytes_Size(names), at, count) >= 0) {
@@ -44,8 +48,8 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
             Py_BEGIN_ALLOW_THREADS
             read_files(&block, text + at, (size_t)count);
             Py_END_ALLOW_THREADS
-            result = Py_BuildValue("y#nnnni", block.parts, (Py_ssize_t)(block.count * sizeof(part)), block.count,
-                                   block.failures, block.filled, block.names_used, block.large);
+            result = Py_BuildValue("y#nnnnii", block.parts, (Py_ssize_t)(block.count * sizeof(part)), block.count,
+                                   block.failures, block.filled, block.names_used, block.large, block.met_stranger);
             if (!result && block.large >= 0)
                 close(block.large);
         } else {

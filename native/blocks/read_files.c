@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "tree/system.h"
 
 /* The directory of the last file. Opening its siblings from it saves a look-up for each component. */
 typedef struct {
@@ -45,6 +46,11 @@ static bool read_file(file_block *block, int file, part *into)
     if (fstat(file, &status) < 0) {
         into->error = errno;
         return true;
+    }
+    if (block->stamps) {
+        stamp walked;
+        memcpy(&walked, block->stamps + block->count * sizeof walked, sizeof walked);
+        block->met_stranger |= walked.inode && (walked.inode != status.st_ino || walked.device != status.st_dev);
     }
     if (status.st_ino == block->left_out_inode && status.st_dev == block->left_out_device && status.st_ino) {
         into->error = PART_LEFT_OUT;

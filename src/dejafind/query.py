@@ -74,6 +74,9 @@ class CacheOptions:
     starts_indexer = False  # only the command line starts processes
 
 
+STAMP_SIZE = 40
+
+
 class Entries:
     """A batch of paths in path order."""
 

@@ -146,7 +146,7 @@ def test_a_file_that_changes_between_its_stamp_and_its_read_is_not_indexed(tmp_p
     assert grep_checked(tree, "needle", "-l").output == b"a/it\n"
 
 
-def test_a_query_is_not_remembered_of_a_directory_that_was_swapped_away(tmp_path, monkeypatch):
+def test_a_query_is_not_remembered_of_a_directory_that_was_swapped_away_and_back(tmp_path, monkeypatch):
     tree = make(tmp_path, {"a/it": "1 2 3\n", "b/it": "x y z\n"} | FILLER)
     dejafind.index(tree)
     sift = sieve.Sieve.sift
@@ -157,9 +157,9 @@ def test_a_query_is_not_remembered_of_a_directory_that_was_swapped_away(tmp_path
 
     with monkeypatch.context() as patch:
         patch.setattr(sieve.Sieve, "sift", lambda *arguments: (swap(), sift(*arguments))[1])
-        list(dejafind.grep(r"\d\s\d\s\d", tree))
-    found = grep_checked(tree, r"\d\s\d\s\d", "-l")
-    assert (found.output, found.sieve.recalled) == (b"b/it\n", True)
+        for _ in dejafind.grep(r"\d\s\d\s\d", tree):
+            swap()
+    assert grep_checked(tree, r"\d\s\d\s\d", "-l").output == b"a/it\n"
 
 
 def test_what_was_indexed_survives_a_power_cut_or_is_unknown(tmp_path):

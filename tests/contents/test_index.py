@@ -92,8 +92,8 @@ def test_a_subdirectory_uses_the_index_above_it(tree):
     assert grep_checked(tree / "filler", "PM_RESUME").read == 0
 
 
-def test_a_repeated_regex_without_a_literal_rereads_only_matches_and_changes(tree):
-    pattern = r"^\w\W\w$"
+@pytest.mark.parametrize("pattern", [r"^\w\W\w$", r"^\w \w$"])
+def test_a_repeated_regex_without_a_useful_literal_rereads_only_matches_and_changes(tree, pattern):
     first, second = (grep_checked(tree, pattern, "-l") for _ in range(2))
     assert first.read > 30
     assert (second.read <= 5, second.written) == (True, 0)

@@ -76,6 +76,13 @@ def test_index_then_explain_list_verify_and_clear(small):
     assert os.listdir(bystander) == ["notes.pool"]
 
 
+def test_totals_leave_out_an_indexed_file_that_takes_the_output(tmp_path):
+    dejafind.index(tree := make(tmp_path, FILLER | {"log": ""}))
+    with open(tree / "log", "ab") as log:
+        deja("grep", "--stats", "needle", tree, stdout=log)
+    assert f"\n{len(FILLER)} files searched" in (tree / "log").read_text()
+
+
 def test_a_terminal_gets_a_progress_bar(small):
     ours, theirs = pty.openpty()
     deja("index", small, stderr=theirs, env={"TERM": "xterm"})

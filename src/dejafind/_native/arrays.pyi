@@ -11,5 +11,5 @@ def positions(mask: bytes, /) -> bytes:
     """The 32-bit number of each byte that is not zero."""
 
 def total_size(stamps: bytes, /) -> int: ...
-def still_stamped(root: int, paths: bytes, stamps: bytes, once_a_directory: bool, /) -> bytes:
-    """A 1 for each path that has its stamp; with `once_a_directory`, or that follows one that does there."""
+def still_stamped(root: int, paths: bytes, stamps: bytes, /) -> bytes:
+    """A 1 for each path that has its stamp."""

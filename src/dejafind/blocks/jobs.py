@@ -10,7 +10,7 @@ from dejafind import _native
 from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, Buffers, Source
 from dejafind.blocks.inputs import Named, ReadOptions
-from dejafind.query import Entries
+from dejafind.query import STAMP_SIZE, Entries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,9 +68,12 @@ class Files(Job):
         reading, entries, paths = self.reading, self.entries, self.entries.paths
         buffer = reading.buffers.take()
         leave_out = (0, 0) if isinstance(entries, Named) else reading.leave_out
-        parts, count, failures, filled, used, large = _native.fill_block(
-            buffer, paths, self.at, self.count, reading.block_size, leave_out
+        stamps = entries.stamps[self.index * STAMP_SIZE : (self.index + self.count) * STAMP_SIZE]
+        parts, count, failures, filled, used, large, met_stranger = _native.fill_block(
+            buffer, paths, self.at, self.count, reading.block_size, leave_out, stamps
         )
+        if met_stranger:  # a directory was swapped since the walk: what is found is not true of those stamps
+            entries.learn = None
         at = self.at + used
         block = Block(memoryview(buffer)[:filled], count, parts, paths[self.at : at], entries, self.index)
         block.failures = failures

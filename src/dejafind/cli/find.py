@@ -69,7 +69,7 @@ def _find(options: FindOptions, operands: list[str]) -> int:
         from dejafind.cli.find_exec import Runner
 
         runner = Runner(options, colored=_colored(options))
-    if options.cache_dir:
+    if options.cache_dir and options.base_directory is not None:
         options.cache_dir = os.path.abspath(options.cache_dir)
     if options.base_directory is not None:
         if not os.path.isdir(options.base_directory):

@@ -37,6 +37,8 @@ class Style:
             text = self._template.fill(path)
         elif colors := self._colors:
             start = path.rfind(b"/") + 1
+            while path.endswith(b"/./", 0, start):  # fd counts such a part as the name's
+                start -= 2
             parent = path[:start].replace(b"/", self._separator)
             text = colors.directory(parent) + colors.entry(path, path[start:], kind) + colors.directory(slash)
         else:

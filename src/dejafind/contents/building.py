@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from dejafind import _native
-from dejafind.contents.segments import STAMP_SIZE, Contents, Head, own_warrant, segments_in
+from dejafind.contents.segments import Contents, Head, own_warrant, segments_in
 from dejafind.contents.sieve import cost_of
+from dejafind.query import STAMP_SIZE
 
 # A segment is half a second's work, which is all that an interruption loses. Building it takes 50 MB.
 SEGMENT_COST = 48 << 20
@@ -104,7 +105,7 @@ def retire(contents: Contents, root: int) -> tuple[list[int], Iterator[tuple[byt
 def _current(contents: Contents, head: Head, root: int) -> tuple[bytes, bytes]:
     """The paths and stamps of a segment's files that are unchanged, and in no later segment."""
     paths, stamps = bytes(contents.store.read(head.segment.paths) or b""), bytes(head.stamps)
-    unchanged = _native.still_stamped(root, paths, stamps, False)
+    unchanged = _native.still_stamped(root, paths, stamps)
     numbers = memoryview(contents.index.number(stamps)).cast("I")
     mask = bytes(same and numbers[at] == head.first_file + at for at, same in enumerate(unchanged))
     return _native.compress(paths, mask, 0), _native.compress(stamps, mask, STAMP_SIZE)

@@ -1,7 +1,8 @@
 """The counts that the index holds of each file, as wc's rows."""
 
 from dejafind import _native
-from dejafind.contents.segments import COUNTS_SIZE, IS_COUNTED, STAMP_SIZE, Contents, as_bytes, as_set
+from dejafind.contents.segments import COUNTS_SIZE, IS_COUNTED, Contents, as_bytes, as_set
+from dejafind.query import STAMP_SIZE
 from dejafind.scan import wc
 
 _NONZERO = b"\0" + b"\1" * 255

@@ -6,6 +6,7 @@ file pass for another, and a changed file is simply unknown.
 
 from dejafind import _native
 from dejafind.pool import Extent
+from dejafind.query import STAMP_SIZE
 from dejafind.tree import freshness
 
 TYPE_CHECKING = False
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 # What is known of a file, as in native/index/segment.h.
 HAS_GRAMS, IS_PLAIN, IS_BINARY, IS_COUNTED, IS_LONG = 1, 2, 4, 8, 16
 
-STAMP_SIZE = 40
 COUNTS_SIZE = 24
 _HEADER_SIZE = 16
 _PIECE_SIZE = 12

@@ -4,17 +4,8 @@ import os
 
 from dejafind import _native
 from dejafind.contents import queries
-from dejafind.contents.segments import (
-    HAS_GRAMS,
-    IS_BINARY,
-    IS_LONG,
-    IS_PLAIN,
-    STAMP_SIZE,
-    Contents,
-    as_bytes,
-    as_set,
-)
-from dejafind.query import NO_MATCH, Entries
+from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, IS_LONG, IS_PLAIN, Contents, as_bytes, as_set
+from dejafind.query import NO_MATCH, STAMP_SIZE, Entries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +18,6 @@ if TYPE_CHECKING:
 _SKIP, _READ, _PROBE, _UNKNOWN = range(4)
 _NONZERO = b"\0" + b"\1" * 255
 _PLAIN = bytes([bool(kind & IS_PLAIN) for kind in range(32)]) * 8
-_AT_CWD = -100
 
 # Opening a file costs about as much as reading this much of it.
 _FILE_COST = 8 << 10
@@ -49,8 +39,6 @@ def _only(value: int) -> bytes:
 
 
 class Sieve:
-    follows_links = False
-
     def __init__(
         self, contents: Contents, patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
     ) -> None:
@@ -74,15 +62,18 @@ class Sieve:
         past = queries.recall(contents, self._pattern.key)
         self.recalled = past is not None
         self._barren = past or 0
-        self._lessons: list[tuple[Entries, bytes]] = []
+        self._lessons: list[bytes] = []  # the numbers of files that had no match
         self._learned_cost = 0
 
         passed = as_set(b"\1" * contents.files) & ~(out | self._barren)
         probed = passed & contents.having(HAS_GRAMS | IS_PLAIN | IS_LONG) if requirements[0] else 0
         self._verdicts = as_bytes(passed + probed, contents.files) + bytes([_UNKNOWN])
-        # Without a literal the grams say nothing, but this search can teach the next one.
-        teaches = requirements[0] is None and past is None and contents.files > 0
-        self.pays = teaches or passed.bit_count() < _MOST_PASSED * contents.files
+        rules_out_enough = passed.bit_count() < _MOST_PASSED * contents.files
+        # Where the grams say little of a regex, this search can teach the next one.
+        self._teaches = (
+            not (rules_out_enough or self.recalled or self._pattern.is_text) and contents.files > 0
+        )
+        self.pays = rules_out_enough or self._teaches
 
     def _narrow(self, alive: bytes, requirement: "Requirement | None") -> bytes:
         if requirement is None or self._literals_left <= 0 or 1 not in alive:
@@ -118,8 +109,8 @@ class Sieve:
         self.ruled_out += batch.count - kept.count
         if self._is_exact:
             self.ruled_out_bytes += _native.total_size(batch.stamps) - _native.total_size(kept.stamps)
-        read = Entries(kept.paths, kept.count, kept.kinds, kept.stamps)
-        kept.learn = lambda outcomes: self._learn(read, numbers, outcomes)
+        stamps = kept.stamps
+        kept.learn = lambda outcomes: self._learn(stamps, numbers, outcomes)
         return kept
 
     def _probe(self, batch: Entries, numbers: memoryview, verdicts: bytearray) -> None:
@@ -148,12 +139,14 @@ class Sieve:
         except (OSError, ValueError):  # the search proper will meet it too, and report it
             return False
 
-    def _learn(self, batch: Entries, numbers: bytes, outcomes: bytes) -> None:
+    def _learn(self, stamps: bytes, numbers: bytes, outcomes: bytes) -> None:
         known = as_set(_native.gather(self.contents.kinds, numbers, 1).translate(_PLAIN))
         barren = as_bytes(as_set(outcomes.translate(_only(NO_MATCH))) & known, len(outcomes))
-        batch, numbers = _subset(batch, numbers, barren)
-        self._lessons.append((batch, numbers))
-        self._learned_cost += cost_of(batch.stamps)
+        self._lessons.append(_native.compress(numbers, barren, 4))
+        # Even that nothing can be ruled out is worth saving: the next such search will not stat in vain.
+        self._learned_cost += cost_of(
+            stamps if self._teaches else _native.compress(stamps, barren, STAMP_SIZE)
+        )
 
     def has_learned(self) -> bool:
         return self._learned_cost >= WORTH_SAVING
@@ -161,11 +154,8 @@ class Sieve:
     def take_learned(self) -> "Callable[[Transaction, Manifest], None]":
         """The change to the pool that remembers which files had no match."""
         found = bytearray(self.contents.files)
-        for batch, numbers in self._lessons:
-            # A file was read by its path after its stamp was taken. Had it been replaced meanwhile, that stamp
-            # would never be seen again; but a whole directory can be swapped away and back unstamped.
-            same = _native.still_stamped(_AT_CWD, batch.paths, batch.stamps, not self.follows_links)
-            _native.scatter(found, numbers, same, 1)
+        for numbers in self._lessons:
+            _native.scatter(found, numbers, b"\1" * (len(numbers) // 4), 1)
         self._lessons, self._learned_cost = [], 0
         self._barren |= as_set(found)
         return queries.remembering(self.contents, self._pattern.key, self._barren)

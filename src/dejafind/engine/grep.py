@@ -4,7 +4,7 @@ import os
 import stat
 
 from dejafind.blocks import pipeline
-from dejafind.blocks.inputs import Named, ReadOptions
+from dejafind.blocks.inputs import ReadOptions
 from dejafind.engine import inputs
 from dejafind.query import CacheOptions, Entries, Filters
 from dejafind.scan.grep_file import WINDOW, Findings
@@ -46,13 +46,15 @@ class Grep:
         self._options = options
         self.plan = Plan(options, format)
 
-    def _wanted(self) -> "Wanted | None":
+    def _wanted(self, leave_out: tuple[int, int]) -> "Wanted | None":
         """What the index may rule files out by, if a file without a match shows nothing."""
         from dejafind.engine.session import Wanted
 
         options, plan = self._options, self.plan
         shows_other_files = options.invert or plan.passthru or plan.format.tells_every_file
         if shows_other_files or options.search_zip or options.pre or options.encoding != "auto":
+            return None
+        if options.exact_totals and leave_out != (0, 0):  # the output may be among the files ruled out
             return None
         skips_binary = plan.detects_binary and options.binary == "skip"
         return Wanted(
@@ -70,7 +72,7 @@ class Grep:
         Without a session no directory is walked.
         """
         options = self._options
-        sorter, wanted = _sorter(options), self._wanted() if session else None
+        sorter, wanted = _sorter(options), self._wanted(leave_out) if session else None
 
         def walk(root: bytes) -> "Iterator[Entries]":
             assert session
@@ -93,23 +95,20 @@ class Grep:
             weigh=task.weigh,
             leave_out=leave_out,
         )
-        learner = (sorter or session) if wanted and not self.plan.conditions else None
         outcomes = bytearray()
         try:
             for block, result in results:
                 findings, ended = task.merge(block, result)
                 batch = block.origin
-                if learner and isinstance(batch, Entries) and not isinstance(batch, Named):
+                if isinstance(batch, Entries) and batch.stamps and not self.plan.conditions:
                     outcomes += ended
                     if len(outcomes) == batch.count:
-                        learner.learn(batch, bytes(outcomes))
+                        if batch.learn:
+                            batch.learn(bytes(outcomes))
                         outcomes.clear()
                 yield findings
         finally:
             results.close()
-        if session and sorter and learner:
-            for batch, learned in sorter.outcomes():
-                session.learn(batch, learned)
 
 
 def files(

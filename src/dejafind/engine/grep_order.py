@@ -4,7 +4,7 @@ import os
 
 from dejafind import _native
 from dejafind.blocks.inputs import Named
-from dejafind.query import UNKNOWN, Entries
+from dejafind.query import Entries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ class Sorter:
     def __init__(self, key: str, reverse: bool) -> None:
         self._key = key
         self._reverse = reverse
-        self._walked: list[Entries] = []
-        self._outcomes: dict[bytes, int] = {}
 
     def arrange(self, inputs: "Iterable[Input]") -> "Iterator[Input]":
         names: list[bytes] = []
@@ -34,8 +32,6 @@ class Sorter:
             names += own
             origins += [given] * len(own)
             keys += self._keys(given, own)
-            if isinstance(given, Entries) and not isinstance(given, Named):
-                self._walked.append(given)
 
         run: list[bytes] = []
         is_named = False
@@ -52,15 +48,6 @@ class Sorter:
                 yield origin
         if run:
             yield _batch(run, is_named)
-
-    def learn(self, batch: Entries, outcomes: bytes) -> None:
-        """Take the outcomes of a batch that `arrange` gave."""
-        self._outcomes.update(zip(batch.paths.split(b"\0"), outcomes, strict=False))
-
-    def outcomes(self) -> "Iterator[tuple[Entries, bytes]]":
-        """The outcomes again, for the batches that the walk gave."""
-        for batch in self._walked:
-            yield batch, bytes([self._outcomes.get(path, UNKNOWN) for path in batch.paths.split(b"\0")[:-1]])
 
     def _keys(self, given: "Input", names: list[bytes]) -> "Sequence[Any]":
         if self._key == "path":

@@ -17,12 +17,12 @@ from typing import NamedTuple
 from dejafind.contents import building, writing
 from dejafind.contents.building import STAMP, Files
 from dejafind.contents.guards import Guards, distrust
-from dejafind.contents.segments import STAMP_SIZE, Contents
+from dejafind.contents.segments import Contents
 from dejafind.contents.sieve import cost_of
 from dejafind.engine import background, upkeep
 from dejafind.engine.session import Session, inside
 from dejafind.errors import DejaError
-from dejafind.query import Filters
+from dejafind.query import STAMP_SIZE, Filters
 from dejafind.store.store import Store
 from dejafind.tree import freshness
 

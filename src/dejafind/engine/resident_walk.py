@@ -3,9 +3,8 @@
 import os
 
 from dejafind import _native
-from dejafind.contents.segments import STAMP_SIZE
 from dejafind.engine.session import inside
-from dejafind.query import Entries, Filters, Selection
+from dejafind.query import STAMP_SIZE, Entries, Filters, Selection
 from dejafind.tree import freshness, scopes
 from dejafind.tree.walk import KINDS, Tally
 

@@ -96,11 +96,6 @@ class Session:
 
         return sifted(self, store, walk, wanted)
 
-    def learn(self, entries: "Entries", outcomes: bytes) -> None:
-        """Take note of which files of a batch matched."""
-        if entries.learn:
-            entries.learn(outcomes)
-
     def expect_reading(self) -> None:
         """Let the indexer start, if this is a command and its search turns out to read a lot."""
         self.may_start_indexer = self._starts_indexer and os.environ.get("DEJA_AUTO_INDEX") != "0"

@@ -20,7 +20,6 @@ def sifted(session: "Session", store: "Store", walk: "Walk", wanted: "Wanted") -
             session.contents_of(store), wanted.patterns, wanted.skips_binary, wanted.exact_totals
         )
     sieve = session.sieves[store]
-    sieve.follows_links = walk.filters.follow
     starter = Starter(session, store, walk)
     if not sieve.pays and (sieve.contents.files or not starter.is_ready()):
         why = "it would rule out too little" if sieve.contents.files else "there is none"

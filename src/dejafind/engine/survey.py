@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from dejafind import _native, pool
 from dejafind.contents import queries, writing
-from dejafind.contents.segments import STAMP_SIZE, Head
+from dejafind.contents.segments import Head
+from dejafind.query import STAMP_SIZE
 from dejafind.store.manifest import Manifest
 from dejafind.tree import catalog
 
@@ -53,7 +54,7 @@ def _count(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
     try:
         for segment in segments:
             stamps = bytes(Head(segment, opened.read(segment.head), 0, 0).stamps)
-            unchanged = _native.still_stamped(tree, bytes(opened.read(segment.paths)), stamps, False)
+            unchanged = _native.still_stamped(tree, bytes(opened.read(segment.paths)), stamps)
             found.files += unchanged.count(1)
             found.outdated += unchanged.count(0)
             found.text_bytes += _native.total_size(_native.compress(stamps, unchanged, STAMP_SIZE))

@@ -2,11 +2,11 @@
 
 from dejafind import _native
 from dejafind.contents.counts import KnownCounts
-from dejafind.contents.segments import STAMP_SIZE, Contents
+from dejafind.contents.segments import Contents
 from dejafind.contents.sieve import cost_of
 from dejafind.engine.background import Starter
 from dejafind.engine.wc import Counted, Counting, count_batches
-from dejafind.query import Entries
+from dejafind.query import STAMP_SIZE, Entries
 from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE
 
 TYPE_CHECKING = False

@@ -8,6 +8,7 @@ import os
 import stat
 
 from dejafind import _native
+from dejafind.errors import DejaError
 from dejafind.match import ignore
 from dejafind.tree import git
 
@@ -79,11 +80,14 @@ class Scopes:
         if filters.ignore_vcs:
             self._kinds[b".gitignore"] = _GIT
         self.markers = (*self._kinds, *(_REPOSITORY_MARKS if filters.ignore_vcs else ()))
+        self._bad_line: type[DejaError] = ignore.IgnoreWarning
         self._first, self._last = self._fixed_layers()
 
     def outermost(self) -> Scope:
         """What the directories above the root put in force."""
         scope = Scope([()] * 4, not self._filters.require_git)
+        if self._filters.dialect == "rg":  # above the root, ripgrep takes it for an error
+            self._bad_line = DejaError
         end = 1
         while self.markers and end < len(self._real):
             above = self._real[:end]
@@ -93,6 +97,7 @@ class Scopes:
                 self._consulted.presence.update({above + name: name in present for name in names})
             scope = self._extend(scope, above, present, self._real[end:], 0)
             end = self._real.index(b"/", end) + 1
+        self._bad_line = ignore.IgnoreWarning
         return self._finish(scope)
 
     def enter(self, outer: Scope, path: bytes, markers: int) -> Scope:
@@ -170,23 +175,27 @@ class Scopes:
 
     def _load(self, path: bytes) -> "tuple[Rule, ...]":
         text = self._read(path) if path else b""
-        return self._compile(text, os.path.join(self._spelled, path)) if text else ()
+        return (
+            self._compile(text, os.path.join(self._spelled, path), self._filters.ignore_caseless)
+            if text
+            else ()
+        )
 
     def _load_named(self, path: bytes) -> "tuple[Rule, ...]":
         try:
             with open(path, "rb") as file:
-                return self._compile(file.read(), path)
+                return self._compile(file.read(), path, caseless=False)
         except OSError as error:
             self._warn(
                 ignore.IgnoreWarning(f"{os.fsdecode(path)}: {error.strerror} (os error {error.errno})")
             )
             return ()
 
-    def _compile(self, text: bytes, path: bytes) -> "tuple[Rule, ...]":
+    def _compile(self, text: bytes, path: bytes, caseless: bool) -> "tuple[Rule, ...]":
         def complain(problem: str) -> None:
-            self._warn(ignore.IgnoreWarning(f"{os.fsdecode(path)}: {problem}"))
+            self._warn(self._bad_line(f"{os.fsdecode(path)}: {problem}"))
 
-        return tuple(ignore.file_rules(text, self._filters.ignore_caseless, complain))
+        return tuple(ignore.file_rules(text, caseless, complain))
 
 
 def _read_regular(root: int, path: bytes) -> bytes:
