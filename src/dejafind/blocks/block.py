@@ -16,9 +16,12 @@ _SLACK = 8192  # room to align small files, and to read a little past a piece fo
 class Buffers:
     """Memory for blocks. The last one given back is lent first, since it is still in a cache."""
 
+    # A process that runs one search after another may set this, to spare each the faults of fresh memory.
+    kept: "dict[int, list[mmap.mmap]] | None" = None
+
     def __init__(self, block_size: int) -> None:
         self._size = 2 * block_size + _SLACK  # a file of a block's size fits behind an almost full block
-        self._free: list[mmap.mmap] = []
+        self._free: list[mmap.mmap] = [] if self.kept is None else self.kept.setdefault(self._size, [])
 
     def take(self) -> mmap.mmap:
         try:

@@ -11,6 +11,7 @@ from dejafind.tree import freshness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from dejafind.contents.judgement import Judgement
     from dejafind.store.store import Store
 
 # What is known of a file, as in native/index/segment.h.
@@ -75,6 +76,7 @@ class Contents:
         self.store = store
         self.heads: list[Head] = []
         self.files = self.pieces = 0
+        self.judgements: dict[object, Judgement] = {}  # of the latest searches, the last one last
         warrant = own_warrant()
         for segment in segments_in(store.read(store.manifest.segments)):
             data = store.read(segment.head) if segment.warrant == warrant else None

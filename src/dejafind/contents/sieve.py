@@ -4,19 +4,18 @@ import os
 
 from dejafind import _native
 from dejafind.contents import queries
-from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, IS_LONG, IS_PLAIN, Contents, as_bytes, as_set
+from dejafind.contents.judgement import PROBE, READ, SKIP, UNKNOWN, Judgement
+from dejafind.contents.segments import IS_PLAIN, Contents, as_bytes, as_set
 from dejafind.query import NO_MATCH, STAMP_SIZE, Entries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from dejafind.match.pattern import Pattern, Requirement
+    from dejafind.match.pattern import Pattern
     from dejafind.pool import Transaction
     from dejafind.store.manifest import Manifest
 
-_SKIP, _READ, _PROBE, _UNKNOWN = range(4)
-_NONZERO = b"\0" + b"\1" * 255
 _PLAIN = bytes([bool(kind & IS_PLAIN) for kind in range(32)]) * 8
 
 # Opening a file costs about as much as reading this much of it.
@@ -25,8 +24,7 @@ _FILE_COST = 8 << 10
 WORTH_SAVING = 32 << 20
 # A stat costs a fifth of a read, so a sieve that passes more than this share of the files loses.
 _MOST_PASSED = 0.8
-# Each literal costs up to 0.2 ms on 80,000 files, and thousands of alternatives pass most files anyway.
-_MOST_LITERALS = 5000
+_MOST_JUDGEMENTS = 32  # each takes 3 bytes a file
 
 
 def cost_of(stamps: bytes) -> int:
@@ -47,62 +45,37 @@ class Sieve:
         self.contents = contents
         self._pattern = patterns[0]
         self._is_exact = exact
-        self._literals_left = _MOST_LITERALS
         self.checked = self.ruled_out = self.ruled_out_bytes = self.by_pieces = self.unknown = 0
         self.unknown_cost = 0
-
-        everything = b"\1" * contents.pieces
-        requirements = [pattern.requirement() if contents.files else None for pattern in patterns]
-        alive = [self._narrow(everything, requirement) for requirement in requirements]
-        self._alive = alive[0]
-        judged = contents.having(HAS_GRAMS | IS_PLAIN * exact)
-        out = contents.having(IS_BINARY) if skips_binary and not exact else 0
-        for pieces in alive:
-            out |= judged & ~as_set(contents.index.weigh(pieces, 1 << 30).translate(_NONZERO))
-        past = queries.recall(contents, self._pattern.key)
-        self.recalled = past is not None
-        self._barren = past or 0
         self._lessons: list[bytes] = []  # the numbers of files that had no match
         self._learned_cost = 0
 
-        passed = as_set(b"\1" * contents.files) & ~(out | self._barren)
-        probed = passed & contents.having(HAS_GRAMS | IS_PLAIN | IS_LONG) if requirements[0] else 0
-        self._verdicts = as_bytes(passed + probed, contents.files) + bytes([_UNKNOWN])
-        rules_out_enough = passed.bit_count() < _MOST_PASSED * contents.files
+        key = skips_binary, exact, *[pattern.key for pattern in patterns]
+        known = contents.judgements.pop(key, None)
+        self._judgement = contents.judgements[key] = known or Judgement(
+            contents, patterns, skips_binary, exact
+        )
+        if len(contents.judgements) > _MOST_JUDGEMENTS:
+            del contents.judgements[next(iter(contents.judgements))]
+        judgement = self._judgement
+        self.recalled = judgement.barren is not None
+        rules_out_enough = contents.files - judgement.verdicts.count(SKIP) < _MOST_PASSED * contents.files
         # Where the grams say little of a regex, this search can teach the next one.
-        self._teaches = (
-            not (rules_out_enough or self.recalled or self._pattern.is_text) and contents.files > 0
+        self._teaches = contents.files > 0 and not (
+            rules_out_enough or self.recalled or self._pattern.is_text
         )
         self.pays = rules_out_enough or self._teaches
 
-    def _narrow(self, alive: bytes, requirement: "Requirement | None") -> bytes:
-        if requirement is None or self._literals_left <= 0 or 1 not in alive:
-            return alive
-        if isinstance(requirement, bytes):
-            self._literals_left -= 1
-            return self.contents.index.narrow(alive, requirement) if len(requirement) > 2 else alive
-        operator, parts = requirement
-        if operator == "and":
-            for part in parts:
-                alive = self._narrow(alive, part)
-            return alive
-        # Each alternative is asked only about the pieces that none before it has passed.
-        left = alive
-        for part in parts:
-            if 1 in (passed := self._narrow(left, part)):
-                left = as_bytes(as_set(left) ^ as_set(passed), len(alive))
-        return as_bytes(as_set(alive) ^ as_set(left), len(alive))
-
     def sift(self, batch: Entries, numbers: bytes, table: _native.Paths | None = None) -> Entries:
-        """`numbers` is what the index's `number` gives for the batch's stamps, and `table` holds its paths."""
-        verdicts = bytearray(_native.gather(self._verdicts, numbers, 1))
-        if _UNKNOWN in verdicts:
-            self.unknown += verdicts.count(_UNKNOWN)
-            unknown = bytes(verdicts.translate(_only(_UNKNOWN)))
+        """`numbers` are the files' numbers in the index, and `table` holds their paths."""
+        verdicts = bytearray(_native.gather(bytes(self._judgement.verdicts), numbers, 1))
+        if UNKNOWN in verdicts:
+            self.unknown += verdicts.count(UNKNOWN)
+            unknown = bytes(verdicts.translate(_only(UNKNOWN)))
             self.unknown_cost += cost_of(_native.compress(batch.stamps, unknown, STAMP_SIZE))
         kept, numbers = _subset(batch, numbers, bytes(verdicts), table)
-        if _PROBE in verdicts:
-            verdicts = verdicts.replace(bytes([_SKIP]), b"")
+        if PROBE in verdicts:
+            verdicts = bytearray(_native.gather(bytes(self._judgement.verdicts), numbers, 1))
             self._probe(kept, memoryview(numbers).cast("I"), verdicts)
             kept, numbers = _subset(kept, numbers, bytes(verdicts))
         self.checked += batch.count
@@ -115,17 +88,20 @@ class Sieve:
 
     def _probe(self, batch: Entries, numbers: memoryview, verdicts: bytearray) -> None:
         """Where only a few pieces of a long file may match, look at those before anyone reads it all."""
-        paths = _native.compress(batch.paths, bytes(verdicts.translate(_only(_PROBE))), 0).split(b"\0")
+        paths = _native.compress(batch.paths, bytes(verdicts.translate(_only(PROBE))), 0).split(b"\0")
         at = -1
         for path in paths[:-1]:
-            at = verdicts.index(_PROBE, at + 1)
-            ranges, size = self.contents.ranges(numbers[at], self._alive)
+            at = verdicts.index(PROBE, at + 1)
+            ranges, size = self.contents.ranges(numbers[at], self._judgement.alive)
             stamp = batch.stamps[at * STAMP_SIZE : (at + 1) * STAMP_SIZE]
             if 4 * sum(end - start for start, end in ranges) < size and self._lacks_match(
                 path, stamp, ranges
             ):
-                verdicts[at] = _SKIP
+                verdicts[at] = SKIP
                 self.by_pieces += 1
+            else:
+                verdicts[at] = READ
+            self._judgement.verdicts[numbers[at]] = verdicts[at]
 
     def _lacks_match(self, path: bytes, stamp: bytes, ranges: list[tuple[int, int]]) -> bool:
         try:
@@ -148,17 +124,20 @@ class Sieve:
             stamps if self._teaches else _native.compress(stamps, barren, STAMP_SIZE)
         )
 
-    def has_learned(self) -> bool:
-        return self._learned_cost >= WORTH_SAVING
+    def has_learned(self, times: int = 1) -> bool:
+        return self._learned_cost >= times * WORTH_SAVING
+
+    def absorb(self) -> None:
+        """Rule out, for as long as these contents are open, the files that had no match."""
+        for numbers in self._lessons:
+            self._judgement.rule_out(numbers)
+        self._lessons = []
 
     def take_learned(self) -> "Callable[[Transaction, Manifest], None]":
         """The change to the pool that remembers which files had no match."""
-        found = bytearray(self.contents.files)
-        for numbers in self._lessons:
-            _native.scatter(found, numbers, b"\1" * (len(numbers) // 4), 1)
-        self._lessons, self._learned_cost = [], 0
-        self._barren |= as_set(found)
-        return queries.remembering(self.contents, self._pattern.key, self._barren)
+        self.absorb()
+        self._learned_cost = 0
+        return queries.remembering(self.contents, self._pattern.key, as_set(self._judgement.barren or b""))
 
 
 def _subset(

@@ -27,6 +27,8 @@ _MOST_UNSAVED = 24 << 20
 # A new pool costs several disk flushes. `deja grep x */` leaves the rest of its roots to later searches.
 _MOST_NEW_POOLS = 2
 _WORTH_A_POOL_AMONG_MANY = 16 << 10
+# A process that stays remembers a query anyway, and would have to open the pool again after saving it.
+_RELUCTANCE_TO_SAVE = 8
 
 _REGULAR_FILES = Selection()
 _REGULAR_FILES.types = ("f",)
@@ -177,10 +179,12 @@ class Session:
             if store.pool or store in new:
                 save_listings(store, runs)
         for sieve in self.sieves.values():
-            if sieve.has_learned():
+            if sieve.has_learned(_RELUCTANCE_TO_SAVE if self.resident else 1):
                 from dejafind.engine.upkeep import save_query
 
                 save_query(sieve)
+            elif self.resident:
+                sieve.absorb()
 
     def __enter__(self) -> "Session":
         return self

@@ -14,8 +14,10 @@ import struct
 import time
 import traceback
 from collections.abc import Callable
+from mmap import mmap
 from typing import NamedTuple, NoReturn
 
+from dejafind.blocks.block import Buffers
 from dejafind.engine import resident, resident_link
 from dejafind.engine.session import Session
 from dejafind.watch import kernel
@@ -23,6 +25,7 @@ from dejafind.watch import kernel
 DECLINED, EXITED, SIGNALLED = b"D", b"E", b"S"
 _PROTOCOL = b"dej1"
 _CHANNEL = 3
+_KEPT_BUFFER_BYTES = 13 << 20
 _THREADS_END_WITHIN = 0.05
 
 
@@ -81,9 +84,11 @@ class _Life:
         self._channel = channel
         self._commands = commands
         self._memory = resident.Resident()
+        self._buffers: dict[int, list[mmap]]
         self._environment: list[bytes] | None = None
         self._nowhere = os.open(os.devnull, os.O_RDWR)
         Session.resident = self._memory
+        Buffers.kept = self._buffers = {}
         self._point_standard_descriptors([self._nowhere] * 3)
 
     def serve(self) -> None:
@@ -169,6 +174,10 @@ class _Life:
             if time.monotonic() > deadline:
                 os._exit(0)
             time.sleep(0.0001)
+        for size, free in list(self._buffers.items()):
+            del free[: -(_KEPT_BUFFER_BYTES // size) or None]
+            if not free or len(self._buffers) > 1:
+                del self._buffers[size]
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass

@@ -1,0 +1,81 @@
+"""What the index and past searches say of each indexed file, for one search's patterns."""
+
+from dejafind import _native
+from dejafind.contents import queries
+from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, IS_LONG, IS_PLAIN, as_bytes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from dejafind.contents.segments import Contents
+    from dejafind.match.pattern import Pattern, Requirement
+
+# PROBE: look first at the pieces that may match. UNKNOWN is for the number that stands for any other file.
+SKIP, READ, PROBE, UNKNOWN = range(4)
+
+# Each literal costs up to 0.2 ms on 80,000 files, and thousands of alternatives pass most files anyway.
+_MOST_LITERALS = 5000
+
+
+class Judgement:
+    def __init__(
+        self, contents: "Contents", patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
+    ) -> None:
+        self._index = contents.index
+        self._literals_left = _MOST_LITERALS
+        everything = b"\1" * contents.pieces
+        requirements = [pattern.requirement() if contents.files else None for pattern in patterns]
+        alive = [self._narrow(everything, requirement) for requirement in requirements]
+        self.alive = alive[0]  # a 1 for each piece in which the first pattern may match
+        self.has_literal = requirements[0] is not None
+
+        # Few files pass, so they are kept as a list of numbers.
+        passed = _native.positions(self._index.weigh(alive[0], 1 << 30))
+        for pieces in alive[1:]:
+            passed = _native.compress(
+                passed, _native.gather(self._index.weigh(pieces, 1 << 30), passed, 1), 4
+            )
+
+        def verdict(kind: int, has_passed: bool) -> int:
+            judged, probed = HAS_GRAMS | IS_PLAIN * exact, HAS_GRAMS | IS_PLAIN | IS_LONG
+            if (kind & IS_BINARY and skips_binary and not exact) or (
+                kind & judged == judged and not has_passed
+            ):
+                return SKIP
+            return PROBE if kind & probed == probed and self.has_literal else READ
+
+        if_not, if_passed = (bytes([verdict(kind, has) for kind in range(32)]) * 8 for has in (False, True))
+        self.verdicts = bytearray(contents.kinds.translate(if_not) + bytes([UNKNOWN]))
+        _native.scatter(
+            self.verdicts, passed, _native.gather(contents.kinds, passed, 1).translate(if_passed), 1
+        )
+
+        self.barren: bytearray | None = None  # a 1 for each file in which a search found nothing
+        if (past := queries.recall(contents, patterns[0].key)) is not None:
+            self.rule_out(_native.positions(as_bytes(past, contents.files)))
+
+    def rule_out(self, numbers: bytes) -> None:
+        count = len(numbers) // 4
+        self.barren = self.barren or bytearray(len(self.verdicts) - 1)
+        _native.scatter(self.barren, numbers, b"\1" * count, 1)
+        _native.scatter(self.verdicts, numbers, bytes([SKIP]) * count, 1)
+
+    def _narrow(self, alive: bytes, requirement: "Requirement | None") -> bytes:
+        if requirement is None or self._literals_left <= 0 or 1 not in alive:
+            return alive
+        if isinstance(requirement, bytes):
+            self._literals_left -= 1
+            return self._index.narrow(alive, requirement) if len(requirement) > 2 else alive
+        operator, parts = requirement
+        if operator == "and":
+            for part in parts:
+                alive = self._narrow(alive, part)
+            return alive
+        # Each alternative is asked only about the pieces that none before it has passed.
+        left, passed = bytearray(alive), bytearray(len(alive))
+        for part in parts:
+            places = _native.positions(self._narrow(bytes(left), part))
+            _native.scatter(left, places, bytes(len(places) // 4), 1)
+            _native.scatter(passed, places, b"\1" * (len(places) // 4), 1)
+        return bytes(passed)
