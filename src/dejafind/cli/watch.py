@@ -119,7 +119,7 @@ def _start(options: Options, paths: list[str]) -> int:
     for root in roots:
         _ask("start", root, home.directory)
     deadline = time.monotonic() + _LONGEST_SETTLING_SECONDS
-    while (status := _ask_status()) and not status["ready"] and time.monotonic() < deadline:
+    while (status := _ask_status()) and not _is_ready(status) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
     if not status:
         raise DejaError("the watcher ended at once; deja watch run will show why")
@@ -129,6 +129,10 @@ def _start(options: Options, paths: list[str]) -> int:
         if any(within(root, tree["root"]) for root in roots):
             console.say(_describe(tree))
     return 0
+
+
+def _is_ready(status: Status) -> bool:
+    return bool(status["ready"]) and all(tree["settled"] for tree in status["trees"])
 
 
 def _spawn() -> None:

@@ -79,13 +79,24 @@ class Resident:
         except OSError:
             now = b""
         if not (store and store.pool and now == stamp):
-            self._contents.pop(store, None)  # type: ignore[arg-type]
+            self._let_go(store)
             store = Store(home, tree, marks_use=False)
-        store.home, store.written, store.unsaved = home, 0, None
+        store.home = home
         self._stores[path] = now, store
         if len(self._stores) > _MOST_POOLS:
-            self._contents.pop(self._stores.pop(next(iter(self._stores)))[1], None)
+            self._let_go(self._stores.pop(next(iter(self._stores)))[1])
         return store
+
+    def end_search(self) -> None:
+        """A pool that was written to holds descriptors, and would be opened anew in any case."""
+        for path, (_, store) in list(self._stores.items()):
+            if store.written or store.unsaved:
+                self._let_go(self._stores.pop(path)[1])
+
+    def _let_go(self, store: Store | None) -> None:
+        if store and (contents := self._contents.pop(store, None)):
+            for kept in self._walks.values():
+                kept.forget(contents)
 
     def contents(self, store: Store) -> Contents:
         if store not in self._contents:
@@ -108,34 +119,39 @@ class Resident:
         except OSError:
             return None
         try:
-            try:  # a current directory can lie hidden under a mount
-                key = key_of(walk) if os.path.samestat(os.fstat(root), os.stat(walk.real)) else None
-            except OSError:
-                key = None
-            if key is None:
+            if not _is_one_directory(root, walk):
                 return None
-            kept = self._walks.get(key)
+            key = key_of(walk)
+            kept = self._walks.pop(key, None)
             if not (kept and kept.still_holds(root, needs_tally=session.count_skipped)):
-                kept = KeptWalk(session, walk, root, tree, self._donor(walk.real, kept))
+                kept = KeptWalk(session, walk, root, tree, kept or self._donor(walk.real))
             kept.refresh(session)
+            if _is_one_directory(root, walk):
+                self._keep(key, kept)
+            return kept
         finally:
             os.close(root)
-        self._keep(key, kept)
-        return kept
 
-    def _donor(self, real: bytes, earlier: KeptWalk | None) -> KeptWalk | None:
+    def _donor(self, real: bytes) -> KeptWalk | None:
         """The kept walk most likely to have the stamps for a new one."""
         around = [kept for kept in self._walks.values() if within(real, kept.real)]
-        return earlier or max(around, key=lambda kept: kept.count, default=None)
+        return max(around, key=lambda kept: kept.count, default=None)
 
     def _keep(self, key: object, latest: KeptWalk) -> None:
-        self._walks.pop(key, None)
         while self._walks and (
             len(self._walks) >= _MOST_WALKS
             or latest.count + sum([kept.count for kept in self._walks.values()]) > _MOST_FILES
         ):
             del self._walks[next(iter(self._walks))]
         self._walks[key] = latest
+
+
+def _is_one_directory(root: int, walk: "Walk") -> bool:
+    """A current directory can lie hidden under a mount, and a link outside the tree be pointed elsewhere."""
+    try:
+        return all(os.path.samestat(os.fstat(root), os.stat(path)) for path in (walk.real, walk.root or b"."))
+    except OSError:
+        return False
 
 
 _spare: list[Resident] = []  # in a list so that only one thread can take it
@@ -152,7 +168,7 @@ def borrow() -> Resident | None:
     except OSError:
         return None
     memory.hear(news)
-    return memory
+    return memory if news else None  # as after a change of credentials, which open pools must not outlive
 
 
 def give_back(memory: Resident) -> None:

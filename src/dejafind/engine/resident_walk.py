@@ -154,6 +154,10 @@ class KeptWalk:
             self._numbered = contents, contents.index.number(self._stamps)
         return Entries(self._paths, self.count, self._kinds, self._stamps), self._numbered[1]
 
+    def forget(self, contents: "Contents") -> None:
+        if self._numbered and self._numbered[0] is contents:
+            self._numbered = None
+
 
 def _patched(table: bytes, places: bytes, items: bytes, width: int) -> bytes:
     copy = bytearray(table)

@@ -192,6 +192,8 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         if kind is not KeyboardInterrupt:
             self.save()
+            if self.resident:
+                self.resident.end_search()
             if self.resident and self._has_borrowed:
                 from dejafind.engine.resident import give_back
 

@@ -122,7 +122,7 @@ class Tracker:
         if self.directories[watch]:
             if mask & kernel.IGNORED:
                 del self.directories[watch]
-        elif mask & kernel.ATTRIB:
+        elif mask & _CONTENTS:
             self._about_a_subdirectory(b"", mask)
         else:
             raise Lost

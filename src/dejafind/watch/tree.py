@@ -17,10 +17,12 @@ _TRUSTED = ("ext4", "xfs", "btrfs")
 # All in seconds. Events are taken in batches, since waking for each would cost more than handling it.
 _BETWEEN_DRAINS = 0.005
 _BEFORE_EXAMINING = 0.1
+_LONGEST_BEFORE_EXAMINING = 3.0
 _BEFORE_RESTARTING = 0.25
 _QUIET_BEFORE_INDEXING = 3.0
 _LONGEST_BEFORE_INDEXING = 120.0
 _INDEXER_RESTS = 20  # times as long as it ran
+_STORM = 20  # files in one drain
 
 # Two watchers of one tree would examine each other's opens for ever. So this many steps, which is a few times
 # round the largest tree, must be followed by a search or a change.
@@ -47,7 +49,7 @@ class Tree:
         self._around: dict[bytes, bytes] = {}
         self._steps_left = _STEPS_UNASKED
         self._start_at, self._listen_at, self._step_at = 0.0, NEVER, NEVER
-        self._unindexed_since = self._index_at = NEVER
+        self._behind_since = self._unindexed_since = self._index_at = NEVER
         self._indexer_began = self._indexer_rested = 0.0
 
     @property
@@ -98,8 +100,7 @@ class Tree:
             if now >= self._listen_at:
                 self._listen_at = NEVER
             if self.tracker and has_events:
-                self.tracker.drain()
-                self._listen_at = now + _BETWEEN_DRAINS
+                self._drain(self.tracker, now)
             if self.tracker and now >= self._step_at:
                 self._steps_left -= 1
                 self._check_place()
@@ -114,15 +115,23 @@ class Tree:
         if now >= self._index_at and not self.indexer:
             self._start_indexer()
 
+    def _drain(self, tracker: Tracker, now: float) -> None:
+        """A program that is opening file after file needs the processors more than we do."""
+        before = tracker.backlog
+        tracker.drain()
+        self._listen_at = now + _BETWEEN_DRAINS
+        if tracker.backlog - before > _STORM and now < self._behind_since + _LONGEST_BEFORE_EXAMINING:
+            self._step_at = now + _BEFORE_EXAMINING
+
     def _plan(self) -> None:
         tracker, now = self.tracker, time.monotonic()
         if tracker and tracker.last_change:
             self._steps_left, tracker.last_change = _STEPS_UNASKED, None
             self.index_soon(now)
         if not (tracker and tracker.backlog and self._steps_left > 0):
-            self._step_at = NEVER
-        elif self._step_at == NEVER:
-            self._step_at = now + _BEFORE_EXAMINING
+            self._step_at = self._behind_since = NEVER
+        elif self._behind_since == NEVER:
+            self._step_at, self._behind_since = min(self._step_at, now + _BEFORE_EXAMINING), now
 
     def _start(self) -> None:
         self._start_at, self._place = NEVER, self._look()

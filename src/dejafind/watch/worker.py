@@ -174,6 +174,7 @@ class _Life:
             if time.monotonic() > deadline:
                 os._exit(0)
             time.sleep(0.0001)
+        gc.collect()  # a cycle may be all that keeps an old pool mapped
         for size, free in list(self._buffers.items()):
             del free[: -(_KEPT_BUFFER_BYTES // size) or None]
             if not free or len(self._buffers) > 1:
