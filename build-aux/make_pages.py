@@ -20,8 +20,7 @@ def page_names():
     commands = next(
         node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "subcommands"
     )
-    names = [name for name, _ in ast.literal_eval(commands) if (SOURCE / f"dejafind/cli/{name}.py").exists()]
-    return ["deja.1", *(f"deja-{name}.1" for name in names)]
+    return ["deja.1", *(f"deja-{name}.1" for name, _ in ast.literal_eval(commands))]
 
 
 class BuildImports:

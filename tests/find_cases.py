@@ -1,6 +1,6 @@
 """Seeded trees, ignore files and command lines, for holding the walk to fd and ripgrep.
 
-`python tests/find_cases.py FIRST COUNT` runs 100 command lines on each of COUNT trees, and prints what differs.
+`python tests/find_cases.py FIRST COUNT` runs 100 command lines on each of COUNT trees, and prints failures.
 """
 
 import os

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -119,7 +118,6 @@ class Watcher:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         } | options
-        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell may ignore it
         return subprocess.Popen([self.launcher, *arguments], env=os.environ | self.env, **options)
 
     def grep(self, root, *arguments):

@@ -61,7 +61,8 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
         seen[*gram / 64] = 0;
         self->holders[*gram] += (!noise) & (self->holders[*gram] < UINT16_MAX);
     }
-    piece added = {(uint32_t)self->kinds.length, (uint32_t)start, (uint32_t)(self->grams.length / sizeof *grams)};
+    piece added = {
+        (uint32_t)self->kinds.length, (uint32_t)start, (uint32_t)(self->grams.length / sizeof *grams), self->lines_cut};
     buffer_add(&self->pieces, &added, sizeof added);
     self->grams.length += noise ? 0 : (size_t)(end - grams) * sizeof *grams;
 }
@@ -78,6 +79,11 @@ static void add_pieces(builder *self, size_t offset, size_t piece_bytes, size_t 
             break;
         cut = cut ? cut + 1 : end;
         add_piece(self, text, (size_t)(cut - text), offset - (size_t)(end - text));
+        if (cut < end || !last) {
+            text_counts counts = {0};
+            count_text(&counts, text, (size_t)(cut - text), 0);
+            self->lines_cut += (uint32_t)counts.lines;
+        }
         text = cut;
     }
     memmove(self->text.data, text, self->text.length = (size_t)(end - text));
@@ -99,7 +105,7 @@ static unsigned kind_from(const uint8_t *text, size_t length, const stamp *file,
 static int read_file(builder *self, int descriptor, const stamp *file, const build_limits *limits, text_counts *counts)
 {
     unsigned kind = IS_COUNTED | HAS_GRAMS | IS_PLAIN;
-    self->text.length = 0;
+    self->text.length = self->lines_cut = 0;
     for (size_t offset = 0; offset < file->size && kind & IS_COUNTED;) {
         size_t kept = self->text.length, wanted = file->size - offset < READ_BYTES ? file->size - offset : READ_BYTES;
         if (*limits->cancelled || !buffer_reserve(&self->text, wanted))

@@ -17,6 +17,7 @@ typedef struct {
     buffer stamps, kinds, counts;
     buffer pieces; /* until the layout, `column` is where the piece's grams start */
     buffer grams, text;
+    uint32_t lines_cut; /* in the pieces of this file so far */
     uint64_t seen[(2 << GRAM_BITS) / 64];
     uint64_t recent[1 << RECENT_BITS], pieces_begun;
     uint16_t holders[2 * TRIGRAMS]; /* how many pieces have each gram */

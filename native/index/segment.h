@@ -22,6 +22,7 @@ enum { HAS_GRAMS = 1, IS_PLAIN = 2, IS_BINARY = 4, IS_COUNTED = 8, IS_LONG = 16 
 
 typedef struct {
     uint32_t file, start, column; /* each ends where the next begins; one more closes the table */
+    uint32_t lines_before;        /* in its file */
 } piece;
 
 /* Then the stamps, the pieces, the weights (two a byte) and a byte of bits for each file. */

@@ -76,11 +76,14 @@ class CacheOptions:
 
 STAMP_SIZE = 40
 
+# Whole lines of a file: where they start and end, and how many lines come before them.
+Excerpt = tuple[int, int, int]
+
 
 class Entries:
     """A batch of paths in path order."""
 
-    __slots__ = ("count", "kinds", "learn", "paths", "stamps")
+    __slots__ = ("count", "excerpts", "kinds", "learn", "paths", "stamps")
 
     def __init__(self, paths: bytes, count: int, kinds: bytes = b"", stamps: bytes = b"") -> None:
         self.paths = paths  # each ends with NUL, and is spelled as it is to be opened and printed
@@ -88,6 +91,8 @@ class Entries:
         self.kinds = kinds  # from a walk: one d_type byte each
         self.stamps = stamps  # if asked for: (device, inode, size, mtime, ctime), five 64-bit words each
         self.learn: Callable[[bytes], None] | None = None  # takes the outcomes, if the index wants them
+        # By path, all that matters of some long files while they have their stamps. The last excerpt is empty.
+        self.excerpts: dict[bytes, list[Excerpt]] | None = None
 
 
 # What a scan reports of each file in a batch, one byte each.

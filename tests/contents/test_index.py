@@ -88,6 +88,24 @@ def test_a_new_pattern_reads_few_files(tree):
     assert found.sieve.by_pieces >= 1
 
 
+@pytest.mark.parametrize(
+    "flags", ["-nb", "-c --stats", "-n -m2 --stats", "-no --and mark", "-l", "-n -C1", "-n --stop-on-nonmatch"]
+)
+def test_a_large_file_is_read_only_where_it_may_match(tmp_path, monkeypatch, flags):
+    monkeypatch.setattr(building, "PIECE_BYTES", 1000)
+    lines = ["\ufeff" * (number > 0) + "x" * (number % 70) + "\n" for number in range(5000)]
+    for number in (0, 1, 900, 901, 2500, 4999):
+        lines[number] = lines[number].replace("\n", " landmark\n")
+    texts = {"all": "".join(lines), "late": "".join(lines[2:]).removeprefix("\ufeff").rstrip()}
+    dejafind.index(root := make(tmp_path, FILLER | texts))
+    assert grep_checked(root, "^\ufeff?x* landmark", "--block-size=8K", *flags.split()).output
+
+    reads = []
+    monkeypatch.setattr(os, "preadv", lambda *given, real=os.preadv: reads.append(given) or real(*given))
+    Grepped(root, "landmark", "--block-size=8K", *flags.split())
+    assert bool(reads) == ("-C1" in flags or "--stop" in flags)
+
+
 def test_a_subdirectory_uses_the_index_above_it(tree):
     assert grep_checked(tree / "filler", "PM_RESUME").read == 0
 

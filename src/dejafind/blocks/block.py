@@ -60,6 +60,7 @@ class Block:
     source    None if the block holds whole files. Otherwise it is a piece, and:
     first, last   whether it starts and ends its source. Every source has both; any piece may be empty
     offset    where it starts in its source, unless it is empty
+    lines_before  set if it is an excerpt, and so does not follow on from the piece before
     paused    the source had no more to give just now, as with `tail -f`
     error     what ended the source early; such a piece is its last, and may hold data too
     """
@@ -67,6 +68,7 @@ class Block:
     source: Source | None = None
     first = last = True
     offset = 0
+    lines_before: int | None = None
     paused = False
     error: Exception | None = None
     failures = 0

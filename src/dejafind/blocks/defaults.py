@@ -12,6 +12,6 @@ RESULTS_AHEAD_PER_THREAD = 32
 BYTES_AHEAD = 16 << 20
 BLOCKS_READ_AHEAD = 4  # by the reading thread, beyond one for each thread
 
-BLOCKS_INLINE = 2  # a job of no more blocks than this starts no thread
+BLOCKS_INLINE = 2  # so many start no thread, unless more are known to follow
 MOST_THREADS = 16  # beyond this, threads mostly wait for the GIL
 PIPE_SIZE = 1 << 20  # asked of a pipe that is read; the kernel's 64 KiB costs a switch for each

@@ -57,6 +57,8 @@ class Files(Job):
 
     def split(self) -> Job | None:
         most = defaults.FILES_PER_JOB
+        if self.entries.stamps:  # what the index leaves of a whole tree may be one short batch
+            most = min(most, max(self.entries.count // 4, most // 8))
         if self.count <= most:
             return None
         at = _native.skip_names(self.entries.paths, self.at, most)
@@ -78,18 +80,29 @@ class Files(Job):
         block = Block(memoryview(buffer)[:filled], count, parts, paths[self.at : at], entries, self.index)
         block.failures = failures
         block.borrow(reading.buffers, buffer)
-        following = []
+        following: list[Job] = []
         if large >= 0:
             from dejafind.blocks import pieces
 
             name = paths[at : paths.index(0, at)]
             source = Source(name, entries, self.index + count)
-            following.append(pieces.first_job(reading, source, OpenFile(large)))
+            file, excerpts = OpenFile(large), entries.excerpts and entries.excerpts.get(name)
+            if excerpts and _has_stamp(large, stamps[count * STAMP_SIZE : (count + 1) * STAMP_SIZE]):
+                following.append(pieces.Excerpts(source, file, excerpts))
+            else:
+                following.append(pieces.first_job(reading, source, file))
             count += 1
             at += len(name) + 1
         if count < self.count:
             following.append(Files(reading, entries, self.index + count, at, self.count - count))
         return block if block.count else None, following
+
+
+def _has_stamp(descriptor: int, stamp: bytes) -> bool:
+    try:
+        return _native.stamp_at(descriptor, b"") == stamp
+    except OSError:
+        return False
 
 
 class OpenFile:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+    from dejafind.query import Excerpt
+
 _PAST_THE_EDGE = 4096  # read with a piece, so that its last line seldom needs another call
 _POLL_MILLISECONDS = 100  # how soon a thread that waits for input sees that the run has ended
 
@@ -173,6 +175,29 @@ class _Range(Job):
     def _piece(self, data: memoryview, start: int, end: int, last: bool) -> Block:
         data = data[start:end] if start >= 0 else data[:0]
         return piece(self._file.source, data, self._offset + max(start, 0), self._offset == 0, last)
+
+
+class Excerpts(Job):
+    """Some runs of lines in a file, from the one at `place` on."""
+
+    source: Source
+
+    def __init__(self, source: Source, file: OpenFile, excerpts: "Sequence[Excerpt]", place: int = 0) -> None:
+        self.source = source
+        self._file = file
+        self._excerpts = excerpts
+        self._place = place
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        start, end, lines_before = self._excerpts[self._place]
+        first, last = self._place == 0, start == end
+        try:
+            data = os.pread(self._file.number, end - start, start)
+        except OSError as error:
+            return _fail(piece(self.source, memoryview(b""), start, first, True), error), ()
+        block = piece(self.source, memoryview(data), start, first, last)
+        block.lines_before = lines_before
+        return block, () if last else [Excerpts(self.source, self._file, self._excerpts, self._place + 1)]
 
 
 class _DescriptorReader:

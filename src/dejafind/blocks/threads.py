@@ -195,10 +195,10 @@ class Threads:
     def _begin(self, slot: _Slot, position: int) -> _Slot:
         self._tally(slot, -1)
         slot.state = _BUSY
-        if slot.job and (rest := slot.job.split()):
+        if rest := slot.job and slot.job.split():
             self._insert(position + 1, rest)
         self._begun += 1
-        if self._workers < self._count and self._begun > defaults.BLOCKS_INLINE:
+        if self._workers < self._count and (rest or self._begun > defaults.BLOCKS_INLINE):
             self._workers = self._workers + 1 if self._start(_WORKER) else self._count
         return slot
 

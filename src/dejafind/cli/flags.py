@@ -59,6 +59,7 @@ class Command:
         self.examples = examples
         self.subcommands = subcommands
         self.abbreviations = abbreviations
+        self.by_name = {name: flag for flag in self.flags() for name in flag.names}
 
     def flags(self) -> list[Flag]:
         return [flag for section in self.sections.values() for flag in section]

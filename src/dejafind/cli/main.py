@@ -1,5 +1,6 @@
 """Chooses the command, and turns whatever ends it into a message and an exit status."""
 
+import _signal  # type: ignore[import-not-found]
 import gc
 import os
 import sys
@@ -125,8 +126,6 @@ def command_module(name: str) -> "ModuleType":
 
 def _die_of(number: int) -> int:
     """End by the signal itself, so that a calling shell stops its loop too."""
-    import signal
-
-    signal.signal(number, signal.SIG_DFL)
+    _signal.signal(number, _signal.SIG_DFL)
     os.kill(os.getpid(), number)
     return 128 + number

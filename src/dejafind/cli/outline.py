@@ -1,7 +1,6 @@
 """What help, man pages and completions all need to know of a command, worked out from its flag table."""
 
 import re
-from importlib.util import find_spec
 
 from dejafind.cli import console
 from dejafind.cli.flags import Command, Flag, sets
@@ -16,8 +15,7 @@ _INFO_SECTION = (
 
 
 def all_commands() -> list[Command]:
-    names = [name for name, _ in DEJA.subcommands if find_spec(f"dejafind.cli.{name}")]
-    return [command_module(name).COMMAND for name in names]
+    return [command_module(name).COMMAND for name, _ in DEJA.subcommands]
 
 
 def invocation(command: Command) -> str:

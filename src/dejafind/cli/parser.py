@@ -21,7 +21,6 @@ INFO_FLAGS = ("-h", "--help", "-V", "--version")
 
 def parse(command: Command, arguments: "Iterable[str]", options: object) -> list[str]:
     """Apply each flag to `options` in order, so that the last one wins, and return the operands."""
-    table = {name: flag for flag in command.flags() for name in flag.names}
     operands: list[str] = []
     pending = iter(arguments)
     for argument in pending:
@@ -29,13 +28,13 @@ def parse(command: Command, arguments: "Iterable[str]", options: object) -> list
             operands += pending
         elif argument.startswith("--"):
             name, equals, value = argument.partition("=")
-            flag = _look_up(command, table, name)
+            flag = _look_up(command, name)
             if equals and not flag.value:
                 raise UsageError(f"{name} takes no value, but was given {value!r}")
             _apply(flag, name, value if equals else None, pending, options)
         elif argument.startswith("-") and argument != "-":
             for end, letter in enumerate(argument[1:], 2):
-                flag = _look_up(command, table, "-" + letter)
+                flag = _look_up(command, "-" + letter)
                 attached = argument[end:] if flag.value else ""
                 _apply(flag, "-" + letter, attached.removeprefix("=") if attached else None, pending, options)
                 if flag.value:
@@ -45,7 +44,8 @@ def parse(command: Command, arguments: "Iterable[str]", options: object) -> list
     return operands
 
 
-def _look_up(command: Command, table: dict[str, Flag], name: str) -> Flag:
+def _look_up(command: Command, name: str) -> Flag:
+    table = command.by_name
     if name in table:
         return table[name]
     known = [*table, *INFO_FLAGS]

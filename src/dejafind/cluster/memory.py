@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 
 from dejafind import _native
 from dejafind.cluster.relay import command_for
-from dejafind.contents.segments import STAMP_SIZE, Contents
+from dejafind.contents.segments import Contents
 from dejafind.contents.sieve import cost_of
 from dejafind.engine.background import WORTH_INDEXING
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
-from dejafind.query import CacheOptions, Entries, Filters
+from dejafind.query import STAMP_SIZE, CacheOptions, Entries, Filters
 from dejafind.store.home import Home
 from dejafind.store.store import Store
 from dejafind.tree import freshness

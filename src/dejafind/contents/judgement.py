@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
     from dejafind.contents.segments import Contents
     from dejafind.match.pattern import Pattern, Requirement
+    from dejafind.query import Excerpt
 
-# PROBE: look first at the pieces that may match. UNKNOWN is for the number that stands for any other file.
+# PROBE: a long file, of which a few pieces may be enough. UNKNOWN: a file that is not in the index.
 SKIP, READ, PROBE, UNKNOWN = range(4)
 
 # Each literal costs up to 0.2 ms on 80,000 files, and thousands of alternatives pass most files anyway.
@@ -28,7 +29,6 @@ class Judgement:
         requirements = [pattern.requirement() if contents.files else None for pattern in patterns]
         alive = [self._narrow(everything, requirement) for requirement in requirements]
         self.alive = alive[0]  # a 1 for each piece in which the first pattern may match
-        self.has_literal = requirements[0] is not None
 
         # Few files pass, so they are kept as a list of numbers.
         passed = _native.positions(self._index.weigh(alive[0], 1 << 30))
@@ -43,13 +43,15 @@ class Judgement:
                 kind & judged == judged and not has_passed
             ):
                 return SKIP
-            return PROBE if kind & probed == probed and self.has_literal else READ
+            return PROBE if kind & probed == probed and requirements[0] else READ
 
         if_not, if_passed = (bytes([verdict(kind, has) for kind in range(32)]) * 8 for has in (False, True))
         self.verdicts = bytearray(contents.kinds.translate(if_not) + bytes([UNKNOWN]))
         _native.scatter(
             self.verdicts, passed, _native.gather(contents.kinds, passed, 1).translate(if_passed), 1
         )
+        self.skipped = self.verdicts.count(SKIP)
+        self.excerpts: dict[int, list[Excerpt]] = {}  # of the files in which probing found a match
 
         self.barren: bytearray | None = None  # a 1 for each file in which a search found nothing
         if (past := queries.recall(contents, patterns[0].key)) is not None:
@@ -60,6 +62,7 @@ class Judgement:
         self.barren = self.barren or bytearray(len(self.verdicts) - 1)
         _native.scatter(self.barren, numbers, b"\1" * count, 1)
         _native.scatter(self.verdicts, numbers, bytes([SKIP]) * count, 1)
+        self.skipped = self.verdicts.count(SKIP) if count else self.skipped
 
     def _narrow(self, alive: bytes, requirement: "Requirement | None") -> bytes:
         if requirement is None or self._literals_left <= 0 or 1 not in alive:

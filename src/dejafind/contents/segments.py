@@ -12,6 +12,7 @@ from dejafind.tree import freshness
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.contents.judgement import Judgement
+    from dejafind.query import Excerpt
     from dejafind.store.store import Store
 
 # What is known of a file, as in native/index/segment.h.
@@ -19,7 +20,7 @@ HAS_GRAMS, IS_PLAIN, IS_BINARY, IS_COUNTED, IS_LONG = 1, 2, 4, 8, 16
 
 COUNTS_SIZE = 24
 _HEADER_SIZE = 16
-_PIECE_SIZE = 12
+_PIECE_WORDS = 4  # the file, the start, the column and the lines before
 
 
 class Segment:
@@ -65,7 +66,7 @@ class Head:
         self.files, self.pieces = data[:8].cast("I")
         end = _HEADER_SIZE + self.files * STAMP_SIZE
         self.stamps = data[_HEADER_SIZE:end]
-        self.piece_table = data[end : end + (self.pieces + 1) * _PIECE_SIZE]
+        self.piece_table = data[end : end + (self.pieces + 1) * 4 * _PIECE_WORDS]
         self.kinds = data[len(data) - self.files :]
 
 
@@ -99,18 +100,20 @@ class Contents:
         table = bytes([kind & bits == bits and not kind & lacking for kind in range(32)]) * 8
         return as_set(self.kinds.translate(table))
 
-    def ranges(self, file: int, alive: bytes) -> tuple[list[tuple[int, int]], int]:
-        """Where the alive pieces of a file start and end, and its size."""
+    def excerpts(self, file: int, alive: bytes) -> "list[Excerpt]":
+        """The alive pieces of a long file, and an empty one for its end."""
         from _bisect import bisect_left
 
         head = next(head for head in reversed(self.heads) if head.first_file <= file)
         file -= head.first_file
         table = head.piece_table.cast("I")
-        first, last = bisect_left(table[::3], file), bisect_left(table[::3], file + 1)
+        files, starts, lines = table[::_PIECE_WORDS], table[1::_PIECE_WORDS], table[3::_PIECE_WORDS]
+        first, last = bisect_left(files, file), bisect_left(files, file + 1)
         size = head.stamps.cast("Q")[5 * file + 2]
-        edges = [*table[3 * first + 1 : 3 * last : 3], size]
-        chosen = alive[head.first_piece + first : head.first_piece + last]
-        return [(edges[at], edges[at + 1]) for at, is_alive in enumerate(chosen) if is_alive], size
+        chosen = _native.positions(alive[head.first_piece + first : head.first_piece + last])
+        places = [first + at for at in memoryview(chosen).cast("I")]
+        pieces = [(starts[at], starts[at + 1] if at + 1 < last else size, lines[at]) for at in places]
+        return [*pieces, (size, size, 0)]
 
 
 # A set of files or pieces is a byte each, 0 or 1. As one big number, Python's & and | work on it in C.

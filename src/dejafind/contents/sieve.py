@@ -6,7 +6,7 @@ from dejafind import _native
 from dejafind.contents import queries
 from dejafind.contents.judgement import PROBE, READ, SKIP, UNKNOWN, Judgement
 from dejafind.contents.segments import IS_PLAIN, Contents, as_bytes, as_set
-from dejafind.query import NO_MATCH, STAMP_SIZE, Entries
+from dejafind.query import NO_MATCH, STAMP_SIZE, Entries, Excerpt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Sieve:
             del contents.judgements[next(iter(contents.judgements))]
         judgement = self._judgement
         self.recalled = judgement.barren is not None
-        rules_out_enough = contents.files - judgement.verdicts.count(SKIP) < _MOST_PASSED * contents.files
+        rules_out_enough = contents.files - judgement.skipped < _MOST_PASSED * contents.files
         # Where the grams say little of a regex, this search can teach the next one.
         self._teaches = contents.files > 0 and not (
             rules_out_enough or self.recalled or self._pattern.is_text
@@ -68,16 +68,14 @@ class Sieve:
 
     def sift(self, batch: Entries, numbers: bytes, table: _native.Paths | None = None) -> Entries:
         """`numbers` are the files' numbers in the index, and `table` holds their paths."""
-        verdicts = bytearray(_native.gather(bytes(self._judgement.verdicts), numbers, 1))
+        verdicts = _native.gather(bytes(self._judgement.verdicts), numbers, 1)
         if UNKNOWN in verdicts:
             self.unknown += verdicts.count(UNKNOWN)
-            unknown = bytes(verdicts.translate(_only(UNKNOWN)))
+            unknown = verdicts.translate(_only(UNKNOWN))
             self.unknown_cost += cost_of(_native.compress(batch.stamps, unknown, STAMP_SIZE))
-        kept, numbers = _subset(batch, numbers, bytes(verdicts), table)
+        kept, numbers = _subset(batch, numbers, verdicts, table)
         if PROBE in verdicts:
-            verdicts = bytearray(_native.gather(bytes(self._judgement.verdicts), numbers, 1))
-            self._probe(kept, memoryview(numbers).cast("I"), verdicts)
-            kept, numbers = _subset(kept, numbers, bytes(verdicts))
+            kept, numbers = self._probe(kept, numbers)
         self.checked += batch.count
         self.ruled_out += batch.count - kept.count
         if self._is_exact:
@@ -86,34 +84,42 @@ class Sieve:
         kept.learn = lambda outcomes: self._learn(stamps, numbers, outcomes)
         return kept
 
-    def _probe(self, batch: Entries, numbers: memoryview, verdicts: bytearray) -> None:
+    def _probe(self, batch: Entries, numbers: bytes) -> tuple[Entries, bytes]:
         """Where only a few pieces of a long file may match, look at those before anyone reads it all."""
+        judgement, excerpts, at = self._judgement, {}, -1
+        verdicts = bytearray(_native.gather(bytes(judgement.verdicts), numbers, 1))
         paths = _native.compress(batch.paths, bytes(verdicts.translate(_only(PROBE))), 0).split(b"\0")
-        at = -1
         for path in paths[:-1]:
             at = verdicts.index(PROBE, at + 1)
-            ranges, size = self.contents.ranges(numbers[at], self._judgement.alive)
-            stamp = batch.stamps[at * STAMP_SIZE : (at + 1) * STAMP_SIZE]
-            if 4 * sum(end - start for start, end in ranges) < size and self._lacks_match(
-                path, stamp, ranges
-            ):
-                verdicts[at] = SKIP
-                self.by_pieces += 1
-            else:
-                verdicts[at] = READ
-            self._judgement.verdicts[numbers[at]] = verdicts[at]
+            number = memoryview(numbers).cast("I")[at]
+            if number not in judgement.excerpts:
+                stamp = batch.stamps[at * STAMP_SIZE : (at + 1) * STAMP_SIZE]
+                left = self._from_first_match(path, stamp, self.contents.excerpts(number, judgement.alive))
+                if left is None or len(left) == 1:
+                    verdicts[at] = judgement.verdicts[number] = READ if left is None else SKIP
+                    self.by_pieces += left is not None
+                    continue
+                judgement.excerpts[number] = left
+            excerpts[path] = judgement.excerpts[number]
+        if SKIP in verdicts:
+            batch, numbers = _subset(batch, numbers, bytes(verdicts))
+        batch.excerpts = excerpts
+        return batch, numbers
 
-    def _lacks_match(self, path: bytes, stamp: bytes, ranges: list[tuple[int, int]]) -> bool:
+    def _from_first_match(self, path: bytes, stamp: bytes, excerpts: list[Excerpt]) -> list[Excerpt] | None:
+        """Drops the excerpts before it, but never the empty last one. None if the file is better read whole."""
+        if 4 * sum([end - start for start, end, _ in excerpts]) >= excerpts[-1][0]:
+            return None
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
             try:
-                pieces = (os.pread(descriptor, end - start, start) for start, end in ranges)
-                found = any(map(self._pattern.matcher.records, pieces))
-                return not found and _native.stamp_at(descriptor, b"") == stamp
+                texts = (os.pread(descriptor, end - start, start) for start, end, _ in excerpts[:-1])
+                first = next((at for at, text in enumerate(texts) if self._pattern.matcher.records(text)), -1)
+                return excerpts[first:] if _native.stamp_at(descriptor, b"") == stamp else None
             finally:
                 os.close(descriptor)
         except (OSError, ValueError):  # the search proper will meet it too, and report it
-            return False
+            return None
 
     def _learn(self, stamps: bytes, numbers: bytes, outcomes: bytes) -> None:
         known = as_set(_native.gather(self.contents.kinds, numbers, 1).translate(_PLAIN))

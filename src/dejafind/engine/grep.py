@@ -62,6 +62,7 @@ class Grep:
             skips_binary=skips_binary,
             exact_totals=options.exact_totals,
             within_lines=not (options.multiline or options.null_data),
+            lines_suffice=not (plan.before or plan.after or plan.per_file or options.stop_on_nonmatch),
         )
 
     def findings(

@@ -137,8 +137,7 @@ class KeptWalk:
         """Stat the files that are in doubt."""
         places = _native.positions(bytes(self._stale))
         stamps = _native.stamp_each(_AT_CWD, self.table.pick(places))
-        if stamps != _native.gather(self._stamps, places, STAMP_SIZE):
-            self._stamps = _patched(self._stamps, places, stamps, STAMP_SIZE)
+        self._stamps = _patched(self._stamps, places, stamps, STAMP_SIZE)
         if self._numbered and places:
             contents, numbers = self._numbered
             self._numbered = contents, _patched(numbers, places, contents.index.number(stamps), 4)
@@ -160,6 +159,8 @@ class KeptWalk:
 
 
 def _patched(table: bytes, places: bytes, items: bytes, width: int) -> bytes:
+    if _native.gather(table, places, width) == items:
+        return table
     copy = bytearray(table)
     _native.scatter(copy, places, items, width)
     return bytes(copy)

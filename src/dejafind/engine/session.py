@@ -1,6 +1,7 @@
 """One search's dealings with the pools: it recalls while it walks, and saves when it ends."""
 
 import os
+import sys
 
 from dejafind.query import Selection
 from dejafind.store.home import Home
@@ -44,11 +45,13 @@ class Wanted:
         skips_binary: bool,
         exact_totals: bool,
         within_lines: bool = False,
+        lines_suffice: bool = False,
     ) -> None:
         self.patterns = patterns
         self.skips_binary = skips_binary  # a file with an early NUL gives no output
         self.exact_totals = exact_totals  # the bytes that would have been searched must be known
         self.within_lines = within_lines  # no match reaches, or looks, past a newline
+        self.lines_suffice = lines_suffice  # no line matters but those that the first pattern matches
 
 
 class Session:
@@ -190,7 +193,8 @@ class Session:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is not KeyboardInterrupt:
+        # A generator that is left open is closed at exit, when nothing can be imported any more.
+        if kind is not KeyboardInterrupt and not sys.is_finalizing():
             self.save()
             if self.resident:
                 self.resident.end_search()

@@ -29,6 +29,8 @@ def sifted(session: "Session", store: "Store", walk: "Walk", wanted: "Wanted") -
     before = sieve.unknown_cost
     for batch, numbers, table in session.numbered(walk, sieve.contents):
         kept = sieve.sift(batch, numbers, table)
+        if not wanted.lines_suffice:
+            kept.excerpts = None
         starter.consider(sieve.unknown_cost - before, damaged=sieve.contents.index.met_damage())
         if kept.count:
             yield kept

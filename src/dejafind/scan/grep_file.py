@@ -120,6 +120,13 @@ class FileScan:
         if self.is_done:
             self._end(into)
 
+    def skip_to(self, offset: int, lines_before: int) -> None:
+        """Pass over plain text that has no match. The source must have paused, so that nothing is held."""
+        tally = self._file.tally
+        tally.searched = tally.offset = offset
+        tally.line = lines_before + 1
+        self._is_first = False
+
     def _end(self, into: Findings) -> None:
         tally = self._file.tally
         if tally.on_nul & NUL_SOUGHT_IN_LINES and tally.binary_offset >= 0:

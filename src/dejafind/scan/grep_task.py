@@ -75,7 +75,10 @@ class GrepTask:
             self._scan = FileScan(self._plan, block.names[:-1], self._on_nul(block))
         assert self._scan and block.source
         findings = Findings()
-        self._scan.add(result, findings, last=block.last, paused=block.paused, error=block.error)
+        if block.lines_before is not None:
+            self._scan.skip_to(block.offset, block.lines_before)
+        paused = block.paused or block.lines_before is not None
+        self._scan.add(result, findings, last=block.last, paused=paused, error=block.error)
         if not self._scan.is_done:
             return findings, b""
         block.source.skip_rest()
