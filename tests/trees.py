@@ -1,7 +1,9 @@
 """Making trees, and bringing them into the states that the pool must handle."""
 
 import ctypes
+import fcntl
 import os
+import struct
 import subprocess
 import sys
 import time
@@ -98,3 +100,22 @@ def drop_root_powers():
     """Keep the user, so that the pool stays its own, but lose the right to read everything."""
     header = (ctypes.c_uint32 * 2)(0x20080522, 0)
     assert ctypes.CDLL(None).capset(header, (ctypes.c_uint32 * 6)()) == 0
+
+
+def encrypt(directory):
+    """Give an empty directory an fscrypt key, and return the function that takes the key away."""
+    add_key, remove_key, set_policy = 0xC0506617, 0xC0406618, 0x800C6613
+    top, key = os.open(directory.parent, os.O_RDONLY), bytearray(struct.pack("I36xI36x", 2, 64) + b"k" * 64)
+    try:
+        fcntl.ioctl(top, add_key, key)
+    except OSError:
+        pytest.skip()
+    vault = os.open(directory, os.O_RDONLY)
+    fcntl.ioctl(vault, set_policy, struct.pack("BBBB4x16s", 2, 1, 4, 0, key[8:24]))
+    os.close(vault)
+
+    def lock():
+        os.sync()
+        fcntl.ioctl(top, remove_key, bytearray(struct.pack("I4x32s24x", 2, key[8:24])))
+
+    return lock

@@ -83,6 +83,8 @@ KERNEL static void NAME(count)(text_counts *counts, const uint8_t *text, size_t 
         size_t batch = MIN(stretches, 255 / (STRETCH / LANES)); /* before a lane can overflow */
         vector lines = {0}, words = {0}, chars = {0};
         for (stretches -= batch; batch--; text += STRETCH) {
+            for (int line = 0; line < STRETCH; line += 64) /* the CPU's own prefetch stops at each page */
+                __builtin_prefetch(text + 2048 + line);
             if (!decode && !(rules & COUNT_WORDS)) {
                 for (const uint8_t *at = text; at < text + STRETCH; at += LANES)
                     lines -= IS(BACK(0), '\n');

@@ -91,7 +91,7 @@ class Entries:
         self.kinds = kinds  # from a walk: one d_type byte each
         self.stamps = stamps  # if asked for: (device, inode, size, mtime, ctime), five 64-bit words each
         self.learn: Callable[[bytes], None] | None = None  # takes the outcomes, if the index wants them
-        # By path, all that matters of some long files while they have their stamps. The last excerpt is empty.
+        # By path, all that matters of some long files while they keep their stamps. The last is empty.
         self.excerpts: dict[bytes, list[Excerpt]] | None = None
 
 

@@ -89,7 +89,8 @@ def test_a_new_pattern_reads_few_files(tree):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-nb", "-c --stats", "-n -m2 --stats", "-no --and mark", "-l", "-n -C1", "-n --stop-on-nonmatch"]
+    "flags",
+    ["-nb", "-c --stats", "-n -m2 --stats", "-no --and mark", "-l", "-n -C1", "-n --stop-on-nonmatch"],
 )
 def test_a_large_file_is_read_only_where_it_may_match(tmp_path, monkeypatch, flags):
     monkeypatch.setattr(building, "PIECE_BYTES", 1000)
@@ -108,6 +109,12 @@ def test_a_large_file_is_read_only_where_it_may_match(tmp_path, monkeypatch, fla
 
 def test_a_subdirectory_uses_the_index_above_it(tree):
     assert grep_checked(tree / "filler", "PM_RESUME").read == 0
+
+
+def test_a_small_subdirectory_does_not_open_a_large_index(tree):
+    dejafind.index(make(tree, {"small/one": "PM_RESUME\n"}))
+    found = grep_checked(tree / "small", "PM_RESUME")
+    assert (found.output, found.sieve) == (b"one:PM_RESUME\n", None)
 
 
 @pytest.mark.parametrize("pattern", [r"^\w\W\w$", r"^\w \w$"])

@@ -1,8 +1,6 @@
 """Each hazard of docs/freshness.md that concerns names."""
 
-import fcntl
 import os
-import struct
 import subprocess
 import time
 
@@ -10,6 +8,7 @@ import pytest
 from searches import Found, checked
 from trees import (
     drop_root_powers,
+    encrypt,
     in_child,
     make,
     mount,
@@ -191,23 +190,13 @@ def test_an_overlay_remounted_on_another_lower_layer_is_read_again(tmp_path, qui
 
 
 def test_an_encrypted_directory_is_read_live_since_its_key_moves_no_stamp(tmp_path, quick_settling):
-    add_key, remove_key, set_policy = 0xC0506617, 0xC0406618, 0x800C6613
-
     def scenario():
         mount_ext4(disk := tmp_path / "disk", "-b 4096 -O encrypt")
-        top, key = os.open(make(disk, {"vault/": ""}), os.O_RDONLY), bytearray(struct.pack("I36xI36x", 2, 64))
-        try:
-            fcntl.ioctl(top, add_key, key := key + b"k" * 64)
-        except OSError:
-            pytest.skip()
-        vault = os.open(disk / "vault", os.O_RDONLY)
-        fcntl.ioctl(vault, set_policy, struct.pack("BBBB4x16s", 2, 1, 4, 0, key[8:24]))
-        os.close(vault)
+        lock = encrypt(make(disk, {"vault/": ""}) / "vault")
         make(disk, {"vault/diary": ""})
         settle()
         assert "vault/diary" in checked(disk).paths
-        os.sync()
-        fcntl.ioctl(top, remove_key, bytearray(struct.pack("I4x32s24x", 2, key[8:24])))
+        lock()
         assert "vault/diary" not in checked(disk).paths
 
     with_own_mounts(scenario)

@@ -1,5 +1,6 @@
 """Each way in which a change could slip past the watcher."""
 
+import contextlib
 import ctypes
 import mmap
 import os
@@ -9,7 +10,17 @@ from pathlib import Path
 
 import pytest
 from content_searches import FILLER
-from trees import drop_root_powers, in_child, make, mount, mount_overlay, settle, with_own_mounts
+from trees import (
+    drop_root_powers,
+    encrypt,
+    in_child,
+    make,
+    mount,
+    mount_ext4,
+    mount_overlay,
+    settle,
+    with_own_mounts,
+)
 from watching import Watcher, needs_events, until
 
 import dejafind
@@ -211,6 +222,27 @@ def test_a_mount(tree, tmp_path, place):
     with_own_mounts(mounted)
 
 
+@pytest.mark.parametrize("watched_first", [False, True])
+def test_an_encrypted_directory_loses_its_key(tree, tmp_path, watched_first):
+    def mounted():
+        mount_ext4(disk := tmp_path / "disk", "-b 4096 -O encrypt")
+        dejafind.index(make(disk, FILLER | {"vault/": ""}))
+        with Watcher() as watcher:
+            if watched_first:
+                watcher.watch(disk)
+            lock = encrypt(disk / "vault")
+            make(disk, {"vault/diary.txt": NEW})
+            watcher.watch(disk)
+            watcher.statted(disk)
+            assert watcher.grep(disk, "-l", "-g*.txt", "new text") == b"vault/diary.txt\n"
+            watcher.catch_up()
+            lock()
+            assert os.listdir(disk / "vault") != ["diary.txt"]
+            assert watcher.grep(disk, "-l", "-g*.txt", "new text") == b""
+
+    with_own_mounts(mounted)
+
+
 def test_an_overlay_is_served_but_not_vouched_for(tree, tmp_path):
     def mounted():
         mount_overlay(merged := tmp_path / "merged", tree)
@@ -244,7 +276,10 @@ def test_it_takes_half_of_the_watches_and_stats_the_rest(tree, limit):
     with Watcher(f"kernel.watch_limit = lambda: {limit}") as watcher:
         status = watcher.watch(tree)
         assert status["untracked"] or status["short_of_watches"]
-        told = b"".join(path.read_bytes() for path in Path(f"/proc/{watcher.process.pid}/fdinfo").iterdir())
+        told = b""
+        for path in Path(f"/proc/{watcher.process.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # our own connection, just closed
+                told += path.read_bytes()
         assert told.count(b"inotify wd:") <= limit // 2
         assert 0 < watcher.statted(tree) <= 23
         for name in FILLER:

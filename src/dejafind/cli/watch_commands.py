@@ -82,7 +82,8 @@ def _are_plain_files(paths: Iterable[str | bytes]) -> bool:
 def _paths_of_find(words: list[str]) -> list[str] | None:
     options = find_flags.FindOptions()
     operands = parse(find_flags.COMMAND, words, options)
-    if options.commands or options.batch_commands or options.list_details or options.completions is not None:
+    runs_programs = options.commands or options.batch_commands or options.list_details
+    if runs_programs or options.scheduler is not None or options.completions is not None:
         return None
     base = options.base_directory or ""
     ignore_files = [os.path.join(os.fsencode(base), path) for path in options.ignore_files]
@@ -95,7 +96,8 @@ def _paths_of_grep(words: list[str]) -> list[str] | None:
     if not _are_plain_files(filter(None, [os.environ.get("RIPGREP_CONFIG_PATH")])):
         return None
     options, words = grep_arguments.read_flags(words)
-    if options.pre or options.search_zip or options.hostname_program or not options.use_cache:
+    runs_programs = options.pre or options.search_zip or options.hostname_program
+    if runs_programs or options.is_placed or not options.use_cache:
         return None
     pattern_files = [path for path, is_file in options.pattern_sources if is_file]
     if not _are_plain_files([*pattern_files, *options.ignore_files]):
@@ -109,7 +111,7 @@ def _paths_of_grep(words: list[str]) -> list[str] | None:
 def _paths_of_wc(words: list[str]) -> list[str] | None:
     options = wc.Options()
     names = parse(wc.COMMAND, words, options)
-    if options.name_list is not None or "POSIXLY_CORRECT" in os.environ:
+    if options.name_list is not None or options.is_placed or "POSIXLY_CORRECT" in os.environ:
         return None
     if not (options.use_cache and _are_plain_files(options.ignore_files)):
         return None

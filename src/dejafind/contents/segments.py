@@ -51,6 +51,12 @@ def segments_in(listed: memoryview | None) -> list[Segment]:
     ]
 
 
+def indexed_files(store: "Store") -> int:
+    """Known without opening a segment."""
+    segments = segments_in(store.read(store.manifest.segments))
+    return sum([segment.counts.length for segment in segments]) // COUNTS_SIZE
+
+
 def own_warrant() -> int:
     """A process that may not read a file must get the error, so it uses only what its like indexed."""
     return _native.checksum(freshness.credentials())

@@ -107,7 +107,7 @@ class Sieve:
         return batch, numbers
 
     def _from_first_match(self, path: bytes, stamp: bytes, excerpts: list[Excerpt]) -> list[Excerpt] | None:
-        """Drops the excerpts before it, but never the empty last one. None if the file is better read whole."""
+        """Drops the excerpts before it, but never the empty last. None if the file is better read whole."""
         if 4 * sum([end - start for start, end, _ in excerpts]) >= excerpts[-1][0]:
             return None
         try:

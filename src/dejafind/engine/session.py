@@ -131,13 +131,15 @@ class Session:
 
         return self.resident.contents(store) if self.resident else Contents(store)
 
-    def numbered(self, walk: Walk, contents: "Contents") -> "Iterator[Numbered]":
-        """The walk's batches with their stamps."""
+    def numbered(
+        self, walk: Walk, contents: "Contents", begun: "Iterator[Entries] | None" = None
+    ) -> "Iterator[Numbered]":
+        """The walk's batches with their stamps, which are `begun` if the caller has started it."""
         if self.resident and (kept := self.resident.walk(self, walk)):
             yield from [(*kept.numbered(contents), kept.table)] if kept.count else []
             return
         walk.with_stamps = True
-        for batch in self.walk(walk):
+        for batch in begun or self.walk(walk):
             yield batch, contents.index.number(batch.stamps), None
 
     def store_serving(self, real: bytes) -> Store | None:

@@ -15,6 +15,7 @@ ONLY_DIRECTORY, DONT_FOLLOW, NOT_ONCE_UNLINKED, ONCE = 0x100_0000, 0x200_0000, 0
 
 _EVENT = struct.Struct("iI4xI")
 _SET_PARENT_DEATH_SIGNAL = 1
+_ENCRYPTED = 0x800  # among the attributes of statx
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -69,6 +70,13 @@ def has_no_writer(descriptor: int) -> bool:
     except OSError:  # or it is not ours, and there is no telling
         return False
     return True
+
+
+def is_encrypted(path: bytes) -> bool:
+    """By fscrypt."""
+    status = ctypes.create_string_buffer(256)
+    failed = _libc.statx(-1, path, 0, 0, status)
+    return not failed and bool(struct.unpack_from("8xQ", status)[0] & _ENCRYPTED)
 
 
 def die_with(parent: int) -> None:

@@ -82,9 +82,11 @@ class Tracker:
         return self.journal.news(since, self.blind)
 
     def drain(self, opened_by_us: Collection[bytes] = ()) -> None:
-        moved_away = set()
+        moved_away, changed = set(), set()
         for watch, mask, name in self.inotify.queued():
             directory = self.directories.get(watch)
+            if mask & _NAMES and directory is not None:
+                changed.add(directory)
             if mask & (kernel.OVERFLOW | kernel.UNMOUNT):
                 raise Lost
             if directory is None:
@@ -108,6 +110,15 @@ class Tracker:
                 self._note_change(directory)
         if moved_away:
             self._unwatch(moved_away)
+        for path in changed:  # an empty directory can be given a key, and its first name is the first we hear
+            self._shun_if_encrypted(path)
+
+    def _shun_if_encrypted(self, directory: bytes) -> bool:
+        """Its names change without an event, and a watch there would keep its key from being removed."""
+        if is_encrypted := kernel.is_encrypted(self._root + directory):
+            self._unwatch({directory})
+            self._blind.add(directory)
+        return is_encrypted
 
     def _suspect(self, path: bytes) -> None:
         self.journal.doubt(path)
@@ -142,7 +153,7 @@ class Tracker:
         def has_moved(path: bytes) -> bool:
             while path and path not in moved:
                 path = path[: path.rfind(b"/", 0, -1) + 1]
-            return bool(path)
+            return path in moved
 
         directories = {path for path in self.directories.values() if has_moved(path)}
         for watches in (self.directories, self.files):
@@ -169,7 +180,8 @@ class Tracker:
         while root != b"/" and self._taken() + self.watches < self._budget:
             root = os.path.dirname(root)
             try:
-                self._ancestors.add(self.inotify.add(root, kernel.MOVE_SELF | _EXACTLY))
+                if not kernel.is_encrypted(root):
+                    self._ancestors.add(self.inotify.add(root, kernel.MOVE_SELF | _EXACTLY))
             except OSError:
                 pass
 
@@ -193,6 +205,8 @@ class Tracker:
         path, count = (self._root + directory)[:-1] or b"/", 0
         try:
             self._watch(self.directories, directory, path, _FOR_A_DIRECTORY, 1)
+            if self._shun_if_encrypted(directory):
+                return 0
             with os.scandir(path) as entries:
                 for entry in entries:
                     count += 1
@@ -209,10 +223,14 @@ class Tracker:
         """Our own opens cannot be told from others', so they are drained first, and writers sought after."""
         batch = dict(islice(reversed(self._waiting.items()), _FILES_A_STEP))
         opened: dict[bytes, int] = {}
+        blind = tuple(self._blind)  # a scan suspects every file there before that ends
         try:
             for path, was_changed in batch.items():
                 self._waiting.popitem()
-                self._open(path, opened, was_changed or path in self._unwatched)
+                if path.startswith(blind):
+                    self._forget(path)
+                else:
+                    self._open(path, opened, was_changed or path in self._unwatched)
             self.drain(opened)
             while opened:
                 path, descriptor = opened.popitem()
@@ -242,6 +260,6 @@ class Tracker:
             self._unwatched.add(path)
 
     def _forget(self, path: bytes) -> None:
-        """No file is there, and a new one will bring an event."""
+        """No file is there, and a new one will bring an event; or its whole directory is in doubt."""
         self._unwatched.discard(path)
         self.journal.settle(path)
