@@ -109,3 +109,11 @@ def test_a_mistake_gets_one_line(arguments, ending):
     result = deja(*arguments.split(), env={"SHELL": "/bin/csh"})
     assert (result.returncode, result.stdout, result.stderr.count(b"\n")) == (2, b"", 1)
     assert result.stderr.decode().endswith(ending + "\n")
+
+
+@pytest.mark.parametrize("line", ["find", "grep x", "wc -r", "index", "doctor", "watch start"])
+def test_a_removed_current_directory_is_named(tmp_path, line):
+    (gone := tmp_path / "gone").mkdir()
+    result = deja(*line.split(), cwd=gone, preexec_fn=gone.rmdir)
+    assert result.returncode > 0
+    assert result.stderr == b"deja: the current directory has been removed\n"

@@ -286,3 +286,9 @@ def test_only_a_terminal_is_told_what_was_skipped(tree):
     root = tree({".ignore": "b\n", "a": "x\n", "b": "foo\n"})
     assert b"skipped 2 files and directories" in on_a_terminal([*DEJA, "grep", "foo"], root)
     assert deja("grep", "foo", cwd=root, stderr=subprocess.STDOUT).stdout == b""
+
+
+def test_a_preview_counts_a_crlf_as_one_character(tmp_path):
+    (tmp_path / "record").write_bytes(b"a\r\nb\r\nc and more")
+    result = deja("grep", "--null-data", "-M5", "--max-columns-preview", "c", tmp_path / "record")
+    assert result.stdout == b"a\r\nb\r\nc [... omitted end of long line]\0"

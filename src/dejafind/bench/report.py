@@ -57,18 +57,23 @@ def plot(tables: Sequence[Table], among: Sequence[Table] = ()) -> bytes:
     A label keeps one colour in all the tables of `among`, as long as the ten colours last.
     """
     labels = _labels(among) if 0 < len(_labels(among)) <= 10 else _labels(tables)
-    rows = max(14 if table.x_name else len(table.figures) for table in tables)
+    rows = max(14 if _is_series(table) else len(table.figures) for table in tables)
     image = io.BytesIO()
     with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
         canvas = Canvas(figsize=(9, 0.7 + 0.22 * rows), layout="constrained")
         for number, table in enumerate(tables, 1):
             axes = canvas.add_subplot(1, len(tables), number)
-            (_draw_curves if table.x_name else _draw_bars)(axes, table, labels)
+            (_draw_curves if _is_series(table) else _draw_bars)(axes, table, labels)
             if len(tables) > 1:
                 axes.set_title(_printable(table.title))
         canvas.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return image.getvalue()
+
+
+def _is_series(table: Table) -> bool:
+    """A line between named steps would suggest that something lies between them."""
+    return all(figure.x is not None for figure in table.figures)
 
 
 def _labels(tables: Sequence[Table]) -> list[str]:

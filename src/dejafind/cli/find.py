@@ -2,7 +2,7 @@
 
 import os
 
-from dejafind.cli import console
+from dejafind.cli import console, process
 from dejafind.cli.find_flags import COMMAND, FindOptions
 from dejafind.cli.parser import parse
 from dejafind.engine.find import matchers_for
@@ -114,8 +114,8 @@ def _roots(options: FindOptions, paths: list[str], *, keeps_dot: bool) -> list[b
                 raise DejaError(message)
             console.warn(message)
     if not paths:
-        if os.stat(".").st_nlink == 0:
-            raise DejaError("the current directory has been removed")
+        if process.is_adrift():
+            raise DejaError(process.ADRIFT)
         strip = options.strip_cwd_prefix or "auto"
         roots = [b"./" if strip == "never" or (strip == "auto" and keeps_dot) else b""]
     return [os.path.realpath(root or b".") for root in roots] if options.absolute else roots

@@ -168,8 +168,8 @@ class LinePrinter:
 
 def _length_of_characters(text: bytes, count: int) -> int:
     """The bytes in the first `count` characters as a reader sees them: marks and joined emoji count once."""
-    if text[: count + 1].isascii():
-        return min(len(text), count + (text[count - 1 : count + 1] == b"\r\n"))
+    if (start := text[: count + 1]).isascii() and b"\r\n" not in start:
+        return min(len(text), count)
     from unicodedata import category
 
     characters = text[: 64 * count].decode(errors="surrogateescape")

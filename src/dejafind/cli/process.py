@@ -6,6 +6,8 @@ import sys
 _SET_ASIDE = (b"LC_ALL", b"PYTHONEXECUTABLE", b"__PYVENV_LAUNCHER__")  # by launcher/interpreter.c
 _COERCED_LOCALES = (b"C.UTF-8", b"C.utf8", b"UTF-8")
 
+ADRIFT = "the current directory has been removed"
+
 
 def restore() -> str:
     """Put back the environment and the standard descriptors, and return the name we were called by."""
@@ -48,3 +50,11 @@ def fill_closed_descriptors(*, writable: bool) -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if stream is None:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR if writable else os.O_RDONLY), True)
+
+
+def is_adrift() -> bool:
+    try:
+        os.getcwdb()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
