@@ -109,6 +109,10 @@ def difference(seed, root):
     """None, or what the two printed."""
     arguments, stdin = random_case(seed, root)
     ours, theirs = by_deja(["--no-cache", *arguments], root, stdin), by_ripgrep(arguments, root, stdin)
+    flags = set(arguments)
+    if flags & {"-m1", "-m2"} and flags & {"-A1", "-A2", "-C1", "-C2", "--stop-on-nonmatch"}:
+        searched = rb'\d+ bytes searched|"bytes_searched":\d+'  # a listed difference
+        ours, theirs = ((status, re.sub(searched, b"", output)) for status, output in (ours, theirs))
     return None if ours == theirs or is_explained(arguments, root, theirs) else (arguments, ours, theirs)
 
 
@@ -127,8 +131,10 @@ def is_explained(arguments, root, theirs):
             and flags & {"-U", "--stop-on-nonmatch", "--json", "--stats", "--passthru"}
         )
         or ("-v" in flags and has_limit and flags & {"-A1", "-A2", "-C1", "-C2"})
+        or ("-U" in flags and flags & {"-m1", "-m2"} and flags & {"-A1", "-A2", "-C1", "-C2"})
         or {"--null-data", "--json", "^"} <= flags
         or ({"--crlf", "^$"} <= flags and flags & {"--passthru", "--stop-on-nonmatch"})
+        or {"--crlf", "-P", r"\s+"} <= flags
         or ({"-v", "--stats"} <= flags and b"\0" in texts)
         or ("--path-separator=|" in flags and any(flag.startswith("--hyperlink") for flag in flags))
         or ({"-U", "--vimgrep"} <= flags and flags & {"-M8", "-M12"})

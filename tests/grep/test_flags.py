@@ -292,3 +292,7 @@ def test_a_preview_counts_a_crlf_as_one_character(tmp_path):
     (tmp_path / "record").write_bytes(b"a\r\nb\r\nc and more")
     result = deja("grep", "--null-data", "-M5", "--max-columns-preview", "c", tmp_path / "record")
     assert result.stdout == b"a\r\nb\r\nc [... omitted end of long line]\0"
+
+
+def test_a_count_with_a_limit_takes_in_matches_in_the_context():
+    assert deja("grep", "-c", "-m1", "-A3", "a", input=b"a\na\nb\na\nb\na\n").stdout == b"3\n"

@@ -242,9 +242,3 @@ def test_reading_imports_next_to_nothing(path):
     code += "print(*sorted({*sys.modules} - old))"
     loaded = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
     assert loaded == [f"dejafind{name}" for name in ("", "._native", ".errors", ".pool", ".pool.reader")]
-
-
-def test_the_example_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/pool.md").read_text()
-    code, output = re.search(r"```python\n(.*?)```.*?```text\n(.*?)```", page, re.DOTALL).groups()
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == output

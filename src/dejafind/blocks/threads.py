@@ -1,7 +1,5 @@
 """Runs jobs and their tasks on this process's threads, and gives the results in order.
 
-This is the one place that decides where a task runs: another back end would replace `Threads`.
-
 Every job has a slot in one list, in the order of the results, and each thread takes the earliest slot
 that it can. The thread that takes the results works too whenever the next one is not ready, so a
 small job needs no other thread, and a large one needs no more threads than there are cores.

@@ -82,7 +82,7 @@ def _apply(flag: Flag, name: str, value: str | None, pending: "Iterator[str]", o
         raise UsageError(f"{name} needs a value: {flag.value}")
     try:
         if flag.choices and value not in flag.choices:
-            raise ValueError(f"expected one of {', '.join(flag.choices)}")
+            raise ValueError(f"expected one of {', '.join(filter(None, flag.choices))}")
         flag.action(options, value)
     except ValueError as error:
         raise UsageError(f"invalid value {value!r} for {name}: {error}") from None

@@ -164,7 +164,11 @@ class Plan:
         self.passthru = options.passthru and shows_lines
         has_context = shows_lines and not options.passthru
         self.before = min(options.before, UNLIMITED) if has_context else 0
-        self.after = min(options.after, UNLIMITED) if has_context else 0
+        # Past the limit, ripgrep counts the matches that it would have shown as context.
+        counts_context = options.max_count and not (
+            format.first_hit_is_enough or options.invert or options.passthru
+        )
+        self.after = min(options.after, UNLIMITED) if has_context or counts_context else 0
         self.limit = min(options.max_count or UNLIMITED, 1 if format.first_hit_is_enough else UNLIMITED)
         settings: dict[str, int | bytes] = {
             "terminator": self.terminator[0],

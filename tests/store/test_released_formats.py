@@ -1,0 +1,95 @@
+"""Pools that releases wrote must open whole in every later one. Never make a fixture anew: add another.
+
+format-1.pool.gz is the pool of /tmp/example after `deja index` and one remembered search. Its stamps are of
+files that are gone, so the tests ask it directly.
+"""
+
+import gzip
+import os
+from pathlib import Path
+
+import pytest
+from programs import deja
+
+from dejafind import _native
+from dejafind.contents import queries, segments
+from dejafind.contents.counts import KnownCounts
+from dejafind.scan import wc
+from dejafind.store.home import Home
+from dejafind.store.store import Store
+from dejafind.tree import catalog
+
+TREE = b"/tmp/example"
+FILES = [b"logs/long.log", b"notes.txt", b"src/image", b"src/main.c"]
+
+
+@pytest.fixture
+def store():
+    home = Home()
+    home.make()
+    with open(home.pool_of(TREE), "wb") as file:
+        file.write(gzip.decompress((Path(__file__).parent / "fixtures/format-1.pool.gz").read_bytes()))
+    return Store(home, TREE)
+
+
+@pytest.fixture
+def contents(store, monkeypatch):
+    [segment] = segments.segments_in(store.read(store.manifest.segments))
+    assert bytes(store.read(segment.paths)).split(b"\0")[:-1] == FILES
+    monkeypatch.setattr(segments, "own_warrant", lambda: segment.warrant)  # another user made it
+    return segments.Contents(store)
+
+
+def test_the_file_has_the_same_name():
+    assert _native.listing_key(b"0:" + TREE) == 0x37DA1A3C7D55AE2C
+    assert Home().pool_of(TREE).endswith(b"/%016x.pool" % _native.listing_key(b"%d:" % os.geteuid() + TREE))
+
+
+def test_every_checksum_holds(store):
+    result = deja("cache", "verify")
+    assert (result.returncode, result.stdout) == (0, TREE + b": intact\n")
+
+
+def test_the_names_are_there(store):
+    found = {}
+    for path in (b"", b"logs/", b"src/"):
+        listing = catalog.Listing(
+            store.pool.data, _native.find_listing(store.pool.data, store.tables(), path)
+        )
+        found[listing.path] = listing.count, listing.subdirectories()
+    assert found == {b"": (3, {b"logs/", b"src/"}), b"logs/": (1, set()), b"src/": (2, set())}
+
+
+@pytest.mark.parametrize(
+    ("literal", "holders"),
+    [(b"main(void)", [3]), ("héllo wide".encode(), [1]), (b"zebra", [0]), (b"quux", [])],
+)
+def test_the_grams_mean_the_same(contents, literal, holders):
+    alive = contents.index.narrow(b"\1" * contents.pieces, literal)
+    assert [file for file, weight in enumerate(contents.index.weigh(alive, 1 << 30)) if weight] == holders
+
+
+def test_the_pieces_have_their_places(contents):
+    text = "".join(f"entry {number}\n" for number in range(30_000)) + "zebra crossing\n"
+    (start, end, lines_before), _ = contents.excerpts(
+        0, contents.index.narrow(b"\1" * contents.pieces, b"zebra")
+    )
+    assert (text[start - 1], end, lines_before) == ("\n", len(text), text.count("\n", 0, start))
+
+
+def test_the_counts_are_there(contents):
+    numbers = contents.index.number(bytes(contents.heads[0].stamps))
+    rows, _ = KnownCounts(contents, wc.COUNT_WORDS | wc.COUNT_UTF8).look_up(numbers)
+    assert memoryview(rows)[wc.ROW_SIZE :].cast("Q")[:4].tolist() == [1, 3, 17, 18]
+
+
+def test_the_past_query_is_there(store, contents, monkeypatch):
+    [digest] = queries.listed(store.pool, store.manifest)
+    monkeypatch.setattr(queries, "_digest", lambda _: digest)  # which names the release that asked
+    assert segments.as_bytes(queries.recall(contents, b""), 4) == bytes([0, 1, 0, 1])
+
+
+def test_it_takes_a_new_commit(store):
+    generation = store.pool.generation
+    assert store.update(lambda transaction, manifest: queries.write_list(transaction, manifest, {}))
+    assert Store(store.home, TREE).pool.generation == generation + 1
