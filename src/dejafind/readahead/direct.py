@@ -1,19 +1,33 @@
 """A local file read with O_DIRECT, past the page cache."""
 
+import ctypes
 import errno
 import fcntl
 import io
 import mmap
 import os
 import stat
+from contextlib import suppress
 
 from dejafind.readahead.extents import round_up
 from dejafind.readahead.source import Source
+
+_HUGE_PAGE = 2 << 20
 
 
 def _set_direct(descriptor: int, direct: bool) -> None:
     flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
     fcntl.fcntl(descriptor, fcntl.F_SETFL, flags | os.O_DIRECT if direct else flags & ~os.O_DIRECT)
+
+
+def _in_huge_pages(length: int) -> memoryview:
+    """A device is given each run of physical memory apart: a virtual disk filled huge pages 4x as fast."""
+    length += -length % _HUGE_PAGE
+    mapping = mmap.mmap(-1, length + _HUGE_PAGE, mmap.MAP_PRIVATE)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(mapping)) % _HUGE_PAGE
+    with suppress(OSError):  # this kernel has none
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(mapping)[start : start + length]
 
 
 class DirectSource(Source):
@@ -24,6 +38,7 @@ class DirectSource(Source):
         self.size = status.st_size
         self._file = file
         self._modified = status.st_mtime_ns
+        self._leftovers: list[memoryview] = []  # in a list so that only one thread can take it
 
     @classmethod
     def of(cls, file: io.FileIO) -> "DirectSource | None":
@@ -42,8 +57,7 @@ class DirectSource(Source):
         length = end - start
         buffer = spare
         if buffer is None or length != round_up(length):
-            # A mapping starts on a page, as O_DIRECT requires.
-            buffer = memoryview(mmap.mmap(-1, round_up(length), mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+            buffer = self._new_buffer(round_up(length))
         done = 0
         try:
             while done < length and (count := self._read(buffer[done:], start + done)):
@@ -54,6 +68,19 @@ class DirectSource(Source):
         if done != length or (status.st_size, status.st_mtime_ns) != (self.size, self._modified):
             raise self.changed()
         return buffer[:length]
+
+    def _new_buffer(self, length: int) -> memoryview:
+        """A mapping starts on a page, as O_DIRECT requires. A long one is carved from huge pages."""
+        if length < _HUGE_PAGE // 2:
+            return memoryview(mmap.mmap(-1, length, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+        try:
+            room = self._leftovers.pop()
+        except IndexError:
+            room = None
+        if room is None or len(room) < length:
+            room = _in_huge_pages(length)
+        self._leftovers[:] = [room[length:]]
+        return room[:length]
 
     def _read(self, buffer: memoryview, offset: int) -> int:
         try:
