@@ -1,4 +1,4 @@
-"""What a search asks for, and the batches its stages pass on. Plain data with no behaviour."""
+"""What a search asks for, and the batches its stages pass on. Plain data."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,3 +99,8 @@ class Entries:
 UNKNOWN = 0  # not searched to its end: an error, a binary file, an early stop
 NO_MATCH = 1  # every byte was searched as it is on disk, and no line matched
 MATCHED = 2
+
+
+def fields_of(options: object, kind: type) -> dict[str, object]:
+    """Those that the class declares, of an object that may have more."""
+    return {name: getattr(options, name) for name in vars(kind) if not name.startswith("_")}

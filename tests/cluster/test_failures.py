@@ -93,6 +93,14 @@ def test_ignore_rules_that_workers_cannot_see(cluster, unshared):
     assert said == b"deja: a worker cannot see the ignore rules of %b as this machine does\n" % bytes(rules)
 
 
+def test_an_absolute_path_from_a_removed_directory(cluster, tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("needle\n")
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert [match.line_number for match in dejafind.grep("needle", tmp_path, client=cluster.client)] == [1]
+
+
 def test_another_version_on_the_workers(cluster, monkeypatch):
     monkeypatch.setattr(link, "__version__", "0.0.0")
     with pytest.raises(dejafind.DejaError, match=r"has dejafind .*, not 0\.0\.0"):

@@ -26,9 +26,11 @@ from watching import Watcher, needs_events, until
 import dejafind
 from dejafind.engine import resident
 from dejafind.engine.session import Session
+from dejafind.watch import kernel
 
 NEW = b"new text\n"
 SET_SECUREBITS = 28
+RENAME_EXCHANGE = 2
 
 
 def found(watcher, root, *flags):
@@ -57,6 +59,18 @@ def swap_the_directory(path):
     make(path.parents[3] / "next", {path.name: NEW}).rename(path.parent)
 
 
+def exchange(one, other):
+    assert ctypes.CDLL(None).renameat2(-1, bytes(one), -1, bytes(other), RENAME_EXCHANGE) == 0
+
+
+def exchange_the_directory(path):
+    exchange(make(path.parents[3] / "next", {path.name: NEW}), path.parent)
+
+
+def exchange_it_the_other_way(path):
+    exchange(path.parent, make(path.parents[3] / "next", {path.name: NEW}))
+
+
 def swap_the_root(path):
     path.parents[1].rename(path.parents[3] / "away")
     make(path.parent, {path.name: NEW})
@@ -78,6 +92,7 @@ def remove_and_make_again(path):
     [
         *(rewrite_keeping_size_and_mtime, replace, write_through_a_new_outside_link),
         *(swap_the_directory, swap_the_root, swap_an_ancestor, remove_and_make_again),
+        *(exchange_the_directory, exchange_it_the_other_way),
     ],
 )
 def test_a_change_is_seen_and_then_vouched_for(vouching, tree, change, pauses):
@@ -101,6 +116,26 @@ def test_new_nested_and_renamed_directories(vouching, tree):
     assert vouching.statted(tree) == 0
     (tree / "a/b/moved/y/z/deep").write_text("newer still\n")
     assert vouching.grep(tree, "-l", "newer still") == b"a/b/moved/y/z/deep\n"
+
+
+def test_two_directories_change_places(vouching, tree):
+    exchange(tree / "a", tree / "filler")
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 0
+    (tree / "filler/one").write_bytes(NEW)
+    (tree / "a/0").write_bytes(NEW)
+    assert found(vouching, tree) == ["a/0", "filler/one"]
+
+
+def test_a_fifo_is_never_opened(vouching, tree):
+    os.mkfifo(fifo := tree / "fifo")
+    vouching.catch_up()
+    with contextlib.closing(kernel.Inotify()) as opens:
+        descriptor = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+        opens.add(bytes(fifo), kernel.OPEN)
+        vouching.catch_up()
+        assert list(opens.queued()) == []
+        os.close(descriptor)
 
 
 def test_a_directory_that_leaves_takes_its_watches_along(vouching, tree, tmp_path):
@@ -218,6 +253,26 @@ def test_a_mount(tree, tmp_path, place):
             watcher.statted(tree)
             (other / "tree/a/one").write_text("newer still\n")
             assert watcher.grep(tree, "-l", "newer still") == b"a/one\n"
+
+    with_own_mounts(mounted)
+
+
+@pytest.mark.parametrize("start", ["tree/carrier", "outside"])
+@pytest.mark.parametrize("watched_first", [False, True])
+def test_a_mount_that_a_rename_carries_along(tree, start, watched_first):
+    carrier = make(tree.parent / start, {"point/": ""})
+
+    def mounted():
+        mount_overlay(carrier / "point", make(tree.parent / "lower", {"file": "old text\n"}))
+        with Watcher() as watcher:
+            if watched_first:
+                watcher.watch(tree)
+            (tree / "new").mkdir()
+            carrier.rename(tree / "new/moved")
+            watcher.watch(tree)
+            dejafind.index(tree)
+            assert watcher.statted(tree) == 1
+            assert watcher.catch_up()["blind"] == [b"new/moved/point"]
 
     with_own_mounts(mounted)
 

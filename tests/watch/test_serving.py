@@ -34,6 +34,15 @@ def test_declined(watcher, tree, line):
     assert (result.returncode, result.stdout, result.stderr) == (NOT_SERVED, b"", b"")
 
 
+def test_an_absolute_path_from_a_removed_directory(vouching, tree, tmp_path):
+    for _ in range(20):
+        (gone := tmp_path / "gone").mkdir()
+        result = vouching.attempt("grep", "-l", "old text", tree / "a/b", cwd=gone, preexec_fn=gone.rmdir)
+        if result.returncode != NOT_SERVED:
+            break
+    assert (result.returncode, result.stdout) == (0, b"%b/a/b/two\n" % bytes(tree))
+
+
 def test_piped_input_is_left_to_the_command(watcher, tree):
     assert watcher.attempt("grep", "old", cwd=tree, input=b"old\n").returncode == NOT_SERVED
     assert watcher.deja("grep", "old", "top", cwd=tree, input=b"old\n").stdout == b"old text\n"

@@ -17,8 +17,8 @@ from dejafind.cluster.memory import RootedSession
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
-from dejafind.query import CacheOptions, Entries, Filters, Selection
-from dejafind.tree import git
+from dejafind.query import CacheOptions, Entries, Filters, Selection, fields_of
+from dejafind.tree import freshness, git, scopes
 from dejafind.tree.walk import KINDS, Walk
 
 Fields = TypeVar("Fields")
@@ -213,9 +213,8 @@ def _subtrees_in(steps: Iterable[_Step]) -> int:
 
 
 def _only(kind: type[Fields], options: Fields) -> Fields:
-    """The fields that a class declares, of an object that has more."""
     plain = kind()
-    vars(plain).update({name: getattr(options, name) for name in vars(kind) if not name.startswith("_")})
+    vars(plain).update(fields_of(options, kind))
     return plain
 
 
@@ -232,7 +231,7 @@ def _why_not(walk: Walk, job: FindJob) -> str:
     # Rules that belong to no directory start from a base, unless the root lies above that.
     bases = [filters.glob_base or b""] if filters.globs else []
     if any(text for path, text in job.outside_rules.items() if path in _global_files(filters)):
-        bases += [os.getcwdb()] if walk.root.startswith(b"/") else []
+        bases += [job.directory] if walk.root.startswith(b"/") else []
     root = walk.shown.removeprefix(b"./")
     for base in (base.removeprefix(b"./") for base in bases):
         if base != b"." and base.startswith(root) and len(base) > len(root):
@@ -260,10 +259,4 @@ def _outside_rules(filters: Filters, real: bytes) -> dict[bytes, bytes]:
 
 
 def _read(path: bytes) -> bytes:
-    try:
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return file.read()
-    except OSError:
-        pass
-    return b""
+    return scopes.read_regular(freshness.AT_CWD, path)

@@ -21,8 +21,13 @@ class Job:
     session: WorkerSession
 
     def __init__(self, session: Session | None, paths: Iterable[object]) -> None:
-        self.directory = os.getcwdb()
         self.needs_directory = any(isinstance(path, bytes) and not os.path.isabs(path) for path in paths)
+        try:
+            self.directory = os.getcwdb()
+        except OSError:  # it was removed, which a search of an absolute path need not mind
+            if self.needs_directory:
+                raise
+            self.directory = b"/"
         self.settings = Settings.of(session)
         self.environment: dict[str, str | None] = {}
 

@@ -14,7 +14,7 @@ from dejafind import _native
 from dejafind.cluster.relay import command_for
 from dejafind.contents.segments import Contents
 from dejafind.contents.sieve import cost_of
-from dejafind.engine.background import WORTH_INDEXING
+from dejafind.engine.background import NICENESS, WORTH_INDEXING
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
 from dejafind.query import STAMP_SIZE, CacheOptions, Entries, Filters
@@ -22,9 +22,6 @@ from dejafind.store.home import Home
 from dejafind.store.store import Store
 from dejafind.tree import freshness
 from dejafind.tree.walk import KINDS, Walk
-
-_AT_CWD = -100
-_NICENESS = 10  # at idle priority an indexer would never finish on a cluster that is kept busy
 
 
 @dataclass
@@ -91,13 +88,13 @@ class WorkerSession(RootedSession):
     def _stamp(self, path: bytes) -> bytes:
         """Taken here, since another machine numbers its devices otherwise."""
         try:
-            stamp = _native.stamp_at(_AT_CWD, path)
+            stamp = _native.stamp_at(freshness.AT_CWD, path)
         except OSError:  # reading will report it
             return bytes(STAMP_SIZE)
         if (device := stamp[:8]) not in self._trusted:
             admitted = self.home.admitted if self.home else ()
             number = int.from_bytes(device, sys.byteorder)
-            self._trusted[device] = bool(freshness.warrant(_AT_CWD, path, number, admitted))
+            self._trusted[device] = bool(freshness.warrant(freshness.AT_CWD, path, number, admitted))
         # As in a walk, no inode means that nothing remembered can be taken for this file.
         return stamp if self._trusted[device] else device + bytes(8) + stamp[16:]
 
@@ -130,7 +127,7 @@ class Indexer:
                 pickle.dump((session.settings.home, session.unindexed), orders)
                 orders.seek(0)
                 self._process = subprocess.Popen(command_for("memory", "index_lots"), stdin=orders)
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, max(_NICENESS, os.nice(0)))
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, max(NICENESS, os.nice(0)))
         except OSError:  # the next search reads live, and tries again
             pass
 

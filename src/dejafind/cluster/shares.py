@@ -16,6 +16,7 @@ from dejafind.blocks import pipeline
 from dejafind.blocks.block import Block
 from dejafind.blocks.inputs import ReadOptions, Stream
 from dejafind.cluster.memory import Lot
+from dejafind.contents.sieve import FILE_COST
 from dejafind.query import Entries
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ RANGE_COST = RANGE_BLOCKS / SHARE_BLOCKS  # the cost of a task is counted in sha
 BATCH_COST = 0.4  # until it is known; right for source code
 _LOT_BLOCKS = 4
 _BLOCK_BYTES_PER_NAME = 512  # so a batch has 2,048 to 4,096 names
-_FILE_COST = 8 << 10  # opening a file takes as long as reading this much
 _OF_ONE_MACHINE = (b"/dev/", b"/proc/", b"/sys/")
 
 
@@ -136,8 +136,8 @@ def divide(batch: Batch, block_size: int, output_inode: int = 0) -> Iterator[Sha
         if not lots or lots[-1].cost > _LOT_BLOCKS * block_size:
             lots.append(Lot(batch.root))
         lots[-1].paths.append(path)
-        lots[-1].cost += size + _FILE_COST
-        cost += size + _FILE_COST
+        lots[-1].cost += size + FILE_COST
+        cost += size + FILE_COST
     if lots:
         yield Share(lots)
 

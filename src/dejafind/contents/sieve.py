@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _PLAIN = bytes([bool(kind & IS_PLAIN) for kind in range(32)]) * 8
 
 # Opening a file costs about as much as reading this much of it.
-_FILE_COST = 8 << 10
+FILE_COST = 8 << 10
 # Saving a query takes two disk flushes, which is as long as reading this much.
 WORTH_SAVING = 32 << 20
 # A stat costs a fifth of a read, so a sieve that passes more than this share of the files loses.
@@ -29,7 +29,7 @@ _MOST_JUDGEMENTS = 32  # each takes 3 bytes a file
 
 def cost_of(stamps: bytes) -> int:
     """The work of reading some files, in bytes."""
-    return _native.total_size(stamps) + len(stamps) // STAMP_SIZE * _FILE_COST
+    return _native.total_size(stamps) + len(stamps) // STAMP_SIZE * FILE_COST
 
 
 def _only(value: int) -> bytes:

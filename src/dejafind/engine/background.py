@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from dejafind.query import Filters
+from dejafind.query import Filters, fields_of
 from dejafind.tree import freshness
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 WORTH_INDEXING = 16 << 20  # a cost, as contents/sieve.py reckons it
 _FUTILE_FOR_SECONDS = 3600
 # A tenth of a busy core. At idle priority it would starve behind a long build, while holding its locks.
-_NICENESS = 10
+NICENESS = 10
 
 
 def own_command() -> list[str]:
@@ -110,15 +110,14 @@ class Starter:
 def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
     import marshal
 
-    fields = {name: getattr(filters, name) for name in vars(Filters) if not name.startswith("_")}
-    job = marshal.dumps((root, pools, fields)).hex()
+    job = marshal.dumps((root, pools, fields_of(filters, Filters))).hex()
     nowhere = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in range(3)]
     command = [*own_command(), "index", "--in-background", job]
     child = os.posix_spawn(sys.executable, command, os.environ, file_actions=nowhere, setsid=True)
     try:
-        os.setpriority(os.PRIO_PROCESS, child, max(_NICENESS, os.nice(0)))
+        os.setpriority(os.PRIO_PROCESS, child, max(NICENESS, os.nice(0)))
         with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal
-            group.write(b"%d" % _NICENESS)
+            group.write(b"%d" % NICENESS)
     except OSError:
         pass
     return child

@@ -4,7 +4,7 @@ import os
 
 from dejafind import _native
 from dejafind.engine.session import inside
-from dejafind.query import STAMP_SIZE, Entries, Filters, Selection
+from dejafind.query import STAMP_SIZE, Entries, Filters, Selection, fields_of
 from dejafind.tree import freshness, scopes
 from dejafind.tree.walk import KINDS, Tally
 
@@ -17,10 +17,8 @@ if TYPE_CHECKING:
     from dejafind.engine.session import Session
     from dejafind.tree.walk import Walk
 
-_FILTERS, _CHOICES = ([name for name in vars(kind) if name[0] != "_"] for kind in (Filters, Selection))
 # These say where the global ignore files are.
 _VARIABLES = (b"HOME", b"XDG_CONFIG_HOME", b"GIT_CONFIG_GLOBAL", b"GIT_CONFIG_SYSTEM")
-_AT_CWD = -100
 _SKIPPED = (scopes.BY_GLOB, scopes.BY_TYPE, scopes.BY_IGNORE_FILE, scopes.BY_GIT, scopes.HIDDEN)
 
 
@@ -37,9 +35,12 @@ def can_be_kept(walk: "Walk") -> bool:
 
 
 def key_of(walk: "Walk") -> object:
-    options = [getattr(walk.filters, name) for name in _FILTERS]
-    options += [getattr(walk.selection, name) for name in _CHOICES]
-    return walk.real, walk.shown, os.getcwdb(), repr(options), *map(os.environb.get, _VARIABLES)
+    options = fields_of(walk.filters, Filters), fields_of(walk.selection, Selection)
+    try:
+        here = os.getcwdb()
+    except OSError:  # it was removed, which a search of an absolute path need not mind
+        here = b""
+    return walk.real, walk.shown, here, repr(options), *map(os.environb.get, _VARIABLES)
 
 
 class KeptWalk:
@@ -136,7 +137,7 @@ class KeptWalk:
     def refresh(self, session: "Session") -> None:
         """Stat the files that are in doubt."""
         places = _native.positions(bytes(self._stale))
-        stamps = _native.stamp_each(_AT_CWD, self.table.pick(places))
+        stamps = _native.stamp_each(freshness.AT_CWD, self.table.pick(places))
         self._stamps = _patched(self._stamps, places, stamps, STAMP_SIZE)
         if self._numbered and places:
             contents, numbers = self._numbered

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # A change in the same clock tick as the last leaves the stamp as it was, and a tick can be a second.
 SETTLING_NANOSECONDS = 2_000_000_000
 
+AT_CWD = -100  # in place of a directory's descriptor
+
 
 def settled_before() -> int:
     """Whatever a scan that starts now remembers must have an older ctime than this."""

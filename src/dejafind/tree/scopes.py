@@ -51,7 +51,7 @@ class Consulted:
         return (
             not self.changed_meanwhile
             and all(os.access(path, os.F_OK) == was for path, was in self.presence.items())
-            and all(_read_regular(root, path) == text for path, text in self.texts.items())
+            and all(read_regular(root, path) == text for path, text in self.texts.items())
         )
 
 
@@ -168,7 +168,7 @@ class Scopes:
         return ((_native.Rules(rules), prefix, 0, False, note),)
 
     def _read(self, path: bytes) -> bytes:
-        text = _read_regular(self._root, path)
+        text = read_regular(self._root, path)
         if self._consulted and self._consulted.texts.setdefault(path, text) != text:
             self._consulted.changed_meanwhile = True
         return text
@@ -198,7 +198,7 @@ class Scopes:
         return tuple(ignore.file_rules(text, caseless, complain))
 
 
-def _read_regular(root: int, path: bytes) -> bytes:
+def read_regular(root: int, path: bytes) -> bytes:
     """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us."""
     try:
         descriptor = _native.open_below(root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)

@@ -12,20 +12,21 @@ class Mounts:
         self._descriptor = os.open("/proc/self/mountinfo", os.O_RDONLY)
         self._poll = select.poll()
         self._poll.register(self._descriptor, select.POLLPRI)
-        self._table = self._read()
         self._changes = 0
 
     def changes(self) -> int:
-        """A number that moves on with any change, even a mount that came and went."""
+        """A number that moves on with any mount, even one that came and went.
+
+        It stays when a rename carries a mount point along.
+        """
         if self._poll.poll(0):
             self._changes += 1
-            self._table = self._read()
         return self._changes
 
     def around(self, root: bytes) -> dict[bytes, bytes]:
         """The mount points above, at and below a path, by the mounts' numbers."""
         return {
-            key: point for key, point in self._table.items() if within(root, point) or within(point, root)
+            key: point for key, point in self._read().items() if within(root, point) or within(point, root)
         }
 
     def _read(self) -> dict[bytes, bytes]:

@@ -142,9 +142,9 @@ class Tracker:
         self.journal.names += 1
         self._note_change(path)
         self._blind.discard(path)
-        if mask & (kernel.DELETE | kernel.MOVED_FROM):
+        if mask & kernel.DELETE:
             self._unscanned.pop(path, None)
-        else:  # it is new, or a new mode may have changed what can be read under it
+        else:  # it is new, or has a new mode; or it moved away, perhaps in exchange for another
             self._unscanned[path] = None
 
     def _unwatch(self, moved: set[bytes]) -> None:
@@ -164,8 +164,8 @@ class Tracker:
         for path in [path for path in self.journal.unsure if path[: path.rfind(b"/") + 1] in directories]:
             self._suspect(path)
 
-    def step(self) -> None:
-        """Do a little of the backlog."""
+    def step(self) -> bool:
+        """Do a little of the backlog, and tell whether that took in any directory."""
         self.drain()
         names = 0
         while self._unscanned and names < _NAMES_A_STEP:
@@ -174,6 +174,7 @@ class Tracker:
             raise TooLarge
         if not names:
             self._examine()
+        return bool(names)
 
     def _watch_ancestors(self, root: bytes) -> None:
         """The root is statted for each search, but that would miss a swap that is undone in between."""
@@ -244,7 +245,7 @@ class Tracker:
 
     def _open(self, path: bytes, opened: dict[bytes, int], needs_watch: bool) -> None:
         try:
-            if needs_watch and not stat.S_ISREG(os.lstat(self._root + path).st_mode):
+            if not stat.S_ISREG(os.lstat(self._root + path).st_mode):  # opening a FIFO would wake its writer
                 return self._forget(path)
             opened[path] = descriptor = os.open(self._root + path, _TO_EXAMINE)
             if needs_watch:

@@ -104,8 +104,10 @@ class Tree:
             if self.tracker and now >= self._step_at:
                 self._steps_left -= 1
                 self._check_place()
-                self.tracker.step()
+                has_scanned = self.tracker.step()
                 if self._mount_changes != self._mounts.changes():  # there is no telling what it watched
+                    raise Lost
+                if has_scanned and self._around != self._mounts.around(self.root):
                     raise Lost
         except Lost:
             self._restart()
@@ -134,6 +136,7 @@ class Tree:
             self._step_at, self._behind_since = min(self._step_at, now + _BEFORE_EXAMINING), now
 
     def _start(self) -> None:
+        self._around = self._mounts.around(self.root)
         self._start_at, self._place = NEVER, self._look()
         try:
             descriptor = os.open(self.root, os.O_PATH | os.O_DIRECTORY)
