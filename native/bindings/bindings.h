@@ -19,6 +19,7 @@ int bind_index(PyObject *module);
 int bind_arrays(PyObject *module);
 int bind_paths(PyObject *module);
 int bind_bench(PyObject *module);
+int bind_system(PyObject *module);
 
 /* Adds a type to the module, and returns it borrowed. */
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);

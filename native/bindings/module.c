@@ -32,7 +32,7 @@ PyObject *take_bytes(buffer *result)
 
 static int (*const binders[])(PyObject *) = {
     bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
-    bind_paths,
+    bind_paths, bind_system,
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "dejafind._native", .m_size = -1};

@@ -1,15 +1,17 @@
+import contextlib
 import json
 import os
 import re
-import select
 import signal
 import subprocess
 import sys
 import time
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from programs import deja
+from watching import until
 
 from dejafind.bench.contenders import Call, Program
 from dejafind.bench.corpus import joined_file, source_tree
@@ -112,12 +114,12 @@ def test_a_signal_ends_the_program_and_removes_the_scratch(tmp_path, number):
     while not (found := list(tmp_path.glob("*/pid"))):
         assert process.poll() is None
         time.sleep(0.01)
-    sleeper = os.pidfd_open(int(found[0].read_text()))
+    sleeper = Path("/proc", found[0].read_text().strip(), "cmdline")
     process.send_signal(number)
     assert process.wait(30) == -number
     assert not list(tmp_path.iterdir())
-    assert select.select([sleeper], [], [], 30)[0]
-    os.close(sleeper)
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        until(lambda: not sleeper.read_bytes(), 30)
 
 
 def test_an_interrupted_benchmark_shows_what_it_had():

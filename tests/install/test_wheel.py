@@ -3,15 +3,20 @@
 import os
 import subprocess
 import sys
+import time
 import venv
 import zipfile
 
 import pytest
 from installed import CHECKOUT, SITE_PACKAGES, program
+from searches import store_of
+from trees import make
+from watching import until
 
 from dejafind.cli import outline
 from dejafind.cli.generate import render
 from dejafind.cli.main import DEJA
+from dejafind.contents.segments import Contents
 
 pytestmark = pytest.mark.skipif(not os.environ.get("CI"), reason="builds wheels; set CI=1 to run it")
 
@@ -60,6 +65,18 @@ def test_a_virtual_environment(wheels, tmp_path):
     assert output(place / "bin/python", "-m", "dejafind", "find", cwd=tmp_path / "tree") == "needle.txt\n"
     output(place / "bin/python", "-m", "dejafind", "shims", tmp_path / "more")
     assert (tmp_path / "more/rg").resolve() == place / "bin/deja"
+
+
+def test_another_python(wheels, tmp_path):
+    """CI names conda's 3.13. It is built for an old C library, so its `os` lacks the newer calls."""
+    python = os.environ.get("OTHER_PYTHON") or pytest.skip("needs OTHER_PYTHON")
+    output(python, "-m", "venv", "--without-pip", tmp_path / "env")
+    pip("install", "--no-index", "--find-links", wheels, "dejafind", python=tmp_path / "env/bin/python")
+    check(deja := tmp_path / "env/bin/deja", tmp_path)
+    large = make(tmp_path / "large", {f"{number}": "hay\n" for number in range(2200)})
+    time.sleep(2.1)
+    output(deja, "grep", "hay", large, DEJA_AUTO_INDEX="1")
+    until(lambda: Contents(store_of(large)).files == 2200)
 
 
 @pytest.mark.parametrize("scheme", ["--user", "--prefix", "--target"])

@@ -8,5 +8,6 @@ from .match import *  # noqa: F403
 from .paths import *  # noqa: F403
 from .pool import *  # noqa: F403
 from .simd import *  # noqa: F403
+from .system import *  # noqa: F403
 from .tree import *  # noqa: F403
 from .wc import *  # noqa: F403

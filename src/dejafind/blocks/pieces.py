@@ -9,7 +9,7 @@ import mmap
 import os
 import stat
 
-from dejafind._native import find_cut
+from dejafind._native import find_cut, read_would_wait
 from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, Source, piece
 from dejafind.blocks.inputs import Descriptor, Stream
@@ -105,13 +105,8 @@ class _LargeFile:
 
     def _is_on_disk(self) -> bool:
         """Whether reading will wait for a device, which serves one reader in order best."""
-        if self.size < defaults.BLOCKS_READ_AHEAD * self.reading.block_size:
-            return False
-        try:
-            os.preadv(self.file.number, [bytearray(1)], self.base + self.size // 2, os.RWF_NOWAIT)
-        except (OSError, AttributeError) as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        is_large = self.size >= defaults.BLOCKS_READ_AHEAD * self.reading.block_size
+        return is_large and read_would_wait(self.file.number, self.base + self.size // 2)
 
     def read_into(self, buffer: mmap.mmap, filled: int, wanted: int, offset: int) -> int:
         """Extend buffer[:filled], which is from `offset`, to `wanted` bytes or to the end of the file."""

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 
+from dejafind import _native
 from dejafind.query import Filters, fields_of
 from dejafind.tree import freshness
 
@@ -111,9 +112,8 @@ def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
     import marshal
 
     job = marshal.dumps((root, pools, fields_of(filters, Filters))).hex()
-    nowhere = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_RDWR, 0) for descriptor in range(3)]
     command = [*own_command(), "index", "--in-background", job]
-    child = os.posix_spawn(sys.executable, command, os.environ, file_actions=nowhere, setsid=True)
+    child = _native.spawn_detached(tuple(map(os.fsencode, command)))
     try:
         os.setpriority(os.PRIO_PROCESS, child, max(NICENESS, os.nice(0)))
         with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal

@@ -3,6 +3,8 @@
 import marshal
 import os
 
+from dejafind import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _socket import socket
@@ -45,7 +47,7 @@ def send(connection: "socket", message: "Any", descriptors: list[int]) -> None:
     data = marshal.dumps(message)
     if len(data) <= _LONGEST_INLINE:
         return send_with(data, descriptors)
-    with open(os.memfd_create("news"), "wb") as file:
+    with open(_native.memory_file(), "wb") as file:
         file.write(data)
         file.flush()
         return send_with(b"\0", [*descriptors, file.fileno()])

@@ -1,0 +1,70 @@
+/* Calls that a Python built for an old C library lacks, as conda's does. */
+#include "bindings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+static int spawn_in_new_session(pid_t *child, char **words)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    for (int descriptor = 0; !error && descriptor < 3; descriptor++)
+        error = posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
+    if (!error)
+        error = posix_spawn(child, words[0], &actions, &attributes, words, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+static PyObject *spawn_detached(PyObject *module UNUSED, PyObject *command)
+{
+    Py_ssize_t count = PyTuple_Size(command);
+    if (count < 1)
+        return count ? NULL : PyErr_Format(PyExc_ValueError, "the command is empty");
+    char **words = calloc((size_t)count + 1, sizeof *words);
+    if (!words)
+        return PyErr_NoMemory();
+    bool failed = false;
+    for (Py_ssize_t i = 0; !failed && i < count; i++)
+        failed = PyBytes_AsStringAndSize(PyTuple_GetItem(command, i), &words[i], NULL) < 0;
+    pid_t child = 0;
+    int error = failed ? 0 : spawn_in_new_session(&child, words);
+    free(words);
+    errno = error;
+    return failed ? NULL : error ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(child);
+}
+
+static PyObject *memory_file(PyObject *module UNUSED, PyObject *arguments UNUSED)
+{
+    int descriptor = memfd_create("dejafind", MFD_CLOEXEC);
+    return descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
+}
+
+static PyObject *read_would_wait(PyObject *module UNUSED, PyObject *arguments)
+{
+    int descriptor;
+    long long offset;
+    char byte;
+    if (!PyArg_ParseTuple(arguments, "iL", &descriptor, &offset))
+        return NULL;
+    return PyBool_FromLong(preadv2(descriptor, &(struct iovec){&byte, 1}, 1, offset, RWF_NOWAIT) < 0 && errno == EAGAIN);
+}
+
+static PyMethodDef functions[] = {
+    {"spawn_detached", spawn_detached, METH_O, NULL},
+    {"memory_file", memory_file, METH_NOARGS, NULL},
+    {"read_would_wait", read_would_wait, METH_VARARGS, NULL},
+    {0},
+};
+
+int bind_system(PyObject *module)
+{
+    return PyModule_AddFunctions(module, functions);
+}
