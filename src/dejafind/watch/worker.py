@@ -69,7 +69,8 @@ def _live(channel: int, parent: int, commands: Commands) -> NoReturn:
         os.setsid()  # or writing to a client's terminal could stop it, should that be the watcher's too
         kernel.die_with(parent)
         os.set_inheritable(os.dup2(channel, _CHANNEL), False)
-        os.closerange(_CHANNEL + 1, 1 << 20)
+        # Some Pythons try each number in turn, and a million would outlast the client's patience.
+        os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
         _Life(socket.socket(fileno=_CHANNEL), commands).serve()
     except ConnectionError:
         pass
