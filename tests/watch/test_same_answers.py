@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 from contents.test_state_machine_of_contents import ChangingFiles, names
-from find_cases import fd_arguments, make_world, rg_files_arguments
+from find_cases import fd_arguments, make_world, outcome, rg_files_arguments, surroundings
 from grep_cases import by_deja, random_case, without_times
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -20,16 +20,12 @@ import dejafind
 SCALE = 30 if os.environ.get("STRESS") else 1
 
 
-def in_any_order(result):
-    return result.returncode, sorted(result.stdout.replace(b"\0", b"\0\n").split(b"\n"))
-
-
 @pytest.mark.parametrize("seed", range(2 * SCALE))
 def test_walks_as_fd_and_ripgrep_do(idle_watcher, tmp_path, seed, quick_settling):
     directories, chance, served = make_world(tmp_path, seed), random.Random(seed), 0
     dejafind.index(tmp_path)
     idle_watcher.watch(tmp_path)
-    setting = {"cwd": tmp_path / "top", "env": {"HOME": str(tmp_path / "home")}}
+    setting = surroundings(tmp_path, "find")
     setting["env"]["DEJA_CACHE_DIR"] = os.path.expanduser("~/.cache/dejafind")
     for _ in range(12):
         finding, listing = (
@@ -42,9 +38,8 @@ def test_walks_as_fd_and_ripgrep_do(idle_watcher, tmp_path, seed, quick_settling
             *[("grep", "rg", searching)] * 2,
         ]:
             if (result := idle_watcher.attempt(ours, *words, **setting)).returncode != NOT_SERVED:
-                assert in_any_order(result) == in_any_order(run([peer(theirs), *words], **setting)), (
-                    shlex.join(words)
-                )
+                expected = run([peer(theirs), *words], **setting)
+                assert outcome(words, result) == outcome(words, expected), shlex.join(words)
                 served += 1
     assert served > 10
 
