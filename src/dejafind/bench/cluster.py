@@ -109,7 +109,7 @@ def run(bench: Bench) -> None:
 
 def _scaling(bench: Bench, two: LoopbackCluster, one: LoopbackCluster) -> None:
     (pattern,) = shlex.split(WITHOUT_A_LITERAL[0])
-    size = 64 << 20 if bench.quick else 256 << 20
+    size = 16 << 20 if bench.quick else 256 << 20
     tree, big = cache(partial(source_tree, bench)), cache(partial(joined_file, bench, size, bench.path))
     target = None if bench.quick else _TARGET
 
@@ -138,7 +138,7 @@ def _scaling(bench: Bench, two: LoopbackCluster, one: LoopbackCluster) -> None:
         bench.compare(
             case, Program("two workers", [*small, "--scheduler", two.address]), Program("no cluster", small)
         )
-    if bench.wanted(case := "grep without a literal, a tree"):
+    if not bench.quick and bench.wanted(case := "grep without a literal, a tree"):
         command: list[str | Path] = [*bench.deja, "grep", "-n", pattern, tree()]
         bench.compare(
             case,

@@ -66,7 +66,7 @@ class _Watcher:
         return in_any_order(output), [program.time(run + 1, self.bench.environment) for run in range(runs)]
 
     def compare(self, case: _Case) -> float | None:
-        output, times = self.measure(case.ours, _MORE_RUNS * self.bench.runs)
+        output, times = self.measure(case.ours, (1 if self.bench.quick else _MORE_RUNS) * self.bench.runs)
         ours = self.bench.record(case.name, case.ours.label, times, "s")
         if not case.theirs:
             return None
@@ -192,6 +192,6 @@ def _launcher(bench: Bench, _: _Watcher) -> None:
     script = os.path.join(os.path.dirname(os.path.realpath(bench.deja[0])), "dejafind")
     python = [sys.executable, "-ISXutf8", script, "--version"]
     entrants = Program("deja", [*bench.deja, "--version"]), Program("its Python", python, env={"LC_ALL": "C"})
-    if figures := bench.compare("--version", *entrants, runs=10 * bench.runs):
+    if figures := bench.compare("--version", *entrants, runs=(4 if bench.quick else 10) * bench.runs):
         added = figures["deja"].median - figures["its Python"].median
         bench.note(f"The launcher adds {added * 1000:.2f} ms; target: under 1 ms.")

@@ -23,7 +23,7 @@ _RATE = 100e6
 # The usual winners go first, so that the rest are cut off sooner.
 _PEERS = ("background", "none", "blockcache", "mmap", "adaptive", "readahead", "bytes")
 _CAPPED = ("8 interleaved", "4,000 random", "Parquet")
-_QUICK = ("sequential", "8 interleaved", "4,000 random", "tarfile")
+_QUICK = ("sequential", "4,000 random")
 
 
 class _Run(NamedTuple):
