@@ -99,12 +99,13 @@ def test_a_large_file_is_read_only_where_it_may_match(tmp_path, monkeypatch, fla
         lines[number] = lines[number].replace("\n", " landmark\n")
     texts = {"all": "".join(lines), "late": "".join(lines[2:]).removeprefix("\ufeff").rstrip()}
     dejafind.index(root := make(tmp_path, FILLER | texts))
-    assert grep_checked(root, "^\ufeff?x* landmark", "--block-size=8K", *flags.split()).output
 
     reads = []
     monkeypatch.setattr(os, "preadv", lambda *given, real=os.preadv: reads.append(given) or real(*given))
     Grepped(root, "landmark", "--block-size=8K", *flags.split())
     assert bool(reads) == ("-C1" in flags or "--stop" in flags)
+    # Last, since a live search that ends early may leave a thread in one more read.
+    assert grep_checked(root, "^\ufeff?x* landmark", "--block-size=8K", *flags.split()).output
 
 
 def test_a_subdirectory_uses_the_index_above_it(tree):
