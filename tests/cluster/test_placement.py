@@ -14,8 +14,10 @@ from dejafind.contents.guards import distrust
 from dejafind.query import Entries
 
 
-def placed(cluster, paths):
+def placed(cluster, paths, workers):
+    """The workers' addresses are hashed, and the real ones have random ports."""
     search = link.Cluster(cluster.client)
+    search._threads, search._load = dict.fromkeys(workers, 1), dict.fromkeys(workers, 0.0)
     batches = shares.batches([b""], lambda _: [Entries(b"\0".join(paths) + b"\0", len(paths))], 1 << 17)
     places = [(batch, search.place(batch.paths[0], shares.BATCH_COST)) for batch in batches]
     return {path: worker for batch, worker in places for path in batch.paths}
@@ -23,11 +25,15 @@ def placed(cluster, paths):
 
 def test_placing_is_even_and_outlasts_changes(cluster):
     paths = [b"d%d/%d" % (number // 50, number) for number in range(20_000)]
-    before = placed(cluster, paths)
-    assert before == placed(cluster, paths)
-    assert min(Counter(before.values()).values()) > 0.45 * len(paths)
-    after = placed(cluster, [b"a%d" % number for number in range(300)] + paths[:5000] + paths[5040:])
-    assert sum(after.get(path) == before[path] for path in paths) > 0.7 * len(paths)
+    changed = [b"a%d" % number for number in range(300)] + paths[:5000] + paths[5040:]
+    stayed = []
+    for port in range(40_000, 40_020, 2):
+        workers = [f"tcp://127.0.0.1:{port}", f"tcp://127.0.0.1:{port + 1}"]
+        before, after = placed(cluster, paths, workers), placed(cluster, changed, workers)
+        assert before == placed(cluster, paths, workers)
+        assert min(Counter(before.values()).values()) > 0.45 * len(paths)
+        stayed.append(sum(after.get(path) == before[path] for path in paths) / len(paths))
+    assert min(stayed) > 0.7
 
 
 def test_only_a_few_tasks_run_ahead_of_the_reader(cluster, tmp_path, monkeypatch):
