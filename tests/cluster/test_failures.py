@@ -1,7 +1,9 @@
 """What goes wrong on a cluster either changes nothing, or is told in a line."""
 
+import contextlib
 import os
 import socket
+import threading
 
 import pytest
 from commands import in_process
@@ -9,7 +11,8 @@ from extras import need, without
 from programs import deja
 
 import dejafind
-from dejafind.cluster import link
+from dejafind.cluster import find, link
+from dejafind.watch import kernel
 
 
 def test_workers_and_then_the_scheduler_are_killed(start_cluster, tmp_path, monkeypatch):
@@ -99,6 +102,21 @@ def test_an_absolute_path_from_a_removed_directory(cluster, tmp_path, monkeypatc
     monkeypatch.chdir(gone)
     gone.rmdir()
     assert [match.line_number for match in dejafind.grep("needle", tmp_path, client=cluster.client)] == [1]
+
+
+def test_an_ignore_file_that_is_a_fifo_is_opened_only_to_be_read(cluster, tmp_path):
+    """Any other open would wake its writer, and lose the rules."""
+    os.mkfifo(fifo := tmp_path / "rules")
+    (tree := tmp_path / "tree").mkdir()
+    for name in ("kept", "ignored"):
+        (tree / name).touch()
+    with contextlib.closing(kernel.Inotify()) as opens:
+        opens.add(bytes(fifo), kernel.OPEN)
+        assert find._read(bytes(fifo)) == b""
+        assert list(opens.queued()) == []
+    threading.Thread(target=fifo.write_text, args=["ignored\n"], daemon=True).start()
+    result = deja("find", "--ignore-file", fifo, "--scheduler", cluster.address, cwd=tree)
+    assert (result.returncode, result.stdout) == (0, b"kept\n")
 
 
 def test_another_version_on_the_workers(cluster, monkeypatch):

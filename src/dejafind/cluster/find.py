@@ -259,4 +259,5 @@ def _outside_rules(filters: Filters, real: bytes) -> dict[bytes, bytes]:
 
 
 def _read(path: bytes) -> bytes:
-    return scopes.read_regular(freshness.AT_CWD, path)
+    """A FIFO is not even opened, or its writer would be gone when the local walk comes to read it."""
+    return scopes.read_regular(freshness.AT_CWD, path) if os.path.isfile(path) else b""
