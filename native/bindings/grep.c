@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "scan/grep.h"
+#include "statx.h"
 
 typedef struct {
     PyObject_HEAD

@@ -5,7 +5,12 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+
+#ifndef RWF_NOWAIT
+#define RWF_NOWAIT 8
+#endif
 
 static int spawn_in_new_session(pid_t *child, char **words)
 {
@@ -54,7 +59,10 @@ static PyObject *read_would_wait(PyObject *module UNUSED, PyObject *arguments)
     char byte;
     if (!PyArg_ParseTuple(arguments, "iL", &descriptor, &offset))
         return NULL;
-    return PyBool_FromLong(preadv2(descriptor, &(struct iovec){&byte, 1}, 1, offset, RWF_NOWAIT) < 0 && errno == EAGAIN);
+    /* musl has no preadv2 before 1.2.5. The system call takes the offset in two halves. */
+    long got = syscall(SYS_preadv2, descriptor, &(struct iovec){&byte, 1}, 1L, (long)offset, (long)(offset >> 32),
+                       RWF_NOWAIT);
+    return PyBool_FromLong(got < 0 && errno == EAGAIN);
 }
 
 static PyMethodDef functions[] = {

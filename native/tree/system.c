@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stddef.h>
-#include <linux/capability.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -59,12 +58,13 @@ stamp stamp_of(const struct statx *status)
 
 static int read_entries(int descriptor, buffer *entries, size_t *count, size_t enough)
 {
-    _Alignas(struct dirent64) char block[32 << 10];
+    _Static_assert(offsetof(struct dirent, d_name) == 19, "struct dirent must be what getdents64 writes");
+    _Alignas(struct dirent) char block[32 << 10];
     ssize_t filled = 0;
-    for (*count = 0; *count < enough && (filled = getdents64(descriptor, block, sizeof block)) > 0;) {
+    for (*count = 0; *count < enough && (filled = syscall(SYS_getdents64, descriptor, block, sizeof block)) > 0;) {
         for (ssize_t at = 0; at < filled;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(block + at);
-            const char *name = block + at + offsetof(struct dirent64, d_name);
+            const struct dirent *entry = (const struct dirent *)(block + at);
+            const char *name = block + at + offsetof(struct dirent, d_name);
             at += entry->d_reclen;
             if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2])))
                 continue;
@@ -102,8 +102,9 @@ bool directory_is_empty(int parent, const char *name)
 
 uint64_t effective_capabilities(void)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[2] = {0};
+    /* Version 3 of capget(2), spelled out because musl comes without the kernel's headers. */
+    struct { uint32_t version, process; } header = {0x20080522, 0};
+    struct { uint32_t effective, permitted, inheritable; } sets[2] = {0};
     syscall(SYS_capget, &header, sets);
     return (uint64_t)sets[1].effective << 32 | sets[0].effective;
 }

@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/stat.h>
 
 #include "buffer.h"
+#include "statx.h"
 
 typedef struct {
     uint64_t device, inode, size;

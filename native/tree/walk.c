@@ -16,7 +16,7 @@ static void join_ropes(rope *front, rope back)
 }
 
 /* Replaces a visited job by the jobs found under it. */
-static void splice(job *done, visitor *by)
+static void replace_job(job *done, visitor *by)
 {
     job *before = done->previous;
     join_ropes(&before->following, by->found.following);
@@ -72,7 +72,7 @@ static void *work(void *argument)
         worker.learned.length = 0;
         visit(&worker, next);
         pthread_mutex_lock(&self->lock);
-        splice(next, &worker);
+        replace_job(next, &worker);
         buffer_add(&self->learned, worker.learned.data, worker.learned.length);
         self->produced += worker.produced;
     }
