@@ -97,20 +97,20 @@ static bool read_plan(walk_object *self, PyObject *arguments, PyObject *keywords
         "root", "root_device", "shown", "absolute", "pooled", "depths", "kinds", "follow", "lists_dangling",
         "one_file_system", "prune", "full_path", "with_stamps", "with_notes", "sizes", "times", "user", "group",
         "executable", "empty", "matchers", "markers", "vetoes", "pool", "tables", "settled", "scope", "enter",
-        "warrant", "threads", NULL,
+        "warrant", "threads", "open_flags", NULL,
     };
     walk_plan *to = &self->walk.plan;
     conditions *wanted = &to->conditions;
     PyObject *matchers, *markers, *vetoes, *tables, *outermost;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "iKyyy(nn)Ippppppp(pLL)(pLL)(iL)(iL)ppO!O!O!y*O!LOOOn", names, &to->root,
+            arguments, keywords, "iKyyy(nn)Ippppppp(pLL)(pLL)(iL)(iL)ppO!O!O!y*O!LOOOni", names, &to->root,
             &to->root_device, &to->shown, &to->absolute, &to->pooled, &to->min_depth, &to->max_depth, &to->kinds,
             &to->follow, &to->lists_dangling, &to->one_file_system, &to->prune, &to->full_path, &to->with_stamps,
             &to->with_notes, &wanted->by_size, &wanted->min_size, &wanted->max_size, &wanted->by_time,
             &wanted->after, &wanted->before, &wanted->by_user, &wanted->user, &wanted->by_group, &wanted->group,
             &wanted->executable, &wanted->empty, &PyTuple_Type, &matchers, &PyTuple_Type, &markers, &PyTuple_Type,
             &vetoes, &self->pool, &PyTuple_Type, &tables, &to->settled, &outermost, &self->enter, &self->warrant,
-            &self->walk.threads))
+            &self->walk.threads, &to->open_flags))
         return false;
     to->enter = ask_enter;
     to->warrant = ask_warrant;

@@ -103,12 +103,18 @@ static bool owner_fits(int sense, long long wanted, long long actual)
     return !sense || (wanted == actual) == (sense > 0);
 }
 
+static bool is_empty(visitor *self, entry *it)
+{
+    if (it->kind == DT_DIR)
+        return directory_is_empty(directory_descriptor(self), it->name, self->plan->open_flags);
+    return it->kind == DT_REG && have_status(self, it) && !it->status.stx_size;
+}
+
 static bool satisfies(visitor *self, entry *it, const conditions *wanted)
 {
     if (wanted->executable && faccessat(directory_descriptor(self), it->name, X_OK, 0))
         return false;
-    if (wanted->empty && !(it->kind == DT_DIR ? directory_is_empty(directory_descriptor(self), it->name)
-                                              : it->kind == DT_REG && have_status(self, it) && !it->status.stx_size))
+    if (wanted->empty && !is_empty(self, it))
         return false;
     if (!wanted->by_size && !wanted->by_time && !wanted->by_user && !wanted->by_group)
         return true;

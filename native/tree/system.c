@@ -20,11 +20,18 @@ static int close_after(int descriptor, int result)
     return result;
 }
 
+static int open_near(int directory, const char *path, int flags)
+{
+    int descriptor = openat(directory, path, flags);
+    bool not_the_owner = descriptor < 0 && errno == EPERM && flags & O_NOATIME;
+    return not_the_owner ? openat(directory, path, flags & ~O_NOATIME) : descriptor;
+}
+
 int open_below(int directory, const char *path, int flags)
 {
     const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path, '/', PATH_MAX - 1) : NULL;
     if (!cut || cut == path)
-        return openat(directory, *path ? path : ".", flags | O_CLOEXEC);
+        return open_near(directory, *path ? path : ".", flags | O_CLOEXEC);
     char head[PATH_MAX];
     *(char *)mempcpy(head, path, (size_t)(cut - path)) = 0;
     int nearer = openat(directory, head, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -87,9 +94,9 @@ int read_directory(int descriptor, buffer *entries, size_t *count)
     return read_entries(descriptor, entries, count, SIZE_MAX);
 }
 
-bool directory_is_empty(int parent, const char *name)
+bool directory_is_empty(int parent, const char *name, int flags)
 {
-    int descriptor = open_below(parent, name, O_RDONLY | O_DIRECTORY);
+    int descriptor = open_below(parent, name, O_RDONLY | O_DIRECTORY | flags);
     if (descriptor < 0)
         return false;
     buffer entries = {0};

@@ -16,7 +16,7 @@ typedef struct {
 extern int64_t stamp_tick;
 
 /* Those that return int give -1 with errno set on failure. A path may be longer than PATH_MAX. */
-int open_below(int directory, const char *path, int flags);
+int open_below(int directory, const char *path, int flags); /* drops O_NOATIME where it is refused */
 int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
 stamp stamp_of(const struct statx *status);
 
@@ -28,7 +28,7 @@ static inline bool is_encrypted(const struct statx *status)
 
 /* Appends each entry but . and .. as its d_type, its name and a NUL. */
 int read_directory(int descriptor, buffer *entries, size_t *count);
-bool directory_is_empty(int parent, const char *name);
+bool directory_is_empty(int parent, const char *name, int flags);
 
 uint64_t effective_capabilities(void);
 int64_t monotonic_time(void);

@@ -125,7 +125,7 @@ static void read_live(visitor *self, int why)
         close(self->descriptor);
     /* The stamp is taken before the names: a change in between leaves it outdated, never the names. */
     struct statx status;
-    self->descriptor = open_below(plan->root, self->job->path, O_RDONLY | O_DIRECTORY);
+    self->descriptor = open_below(plan->root, self->job->path, O_RDONLY | O_DIRECTORY | plan->open_flags);
     if (self->descriptor < 0 || stat_below(self->descriptor, "", 0, &status)) {
         report(self, errno, 0, NULL);
         return;

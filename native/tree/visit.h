@@ -35,6 +35,7 @@ typedef struct {
     size_t min_depth, max_depth;
     unsigned kinds; /* a bit for each d_type to select */
     int follow, lists_dangling, one_file_system, prune, full_path, with_stamps, with_notes;
+    int open_flags; /* added when a directory is opened for reading */
     uint64_t root_device;
     const matcher **matchers;
     const char **markers, **vetoes; /* names that change a directory's scope, and that skip it */

@@ -1,5 +1,9 @@
 """The errors that end a search. Each message is one line that names the cause."""
 
+import errno
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
 
 class DejaError(Exception):
     """The base of every error that dejafind raises on purpose."""
@@ -11,3 +15,8 @@ class UsageError(DejaError):
 
 class PatternError(DejaError, ValueError):
     """A regex or a glob cannot be compiled, or cannot be matched within the limits."""
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Whether descriptors or memory ran out. That says nothing of the file, so it must not be passed over."""
+    return isinstance(error, OSError) and error.errno in _SHORTAGES

@@ -43,6 +43,7 @@ class Walk:
         enter: Callable[[Any, bytes, int], object],
         warrant: Callable[[int, bytes], int],
         threads: int,
+        open_flags: int,
     ) -> None: ...
     def advance(
         self, nanoseconds: int, terminator: bytes, mark_directories: bool, /
@@ -54,7 +55,7 @@ def find_listing(pool: memoryview, tables: tuple[tuple[int, int], ...], path: by
 
 def listing_key(path: bytes, /) -> int: ...
 def open_below(directory: int, path: bytes, flags: int, /) -> int:
-    """openat, for a path of any length."""
+    """openat, for a path of any length. O_NOATIME is dropped where it is refused."""
 
 def stamp_at(directory: int, path: bytes, /) -> bytes:
     """The stamp of a path, following links; of `directory` itself for an empty one."""

@@ -8,7 +8,7 @@ import os
 import stat
 
 from dejafind import _native
-from dejafind.errors import DejaError
+from dejafind.errors import DejaError, is_shortage
 from dejafind.match import ignore
 from dejafind.tree import git
 
@@ -51,7 +51,7 @@ class Consulted:
         return (
             not self.changed_meanwhile
             and all(os.access(path, os.F_OK) == was for path, was in self.presence.items())
-            and all(read_regular(root, path) == text for path, text in self.texts.items())
+            and all(read_regular(root, path, os.O_NOATIME) == text for path, text in self.texts.items())
         )
 
 
@@ -66,6 +66,7 @@ class Scopes:
         real: bytes,
         warn: "Callable[[Exception], None]",
         consulted: Consulted | None = None,
+        open_flags: int = 0,
     ) -> None:
         self._filters = filters
         self._root = root
@@ -73,6 +74,7 @@ class Scopes:
         self._real = real
         self._warn = warn
         self._consulted = consulted
+        self._open_flags = open_flags
         self._git_global: tuple[Layer, ...] | None = None
         self._kinds: dict[bytes, int] = {}
         if filters.ignore_dot:
@@ -168,7 +170,7 @@ class Scopes:
         return ((_native.Rules(rules), prefix, 0, False, note),)
 
     def _read(self, path: bytes) -> bytes:
-        text = read_regular(self._root, path)
+        text = read_regular(self._root, path, self._open_flags)
         if self._consulted and self._consulted.texts.setdefault(path, text) != text:
             self._consulted.changed_meanwhile = True
         return text
@@ -186,6 +188,8 @@ class Scopes:
             with open(path, "rb") as file:
                 return self._compile(file.read(), path, caseless=False)
         except OSError as error:
+            if is_shortage(error):
+                raise
             self._warn(
                 ignore.IgnoreWarning(f"{os.fsdecode(path)}: {error.strerror} (os error {error.errno})")
             )
@@ -198,19 +202,19 @@ class Scopes:
         return tuple(ignore.file_rules(text, caseless, complain))
 
 
-def read_regular(root: int, path: bytes) -> bytes:
+def read_regular(root: int, path: bytes, open_flags: int = 0) -> bytes:
     """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us."""
     try:
-        descriptor = _native.open_below(root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-    except (OSError, ValueError):  # ValueError: a NUL in a path that git's files gave
+        descriptor = _native.open_below(root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | open_flags)
+        try:
+            regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+            return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")) if regular else b""
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError) as error:  # ValueError: a NUL in a path that git's files gave
+        if is_shortage(error):
+            raise
         return b""
-    try:
-        regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
-        return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")) if regular else b""
-    except OSError:
-        return b""
-    finally:
-        os.close(descriptor)
 
 
 def lies_in_walk(path: bytes) -> bool:

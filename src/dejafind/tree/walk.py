@@ -65,6 +65,7 @@ class Walk:
     terminator = b"\0"
     mark_directories = False
     with_stamps = False
+    keeps_atimes = False  # open directories and ignore files with O_NOATIME, where that is allowed
     threads = 0
     tally: Tally | None = None
     consulted: Consulted | None = None
@@ -119,8 +120,9 @@ class Walk:
 
     def _start(self, root: int, recall: Recall, warn: "Callable[[Exception], None]") -> _native.Walk:
         filters, selection = self.filters, self.selection
+        open_flags = os.O_NOATIME if self.keeps_atimes else 0
         scopes = Scopes(
-            filters, root, self.shown or b"./", os.path.join(self.real, b""), warn, self.consulted
+            filters, root, self.shown or b"./", os.path.join(self.real, b""), warn, self.consulted, open_flags
         )
         sizes = [*selection.sizes, *([] if filters.max_filesize is None else [(0, filters.max_filesize)])]
         after, before = selection.changed_after, selection.changed_before
@@ -170,6 +172,7 @@ class Walk:
             enter=scopes.enter,
             warrant=warrant,
             threads=self.threads or len(os.sched_getaffinity(0)),
+            open_flags=open_flags,
         )
 
     def _report(self, events: bytes) -> None:
