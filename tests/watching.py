@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-import pytest
+from extras import lacking
 from grep_cases import by_deja, without_times
 from installed import install
 from programs import run
@@ -19,6 +19,7 @@ from dejafind.engine import resident_link
 from dejafind.tree import freshness
 
 NOT_SERVED = 99
+STRESS = float(os.environ.get("STRESS") or 0)
 
 _START = """
 import sys
@@ -34,6 +35,11 @@ main.main()
 """
 
 
+def stressed(quick, full):
+    """The size of a stress test. STRESS is the share of its full size to run: 1 for all of it."""
+    return max(quick, round(full * STRESS))
+
+
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -47,7 +53,7 @@ def needs_events(path):
     kind = freshness.file_system(descriptor)
     os.close(descriptor)
     if kind not in ("ext4", "xfs", "btrfs"):
-        pytest.skip(f"the watcher vouches for nothing on {kind}")
+        lacking(f"temporary files on ext4, XFS or Btrfs, not {kind}")
 
 
 class Watcher:

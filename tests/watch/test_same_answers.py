@@ -13,11 +13,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule, run_state_machine_as_test
 from programs import peer, run
-from watching import NOT_SERVED
+from watching import NOT_SERVED, stressed
 
 import dejafind
 
-SCALE = 30 if os.environ.get("STRESS") else 1
+SCALE = stressed(1, 30)
 
 
 @pytest.mark.parametrize("seed", range(2 * SCALE))

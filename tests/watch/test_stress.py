@@ -10,17 +10,17 @@ from pathlib import Path
 import pytest
 from installed import program
 from trees import make
-from watching import NOT_SERVED, Watcher, until
+from watching import NOT_SERVED, STRESS, Watcher, stressed, until
 
 import dejafind
 
-FULL = bool(os.environ.get("STRESS"))
+FULL = STRESS > 0
 
 
 def test_write_then_search(watcher, tree):
     chance = random.Random(0)
     names = ["top", "a/one", "a/b/two", *(f"filler/{number}" for number in range(20))]
-    for number in range(10_000 if FULL else 150):
+    for number in range(stressed(150, 10_000)):
         if number % 25 == 0:  # so that the next writes are to files that are indexed and vouched for
             dejafind.index(tree)
             watcher.statted(tree)
@@ -35,7 +35,7 @@ def test_write_then_search(watcher, tree):
 
 
 def test_a_checkout_that_changes_many_files(idle_watcher, tmp_path, quick_settling):
-    count, root = 20_000 if FULL else 200, tmp_path / "repository"
+    count, root = stressed(200, 20_000), tmp_path / "repository"
 
     def git(*arguments):
         who = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"]
@@ -62,7 +62,7 @@ def test_clients_killed_at_random(tree):
     chance, served = random.Random(0), 0
     with Watcher() as watcher:
         watcher.watch(tree)
-        for _ in range(40 if FULL else 2):
+        for _ in range(stressed(2, 40)):
             clients = []
             for _ in range(50):
                 clients.append(watcher.start("grep", "line", cwd=tree))
@@ -91,7 +91,7 @@ def burden(watcher):
     return sum(len(os.listdir(place / "fd")) for place in places), status["watches"][0], memory
 
 
-@pytest.mark.parametrize("seconds", [600 if FULL else 1.5])
+@pytest.mark.parametrize("seconds", [stressed(1.5, 600)])
 def test_churn_leaves_memory_and_descriptors_flat(tree, seconds):
     def churn(duration):
         end = time.monotonic() + duration
