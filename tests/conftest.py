@@ -1,7 +1,10 @@
+import ctypes
+import gc
 import os
 import signal
 
 import pytest
+from extras import PEER, may_skip
 from hypothesis import HealthCheck, settings
 
 from dejafind import _native
@@ -13,6 +16,50 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and every program under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _reason_for_skip(report):
+    return report.longrepr[2].removeprefix("Skipped: ")
+
+
+def _fail_if_skipped(report):
+    if report.skipped and not hasattr(report, "wasxfail") and not may_skip(_reason_for_skip(report)):
+        report.outcome, report.longrepr = "failed", f"may not skip in CI: {_reason_for_skip(report)}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped((yield))
+
+
+def pytest_unconfigure(config):
+    """Say what was skipped. This hook runs after pytest's own summary, so the line is the last."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    reasons = [_reason_for_skip(report) for report in reporter.stats.get("skipped", ())] if reporter else []
+    if not reasons or os.environ.get("REQUIRE_PEERS") or hasattr(config, "workerinput"):
+        return
+    comparisons = sum(reason.endswith(PEER) for reason in reasons)
+    kinds = {
+        "comparisons with the real fd, rg and wc, which matter most": comparisons,
+        "tests that need a program, a library or root": len(reasons) - comparisons,
+    }
+    skipped = ", and ".join(f"{count} {kind}" for kind, count in kinds.items() if count)
+    reporter.write_line(f"Skipped {skipped}. To install what they need and run them: .ci/run", yellow=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_leaks():
+    """Under ASan, look for leaks before Python shuts down, since shutting down leaks too."""
+    yield
+    if find_leaks := getattr(ctypes.CDLL(None), "__lsan_do_recoverable_leak_check", None):
+        gc.collect()
+        assert find_leaks() == 0, "memory was leaked: see stderr"
 
 
 @pytest.fixture(autouse=True)

@@ -1,19 +1,38 @@
-"""For tests that need an optional extra or a device."""
+"""For tests that need a program, an optional extra, a privilege or a device."""
 
 import importlib.util
 import os
+import platform
 
 import pytest
 
+PEER = "on PATH to compare with"
+
+# All that CI may lack, and why. Any other skip fails there.
+_EXCUSED = {
+    "needs Linux 6.3 to forbid executable memory",  # Debian 12 has Linux 6.1
+    *["needs pwsh"] * (platform.machine() == "aarch64"),  # Debian has none, and CI gets it only for x86-64
+}
+
 
 def lacking(what):
-    """Skip, except in CI."""
-    (pytest.fail if os.environ.get("REQUIRE_PEERS") else pytest.skip)(f"needs {what}")
+    """Skip the test. In CI, conftest.py makes that a failure."""
+    __tracebackhide__ = True
+    pytest.skip(f"needs {what}")
+
+
+def may_skip(reason):
+    return not os.environ.get("REQUIRE_PEERS") or reason in _EXCUSED
 
 
 def need(module, extra):
     if not importlib.util.find_spec(module):
         lacking(f"the extra dejafind[{extra}]")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        lacking("root")
 
 
 def without(module, directory):

@@ -1,13 +1,14 @@
 """Lays out the real launcher and the package under test as an installer would, without building a wheel."""
 
 import functools
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import pytest
+from extras import lacking
 
 import dejafind
 
@@ -20,7 +21,8 @@ def _launcher():
     compiler = program("cc")
     with tempfile.TemporaryDirectory() as scratch:
         sources = sorted(CHECKOUT.glob("launcher/*.c"))
-        subprocess.run([compiler, "-D_GNU_SOURCE", "-o", f"{scratch}/deja", *sources], check=True)
+        flags = ["-D_GNU_SOURCE", *os.environ.get("LAUNCHER_CFLAGS", "").split()]  # CI adds sanitizers
+        subprocess.run([compiler, *flags, "-o", f"{scratch}/deja", *sources], check=True)
         return Path(scratch, "deja").read_bytes()
 
 
@@ -47,4 +49,4 @@ def install_shims(prefix):
 
 def program(name):
     """The path of a program that users run beside deja. Without it the test skips."""
-    return shutil.which(name) or pytest.skip(f"needs {name}")
+    return shutil.which(name) or lacking(name)

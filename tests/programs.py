@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 
-import pytest
+from extras import PEER, lacking
 
 DEJA = [sys.executable, "-m", "dejafind"]
 
@@ -40,6 +40,5 @@ def peer(name):
     """The path of the real fd, rg or wc. Without it the test skips, except in CI."""
     path = _find_peer(name)
     if path is None:
-        missing = pytest.fail if os.environ.get("REQUIRE_PEERS") else pytest.skip
-        missing(f"needs {_PEER_VERSIONS[name].rstrip('.')} on PATH to compare with")
+        lacking(f"{_PEER_VERSIONS[name].rstrip('.')} {PEER}")
     return path

@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import mmap
 import os
 import struct
 import subprocess
@@ -10,6 +11,7 @@ import time
 import traceback
 
 import pytest
+from extras import lacking
 
 from dejafind.tree import freshness
 
@@ -38,18 +40,20 @@ def settle():
 def in_child(function):
     """Run a function in a forked child, and fail or skip as it does."""
     sys.stdout.flush()
-    if not (child := os.fork()):
-        try:
-            function()
-        except pytest.skip.Exception:
-            os._exit(77)
-        except BaseException:
-            os.write(2, traceback.format_exc().encode())
-            os._exit(1)
-        os._exit(0)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status == 77:
-        pytest.skip("this user may not mount that here")
+    with mmap.mmap(-1, 4096) as lacked:  # shared with the child, and needs no descriptor
+        if not (child := os.fork()):
+            try:
+                function()
+            except pytest.skip.Exception as skip:
+                lacked.write(skip.msg.removeprefix("needs ").encode()[:4000] + b"\n")
+                os._exit(77)
+            except BaseException:
+                os.write(2, traceback.format_exc().encode())
+                os._exit(1)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status == 77:
+            lacking(lacked.readline().decode(errors="replace").strip())
     assert status == 0, "the child failed: see its stderr"
 
 
@@ -59,7 +63,7 @@ def with_own_mounts(function):
     def isolated():
         new_mount_namespace = 0x20000
         if ctypes.CDLL(None).unshare(new_mount_namespace):
-            pytest.skip()
+            lacking("the right to make a mount namespace")
         mount("--make-rprivate", "/")
         function()
 
@@ -67,8 +71,8 @@ def with_own_mounts(function):
 
 
 def mount(*arguments):
-    if subprocess.run(["mount", *arguments], capture_output=True).returncode:
-        pytest.skip()
+    if (result := subprocess.run(["mount", *arguments], capture_output=True, text=True)).returncode:
+        lacking(f"a mount that was refused: {result.stderr}")
 
 
 def mount_coarse_ext4(directory):
@@ -83,7 +87,7 @@ def mount_ext4(directory, options):
         f"PATH=$PATH:/sbin mkfs.ext4 -q {options} '{image}' 16M", shell=True, capture_output=True
     )
     if made.returncode:
-        pytest.skip()
+        lacking(f"mkfs.ext4 {options}")
     mount("-o", "loop", image, directory)
     os.rmdir(os.path.join(directory, "lost+found"))
 
@@ -109,7 +113,7 @@ def encrypt(directory):
     try:
         fcntl.ioctl(top, add_key, key)
     except OSError:
-        pytest.skip()
+        lacking("a kernel with fscrypt")
     vault = os.open(directory, os.O_RDONLY)
     fcntl.ioctl(vault, set_policy, struct.pack("BBBB4x16s", 2, 1, 4, 0, key[8:24]))
     os.close(vault)

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from extras import need
 from programs import deja
 
 from dejafind import _native
@@ -10,7 +11,7 @@ from dejafind.errors import DejaError
 
 
 def test_every_method_is_timed_beside_the_peers(tmp_path):
-    pytest.importorskip("lmdb")
+    need("lmdb", "bench")
     found = json.loads(deja("bench", "commit", tmp_path, "--quick", "--json").stdout)
     durable = ["pool, msync", "SQLite", "LMDB"]
     emulated = [f"pool, {method} (emulation)" for method in _native.flush_methods()]

@@ -2,11 +2,11 @@ import json
 import mmap
 import platform
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from installed import program
 from programs import deja
 
 from dejafind import _native
@@ -40,13 +40,9 @@ INSTRUCTIONS = {
 }
 
 
-def needs(program):
-    return shutil.which(program) or pytest.skip(f"needs {program}")
-
-
 def disassemble(objdump, binary):
     """Each function's instructions, by address."""
-    text = subprocess.check_output([needs(objdump), "-d", "--no-show-raw-insn", binary], text=True)
+    text = subprocess.check_output([program(objdump), "-d", "--no-show-raw-insn", binary], text=True)
     return {
         name: {int(at, 16): line for at, line in re.findall(r"(?m)^ *([0-9a-f]+):\t(.*)$", body)}
         for name, body in re.findall(r"(?s)<(\w+)>:\n(.*?)(?:\n\n|\Z)", text)
@@ -81,7 +77,7 @@ def test_each_loop_runs_the_instructions_it_names_and_no_others():
 
 
 def test_the_loops_for_aarch64_do_too(tmp_path):
-    compiler = [needs("aarch64-linux-gnu-gcc"), "-O3", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    compiler = [program("aarch64-linux-gnu-gcc"), "-O3", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
     sources = [NATIVE / "bench/memory_loops.c", NATIVE / "pool/flush.c"]
     subprocess.run([*compiler, "-I", NATIVE, *sources, "-o", tmp_path / "loops.so"], check=True)
     assert len(check_loops(disassemble("aarch64-linux-gnu-objdump", tmp_path / "loops.so"), "aarch64")) == 13

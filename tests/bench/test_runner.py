@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from extras import need
 from programs import deja
 from watching import until
 
@@ -130,7 +131,7 @@ def test_an_interrupted_benchmark_shows_what_it_had():
 
 
 def test_users_text_stays_text_in_table_json_and_page(tmp_path):
-    pytest.importorskip("matplotlib")
+    need("matplotlib", "bench")
     text = "<script>[bold]$\\x$\udcff"
     body = (
         f"t = {text!r}; bench.table(t); bench.record(t, t, [1, 2, 9], 's', remark=t); bench.note(t); "

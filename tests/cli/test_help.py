@@ -1,6 +1,7 @@
 """Help and man pages say all that the flag tables do, and mistakes get a pointer."""
 
 import pytest
+from extras import lacking
 from installed import program
 from programs import deja, run
 
@@ -34,7 +35,7 @@ def through_man(command):
     page = render(command, "man")
     result = run([program("man"), "--warnings=all", "-l", "-"], input=page, text=True, env={"MANWIDTH": "80"})
     if "minimized" in result.stdout:
-        pytest.skip("man is a placeholder here")
+        lacking("a man that is not a placeholder")
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout
 

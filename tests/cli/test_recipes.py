@@ -5,6 +5,7 @@ import re
 import time
 
 import pytest
+from extras import lacking
 from installed import CHECKOUT, program
 from programs import run
 
@@ -65,7 +66,7 @@ def test_fzf_lists_files(terminal, tmp_path):
 def test_fzf_searches_as_you_type_and_opens_vim(terminal, tmp_path):
     program("vim")
     if run([program("fzf"), "--bind", "enter:become(true)", "--filter", ""], input=b"x").returncode:
-        pytest.skip("needs fzf 0.38")
+        lacking("fzf 0.38")
     (tmp_path / "recipe").write_text(recipes("sh")[1])
     terminal.type(". ../recipe; live\r")
     terminal.shows("0/0")

@@ -5,8 +5,8 @@ import re
 import time
 from collections import Counter
 
-import pytest
 from commands import in_process
+from extras import lacking
 
 import dejafind
 from dejafind.cluster import link, shares
@@ -53,7 +53,7 @@ def test_workers_index_their_shares_and_still_see_changes(cluster, tmp_path, lik
     reason = distrust(opened, ())
     os.close(opened)
     if reason:
-        pytest.skip(f"the contents of temporary files cannot be remembered: {reason}")
+        lacking(f"temporary files whose contents can be remembered: {reason}")
     for number in range(48):
         (tmp_path / f"{number:02}").write_bytes(b"some hay for the stack\n" * 44_000)
     arguments = "grep", "--block-size=64K", "needle", ".", "--explain", "--scheduler", cluster.address

@@ -7,6 +7,7 @@ import sys
 import venv
 
 import pytest
+import rich
 from installed import SITE_PACKAGES, install
 from programs import DEJA, run
 
@@ -75,7 +76,7 @@ def test_an_unknown_first_line_is_left_to_the_kernel(tmp_path, tree):
 def test_site_is_loaded_only_for_a_library(tmp_path, tree):
     venv.create(tmp_path / "env", symlinks=True)
     launcher = install(tmp_path / "env", head=f"#!{tmp_path}/env/bin/python")
-    libraries = os.path.dirname(os.path.dirname(pytest.importorskip("rich").__file__))
+    libraries = os.path.dirname(os.path.dirname(rich.__file__))
     (tmp_path / "env" / SITE_PACKAGES / "more.pth").write_text(
         f"{libraries}\nimport os; os.write(2, b'site')\n"
     )

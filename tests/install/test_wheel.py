@@ -8,6 +8,7 @@ import venv
 import zipfile
 
 import pytest
+from extras import lacking
 from installed import CHECKOUT, SITE_PACKAGES, program
 from searches import store_of
 from trees import make
@@ -18,11 +19,15 @@ from dejafind.cli.generate import render
 from dejafind.cli.main import DEJA
 from dejafind.contents.segments import Contents
 
-pytestmark = pytest.mark.skipif(not os.environ.get("CI"), reason="builds wheels; set CI=1 to run it")
-
 # The tests move HOME, which may hold the settings that tell pip where its packages are.
 OUTER_HOME = os.path.expanduser("~")
 BASE_PYTHON = os.path.realpath(sys.executable)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def only_in_ci():
+    if not os.environ.get("CI"):
+        lacking("CI=1, since building wheels is slow")
 
 
 def output(*command, cwd=None, **variables):
@@ -69,7 +74,7 @@ def test_a_virtual_environment(wheels, tmp_path):
 
 def test_another_python(wheels, tmp_path):
     """CI names conda's 3.13. It is built for an old C library, so its `os` lacks the newer calls."""
-    python = os.environ.get("OTHER_PYTHON") or pytest.skip("needs OTHER_PYTHON")
+    python = os.environ.get("OTHER_PYTHON") or lacking("OTHER_PYTHON")
     output(python, "-m", "venv", "--without-pip", tmp_path / "env")
     pip("install", "--no-index", "--find-links", wheels, "dejafind", python=tmp_path / "env/bin/python")
     check(deja := tmp_path / "env/bin/deja", tmp_path)
@@ -106,7 +111,7 @@ def test_uv_tool(wheels, tmp_path):
 
 def test_a_git_url(tmp_path):
     if not (CHECKOUT / ".git").exists():
-        pytest.skip("needs a git checkout")
+        lacking("a git checkout")
     output(program("git"), "-c", "safe.directory=*", "clone", "--quiet", CHECKOUT, tmp_path / "clone")
     venv.create(tmp_path / "env", symlinks=True)
     pip("install", f"git+file://{tmp_path}/clone", python=tmp_path / "env/bin/python")

@@ -8,6 +8,7 @@ import unicodedata
 
 import pytest
 import random_patterns as generate
+from extras import lacking
 from programs import peer, run
 
 from dejafind import _native
@@ -283,5 +284,5 @@ if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
 """
     output = run([sys.executable, "-c", script], check=True).stdout
     if not output:
-        pytest.skip("needs Linux 6.3 to forbid executable memory")
+        lacking("Linux 6.3 to forbid executable memory")
     assert output == b"[(1803, 1807)]\n"

@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from extras import lacking
 from pool_records import add, records
+from trees import drop_root_powers, in_child
 
 from dejafind import _native, pool
 from dejafind.pool import Extent, PoolDamaged, PoolError, PoolTooNew
@@ -189,13 +191,16 @@ def test_another_user_s_pool_is_refused(path, image, monkeypatch):
         pool.open(path)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write any file")
 def test_a_read_only_file_can_be_read(path, image):
+    def without_powers():
+        drop_root_powers()
+        opened = pool.open(path, create=True)
+        assert records(opened) == PAYLOADS
+        with pytest.raises(PermissionError):
+            opened.transaction()
+
     path.chmod(0o400)
-    opened = pool.open(path, create=True)
-    assert records(opened) == PAYLOADS
-    with pytest.raises(PermissionError):
-        opened.transaction()
+    in_child(without_powers)
 
 
 ON_A_SMALL_DISK = """
@@ -222,7 +227,7 @@ def on_a_small_disk(directory, method, code):
     mount = 'mount -t tmpfs -o size=1m tmpfs "$0" && cd "$0" && exec "$@"'
     inside = [*unshare, "sh", "-c", mount, directory]
     if subprocess.run([*inside, "true"], capture_output=True).returncode:
-        pytest.skip("this user may not make a mount namespace")
+        lacking("the right to make a mount namespace")
     code = f"import sys; sys.path[:] = {sys.path!r}\n{ON_A_SMALL_DISK}{code}"
     subprocess.run([*inside, sys.executable, "-c", code, method], check=True)
 

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from extras import need
 from faulty_http import eventually, noise, workers
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -168,7 +169,7 @@ def test_closing_neither_waits_for_a_fetch_nor_closes_the_source_under_it():
 
 
 def test_workers_of_a_forgotten_cache_end_and_collection_resumes():
-    pytest.importorskip("h5py")
+    need("h5py", "test")
     collecting = []
     source = Watched(delay=0.01, before=lambda start, end: collecting.append(gc.isenabled()))
     Cache(source).read(0, len(DATA))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import pytest
+from extras import need
 from faulty_http import dead_url, eventually, noise, serve, workers
 from programs import deja, run
 
@@ -220,7 +221,7 @@ sys.exit("opened")
 
 @pytest.mark.parametrize("work", workloads(4 << 20)[-5:], ids=lambda work: work.name)
 def test_libraries_read_what_they_read_locally(server, open_url, work):
-    pytest.importorskip(work.needs or "zipfile")
+    need(work.needs or "zipfile", "test")
     work.write(path := server.directory / "archive", 4 << 20)
     with open_url(f"{server.url}/archive") as remote, path.open("rb") as local:
         assert work.read(remote) == work.read(local)
@@ -228,7 +229,9 @@ def test_libraries_read_what_they_read_locally(server, open_url, work):
 
 
 def test_pandas_takes_the_cache_type(server):
-    pandas = pytest.importorskip("pandas")
+    need("pandas", "test")
+    import pandas
+
     frame = pandas.DataFrame({"a": range(100_000), "b": "text"})
     frame.to_parquet(server.directory / "frame")
     frame.to_csv(server.directory / "text", index=False)

@@ -9,6 +9,7 @@ import os
 import threading
 
 import pytest
+from extras import lacking
 from faulty_http import noise, workers
 
 from dejafind import readahead
@@ -27,7 +28,7 @@ def direct_path(path):
     try:
         os.close(os.open(path, os.O_RDONLY | os.O_DIRECT))
     except OSError:
-        pytest.skip("the temporary directory has no O_DIRECT")
+        lacking("a temporary directory with O_DIRECT")
     return path
 
 
@@ -80,7 +81,7 @@ def test_direct_reading_leaves_the_page_cache_alone(direct_path):
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     if cached():
-        pytest.skip("this file system lives in the page cache")
+        lacking("temporary files that can leave the page cache")
     with readahead.open(direct_path, direct=True) as file:
         assert file.read() == DATA
     assert cached() == 0

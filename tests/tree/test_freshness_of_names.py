@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import pytest
+from extras import need_root
 from searches import Found, checked
 from trees import (
     drop_root_powers,
@@ -21,6 +22,8 @@ from trees import (
 
 from dejafind import _native
 from dejafind.tree import walk
+
+pytestmark = pytest.mark.kernels
 
 
 @pytest.fixture
@@ -147,8 +150,8 @@ def test_an_error_is_not_remembered(tree):
     in_child(scenario)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root has powers to lose")
 def test_a_process_that_may_not_read_gets_no_names_from_the_pool(tree):
+    need_root()
     (tree / "c").chmod(0)
     settle()
     assert "c/three" in checked(tree).paths

@@ -17,6 +17,8 @@ from dejafind import _native
 from dejafind.engine.upkeep import compact
 from dejafind.tree import freshness
 
+pytestmark = pytest.mark.kernels
+
 names = st.sampled_from(["a", "b", "c.o", ".h", "né\udcff"])
 paths = st.lists(names, min_size=1, max_size=3).map("/".join)
 queries = st.fixed_dictionaries(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from content_searches import FILLER
+from extras import lacking
 from trees import (
     drop_root_powers,
     encrypt,
@@ -312,7 +313,7 @@ def test_an_overlay_is_served_but_not_vouched_for(tree, tmp_path):
 def test_the_queue_overflows(vouching, tree):
     events = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if events > 100_000:
-        pytest.skip("the queue is too long to fill quickly")
+        lacking("an inotify queue short enough to fill quickly")
     vouching.process.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, vouching.process.pid, os.WSTOPPED)
     for number in range(events + 1):

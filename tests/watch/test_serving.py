@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from extras import need_root
 from installed import install
 from programs import deja
 from trees import drop_root_powers, with_own_mounts
@@ -113,8 +114,8 @@ def test_a_client_of_other_standing_is_declined(watcher, tree):
         with_own_mounts(is_declined)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root has powers to lose")
 def test_python_with_fewer_powers_gets_no_news(watcher):
+    need_root()
     from trees import in_child
 
     from dejafind.engine.resident_link import NEWS
