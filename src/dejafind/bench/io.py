@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from dejafind import processors
 from dejafind.bench.contenders import Call
 from dejafind.bench.corpus import evict, joined_file, reload
 from dejafind.bench.results import position
@@ -76,7 +77,7 @@ def run(bench: Bench) -> None:
     if not direct:
         bench.note("This file system refuses O_DIRECT, so direct was left out.")
 
-    cores = len(os.sched_getaffinity(0))
+    cores = processors.count()
     threads = sorted({cores, *(1 << power for power in range(7) if 1 << power <= 2 * cores)})
     sizes = [1 << power for power in range(17, 24, 3 if bench.quick else 1)]
     for name, work in _WORKS.items():

@@ -4,13 +4,13 @@ import os
 import platform
 from pathlib import Path
 
-from dejafind import __version__, _native
+from dejafind import __version__, _native, processors
 from dejafind.bench.results import amount
 
 
 def describe() -> dict[str, str]:
     return {
-        "processor": f"{len(os.sched_getaffinity(0))} x {_processor()}",
+        "processor": f"{processors.count()} x {_processor()}",
         "SIMD": _native.current_simd(),
         "memory": amount(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), "bytes"),
         "system": f"{platform.system()} {platform.release()}",

@@ -1,10 +1,11 @@
 """The sizes that the pipeline uses unless it is told otherwise."""
 
-import os
+
+from dejafind import processors
 
 # Each block costs some Python under the GIL, so small blocks are slow; past 4 MiB they fall out of the cache.
 # Many threads at 2 MiB could hold over 100 MB of output. See docs/io.md.
-BLOCK_SIZE = 2 << 20 if len(os.sched_getaffinity(0)) <= 4 else 1 << 20
+BLOCK_SIZE = 2 << 20 if processors.count() <= 4 else 1 << 20
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 
 # How far work may run ahead of whoever takes the results.

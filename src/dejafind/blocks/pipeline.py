@@ -7,8 +7,8 @@ A task runs on any thread and should do its work in C, without the GIL. It is gi
 many whole files, or one piece of something larger. This package knows no grep and no pool.
 """
 
-import os
 
+from dejafind import processors
 from dejafind.blocks import defaults
 from dejafind.blocks.jobs import Files, Job, Reading
 from dejafind.blocks.threads import Threads
@@ -52,7 +52,7 @@ def run(
 def thread_count(asked: int) -> int:
     if asked:
         return min(asked, 16 * defaults.MOST_THREADS)
-    return min(len(os.sched_getaffinity(0)), defaults.MOST_THREADS)
+    return min(processors.count(), defaults.MOST_THREADS)
 
 
 def _jobs(reading: Reading, inputs: "Iterable[Input]") -> "Iterator[Job]":

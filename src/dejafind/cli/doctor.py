@@ -4,7 +4,7 @@ import os
 import platform
 import tempfile
 
-from dejafind import __version__, _native, pool
+from dejafind import __version__, _native, pool, processors
 from dejafind.bench.results import amount
 from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
@@ -44,7 +44,7 @@ def run(arguments: list[str]) -> int:
     used = sum(status.st_size for _, status in home.pools())
     lines = [
         ("dejafind", f"{__version__} on Python {platform.python_version()}, {platform.machine()}"),
-        ("cores", str(len(os.sched_getaffinity(0)))),
+        ("cores", str(processors.count())),
         ("SIMD", f"{_native.current_simd()} (this CPU runs {', '.join(_native.simd_levels())})"),
         ("PCRE2", regexes),
         ("settings", settings + " (not there, so the defaults hold)" * (not os.path.exists(settings))),

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from dejafind import processors
 from dejafind.cli import console
 from dejafind.cli.find_flags import FindOptions
 from dejafind.cli.template import Template
@@ -22,7 +23,7 @@ Outcome = tuple[bool, bytes, bytes]  # whether it succeeded, and its two outputs
 class Runner:
     def __init__(self, options: FindOptions, *, colored: bool) -> None:
         self._options = options
-        self._threads = min(options.threads or len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
+        self._threads = min(options.threads or processors.count(), _MOST_AT_ONCE)
         listing = f"ls\0-l\0-h\0-d\0--color={'always' if colored else 'never'}"
         self._commands = [
             self._parse(text) for text in options.commands or options.batch_commands or [listing]

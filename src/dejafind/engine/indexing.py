@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
+from dejafind import processors
 from dejafind.contents import building, writing
 from dejafind.contents.building import STAMP, Files
 from dejafind.contents.guards import Guards, distrust
@@ -96,7 +97,7 @@ class _Run:
             progress(done := done + group.cost, total)
 
     def _segments(self) -> Iterator[tuple[Files, tuple[list[bytes], bytes]]]:
-        threads = self.session.threads or min(len(os.sched_getaffinity(0)), _MOST_BUILDERS)
+        threads = self.session.threads or min(processors.count(), _MOST_BUILDERS)
         cancelled = bytearray(1)
         running: deque[tuple[Files, Future[tuple[list[bytes], bytes]]]] = deque()
         with ThreadPoolExecutor(threads) as builders:

@@ -6,7 +6,7 @@ Without a pool the walk is the same, over an empty catalog.
 import errno
 import os
 
-from dejafind import _native
+from dejafind import _native, processors
 from dejafind.errors import PatternError
 from dejafind.query import Entries
 from dejafind.tree import freshness
@@ -171,7 +171,7 @@ class Walk:
             scope=scopes.outermost(),
             enter=scopes.enter,
             warrant=warrant,
-            threads=self.threads or len(os.sched_getaffinity(0)),
+            threads=self.threads or processors.count(),
             open_flags=open_flags,
         )
 
