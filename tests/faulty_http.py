@@ -8,13 +8,20 @@ from contextlib import contextmanager
 
 from dejafind.bench.readahead.server import Handler, Server
 
+NO_END = 1 << 62  # the end of the range for a request that names none
+
 
 class FaultyHandler(Handler):
     def do_GET(self):
         server = self.server
-        asked = super().wanted_range(1 << 62)
+        asked = super().wanted_range(NO_END)
         server.asked.append(asked)
-        self.fault = server.fault(*asked) if asked else None
+        server.seen.append((self.path, self.headers))
+        self.fault = server.fault(*(asked or (0, NO_END))) if self.command == "GET" else None
+        if location := server.redirects.get(self.path):
+            self.send_head(302, {"Location": location, "Content-Length": "0"})
+            return
+        self.path = self.path.partition("?")[0]
         if self.fault == "stall":
             server.stalled.set()
             server.stopping.wait()
@@ -30,7 +37,7 @@ class FaultyHandler(Handler):
         if not wanted or self.fault in ("no ranges", "no ranges, no length", "no ranges, cut"):
             return None
         start, end = wanted
-        if self.fault == "no overhang" and super().wanted_range(1 << 62)[1] > size:
+        if self.fault == "no overhang" and super().wanted_range(NO_END)[1] > size:
             return size, size
         if self.fault == "wrong range":
             return start + 1, end
@@ -40,9 +47,8 @@ class FaultyHandler(Handler):
         if self.fault in ("no ranges, no length", "short, no length"):
             del headers["Content-Length"]
             headers["Connection"] = "close"
-        if self.server.validator != "ETag" and (tag := headers.pop("ETag", None)) and self.server.validator:
-            headers[self.server.validator] = tag
-        super().send_head(status, headers)
+        headers = headers | self.server.reply_headers
+        super().send_head(status, {name: value for name, value in headers.items() if value is not None})
 
     def send_body(self, file, start, end):
         if self.fault in ("cut", "short, no length", "no ranges, cut"):
@@ -53,11 +59,15 @@ class FaultyHandler(Handler):
 
 @contextmanager
 def serve(directory, delay=0.002):
-    """Set `fault` to a function of the range asked for, which returns a status, a fault's name or None."""
+    """Set `fault` to a function of the range asked for, which returns a status, a fault's name or None.
+
+    `reply_headers` replace those of every reply, where None leaves one out. `redirects` maps a request's
+    target to a Location. The server also acts as a proxy that has the same files for every host.
+    """
     with Server(directory, delay, handler=FaultyHandler) as server:
         server.fault = lambda start, end: None
-        server.validator = "ETag"
-        server.asked = []
+        server.reply_headers, server.redirects = {}, {}
+        server.asked, server.seen = [], []
         server.stalled, server.stopping = threading.Event(), threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         try:

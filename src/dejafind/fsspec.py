@@ -16,6 +16,9 @@ except ImportError as error:
 
 __all__: list[str] = []
 
+# The arguments by which `open` and `info` choose one version of a file: on S3 and Azure, and on Google Cloud.
+_VERSION_ARGUMENTS = ("version_id", "generation")
+
 
 def _source_behind(fetcher: Callable[[int, int], bytes], size: int) -> Source:
     """fsspec hands a cache only a method. The file it is bound to tells what is safe and how to check it."""
@@ -27,13 +30,20 @@ def _source_behind(fetcher: Callable[[int, int], bytes], size: int) -> Source:
         from dejafind.readahead.http import HttpSource
 
         return HttpSource(file.fs, file.url, file.kwargs, size)
-    return FilesystemSource(str(file.path), size, fetcher, file.fs, file.path)
+    chosen = {key: getattr(file, key, None) or file.kwargs.get(key) for key in _VERSION_ARGUMENTS}
+    version = {key: value for key, value in chosen.items() if value}
+    return FilesystemSource(str(file.path), size, fetcher, file.fs, file.path, version)
+
+
+class _CacheName(str):
+    """fsspec pickles a file with only the name of its cache type. Unpickling a name of this class imports
+    this module, which registers the type in the new process."""
 
 
 class ContextCache(BaseCache):  # type: ignore[misc]
     """Takes `budget` and `connections` from `cache_options`. It chooses its own block sizes."""
 
-    name = "context"
+    name = _CacheName("context")
 
     def __init__(
         self,

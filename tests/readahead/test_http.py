@@ -1,20 +1,24 @@
 """Both ways to read a URL, against a real server with faults."""
 
+import gzip
 import os
+import pickle
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import fsspec
 import pytest
 from extras import need
-from faulty_http import dead_url, eventually, noise, serve, workers
+from faulty_http import NO_END, dead_url, eventually, noise, serve, workers
 from programs import deja, run
 
-import dejafind.fsspec  # noqa: F401
+import dejafind.fsspec
 from dejafind import readahead
 from dejafind.bench.readahead.workloads import workloads
 from dejafind.readahead import source
-from dejafind.readahead.http import proxy_for
+from dejafind.readahead.http_session import proxy_for
 
 DATA = noise(3_000_001)
 
@@ -35,6 +39,12 @@ def with_fsspec(url):
 @pytest.fixture(params=[readahead.open, with_fsspec])
 def open_url(request):
     return request.param
+
+
+def replace_data(server, data):
+    """Replace the file as a whole, so that a reply in progress keeps the old bytes."""
+    (server.directory / "new").write_bytes(data)
+    (server.directory / "new").replace(server.directory / "data")
 
 
 def read_all(file):
@@ -118,16 +128,98 @@ def test_a_failed_prefetch_is_silent(server, open_url):
             file.read(1)
 
 
+LONG_AGO = "Sun, 06 Nov 1994 08:49:37 GMT"
+
+
 @pytest.mark.parametrize(
-    ("validator", "size"), [("ETag", len(DATA)), ("Last-Modified", len(DATA)), ("", 2_900_000), ("", 10)]
+    ("before", "after", "size"),
+    [
+        ({}, {}, len(DATA)),
+        ({"ETag": None, "Last-Modified": LONG_AGO}, {"Last-Modified": formatdate(0)}, len(DATA)),
+        ({"ETag": '"same"'}, {}, 2_900_000),
+        ({"ETag": '"same"'}, {}, 10),
+    ],
 )
-def test_a_changed_file_is_an_error(server, open_url, validator, size):
-    server.validator = validator
+def test_a_changed_file_is_an_error(server, open_url, before, after, size):
+    server.reply_headers = before
     with open_url(f"{server.url}/data") as file:
         assert file.read(10) == DATA[:10]
-        (server.directory / "data").write_bytes(noise(size, seed=1))
+        replace_data(server, noise(size, seed=1))
+        server.reply_headers = before | after
         with pytest.raises(OSError, match="changed while"):
             read_all(file)
+
+
+WEAK_VALIDATORS = {
+    "a weak ETag": lambda: {"ETag": 'W/"same"', "Last-Modified": LONG_AGO},
+    "a recent date": lambda: {"ETag": None, "Last-Modified": formatdate(time.time() + 60)},
+    "a date out of range": lambda: {"ETag": None, "Last-Modified": LONG_AGO.replace("1994", "9" * 30)},
+    "none": lambda: {"ETag": None},
+}
+
+
+@pytest.mark.parametrize("validator", WEAK_VALIDATORS)
+def test_versions_are_not_mixed_without_a_strong_validator(server, open_url, validator):
+    server.reply_headers = WEAK_VALIDATORS[validator]()
+    with open_url(f"{server.url}/data") as file:
+        head = file.read(10)
+        replace_data(server, noise(len(DATA), seed=1))
+        assert head + read_all(file) == DATA
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_a_download_that_starts_again_must_repeat_what_was_read(server, open_url, changes):
+    server.reply_headers = {"ETag": None}
+    faults = iter(["no ranges, cut"])
+    server.fault = lambda start, end: next(faults, None)
+    with open_url(f"{server.url}/data") as file:
+        head = file.read(10)
+        if changes:
+            replace_data(server, noise(len(DATA), seed=1))
+            with pytest.raises(OSError, match="changed while"):
+                read_all(file)
+        else:
+            assert head + read_all(file) == DATA
+
+
+@pytest.mark.parametrize("size", [0, 100, 200_000])
+def test_a_refusal_that_tells_no_size_is_not_taken_for_an_empty_file(server, size):
+    server.fault = lambda start, end: None if end == NO_END else 416
+    replace_data(server, DATA[:size])
+    with readahead.open(f"{server.url}/data") as file:
+        assert file.read() == DATA[:size]
+
+
+@pytest.mark.parametrize("fault", [None, "no ranges"])
+@pytest.mark.parametrize("header", ["Content-Encoding", "Transfer-Encoding"])
+def test_an_encoded_reply_is_an_error(server, header, fault):
+    server.fault = lambda start, end: fault
+    server.reply_headers = {header: "gzip"} | ({"Content-Length": None} if "Transfer" in header else {})
+    replace_data(server, gzip.compress(b"needle\n"))
+    with pytest.raises(OSError, match=f"{header} 'gzip'"):
+        readahead.open(f"{server.url}/data")
+
+
+@pytest.mark.parametrize("spell", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)])
+def test_a_retry_waits_as_long_as_the_server_asks(server, spell):
+    times = []
+
+    def busy_at_first(start, end):
+        times.append(time.monotonic())
+        server.reply_headers = {"Retry-After": spell()}
+        return 429 if len(times) == 1 else None
+
+    server.fault = busy_at_first
+    with readahead.open(f"{server.url}/data") as file:
+        assert file.read(10) == DATA[:10]
+    assert times[1] - times[0] >= 1
+
+
+def test_a_long_retry_after_is_an_error_and_ends_the_requests(server):
+    server.fault, server.reply_headers = lambda start, end: 503, {"Retry-After": "3600"}
+    with pytest.raises(OSError, match=r"retry after 3\d\d\d s"):
+        readahead.open(f"{server.url}/data")
+    assert len(server.asked) == 1
 
 
 def test_failures_to_open(server):
@@ -204,6 +296,23 @@ else:
     python(script, f"{server.url}/data", server.directory / "data")
 
 
+def test_a_pickled_file_is_read_in_a_new_process(server):
+    url = f"{server.url}/data"
+    unopened = fsspec.open(url, cache_type=dejafind.fsspec.ContextCache.name)
+    with with_fsspec(url) as file:
+        file.seek(100)
+        (path := server.directory / "pickles").write_bytes(pickle.dumps([file, unopened]))
+    script = """
+import pathlib, pickle, sys
+file, unopened = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
+assert file.read(10).hex() == sys.argv[2]
+with unopened as other:
+    assert other.read(110)[100:].hex() == sys.argv[2]
+    assert file.cache.name == other.cache.name == "context"
+"""
+    python(script, path, DATA[100:110].hex())
+
+
 @pytest.mark.parametrize("module", ["fsspec", "aiohttp"])
 def test_a_missing_extra_says_what_to_install(server, module):
     script = f"""
@@ -255,6 +364,26 @@ def test_other_file_systems_are_checked_and_read_on_one_thread(tmp_path):
         file.short = True
         with pytest.raises(OSError, match="bytes in place of"):
             file.read()
+
+
+@pytest.mark.parametrize("argument", ["version_id", "generation"])
+def test_an_older_version_is_checked_against_itself(argument):
+    versions = {"old": DATA, None: b"the latest"}
+
+    class Versioned(fsspec.AbstractFileSystem):
+        def info(self, path, **options):
+            return {"name": path, "type": "file", "size": len(versions[options.get(argument)])}
+
+    class File(fsspec.spec.AbstractBufferedFile):
+        def __init__(self, version):
+            setattr(self, argument, version)  # as s3fs, adlfs and gcsfs do
+            super().__init__(Versioned(), "data", cache_type="context", size=len(versions[version]))
+
+        def _fetch_range(self, start, end):
+            return versions[getattr(self, argument)][start:end]
+
+    with File("old") as file:
+        assert read_all(file) == DATA
 
 
 COMMANDS = [

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import BinaryIO, cast
 
 from dejafind.blocks.inputs import Descriptor, Stream
-from dejafind.engine.inputs import is_url, operand_of
+from dejafind.engine.inputs import operand_of
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Source = Path | BinaryIO
@@ -16,7 +16,7 @@ def operands_of(sources: Source | Iterable[Source]) -> list[bytes | Descriptor |
     is_one = isinstance(sources, str | bytes | os.PathLike) or hasattr(sources, "read")
     operands = [operand_of(source) for source in cast("Iterable[Source]", [sources] if is_one else sources)]
     for operand in operands:
-        if isinstance(operand, bytes) and not is_url(operand):
+        if isinstance(operand, bytes):
             os.stat(os.fsdecode(operand))
     return operands
 

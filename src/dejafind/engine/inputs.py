@@ -39,13 +39,22 @@ def as_chosen(inputs: "Iterable[Input]", options: ReadOptions) -> "Iterator[Inpu
 def operand_of(given: "str | bytes | os.PathLike[str] | os.PathLike[bytes] | BinaryIO") -> "Operand":
     """The operand for what a Python caller gave: a path, a URL, or a binary stream, which is left open."""
     if isinstance(given, str | bytes | os.PathLike):
-        return os.fsencode(given)
+        path = os.fsencode(given)
+        return _read_ahead(path, direct=False) if is_url(path) else path
     if not hasattr(given, "readinto"):
         raise TypeError(f"expected a path or a binary stream, not {type(given).__name__}")
     name = getattr(given, "name", None)
-    return Stream(
-        os.fsencode(name) if isinstance(name, str | bytes) else b"<stream>", lambda: given, close=False
-    )
+    shown = _shown_name(os.fsencode(name)) if isinstance(name, str | bytes) else b"<stream>"
+    return Stream(shown, lambda: given, close=False)
+
+
+def _shown_name(operand: bytes) -> bytes:
+    """The name that an operand has in results and errors. That of a URL has *** in place of its password."""
+    if not is_url(operand):
+        return operand
+    from dejafind.readahead.passwords import without_passwords
+
+    return os.fsencode(without_passwords(os.fsdecode(operand)))
 
 
 def is_url(operand: bytes) -> bool:
@@ -99,4 +108,4 @@ def _read_ahead(name: bytes, *, direct: bool) -> Stream:
 
         return readahead.open(os.fsdecode(name), direct=direct)
 
-    return Stream(name, open_stream)
+    return Stream(_shown_name(name), open_stream)

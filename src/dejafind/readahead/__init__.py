@@ -5,6 +5,8 @@
     policy            what to fetch for a read                                 (no I/O)
     cache, collector  the threads that fetch it
     source            what a cache fetches from: direct, http, filesystem
+    http_session      how `open` spells a URL and chooses its proxy
+    passwords         keeps them out of names and messages
     file              `open`
 
 See docs/readahead.md.

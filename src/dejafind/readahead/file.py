@@ -11,6 +11,7 @@ from typing import Any
 from dejafind.errors import DejaError
 from dejafind.readahead.cache import Cache, check_settings
 from dejafind.readahead.direct import DirectSource
+from dejafind.readahead.passwords import without_passwords
 from dejafind.readahead.source import one_line, retrying
 from dejafind.readahead.store import Statistics
 
@@ -94,8 +95,13 @@ def open(
             cache = opener(url, storage_options or {}, budget, connections)
         except ImportError as error:
             raise _missing_package(url, error) from error
-        return _buffered(cache, url, _REMOTE_BUFFER)
-    file = io.FileIO(name)
+        return _buffered(cache, without_passwords(url), _REMOTE_BUFFER)
+    try:
+        file = io.FileIO(name)
+    except OSError as error:
+        if isinstance(name, str):  # it may be a URL of a form that `_URL` does not accept
+            error.filename = without_passwords(name)
+        raise
     source = DirectSource.of(file) if direct else None
     if source is None:
         return io.BufferedReader(file)
@@ -114,22 +120,20 @@ def _buffered(cache: Cache, name: str | bytes, buffer_size: int) -> io.BufferedR
 
 
 def _missing_package(url: str, error: ImportError) -> DejaError:
+    name = without_passwords(url)
     if (error.name or "").partition(".")[0] in ("fsspec", "aiohttp"):
-        return DejaError(f"{url}: reading a URL needs the extra dejafind[remote]: pip install fsspec aiohttp")
-    return DejaError(f"{url}: {one_line(error)}")  # fsspec names the package for the protocol
+        return DejaError(
+            f"{name}: reading a URL needs the extra dejafind[remote]: pip install fsspec aiohttp"
+        )
+    return DejaError(f"{name}: {one_line(error, url)}")  # fsspec names the package for the protocol
 
 
 def _open_http(url: str, options: dict[str, Any], budget: int | None, connections: int | None) -> Cache:
-    from fsspec.implementations.http import HTTPFileSystem
+    from dejafind.readahead.http import HttpSource
+    from dejafind.readahead.http_session import http_filesystem
 
-    from dejafind.readahead.http import HttpSource, proxy_for
-
-    filesystem = HTTPFileSystem(**options)
-    try:
-        proxy = proxy_for(url)
-    except ValueError:
-        raise OSError(errno.EINVAL, "not a valid URL", url) from None
-    source = HttpSource(filesystem, url, {"proxy": proxy, **filesystem.kwargs})
+    filesystem = http_filesystem(options)
+    source = HttpSource(filesystem, url, filesystem.kwargs)
 
     def fetch_head() -> tuple[bytes, float]:
         began = time.perf_counter()
@@ -157,7 +161,7 @@ def _open_on_filesystem(
     except ImportError:
         raise
     except Exception as error:
-        raise explain(error, url) from error
+        raise explain(error, url) from None
 
     def fetch(start: int, end: int) -> bytes:
         return bytes(filesystem.cat_file(path, start=start, end=end))

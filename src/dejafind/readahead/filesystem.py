@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from dejafind.readahead.passwords import without_passwords, without_passwords_of
 from dejafind.readahead.source import Source, TransientError, one_line
 
 # File systems have no common name for what tells one version of a file from the next.
@@ -20,27 +21,40 @@ _PERMANENT = {
 }
 
 
-def explain(error: Exception, name: str | bytes) -> OSError:
-    """Whatever a file system raised, as an OSError with a name and a cause."""
+def explain(error: Exception, url: str) -> OSError:
+    """Whatever a file system raised, as an OSError with a name and a cause.
+
+    Raise it `from None`, because the original error may show a password.
+    """
+    name = without_passwords(url)
     for kind, number in _PERMANENT.items():
         if isinstance(error, kind):
             return OSError(number, os.strerror(number), name)
     if isinstance(error, OSError) and error.errno and error.strerror:
-        return TransientError(error.errno, error.strerror, name)
-    return TransientError(errno.EIO, one_line(error), name)
+        return TransientError(error.errno, without_passwords_of(url, str(error.strerror)), name)
+    return TransientError(errno.EIO, one_line(error, url), name)
 
 
 class FilesystemSource(Source):
     def __init__(
-        self, name: str, size: int, fetcher: Callable[[int, int], bytes], filesystem: Any, path: str
+        self,
+        url: str,
+        size: int,
+        fetcher: Callable[[int, int], bytes],
+        filesystem: Any,
+        path: str,
+        info_options: dict[str, Any] | None = None,
     ) -> None:
-        self.name = name
+        """`info_options` make the file system's `info` describe the version that `fetcher` reads."""
+        self.name = without_passwords(url)
         self.size = size
         # Only the asynchronous file systems are known to be thread-safe. FTP is known not to be.
         self.connections = 8 if getattr(filesystem, "async_impl", False) else 1
         self._fetcher = fetcher
         self._filesystem = filesystem
+        self._url = url
         self._path = path
+        self._info_options = info_options or {}
         self._version: list[object] | None = None
         self._forked = False
 
@@ -52,7 +66,7 @@ class FilesystemSource(Source):
             data = self._fetcher(start, end)
             version = self._current_version()
         except Exception as error:
-            raise explain(error, self.name) from error
+            raise explain(error, self._url) from None
         if version != self._version or version[0] != self.size:
             raise self.changed()
         return memoryview(data).toreadonly()
@@ -62,7 +76,7 @@ class FilesystemSource(Source):
             return [self.size]
         self._filesystem.invalidate_cache(self._path)
         self._filesystem.invalidate_cache(self._filesystem._parent(self._path))
-        details = self._filesystem.info(self._path)
+        details = self._filesystem.info(self._path, **self._info_options)
         return [details.get(key) for key in _VERSION_KEYS]
 
     def after_fork(self) -> None:

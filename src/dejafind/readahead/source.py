@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
 
+from dejafind.readahead.passwords import without_passwords_of
+
 _T = TypeVar("_T")
 _PAUSES = (0.05, 0.25)  # seconds before the second and the third try
 
@@ -23,14 +25,15 @@ def retrying(attempt: Callable[[], _T]) -> _T:
     return attempt()
 
 
-def one_line(error: BaseException) -> str:
-    return " ".join(str(error).split()) or type(error).__name__
+def one_line(error: BaseException, url: str) -> str:
+    """A library's message about `url`, on one line and without passwords."""
+    return " ".join(without_passwords_of(url, str(error)).split()) or type(error).__name__
 
 
 class Source(ABC):
     """One version of one file."""
 
-    name: str | bytes
+    name: str | bytes  # for messages, so it holds no password
     size: int
     connections: int  # with 1, `fetch` is called only on the reader's thread, one call at a time
 
