@@ -24,6 +24,10 @@ def say(text: str) -> None:
 
 def note(text: str) -> None:
     """Write a line to standard error, which may be closed or full without harm."""
+    if "://" in text and "@" in text:  # any message may quote an argument that is a URL
+        from dejafind.readahead.passwords import without_passwords
+
+        text = without_passwords(text)
     try:
         write(os.fsencode(text + "\n"), 2)
     except OSError:
