@@ -16,7 +16,8 @@ static PyObject *index_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 {
     index_object *self = (index_object *)PyType_GenericAlloc(type, 0);
     PyObject *places;
-    bool good = self && PyArg_ParseTuple(arguments, "y*O!", &self->pool, &PyList_Type, &places) &&
+    bool good = self && PyArg_ParseTuple(arguments, "y*O!|p", &self->pool, &PyList_Type, &places,
+                                         &self->index.whole_seconds) &&
                 ((self->index.segments = calloc((size_t)PyList_Size(places) + 1, sizeof(segment))) || PyErr_NoMemory());
     for (Py_ssize_t i = 0; good && i < PyList_Size(places); i++) {
         size_t head, head_length, rows, rows_length, size = (size_t)self->pool.len;

@@ -61,11 +61,12 @@ static const scope *ask_enter(void *asker, const scope *outer, const char *path,
     return inner;
 }
 
-static uint64_t ask_warrant(void *asker, uint64_t device, const char *path)
+static uint64_t ask_warrant(void *asker, uint64_t device, const char *path, bool whole_second)
 {
     walk_object *self = asker;
     PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *answer = PyObject_CallFunction(self->warrant, "Ky", (unsigned long long)device, path);
+    PyObject *answer = PyObject_CallFunction(self->warrant, "KyO", (unsigned long long)device, path,
+                                             whole_second ? Py_True : Py_False);
     uint64_t warrant = answer ? PyLong_AsUnsignedLongLongMask(answer) : 0;
     finish_question(self, answer, state);
     return warrant;

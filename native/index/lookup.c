@@ -143,7 +143,8 @@ bool index_number(content_index *self, const uint8_t *stamps, size_t count, uint
         stamp wanted;
         memcpy(&wanted, stamps + i * sizeof wanted, sizeof wanted);
         const struct slot *slot = slot_for(self, &wanted);
-        numbers[i] = slot->stamp ? slot->number : (uint32_t)self->files;
+        bool known = slot->stamp && (self->whole_seconds || !is_whole_second(&wanted));
+        numbers[i] = known ? slot->number : (uint32_t)self->files;
     }
     return true;
 }

@@ -18,6 +18,7 @@ typedef struct {
     struct slot { const stamp *stamp; uint32_t number; } *slots;
     size_t slot_mask;
     bool damaged;
+    int whole_seconds; /* whether a stamp with a whole-second ctime can be known */
 } content_index;
 
 /* Takes the next of the zeroed `segments`. False if the head and the rows do not fit together. */

@@ -54,7 +54,7 @@ static int64_t nanoseconds(struct statx_timestamp time)
     if (__builtin_mul_overflow(time.tv_sec, 1000000000, &total) ||
         __builtin_add_overflow(total, time.tv_nsec, &total))
         return time.tv_sec < 0 ? INT64_MIN + 1 : INT64_MAX - 1;
-    return stamp_tick > 1 ? total - total % stamp_tick : total;
+    return stamp_tick > 1 ? total - total % stamp_tick + 1 : total; /* never a whole second */
 }
 
 stamp stamp_of(const struct statx *status)

@@ -12,13 +12,19 @@ typedef struct {
     int64_t mtime, ctime; /* nanoseconds */
 } stamp;
 
-/* Stamps are rounded down to this many nanoseconds, to test the guards on kernels with fine clocks. */
+/* Stamps move in ticks of this many nanoseconds, to test the guards on kernels with fine clocks. */
 extern int64_t stamp_tick;
 
 /* Those that return int give -1 with errno set on failure. A path may be longer than PATH_MAX. */
 int open_below(int directory, const char *path, int flags); /* drops O_NOATIME where it is refused */
 int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
 stamp stamp_of(const struct statx *status);
+
+/* Tools that build images make such ctimes up, so two images can show one stamp for different contents. */
+static inline bool is_whole_second(const stamp *when)
+{
+    return when->ctime % 1000000000 == 0;
+}
 
 /* Adding or removing the key changes what such a file or directory shows, and moves no stamp. */
 static inline bool is_encrypted(const struct statx *status)

@@ -73,8 +73,11 @@ static bool arrive(visitor *self, const struct statx *status)
         note(self, OTHER_FILE_SYSTEM);
         return false;
     }
-    if (now.device != self->device)
-        self->device_warrant = plan->warrant(plan->asker, self->device = now.device, self->job->path);
+    if (now.device != self->device || is_whole_second(&now) != self->whole_second) {
+        self->device = now.device;
+        self->whole_second = is_whole_second(&now);
+        self->device_warrant = plan->warrant(plan->asker, now.device, self->job->path, self->whole_second);
+    }
     self->warrant = is_encrypted(status) ? 0 : self->device_warrant;
     if (plan->follow) {
         self->job->ancestors[self->job->depth].device = now.device;

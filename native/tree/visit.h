@@ -46,7 +46,7 @@ typedef struct {
 
     /* Questions for Python, asked from any thread. The first gives NULL if the walk must end. */
     const scope *(*enter)(void *asker, const scope *outer, const char *path, unsigned markers);
-    uint64_t (*warrant)(void *asker, uint64_t device, const char *path);
+    uint64_t (*warrant)(void *asker, uint64_t device, const char *path, bool whole_second);
     void *asker;
 } walk_plan;
 
@@ -92,6 +92,7 @@ typedef struct {
     job found;       /* the head of that list, which holds the output before the first */
     int descriptor;
     uint64_t device, device_warrant, warrant;
+    bool whole_second; /* with `device`, what device_warrant was asked for */
     size_t produced, statted;
     bool failed;
 } visitor;

@@ -14,6 +14,7 @@ from trees import (
     make,
     mount,
     mount_coarse_ext4,
+    mount_ext4,
     mount_overlay,
     settle,
     with_own_mounts,
@@ -27,8 +28,8 @@ from dejafind.tree import freshness
 OLD, NEW = b"old words here\n", b"fresh needle!!\n"
 
 
-@pytest.fixture(params=["as it is", "ext4 with 1-second stamps", "overlay"])
-def on_each_file_system(request, tmp_path, monkeypatch):
+@pytest.fixture(params=["as it is", "a new ext4", "overlay"])
+def on_each_file_system(request, tmp_path):
     """Runs a scenario on a new tree that holds the file `it`."""
 
     def run(scenario):
@@ -39,8 +40,7 @@ def on_each_file_system(request, tmp_path, monkeypatch):
             if request.param == "overlay":
                 mount_overlay(tmp_path / "tree", make(tmp_path / "lower", {"from below": OLD}))
             else:
-                monkeypatch.setattr(freshness, "SETTLING_NANOSECONDS", 1_050_000_000)
-                mount_coarse_ext4(tmp_path / "tree")
+                mount_ext4(tmp_path / "tree", "-I 256")
             fill()
 
         fill() if request.param == "as it is" else with_own_mounts(mounted)
@@ -164,13 +164,12 @@ def test_a_query_is_not_remembered_of_a_directory_that_was_swapped_away_and_back
 
 def test_what_was_indexed_survives_a_power_cut_or_is_unknown(tmp_path):
     def scenario():
-        mount_coarse_ext4(disk := tmp_path / "disk")
+        mount_ext4(disk := tmp_path / "disk", "-I 256")
         make(disk, FILLER | {"it": NEW})
         os.sync()
         with open(disk / "it", "r+b") as file:
             file.write(OLD)
-        time.sleep(1.05)
-        dejafind.index(disk)
+        assert dejafind.index(disk).left_out == 0
         # A copy of the image holds what a power cut would leave: only what has reached the disk.
         subprocess.run(["cp", f"{disk}.img", f"{disk}.cut"], check=True)
         mount("-o", "loop", f"{disk}.cut", make(tmp_path / "after", {}))

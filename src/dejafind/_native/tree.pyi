@@ -41,7 +41,7 @@ class Walk:
         settled: int,
         scope: object,
         enter: Callable[[Any, bytes, int], object],
-        warrant: Callable[[int, bytes], int],
+        warrant: Callable[[int, bytes, bool], int],
         threads: int,
         open_flags: int,
     ) -> None: ...

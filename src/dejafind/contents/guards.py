@@ -8,11 +8,16 @@ from collections.abc import Collection
 
 from dejafind import _native
 from dejafind.contents.building import STAMP
+from dejafind.errors import is_shortage
 from dejafind.tree import freshness
 
 
 def distrust(descriptor: int, admitted: Collection[str]) -> str:
     """Why the contents of the files beside an open one cannot be remembered; empty if they can."""
+    try:
+        freshness.credentials()
+    except FileNotFoundError:
+        return "without /proc, what this process may read cannot be told"
     kind = freshness.file_system(descriptor)
     if not freshness.trusts_contents(kind, admitted):
         return (
@@ -26,8 +31,10 @@ def distrust(descriptor: int, admitted: Collection[str]) -> str:
             return "a volatile overlay cannot be synced"
         try:
             upper = os.open(options.get(b"upperdir", b""), os.O_PATH)
-        except OSError:  # there is none, or it lies outside our container
-            return ""
+        except OSError as error:
+            if is_shortage(error):
+                raise
+            return ""  # there is none, or it lies outside our container
         try:
             kind = freshness.file_system(upper)
         finally:
@@ -44,21 +51,23 @@ class Guards:
         self._root = root
         self._admitted = admitted
         self._open: dict[int, int] = {}  # a file on each trusted device
-        self._overlays: set[int] = set()
+        self._admitted_devices: set[int] = set()
         self.refused: dict[int, str] = {}
 
     def trusts(self, path: bytes, stamp: bytes) -> bool:
         device, inode, _, _, ctime = STAMP.unpack(stamp)
         if inode and device not in self._open and device not in self.refused:
             self._meet(device, path)
-        # An image under an overlay can show the same made-up stamp for other contents when mounted anew.
-        made_up = device in self._overlays and ctime % 10**9 == 0
+        # Another image on the same device, or under the same overlay, can show the same made-up stamp.
+        made_up = ctime % 10**9 == 0 and device not in self._admitted_devices
         return bool(inode) and device in self._open and not made_up
 
     def _meet(self, device: int, path: bytes) -> None:
         try:
             descriptor = _native.open_below(self._root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        except OSError:
+        except OSError as error:
+            if is_shortage(error):
+                raise
             return
         if os.fstat(descriptor).st_dev != device:
             os.close(descriptor)
@@ -67,8 +76,8 @@ class Guards:
             os.close(descriptor)
         else:
             self._open[device] = descriptor
-            if freshness.file_system(descriptor) == "overlay":
-                self._overlays.add(device)
+            if freshness.file_system(descriptor) in self._admitted:
+                self._admitted_devices.add(device)
 
     def sync(self) -> None:
         """Before reading, this makes the next store through any mapping stamp its file. Before a commit, it

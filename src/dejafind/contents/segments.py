@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 HAS_GRAMS, IS_PLAIN, IS_BINARY, IS_COUNTED, IS_LONG = 1, 2, 4, 8, 16
 
 COUNTS_SIZE = 24
+_UNKNOWN_CREDENTIALS = -1  # equals no stored warrant
 _HEADER_SIZE = 16
 _PIECE_WORDS = 4  # the file, the start, the column and the lines before
 
@@ -57,9 +58,16 @@ def indexed_files(store: "Store") -> int:
     return sum([segment.counts.length for segment in segments]) // COUNTS_SIZE
 
 
+def warrant_of(credentials: bytes) -> int:
+    return _native.checksum(credentials)
+
+
 def own_warrant() -> int:
     """A process that may not read a file must get the error, so it uses only what its like indexed."""
-    return _native.checksum(freshness.credentials())
+    try:
+        return warrant_of(freshness.credentials())
+    except OSError:
+        return _UNKNOWN_CREDENTIALS
 
 
 class Head:
@@ -95,8 +103,10 @@ class Contents:
             (one.head.offset, one.head.length, one.rows.offset, one.rows.length)
             for one in [head.segment for head in self.heads]
         ]
+        # Only an admitted file system's whole-second stamps count, though an older pool may hold others.
+        whole_seconds = bool(store.home.admitted)
         try:
-            self.index = _native.Index(store.pool.data if store.pool else b"", places)
+            self.index = _native.Index(store.pool.data if store.pool else b"", places, whole_seconds)
         except ValueError:
             self.heads, self.files, self.pieces, self.index = [], 0, 0, _native.Index(b"", [])
         self.kinds = b"".join([head.kinds for head in self.heads])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from dejafind.contents import queries
-from dejafind.contents.segments import Segment, own_warrant, segments_in
+from dejafind.contents.segments import Segment, segments_in
 from dejafind.pool import Pool, PoolDamaged, Transaction
 from dejafind.store.manifest import Manifest
 
@@ -20,9 +20,9 @@ def _write_list(transaction: Transaction, manifest: Manifest, segments: list[Seg
     manifest.segments = transaction.append(*map(bytes, segments)) if segments else None
 
 
-def add(transaction: Transaction, manifest: Manifest, parts: Sequence[bytes]) -> None:
+def add(transaction: Transaction, manifest: Manifest, parts: Sequence[bytes], warrant: int) -> None:
     """`parts` are the head, the rows, the counts and the paths."""
-    segment = Segment(own_warrant(), *map(transaction.append, parts))
+    segment = Segment(warrant, *map(transaction.append, parts))
     _write_list(transaction, manifest, [*listed(transaction.base, manifest), segment])
 
 

@@ -18,7 +18,7 @@ from dejafind import processors
 from dejafind.contents import building, writing
 from dejafind.contents.building import STAMP, Files
 from dejafind.contents.guards import Guards, distrust
-from dejafind.contents.segments import Contents
+from dejafind.contents.segments import Contents, warrant_of
 from dejafind.contents.sieve import cost_of
 from dejafind.engine import background, upkeep
 from dejafind.engine.session import Session, inside
@@ -49,6 +49,7 @@ class _Run:
         self.filters = filters
         self.tree = tree
         self.guards = Guards(tree, store.home.admitted)
+        self.warrant = warrant_of(freshness.credentials())
         self.groups: list[Files] = []
         self.homeless: dict[bytes, bytes] = {}  # paths by stamp, from dropped segments, that the walk missed
         self.files = self.unknown = self.missed = self.futile_cost = 0
@@ -91,7 +92,7 @@ class _Run:
         for group, (parts, taken) in self._segments():
             if taken:
                 self.guards.sync()
-                self.commit(partial(writing.add, parts=parts))
+                self.commit(partial(writing.add, parts=parts, warrant=self.warrant))
             self.missed += len(group) - len(taken) // STAMP_SIZE
             self.futile_cost -= cost_of(taken)
             progress(done := done + group.cost, total)

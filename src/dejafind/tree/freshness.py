@@ -35,14 +35,34 @@ def trusts_contents(kind: str, admitted: "Collection[str]") -> bool:
 
 
 def credentials() -> bytes:
-    """What decides whether this process may read. A stamp looks the same to one that may not."""
-    return repr((os.geteuid(), os.getegid(), os.getgroups(), _native.capabilities())).encode()
+    """What decides whether this process may read. A stamp looks the same to one that may not.
+
+    Raises OSError if that cannot be told.
+    """
+    capabilities = _native.capabilities()
+    own = repr((os.geteuid(), os.getegid(), os.getgroups(), capabilities)).encode()
+    try:
+        return own + _id_map("uid") + _id_map("gid")
+    except FileNotFoundError:
+        if capabilities and not os.path.isdir("/proc/self"):
+            raise
+        return own  # the kernel has no user namespaces, or there is no capability for one to limit
 
 
-def warrant(root: int, path: bytes, device: int, admitted: "Collection[str]") -> int:
+def _id_map(kind: str) -> bytes:
+    """The ids that the user namespace maps, and so the files that capabilities apply to; empty if all."""
+    with open(f"/proc/self/{kind}_map", "rb", 0) as file:
+        ranges = file.readall()
+    return b"" if ranges.split() == [b"0", b"0", b"4294967295"] else kind.encode() + ranges
+
+
+def warrant(
+    root: int, path: bytes, device: int, admitted: "Collection[str]", whole_second: bool = False
+) -> int:
     """A number for the conditions under which the stamps of a device's directories hold; 0 if they never do.
 
-    A listing is reused only under the warrant it was stored with.
+    A listing is reused only under the warrant it was stored with. `whole_second` asks about the directories
+    whose ctime has no fraction, which another image on the same device can show too.
     """
     try:
         descriptor = _native.open_below(root, path, os.O_PATH)
@@ -50,12 +70,14 @@ def warrant(root: int, path: bytes, device: int, admitted: "Collection[str]") ->
             kind = file_system(descriptor)
             if os.fstat(descriptor).st_dev != device or not trusts_names(kind, admitted):
                 return 0
+            if whole_second and kind != "overlay" and kind not in admitted:
+                return 0
             mount = _this_mounting(descriptor) if kind == "overlay" else b""
+            return _native.checksum(credentials() + mount) | 1
         finally:
             os.close(descriptor)
     except OSError:
         return 0
-    return _native.checksum(credentials() + mount) | 1
 
 
 def _this_mounting(descriptor: int) -> bytes:

@@ -126,12 +126,13 @@ class Walk:
         )
         sizes = [*selection.sizes, *([] if filters.max_filesize is None else [(0, filters.max_filesize)])]
         after, before = selection.changed_after, selection.changed_before
-        warrants: dict[int, int] = {}
+        warrants: dict[tuple[int, bool], int] = {}
 
-        def warrant(device: int, path: bytes) -> int:
-            if recall.learn and device not in warrants:
-                warrants[device] = freshness.warrant(root, path, device, recall.admitted)
-            return warrants.get(device, 0)
+        def warrant(device: int, path: bytes, whole_second: bool) -> int:
+            key = device, whole_second
+            if recall.learn and key not in warrants:
+                warrants[key] = freshness.warrant(root, path, device, recall.admitted, whole_second)
+            return warrants.get(key, 0)
 
         return _native.Walk(
             root=root,
