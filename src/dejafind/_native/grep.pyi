@@ -1,4 +1,4 @@
-from typing import TypeAlias
+from typing import Self, TypeAlias, final
 
 from _typeshed import ReadableBuffer
 
@@ -7,20 +7,21 @@ from .match import Matcher
 # The formatted output, the records of lines left unformatted, and those lines' text.
 _Written: TypeAlias = tuple[bytes, bytes, bytes]
 
+@final
 class Grep:
     """The kernels of native/scan/grep.h, whose structures travel as bytes of 64-bit words.
 
     A method raises ValueError with the reason if a matcher gives up.
     """
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         selecting: Matcher,
         shown: Matcher,
         conditions: tuple[tuple[Matcher, bool], ...],
         settings: dict[str, int | bytes],
         /,
-    ) -> None: ...
+    ) -> Self: ...
     def select(self, text: ReadableBuffer, more_follows: bool, /) -> tuple[bytes, int]:
         """The hits, and the number of terminators."""
 

@@ -1,11 +1,13 @@
 from collections.abc import Callable
+from typing import Self, final
 
+@final
 class Index:
     """Segments in a pool, each at (head, its length, rows, their length). See native/index/lookup.h."""
 
-    def __init__(
-        self, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], whole_seconds: bool = ..., /
-    ) -> None: ...
+    def __new__(
+        cls, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], whole_seconds: bool = ..., /
+    ) -> Self: ...
     def narrow(self, alive: bytes, literal: bytes, /) -> bytes: ...
     def weigh(self, alive: bytes, unit: int, /) -> bytes: ...
     def number(self, stamps: bytes, /) -> bytes: ...

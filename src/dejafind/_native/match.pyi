@@ -1,16 +1,17 @@
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Self, TypeAlias, final
 
 # Each is the fields of a struct in native/match, in order.
 LiteralPlan: TypeAlias = tuple[bytes, list[int], list[int], bool, bool, bool, list[int], int, int, int]
 ProgramPlan: TypeAlias = tuple[list[int], list[int], list[int], int]
 Pcre2Plan: TypeAlias = tuple[bytes, int, bool]
 
+@final
 class Matcher:
     """Made by match/pattern.py. ValueError is PCRE2 refusing the pattern or, from a method, giving up."""
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         terminator: bytes,
         /,
         *,
@@ -20,7 +21,7 @@ class Matcher:
         literals: LiteralPlan | None = None,
         program: ProgramPlan | None = None,
         pcre2: Pcre2Plan | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     def records(self, text: bytes, /) -> list[tuple[int, int]]:
         """The start and end of each record that holds a match."""
 

@@ -1,5 +1,8 @@
+from typing import final
+
 from _typeshed import ReadableBuffer
 
+@final
 class FileMapping:
     """A shared mapping, unmapped when the last view of it goes. As a buffer it is read-only."""
 

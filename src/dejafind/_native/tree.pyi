@@ -1,18 +1,20 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self, final
 
 from .match import Matcher
 
+@final
 class Rules:
     """A list of globs, each (flags, prefix, steps, suffix): see native/match/glob.h."""
 
-    def __init__(self, rules: tuple[tuple[int, bytes, bytes, bytes], ...], /) -> None: ...
+    def __new__(cls, rules: tuple[tuple[int, bytes, bytes, bytes], ...], /) -> Self: ...
 
+@final
 class Walk:
     """One walk of one root. The arguments are the fields of `walk_plan` in native/tree/visit.h."""
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         root: int,
         root_device: int,
         shown: bytes,
@@ -44,7 +46,7 @@ class Walk:
         warrant: Callable[[int, bytes, bool], int],
         threads: int,
         open_flags: int,
-    ) -> None: ...
+    ) -> Self: ...
     def advance(
         self, nanoseconds: int, terminator: bytes, mark_directories: bool, /
     ) -> tuple[bytes, bytes, bytes, bytes, bytes, int, bool]:
