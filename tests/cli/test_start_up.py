@@ -2,14 +2,21 @@
 
 import re
 import sys
+import time
 
 import pytest
+from content_searches import FILLER
 from installed import install
 from programs import run
+from trees import make
+
+import dejafind
+from dejafind.tree import freshness
 
 ALLOWED = {
     *("os", "posixpath", "genericpath", "stat", "_stat", "_collections_abc", "errno", "gc"),
     *("_locale", "_queue", "_struct", "struct", "fcntl", "mmap", "select", "itertools"),
+    *("_blake2", "_bisect"),  # only with an index
 }
 
 
@@ -19,16 +26,49 @@ def imported(*arguments, **options):
     return set(re.findall(r"^import '([\w.]+)'", result.stderr, re.MULTILINE))
 
 
-@pytest.mark.parametrize("line", ["find needle", "grep needle", "grep -in ne+dle needle.c", "wc needle.c"])
-def test_only_cheap_modules_are_imported(tmp_path, line):
-    script = install(tmp_path / "prefix").with_name("dejafind")
-    tree = tmp_path / "tree"
-    (tree / ".git").mkdir(parents=True)
-    (tree / ".gitignore").write_text("*.o\n")
-    (tree / "needle.c").write_text("a needle\n")
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    """Old enough for a new process to remember it."""
+    files = {
+        ".git/": "",
+        ".gitignore": "*.o\n",
+        "needle.c": "a needle\n",
+        "long": "some hay\n" * 50_000 + "needle\n",
+    }
+    root = make(tmp_path_factory.mktemp("tree"), FILLER | files)
+    time.sleep(freshness.SETTLING_NANOSECONDS / 1e9 + 0.1)
+    return root
+
+
+@pytest.fixture
+def check(tmp_path, tree):
+    """Holds a command's imports to the list. Returns what the same command then explains."""
+    script = install(tmp_path).with_name("dejafind")
     script.with_name("empty").touch()
     bare = imported(script.with_name("empty"))
-    for _pool in ("new", "warm"):
+
+    def check_imports(line):
         modules = imported(script, *line.split(), cwd=tree) - bare
         assert f"dejafind.cli.{line.split()[0]}" in modules
         assert {name for name in modules if not name.startswith("dejafind")} - ALLOWED == set()
+        return run([script.with_name("deja"), *line.split(), "--explain"], cwd=tree, text=True).stderr
+
+    return check_imports
+
+
+@pytest.mark.parametrize("line", ["grep -in ne+dle needle.c", "wc needle.c"])
+def test_a_named_file(check, line):
+    check(line)
+
+
+@pytest.mark.parametrize("line", ["find needle", "grep needle"])
+def test_a_new_pool_and_then_a_warm_one(check, line):
+    assert "directories: 2 reused, 0 read" in check(line)
+    check(line)
+
+
+@pytest.mark.parametrize("line", ["grep needle", "grep -in ne+dle"])
+def test_an_indexed_search(check, tree, line):
+    dejafind.index(tree)
+    for _query in ("new", "remembered"):
+        assert f"{len(FILLER)} ruled out by the index" in check(line)
