@@ -1,18 +1,23 @@
-"""A plugin that sends the other suites' commands through a watcher of their temporary directories:
+"""A plugin that sends the other suites' commands through a watcher of their temporary directories.
 
-pytest -p through_watcher tests/find/test_like_fd.py tests/grep/test_flags.py tests/wc/test_like_gnu_wc.py
+`.ci/run watcher` uses it. A watcher declines some commands, such as those that read standard input, and they
+take the ordinary path. So the run fails unless the watcher answered a good share of them.
 """
 
 import os
+from collections import Counter
 
 import grep_cases
 import programs
 import pytest
 
-_received = pytest.StashKey[int]()
+LEAST_SHARE_ANSWERED = 1 / 3
+
+_commands = Counter(received=0, not_answered=0)
 
 
 def _by_launcher(arguments, root, stdin=os.devnull, complaints=None):
+    arguments = arguments[1:] if arguments[:1] == ["--no-cache"] else arguments  # a watcher would decline it
     with open(stdin, "rb") as file:
         result = programs.deja("grep", *arguments, cwd=root, stdin=file)
     if complaints is not None:
@@ -24,7 +29,7 @@ grep_cases.by_deja = _by_launcher  # before the test modules import it
 
 
 @pytest.fixture(scope="session", autouse=True)
-def watcher_of_everything(tmp_path_factory, pytestconfig):
+def watcher_of_everything(tmp_path_factory):
     from watching import Watcher
 
     with pytest.MonkeyPatch.context() as patch:
@@ -33,8 +38,32 @@ def watcher_of_everything(tmp_path_factory, pytestconfig):
             watcher.watch(tmp_path_factory.getbasetemp())
             programs.DEJA[:] = ["env", f"XDG_RUNTIME_DIR={watcher.home}", str(watcher.launcher)]
             yield
-            pytestconfig.stash[_received] = watcher.status()["clients"]
+            _commands.update(received=watcher.status()["clients"], not_answered=watcher.fallbacks())
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.write_line(f"the watcher received {config.stash.get(_received, 0)} commands")
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """Add the counts of one xdist worker."""
+    _commands.update(getattr(node, "workeroutput", {}).get("commands", {}))
+
+
+def _answered():
+    return max(0, _commands["received"] - _commands["not_answered"])
+
+
+def _answered_too_few():
+    return _answered() <= _commands["received"] * LEAST_SHARE_ANSWERED
+
+
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["commands"] = dict(_commands)
+    elif _answered_too_few():
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter):
+    verdict = "FAILED: " * _answered_too_few()
+    terminalreporter.write_line(
+        f"{verdict}the watcher answered {_answered()} of {_commands['received']} commands"
+    )

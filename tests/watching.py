@@ -63,8 +63,10 @@ class Watcher:
     def __init__(self, changes="", *, falls_back=False):
         self.home = Path(tempfile.mkdtemp(prefix="deja-", dir="/tmp"))  # a socket's path must be short
         self.env = {"XDG_RUNTIME_DIR": str(self.home)}
-        head = {} if falls_back else {"head": f"#!/bin/sh\nexit {NOT_SERVED}"}
-        self.launcher = install(self.home, **head)
+        self._fallbacks = self.home / "fallbacks"  # a byte for each command that started Python
+        self._fallbacks.touch()
+        counting = f"#!{sys.executable}\nwith open({str(self._fallbacks)!r}, 'ab') as log: log.write(b'.')"
+        self.launcher = install(self.home, head=counting if falls_back else f"#!/bin/sh\nexit {NOT_SERVED}")
         start = _START.format(changes=changes, settling=freshness.SETTLING_NANOSECONDS)
         command = [sys.executable, "-Xutf8", "-c", start, self.launcher.with_name("dejafind"), "watch", "run"]
         self.process = subprocess.Popen(command, env=os.environ | self.env, stdin=subprocess.DEVNULL)
@@ -86,6 +88,9 @@ class Watcher:
     def ask(self, *question):
         with mock.patch.object(resident_link, "runtime_directory", lambda: bytes(self.home / "dejafind")):
             return resident_link.ask(*question, patience=60)
+
+    def fallbacks(self):
+        return self._fallbacks.stat().st_size
 
     def status(self):
         return self.ask("status", b"")
