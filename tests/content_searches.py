@@ -1,5 +1,7 @@
 """Searches of contents in this process that also tell what the index did for them."""
 
+import ctypes
+import mmap
 import os
 
 from searches import with_fields
@@ -40,6 +42,15 @@ def grep_checked(root, pattern, *flags):
     assert list(map(str, pooled.errors)) == list(map(str, live.errors))
     assert "--stats" not in flags or pooled.totals == live.totals
     return pooled
+
+
+def shared_mapping(path, length):
+    """Mapped with its descriptor closed, which Python's mmap never does."""
+    libc = ctypes.CDLL(None)
+    libc.mmap.restype = ctypes.c_void_p
+    with open(path, "r+b") as file:
+        address = libc.mmap(None, ctypes.c_size_t(4096), 3, mmap.MAP_SHARED, file.fileno(), ctypes.c_long(0))
+    return memoryview((ctypes.c_char * length).from_address(address)).cast("B")
 
 
 # Files that the index can rule out. Without them it would pass most of a small tree, and so not be used.

@@ -1,6 +1,7 @@
 /* _native.Index and _native.build_segment. */
 #include "bindings.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "index/build.h"
@@ -114,9 +115,14 @@ static PyObject *build(builder *self, const char *paths, size_t paths_length, co
         stamp expected;
         memcpy(&expected, stamps, sizeof expected);
         stamps += sizeof expected;
-        buffer_add_byte(&taken, !*limits->cancelled && build_file(self, path, &expected, limits));
+        buffer_add_byte(&taken, !*limits->cancelled && !self->shortage && build_file(self, path, &expected, limits));
     }
     Py_END_ALLOW_THREADS
+    if (self->shortage) {
+        buffer_free(&taken);
+        errno = self->shortage;
+        return PyErr_SetFromErrno(PyExc_OSError);
+    }
 
     PyObject *result = NULL;
     PyObject *weights = PyObject_CallFunction(weigh_grams, "n", self->pieces.length / sizeof(piece));
@@ -143,12 +149,12 @@ static PyObject *build_segment(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *paths, *stamps;
     size_t paths_length, stamps_length;
-    build_limits limits;
+    build_limits limits = {0};
     Py_buffer cancelled;
     PyObject *weigh_grams;
-    if (!PyArg_ParseTuple(arguments, "y#y#(nnnn)Ow*", &paths, &paths_length, &stamps, &stamps_length,
+    if (!PyArg_ParseTuple(arguments, "y#y#(nnnn)Ow*|p", &paths, &paths_length, &stamps, &stamps_length,
                           &limits.piece_bytes, &limits.most_text, &limits.most_binary, &limits.binary_within,
-                          &weigh_grams, &cancelled))
+                          &weigh_grams, &cancelled, &limits.takes_leases))
         return NULL;
     limits.cancelled = cancelled.buf;
     builder *self = calloc(1, sizeof *self);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -128,16 +129,19 @@ static int read_file(builder *self, int descriptor, const stamp *file, const bui
 }
 
 /* A writer may yet change the file without stamping it: in a long write, or through a mapping. */
-static bool nobody_writes(int descriptor)
+static bool nobody_writes(int descriptor, bool takes_lease)
 {
-    /* A lease is refused while the file is open for writing. Should one be broken, SIGURG harms nobody. */
-    fcntl(descriptor, F_SETSIG, SIGURG);
-    if (!fcntl(descriptor, F_SETLEASE, F_RDLCK))
-        fcntl(descriptor, F_SETLEASE, F_UNLCK);
-    else if (errno == EAGAIN)
-        return false;
-    else /* only the owner may ask; this at least waits for a buffered write to end */
-        lseek(descriptor, 0, SEEK_DATA);
+    if (takes_lease) {
+        /* A lease is refused while the file is open for writing. Should one be broken, SIGURG harms nobody. */
+        fcntl(descriptor, F_SETSIG, SIGURG);
+        if (!fcntl(descriptor, F_SETLEASE, F_RDLCK)) {
+            fcntl(descriptor, F_SETLEASE, F_UNLCK);
+            return true;
+        }
+        if (errno == EAGAIN) /* any other error means that we are not the owner and lack CAP_LEASE */
+            return false;
+    }
+    lseek(descriptor, 0, SEEK_DATA); /* waits for a buffered write to end */
     return true;
 }
 
@@ -152,12 +156,18 @@ static bool has_stamp(int descriptor, const stamp *expected)
 
 bool build_file(builder *self, const char *path, const stamp *expected, const build_limits *limits)
 {
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (descriptor < 0)
+    if (strnlen(path, PATH_MAX) == PATH_MAX) /* a search cannot open it, and must go on saying so */
         return false;
+    int descriptor = open_below(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_NOATIME);
+    if (descriptor < 0) {
+        if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+            self->shortage = errno;
+        return false;
+    }
     size_t pieces = self->pieces.length, grams = self->grams.length;
     text_counts counts = {0};
-    int kind = nobody_writes(descriptor) ? read_file(self, descriptor, expected, limits, &counts) : -1;
+    int kind = nobody_writes(descriptor, limits->takes_leases) ? read_file(self, descriptor, expected, limits, &counts)
+                                                               : -1;
     bool good = kind >= 0 && has_stamp(descriptor, expected);
     close(descriptor);
     if (good) {

@@ -9,6 +9,7 @@ typedef struct {
     size_t most_binary;   /* a larger binary file is not even counted */
     size_t binary_within; /* a NUL this early makes a file binary */
     const volatile uint8_t *cancelled;
+    int takes_leases; /* only where job control cannot stop the process while it holds one */
 } build_limits;
 
 enum { RECENT_BITS = 13 };
@@ -17,6 +18,7 @@ typedef struct {
     buffer stamps, kinds, counts;
     buffer pieces; /* until the layout, `column` is where the piece's grams start */
     buffer grams, text;
+    int shortage;       /* the errno, if a file could not be opened for lack of descriptors or memory */
     uint32_t lines_cut; /* in the pieces of this file so far */
     uint64_t seen[(2 << GRAM_BITS) / 64];
     uint64_t recent[1 << RECENT_BITS], pieces_begun;
@@ -24,7 +26,7 @@ typedef struct {
     uint8_t weights[2 * TRIGRAMS];
 } builder;
 
-/* Adds a file, if it has this stamp from first to last and nobody has it open for writing. */
+/* Adds a file, if it has this stamp from first to last and no lease shows a writer. */
 bool build_file(builder *self, const char *path, const stamp *expected, const build_limits *limits);
 
 /* `by_holders[n]` is the weight of a trigram that n pieces have. False when out of memory. */

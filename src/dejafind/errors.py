@@ -1,6 +1,7 @@
 """The errors that end a search. Each message is one line that names the cause."""
 
 import errno
+import os
 
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
@@ -13,6 +14,10 @@ class UsageError(DejaError):
     """A flag, an argument or a setting is wrong."""
 
 
+class PoolTruncated(DejaError):
+    """Another program cut a pool short during a search, whose output may be incomplete."""
+
+
 class PatternError(DejaError, ValueError):
     """A regex or a glob cannot be compiled, or cannot be matched within the limits."""
 
@@ -20,3 +25,12 @@ class PatternError(DejaError, ValueError):
 def is_shortage(error: BaseException) -> bool:
     """Whether descriptors or memory ran out. That says nothing of the file, so it must not be passed over."""
     return isinstance(error, OSError) and error.errno in _SHORTAGES
+
+
+def describe(error: Exception) -> str:
+    """One line for an error, led by its path if it has one."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if isinstance(error.filename, str | bytes):
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return error.strerror

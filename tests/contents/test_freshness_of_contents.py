@@ -1,13 +1,11 @@
 """Each hazard of docs/freshness.md that concerns contents, on each file system that can be mounted."""
 
-import ctypes
-import mmap
 import os
 import subprocess
 import time
 
 import pytest
-from content_searches import FILLER, grep_checked
+from content_searches import FILLER, grep_checked, shared_mapping
 from trees import (
     drop_root_powers,
     in_child,
@@ -79,18 +77,9 @@ def test_a_write_in_the_tick_of_the_last_is_seen(tmp_path, monkeypatch):
         _native.coarsen_stamps(1)
 
 
-def shared_mapping(path):
-    """Mapped with its descriptor closed, which Python's mmap never does."""
-    libc = ctypes.CDLL(None)
-    libc.mmap.restype = ctypes.c_void_p
-    with open(path, "r+b") as file:
-        address = libc.mmap(None, ctypes.c_size_t(4096), 3, mmap.MAP_SHARED, file.fileno(), ctypes.c_long(0))
-    return memoryview((ctypes.c_char * len(OLD)).from_address(address)).cast("B")
-
-
 def test_a_second_store_through_a_mapping_is_seen(on_each_file_system):
     def scenario(tree):
-        page = shared_mapping(tree / "it")
+        page = shared_mapping(tree / "it", len(OLD))
         page[:] = OLD  # stamps the file, and leaves the page dirty
         dejafind.index(tree)
         page[:] = NEW
@@ -101,7 +90,7 @@ def test_a_second_store_through_a_mapping_is_seen(on_each_file_system):
 
 def test_a_store_through_a_mapping_just_after_the_read_is_seen(on_each_file_system, monkeypatch):
     def scenario(tree):
-        page, build = shared_mapping(tree / "it"), building.build
+        page, build = shared_mapping(tree / "it", len(OLD)), building.build
         page[:] = OLD
 
         def then_store(*arguments):
@@ -220,7 +209,7 @@ def test_contents_on_tmpfs_are_never_remembered(tmp_path):
     def scenario():
         tree = make(tmp_path / "tree", FILLER | {"memory/": ""})
         mount("-t", "tmpfs", "none", tree / "memory")
-        page = shared_mapping(make(tree, {"memory/it": OLD}) / "memory/it")
+        page = shared_mapping(make(tree, {"memory/it": OLD}) / "memory/it", len(OLD))
         assert page == OLD  # after a read, a store does not stamp
         assert dejafind.index(tree).left_out == 1
         page[:] = NEW

@@ -118,7 +118,7 @@ def test_nothing_is_started_when_turned_off_from_python_or_for_a_small_tree(smal
     assert b"background" not in deja("grep", "--explain", "needle", large).stderr
     assert b"background" not in deja("grep", "--explain", "needle", small, env=AUTO).stderr
     monkeypatch.setenv("DEJA_AUTO_INDEX", "1")
-    monkeypatch.setattr("dejafind._native.spawn_detached", lambda _: pytest.fail("a process was started"))
+    monkeypatch.setattr("dejafind._native.spawn_detached", lambda *_: pytest.fail("a process was started"))
     assert list(dejafind.grep("needle", large)) == []
 
 

@@ -19,6 +19,7 @@ def build_segment(
     limits: tuple[int, int, int, int],
     weigh: Callable[[int], tuple[bytes, int, float]],
     cancelled: bytearray,
+    takes_leases: bool = ...,
     /,
 ) -> tuple[bytes, bytes, bytes, bytes]:
     """(a 1 for each file taken, the head, the rows, the counts). See native/index/build.h.

@@ -1,6 +1,5 @@
 """The sizes that the pipeline uses unless it is told otherwise."""
 
-
 from dejafind import processors
 
 # Each block costs some Python under the GIL, so small blocks are slow; past 4 MiB they fall out of the cache.

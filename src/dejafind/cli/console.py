@@ -2,6 +2,8 @@
 
 import os
 
+from dejafind.errors import describe as describe
+
 # The name of the link we were called through, if it is another program's, and what starts each message.
 shim = ""
 prefix = "deja: "
@@ -36,12 +38,3 @@ def note(text: str) -> None:
 
 def warn(message: object) -> None:
     note(f"{prefix}{message}")
-
-
-def describe(error: Exception) -> str:
-    """One line for an error, led by its path if it has one."""
-    if not isinstance(error, OSError) or not error.strerror:
-        return str(error)
-    if isinstance(error.filename, str | bytes):
-        return f"{os.fsdecode(error.filename)}: {error.strerror}"
-    return error.strerror

@@ -7,7 +7,7 @@ from dejafind.cli.find_flags import COMMAND, FindOptions
 from dejafind.cli.parser import parse
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
-from dejafind.errors import DejaError, UsageError
+from dejafind.errors import DejaError, PoolTruncated, UsageError
 from dejafind.match.ignore import IgnoreWarning
 from dejafind.query import Entries
 from dejafind.tree.walk import Walk
@@ -31,7 +31,7 @@ def run(arguments: list[str]) -> int:
         return 0
     try:
         return _find(options, operands)
-    except UsageError:
+    except (UsageError, PoolTruncated):
         raise
     except DejaError as error:  # fd keeps status 2 for its flags
         console.warn(error)

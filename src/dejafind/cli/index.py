@@ -9,7 +9,7 @@ from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
 from dejafind.cli.flags import Command, Flag, sets, stores, whole_number
 from dejafind.cli.parser import parse
-from dejafind.engine.background import read_job
+from dejafind.engine.background import adopt_job
 from dejafind.engine.indexing import Progress, index
 from dejafind.engine.session import Session
 from dejafind.errors import UsageError
@@ -55,7 +55,7 @@ def run(arguments: list[str]) -> int:
             options, lambda error: console.warn(console.describe(error)), options.threads
         ) as session:
             with _bar(path) as progress:
-                done = index(session, os.fsencode(path), options, progress)
+                done = index(session, os.fsencode(path), options, progress, on_wait=console.warn)
             assert done
         live = f", {done.left_out:,} left to be searched live" if done.left_out else ""
         size = amount(done.pool_size, "bytes")
@@ -66,13 +66,13 @@ def run(arguments: list[str]) -> int:
 
 
 def _in_background(options: Options) -> int:
-    os.closerange(3, 1 << 20)  # whatever else the search's caller may be waiting on
     try:
-        root, options.cache_dir, filters = read_job(options.job)
+        root, options.cache_dir, filters = adopt_job(options.job)
     except (ValueError, EOFError, TypeError):
         raise UsageError("--in-background is for dejafind's own use") from None
     with Session(options, lambda _: None) as session:
-        index(session, root, filters, lambda done, total: None, in_background=True)
+        # Progress is first reported after the walk, which alone may need the search's directory.
+        index(session, root, filters, lambda done, total: os.chdir("/"), in_background=True)
     return 0
 
 
@@ -89,6 +89,8 @@ def _bar(path: str) -> Iterator[Progress]:
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
     )
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+    # It is redrawn with each segment. Redrawing by the clock would need a thread, and there may be none.
+    terminal = console.Console(stderr=True)
+    with progress.Progress(*columns, console=terminal, transient=True, auto_refresh=False) as bar:
         task = bar.add_task(repr(path)[1:-1], total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

@@ -9,7 +9,7 @@ from dejafind import _native
 from dejafind.cli import console, process
 from dejafind.cli.flags import Command
 from dejafind.cli.parser import InfoWanted, parse, suggestion
-from dejafind.errors import DejaError, UsageError
+from dejafind.errors import DejaError, PoolTruncated, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ SHIMS = {
 }
 
 _SIGINT = 2
+_CUT_SHORT = "a pool or another mapped file was cut short while in use, or its disk failed\n"
 
 
 def main() -> "NoReturn":
@@ -62,6 +63,7 @@ def main() -> "NoReturn":
     arguments = called_as(process.restore(), sys.argv[1:])
     # ripgrep and fd take a closed output for /dev/null; GNU wc fails to write to it.
     process.fill_closed_descriptors(writable=arguments[:1] != ["wc"])
+    _native.exit_on_bus_error(os.fsencode(console.prefix + _CUT_SHORT))
     status = run(arguments)
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -95,6 +97,9 @@ def run(arguments: list[str]) -> int:
         return _die_of(_SIGINT)
     except MemoryError:
         console.warn("out of memory")
+    except PoolTruncated as error:
+        console.warn(error)
+        return 2  # as when a read of it faults
     except UsageError as error:
         console.warn(error)
         return 1 if arguments[:1] == ["wc"] else 2

@@ -13,7 +13,7 @@ from dejafind.cli.parser import parse
 from dejafind.cli.read_flags import READ_FLAGS
 from dejafind.cli.wc_output import STANDARD_INPUT, Printer, column_width, quoted
 from dejafind.engine.wc import Counting, count
-from dejafind.errors import DejaError, UsageError
+from dejafind.errors import DejaError, PoolTruncated, UsageError
 from dejafind.query import CacheOptions
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
 
@@ -105,6 +105,8 @@ COMMAND = Command(
 def run(arguments: list[str]) -> int:
     try:
         return _run(arguments)
+    except PoolTruncated:
+        raise
     except DejaError as error:  # GNU wc has the one status for every failure
         console.warn(error)
         return 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from dejafind import _native
+from dejafind.contents import writers
 from dejafind.contents.segments import Contents, Head, own_warrant, segments_in
 from dejafind.contents.sieve import cost_of
 from dejafind.query import STAMP_SIZE
@@ -57,13 +58,13 @@ def place(groups: list[Files], path: bytes, stamp: bytes) -> None:
     groups[-1].cost += cost
 
 
-def build(tree: bytes, files: Files, cancelled: bytearray) -> tuple[list[bytes], bytes]:
+def build(tree: bytes, files: Files, cancelled: bytearray, takes_leases: bool) -> tuple[list[bytes], bytes]:
     """The parts of a segment, and the stamps of the files that could be taken into it."""
     paths, stamps = bytes(files.paths), bytes(files.stamps)
     above = os.path.join(tree, b"")
     whole_paths = above + paths[:-1].replace(b"\0", b"\0" + above) + b"\0"
     limits = PIECE_BYTES, MOST_TEXT, MOST_BINARY, BINARY_WITHIN
-    taken, *parts = _native.build_segment(whole_paths, stamps, limits, _weights, cancelled)
+    taken, *parts = _native.build_segment(whole_paths, stamps, limits, _weights, cancelled, takes_leases)
     return [*parts, _native.compress(paths, taken, 0)], _native.compress(stamps, taken, STAMP_SIZE)
 
 
@@ -109,3 +110,17 @@ def _current(contents: Contents, head: Head, root: int) -> tuple[bytes, bytes]:
     numbers = memoryview(contents.index.number(stamps)).cast("I")
     mask = bytes(same and numbers[at] == head.first_file + at for at, same in enumerate(unchanged))
     return _native.compress(paths, mask, 0), _native.compress(stamps, mask, STAMP_SIZE)
+
+
+def without_writers(groups: list[Files]) -> list[Files]:
+    """The same files, less those that /proc shows to be open for writing."""
+    inodes = {stamp[1] for group in groups for stamp in STAMP.iter_unpack(group.stamps)}
+    written = writers.open_for_writing(inodes) if inodes else None
+    if not written:
+        return groups
+    kept: list[Files] = []
+    for group in groups:
+        for path, stamp in each(bytes(group.paths), bytes(group.stamps)):
+            if STAMP.unpack(stamp)[:2] not in written:
+                place(kept, path, stamp)
+    return kept

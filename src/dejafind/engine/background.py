@@ -10,7 +10,9 @@ import sys
 import time
 
 from dejafind import _native
+from dejafind.errors import describe
 from dejafind.query import Filters, fields_of
+from dejafind.store.home import settings_path
 from dejafind.tree import freshness
 
 TYPE_CHECKING = False
@@ -71,7 +73,7 @@ class Starter:
                 spawn_indexer(self._walk.root, self._store.home.directory, self._walk.filters)
                 self._session.notes.append("index: being built in the background")
             except OSError as error:
-                self._session.notes.append(f"index: the indexer did not start: {error}")
+                self._session.notes.append(f"index: the indexer did not start: {describe(error)}")
 
     def _can_index(self) -> bool:
         home = self._store.home
@@ -109,11 +111,17 @@ class Starter:
 
 
 def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
+    """It starts in `/` with none of our descriptors, so that it keeps no lock taken and no mount busy."""
     import marshal
 
-    job = marshal.dumps((root, pools, fields_of(filters, Filters))).hex()
+    if filters.globs or filters.ignore_files:  # these see a path as it is spelled from here
+        start = os.getcwdb()
+    else:
+        start, root = b"/", os.path.realpath(root or b".")
+    settings = os.path.abspath(settings_path()) if os.environb.get(b"DEJA_CONFIG") else b""
+    job = marshal.dumps((start, root, pools, settings, fields_of(filters, Filters))).hex()
     command = [*own_command(), "index", "--in-background", job]
-    child = _native.spawn_detached(tuple(map(os.fsencode, command)))
+    child = _native.spawn_detached(tuple(map(os.fsencode, command)), _open_descriptors())
     try:
         os.setpriority(os.PRIO_PROCESS, child, max(NICENESS, os.nice(0)))
         with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal
@@ -123,11 +131,24 @@ def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
     return child
 
 
-def read_job(text: str) -> tuple[bytes, bytes, Filters]:
-    """The root, the directory of pools and the filters of the search that started this indexer."""
+def _open_descriptors() -> tuple[int, ...]:
+    """Those above the standard three. Without /proc, all that a shell is likely to have passed on."""
+    try:
+        return tuple(number for number in map(int, os.listdir("/proc/self/fd")) if number > 2)
+    except FileNotFoundError:
+        return tuple(range(3, min(os.sysconf("SC_OPEN_MAX"), 1024)))
+
+
+def adopt_job(text: str) -> tuple[bytes, bytes, Filters]:
+    """Take on the settings of the search that started this indexer, and enter the directory to walk from.
+
+    Gives that search's root, directory of pools and filters.
+    """
     import marshal
 
-    root, pools, fields = marshal.loads(bytes.fromhex(text))
+    start, root, pools, settings, fields = marshal.loads(bytes.fromhex(text))
+    os.chdir(start)
+    os.environb[b"DEJA_CONFIG"] = settings
     filters = Filters()
     filters.__dict__.update(fields)
     return root, pools, filters

@@ -4,6 +4,7 @@ import os
 
 from dejafind.contents.sieve import Sieve
 from dejafind.engine.session import Session
+from dejafind.errors import describe
 from dejafind.store.store import Store
 from dejafind.tree import scopes, walk
 
@@ -56,8 +57,9 @@ def _contents(sieve: Sieve) -> list[str]:
 def _about(store: Store) -> list[str]:
     lines = [f"pool: {os.fsdecode(store.path)}, for {os.fsdecode(store.tree)}"]
     if store.problem:
-        lines.append(f"  not used: {store.problem}")
-    lines.append(f"  not saved: {store.unsaved}" if store.unsaved else f"  {store.written} bytes written")
+        lines.append(f"  not used: {describe(store.problem)}")
+    unsaved = store.unsaved
+    lines.append(f"  not saved: {describe(unsaved)}" if unsaved else f"  {store.written} bytes written")
     return lines
 
 

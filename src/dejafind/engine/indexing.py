@@ -9,7 +9,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
@@ -20,14 +20,16 @@ from dejafind.contents.building import STAMP, Files
 from dejafind.contents.guards import Guards, distrust
 from dejafind.contents.segments import Contents, warrant_of
 from dejafind.contents.sieve import cost_of
-from dejafind.engine import background, upkeep
+from dejafind.engine import background, upkeep, waiting
 from dejafind.engine.session import Session, inside
-from dejafind.errors import DejaError
+from dejafind.errors import DejaError, describe, is_shortage
+from dejafind.pool import PoolBusy
 from dejafind.query import STAMP_SIZE, Filters
 from dejafind.store.store import Store
 from dejafind.tree import freshness
 
 Progress = Callable[[int, int], None]  # the work done, and all there is
+_Built = tuple[list[bytes], bytes]  # the parts of a segment, and the stamps of its files
 
 _MOST_BUILDERS = 8  # unless asked for more: each takes about 50 MB
 
@@ -42,7 +44,18 @@ class Indexed(NamedTuple):
 
 
 class _Run:
-    def __init__(self, session: Session, store: Store, root: bytes, filters: Filters, tree: int) -> None:
+    def __init__(
+        self,
+        session: Session,
+        store: Store,
+        root: bytes,
+        filters: Filters,
+        tree: int,
+        in_background: bool,
+        on_wait: Callable[[str], None],
+    ) -> None:
+        self.in_background = in_background  # in a session of its own, so that it may take leases
+        self.on_wait = on_wait
         self.session = session
         self.store = store
         self.root = root
@@ -85,8 +98,12 @@ class _Run:
                     yield way + path[shown:], stamp
 
     def build(self, progress: Progress) -> None:
+        self.futile_cost += sum(group.cost for group in self.groups)
+        if not self.in_background:  # a write that starts after this moves the stamp, so one look is enough
+            self.missed += sum(map(len, self.groups))
+            self.groups = building.without_writers(self.groups)
+            self.missed -= sum(map(len, self.groups))
         total, done = sum(group.cost for group in self.groups), 0
-        self.futile_cost += total
         progress(done, total)
         self.guards.sync()
         for group, (parts, taken) in self._segments():
@@ -97,32 +114,59 @@ class _Run:
             self.futile_cost -= cost_of(taken)
             progress(done := done + group.cost, total)
 
-    def _segments(self) -> Iterator[tuple[Files, tuple[list[bytes], bytes]]]:
+    def _segments(self) -> Iterator[tuple[Files, _Built]]:
         threads = self.session.threads or min(processors.count(), _MOST_BUILDERS)
         cancelled = bytearray(1)
-        running: deque[tuple[Files, Future[tuple[list[bytes], bytes]]]] = deque()
+        running: deque[tuple[Files, Callable[[], _Built]]] = deque()
         with ThreadPoolExecutor(threads) as builders:
+            has_threads = True
             try:
                 while self.groups or running:
                     while self.groups and len(running) < 2 * threads:
                         group = self.groups.pop(0)
-                        running.append(
-                            (group, builders.submit(building.build, self.store.tree, group, cancelled))
-                        )
+                        build = partial(building.build, self.store.tree, group, cancelled, self.in_background)
+                        try:
+                            running.append((group, builders.submit(build).result if has_threads else build))
+                        except RuntimeError:  # no thread could be started, so this one builds the rest
+                            has_threads = False
+                            running.append((group, build))
                     group, segment = running.popleft()
-                    yield group, segment.result()
+                    yield group, segment()
             finally:
                 cancelled[0] = 1
 
     def commit(self, change: Callable[..., None]) -> None:
-        if not self.store.update(change, wait=True):
-            raise DejaError(f"cannot save the index: {self.store.unsaved}")
+        self.write(lambda wait: self.store.update(change, wait=wait))
+        if error := self.store.unsaved:
+            raise DejaError(f"cannot save the index: {describe(error)}")
+
+    def write(self, update: Callable[[bool], object]) -> None:
+        """Run an update of the pool, whose argument says whether to wait for another writer."""
+
+        def attempt() -> bool:
+            update(False)
+            return not isinstance(self.store.unsaved, PoolBusy)
+
+        self.store.unsaved = None
+        if not waiting.try_quietly(attempt, self.store.path, self.on_wait):
+            update(True)
 
 
 def index(
-    session: Session, root: bytes, filters: Filters, progress: Progress, *, in_background: bool = False
+    session: Session,
+    root: bytes,
+    filters: Filters,
+    progress: Progress,
+    *,
+    in_background: bool = False,
+    on_wait: Callable[[str], None] = lambda _: None,
 ) -> Indexed | None:
-    """None if this is the background and another indexer is at work; anyone else waits for that one."""
+    """None if this is the background and another indexer is at work; anyone else waits for that one.
+
+    `on_wait` gets a line that says whom a long wait is for.
+    """
+    session.is_indexer = True
+    session.on_error = partial(_unless_shortage, session.on_error)
     with ExitStack() as cleanup:
         cleanup.callback(os.close, searched := os.open(root or b".", os.O_PATH | os.O_DIRECTORY))
         real = os.path.realpath(root or b".")
@@ -131,8 +175,9 @@ def index(
             raise DejaError(f"{os.fsdecode(real)}: the settings say never to remember this path")
         home.make()
         flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-        cleanup.callback(os.close, lock := os.open(background.lock_path(home, real), flags, 0o600))
-        if not _take(lock, wait=not in_background):
+        lock_path = background.lock_path(home, real)
+        cleanup.callback(os.close, lock := os.open(lock_path, flags, 0o600))
+        if not _take(lock, lock_path, on_wait, wait=not in_background):
             return None
         began, futile_cost = time.monotonic(), 1 << 62
         try:
@@ -141,7 +186,7 @@ def index(
             store = session.store_serving(real)
             assert store
             cleanup.callback(os.close, tree := os.open(store.tree, os.O_PATH | os.O_DIRECTORY))
-            run = _Run(session, store, root, filters, tree)
+            run = _Run(session, store, root, filters, tree, in_background, on_wait)
             cleanup.enter_context(closing(run.guards))
             _refresh(run, progress)
             futile_cost = run.futile_cost
@@ -164,18 +209,37 @@ def _refresh(run: _Run, progress: Progress) -> None:
         contents = Contents(run.store)
     run.plan(contents)
     run.session.save()
+    if run.store.unsaved and is_shortage(run.store.unsaved):
+        raise run.store.unsaved
     for stamp, path in run.homeless.items():
         if run.guards.trusts(path, stamp) and run.store.allows(path):
             building.place(run.groups, path, stamp)
-    upkeep.compact_if_due(run.store, wait=True, room=sum(group.cost for group in run.groups) // 4)
+    room = sum(group.cost for group in run.groups) // 4
+    run.write(lambda wait: upkeep.compact_if_due(run.store, wait=wait, room=room))
     run.build(progress)
 
 
-def _take(lock: int, *, wait: bool) -> bool:
-    for _ in range(5):  # a search holds it for an instant, to see if an indexer does
+def _take(lock: int, path: bytes, on_wait: Callable[[str], None], *, wait: bool) -> bool:
+    def attempt() -> bool:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            return True
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            time.sleep(0.02)
+            return False
+        return True
+
+    if wait:
+        if not waiting.try_quietly(attempt, path, on_wait):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        return True
+    for _ in range(5):  # a search holds it for an instant, to see if an indexer does
+        if attempt():
+            return True
+        time.sleep(0.02)
     return False
+
+
+def _unless_shortage(on_error: Callable[[Exception], None], error: Exception) -> None:
+    """End the run when descriptors or memory run out, or it would leave files out and report success."""
+    if is_shortage(error):
+        raise error
+    on_error(error)

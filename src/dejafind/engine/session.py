@@ -3,6 +3,7 @@
 import os
 import sys
 
+from dejafind.errors import PoolTruncated
 from dejafind.query import Selection
 from dejafind.store.home import Home
 from dejafind.store.store import Store
@@ -58,6 +59,7 @@ class Session:
     """As a context manager it saves on the way out, so flush the output first."""
 
     resident: "Resident | None" = None  # a watcher's worker sets it for all its sessions
+    is_indexer = False  # its walks move no access times, and are of no use without trusted stamps
 
     def __init__(
         self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0
@@ -78,6 +80,7 @@ class Session:
 
     def walk(self, walk: Walk) -> "Iterator[Entries]":
         walk.threads = self.threads
+        walk.keeps_atimes |= self.is_indexer
         walk.tally = self.tally if self.count_skipped else None
         recall = Recall()
         if store := self.store_serving(walk.real):
@@ -85,6 +88,7 @@ class Session:
             recall.tables = store.tables()
             recall.inside = inside(store.tree, walk.real)
             recall.admitted = store.home.admitted
+            recall.must_learn = self.is_indexer
             recall.learn = lambda listings: self._hold(store, listings)
         return walk.batches(recall)
 
@@ -197,7 +201,9 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         # A generator that is left open is closed at exit, when nothing can be imported any more.
         if kind is not KeyboardInterrupt and not sys.is_finalizing():
-            self.save()
+            truncated = [store.path for store in self.stores.values() if store.was_truncated()]
+            if not truncated:
+                self.save()
             if self.resident:
                 self.resident.end_search()
             if self.resident and self._has_borrowed:
@@ -205,6 +211,8 @@ class Session:
 
                 give_back(self.resident)
                 self.resident = None
+            if truncated and kind not in (GeneratorExit, BrokenPipeError):
+                raise PoolTruncated(f"{os.fsdecode(truncated[0])}: the pool was cut short while in use")
 
 
 def inside(tree: bytes, real: bytes) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from dejafind import _native, pool
 from dejafind.contents import queries, writing
 from dejafind.contents.segments import Head
+from dejafind.errors import describe, is_shortage
 from dejafind.query import STAMP_SIZE
 from dejafind.store.manifest import Manifest
 from dejafind.tree import catalog
@@ -38,7 +39,9 @@ def survey(path: bytes, status: os.stat_result, *, verify: bool = False) -> Surv
             else:
                 _count(opened, manifest, found)
     except (pool.PoolError, OSError) as error:
-        found.faults.append(str(error).removeprefix(f"{os.fsdecode(path)}: "))
+        if is_shortage(error):  # which is no fault of the pool's
+            raise
+        found.faults.append(describe(error).removeprefix(f"{os.fsdecode(path)}: "))
     return found
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from dejafind import pool
+from dejafind import _native, pool
 from dejafind.store.home import Home, remove_pool
 from dejafind.store.manifest import Manifest
 
@@ -21,16 +21,29 @@ class Store:
         self.problem: Exception | None = None  # why it could not be opened
         self.unsaved: Exception | None = None  # why the last update failed
         self.written = 0
+        self._opened: tuple[tuple[int, int], int] | None = None  # the file's identity, and the bytes mapped
         try:
             opened = pool.open(self.path)
             self.manifest = Manifest(opened.root)
             self.pool = opened
+            identity, size = _native.identify(self.path)
+            self._opened = identity, min(size, opened.size)  # it may have been compacted just now
             if marks_use:
                 os.utime(self.path)  # its mtime is its last use
         except FileNotFoundError:
             pass
         except (pool.PoolError, OSError) as error:
             self.problem = None if self.pool else error
+
+    def was_truncated(self) -> bool:
+        """Whether another program cut the open pool short. The rest of its last page then reads as zeros."""
+        if self._opened is None:
+            return False
+        try:
+            identity, size = _native.identify(self.path)
+        except OSError:
+            return False
+        return identity == self._opened[0] and size < self._opened[1]
 
     def allows(self, inside: bytes) -> bool:
         """Whether the settings let a path under the tree be remembered, wherever its links lead."""
@@ -88,6 +101,8 @@ class Store:
             transaction.root = bytes(manifest)
         self.written += end - (0 if rewrite else transaction.base.size)
         self.manifest = manifest
+        if rewrite:
+            self._opened = None
 
 
 def _read(source: pool.Pool | None, extent: pool.Extent | None) -> memoryview | None:

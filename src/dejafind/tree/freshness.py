@@ -4,6 +4,7 @@ import os
 import time
 
 from dejafind import _native
+from dejafind.errors import is_shortage
 from dejafind.store.file_systems import BY_MAGIC, TRUSTED
 
 TYPE_CHECKING = False
@@ -57,12 +58,18 @@ def _id_map(kind: str) -> bytes:
 
 
 def warrant(
-    root: int, path: bytes, device: int, admitted: "Collection[str]", whole_second: bool = False
+    root: int,
+    path: bytes,
+    device: int,
+    admitted: "Collection[str]",
+    whole_second: bool = False,
+    must_know: bool = False,
 ) -> int:
     """A number for the conditions under which the stamps of a device's directories hold; 0 if they never do.
 
     A listing is reused only under the warrant it was stored with. `whole_second` asks about the directories
-    whose ctime has no fraction, which another image on the same device can show too.
+    whose ctime has no fraction, which another image on the same device can show too. With `must_know`, a
+    shortage of descriptors or memory raises; a search would rather read live.
     """
     try:
         descriptor = _native.open_below(root, path, os.O_PATH)
@@ -76,7 +83,9 @@ def warrant(
             return _native.checksum(credentials() + mount) | 1
         finally:
             os.close(descriptor)
-    except OSError:
+    except OSError as error:
+        if must_know and is_shortage(error):
+            raise
         return 0
 
 

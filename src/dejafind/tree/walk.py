@@ -38,6 +38,7 @@ class Recall:
     inside = b""  # the walk's root, from the pool's
     admitted: "Collection[str]" = ()
     learn: "Callable[[bytes], None] | None" = None
+    must_learn = False  # a shortage that would keep the walk from trusting stamps is an error
 
 
 class Tally:
@@ -131,7 +132,9 @@ class Walk:
         def warrant(device: int, path: bytes, whole_second: bool) -> int:
             key = device, whole_second
             if recall.learn and key not in warrants:
-                warrants[key] = freshness.warrant(root, path, device, recall.admitted, whole_second)
+                warrants[key] = freshness.warrant(
+                    root, path, device, recall.admitted, whole_second, recall.must_learn
+                )
             return warrants.get(key, 0)
 
         return _native.Walk(

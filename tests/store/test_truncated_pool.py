@@ -1,0 +1,45 @@
+"""Another program cuts a pool short while a search has it mapped."""
+
+import os
+import subprocess
+import time
+
+import pytest
+from programs import DEJA, deja
+from searches import store_of
+from trees import make
+
+import dejafind
+from dejafind.engine import upkeep
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    made = make(tmp_path_factory.mktemp("tree"), {f"{number}/file": "hay\n" for number in range(200)})
+    time.sleep(2.1)
+    return made
+
+
+@pytest.mark.parametrize("command", [["find", "."], ["grep", "hay"], ["wc", "-r"]])
+@pytest.mark.parametrize("size", [0, 8200, -300])
+def test_the_search_ends_with_one_line(tree, tmp_path, command, size):
+    dejafind.index(tree)
+    path = store_of(tree).path
+    os.mkfifo(rules := tmp_path / "rules")  # the walk reads it, after the pool is opened
+    words = [*DEJA, *command, "--ignore-file", rules, tree]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as search:
+        with open(rules, "w"):
+            os.truncate(path, size % os.path.getsize(path))
+        _, told = search.communicate()
+    assert search.returncode == 2, told
+    assert (told.count(b"\n"), b"was cut short while in use" in told) == (1, True)
+    assert deja(*command, tree).stdout == deja(*command, "--no-cache", tree).stdout
+
+
+def test_a_compaction_is_not_taken_for_it(tree):
+    dejafind.index(tree)
+    assert store_of(tree).update(lambda transaction, _: transaction.append(bytes(9999)))  # garbage
+    searching, before = store_of(tree), store_of(tree).pool.size
+    assert upkeep.compact(compacting := store_of(tree))
+    assert compacting.pool.size < before
+    assert not searching.was_truncated() and not compacting.was_truncated()
