@@ -2,6 +2,8 @@ import ctypes
 import gc
 import os
 import signal
+import sys
+import traceback
 
 import pytest
 from extras import PEER, may_skip
@@ -59,6 +61,9 @@ def no_leaks():
     yield
     if find_leaks := getattr(ctypes.CDLL(None), "__lsan_do_recoverable_leak_check", None):
         gc.collect()
+        # The checker cannot see Python's own stacks, so what only they refer to must be held from the heap.
+        frames = [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
+        frames += [frame.f_locals for frame in frames]
         assert find_leaks() == 0, "memory was leaked: see stderr"
 
 
