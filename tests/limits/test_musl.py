@@ -1,0 +1,47 @@
+"""The C compiles against musl, and the calls that it makes without the C library's help work."""
+
+import os
+import sysconfig
+
+from installed import CHECKOUT, program
+from programs import run
+
+FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", f"-I{CHECKOUT}/native"]
+
+LIST_HERE = r"""
+#include <stdio.h>
+#include "tree/system.h"
+
+int main(void)
+{
+    struct statx status;
+    buffer entries = {0};
+    size_t count;
+    int here = open_below(AT_FDCWD, "", O_RDONLY);
+    if (read_directory(here, &entries, &count) || stat_below(here, (char *)entries.data + 1, 0, &status))
+        return 1;
+    stamp it = stamp_of(&status);
+    printf("%zu %s %lu %lu %lu %ld %ld", count, entries.data + 1, it.device, it.inode, it.size,
+           it.mtime, it.ctime);
+}
+"""
+
+
+def test_every_file_compiles():
+    sources = [*CHECKOUT.glob("native/**/*.c"), *CHECKOUT.glob("launcher/*.c")]
+    result = run(
+        [program("musl-gcc"), *FLAGS, "-fsyntax-only", f"-I{sysconfig.get_path('include')}", *sources]
+    )
+    assert (result.returncode, result.stderr.decode()) == (0, "")
+
+
+def test_names_and_stamps_are_read_right(tmp_path):
+    (tmp_path / "list.c").write_text(LIST_HERE)
+    sources = [tmp_path / "list.c", CHECKOUT / "native/tree/system.c"]
+    run([program("musl-gcc"), *FLAGS, "-static", "-o", tmp_path / "list", *sources], check=True)
+    (here := tmp_path / "here").mkdir()
+    (here / "file").write_text("text")
+    os.utime(here / "file", ns=(1, 2))
+    status = (here / "file").stat()
+    expected = f"1 file {status.st_dev} {status.st_ino} 4 2 {status.st_ctime_ns}"
+    assert run([tmp_path / "list"], cwd=here).stdout.decode() == expected
