@@ -1,3 +1,7 @@
+import contextlib
+import os
+from unittest import mock
+
 import pytest
 from commands import in_process
 from extras import need
@@ -13,7 +17,10 @@ def start_cluster():
 
 @pytest.fixture(scope="session")
 def cluster(start_cluster, tmp_path_factory):
-    with start_cluster(tmp_path_factory.mktemp("cluster")) as running:
+    with contextlib.ExitStack() as stack:
+        # On a loaded machine, stealing would move tasks from where the tests expect them.
+        with mock.patch.dict(os.environ, DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING="False"):
+            running = stack.enter_context(start_cluster(tmp_path_factory.mktemp("cluster")))
         running.add_workers(2)
         yield running
 

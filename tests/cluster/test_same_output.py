@@ -52,8 +52,9 @@ def test_large_files(like_local, tmp_path, flags):
 
 
 def test_ranges_and_shares_reach_every_worker(cluster, tmp_path):
-    write(tmp_path, {"large": LINES} | {f"d{n % 9}/{n}": b"needle\n" for n in range(40)})
-    ranges = -(-len(LINES) // 2048)
+    large = 3 * LINES  # more than one worker may get before the other gets any, wherever the keys hash
+    write(tmp_path, {"large": large} | {f"d{n % 9}/{n}": b"needle\n" for n in range(40)})
+    ranges = -(-len(large) // 2048)
     assert tasks_of(cluster, "grep", "--block-size=128", "needle", "large", cwd=tmp_path) == (
         1 + 2 * ranges,
         2,

@@ -9,7 +9,7 @@ import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ Step = TypeVar("Step")
 
 _CONNECT_SECONDS = 3
 _WORKERLESS_SECONDS = 10  # time for a nanny to replace the last worker
+_CHECK_EVERY_SECONDS = 1  # while a result is awaited
 _RETRIES = 2
 _AHEAD_PER_THREAD = 4
 # How many tasks' worth of work a worker may get beyond the least loaded one. With none, placing would be by
@@ -177,16 +178,25 @@ class Cluster:
         return step, result
 
     def _wait(self, future: Any) -> Any:
-        while True:
-            try:
-                return future.result(timeout=1)
-            except TimeoutError:
+        """A task's result, however long it takes, for as long as the cluster has a scheduler and a worker."""
+        import asyncio
+
+        async def fetch() -> Any:
+            return await future
+
+        # Dask's own `result(timeout)` abandons a transfer that is under way, and would begin it again.
+        transfer = asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop)
+        try:
+            while wait([transfer], _CHECK_EVERY_SECONDS).not_done:
                 self._workers()
-            except CancelledError as error:
-                raise DejaError(f"the cluster cancelled the search: {_one_line(error)}") from None
-            except DejaError:
-                raise
-            except Exception as error:
-                if isinstance(error, ImportError) or "deserializ" in str(error):
-                    raise DejaError("dejafind must be installed for the scheduler and every worker") from None
-                raise DejaError(f"a task failed on the cluster: {_one_line(error)}") from None
+            return transfer.result()
+        except CancelledError as error:
+            raise DejaError(f"the cluster cancelled the search: {_one_line(error)}") from None
+        except DejaError:
+            raise
+        except Exception as error:
+            if isinstance(error, ImportError) or "deserializ" in str(error):
+                raise DejaError("dejafind must be installed for the scheduler and every worker") from None
+            raise DejaError(f"a task failed on the cluster: {_one_line(error)}") from None
+        finally:
+            transfer.cancel()
