@@ -14,10 +14,26 @@ typedef struct {
     struct statx status;
 } entry;
 
+/* Passes on the result of a system call. Most failures only mean that the entry is not selected, as in fd, but
+ * a shortage says nothing of the entry, so it is reported. */
+static int checked(visitor *self, int result)
+{
+    int error = errno;
+    if (result < 0 && is_shortage(error))
+        report(self, error, 0, NULL);
+    errno = error;
+    return result;
+}
+
+static bool open_directory(visitor *self)
+{
+    return checked(self, directory_descriptor(self)) >= 0;
+}
+
 static int stat_child(visitor *self, const char *name, int flags, struct statx *status)
 {
     self->statted++;
-    return directory_descriptor(self) < 0 ? -1 : stat_below(self->descriptor, name, flags, status);
+    return open_directory(self) ? checked(self, stat_below(self->descriptor, name, flags, status)) : -1;
 }
 
 static bool have_status(visitor *self, entry *it)
@@ -105,14 +121,16 @@ static bool owner_fits(int sense, long long wanted, long long actual)
 
 static bool is_empty(visitor *self, entry *it)
 {
+    size_t count;
     if (it->kind == DT_DIR)
-        return directory_is_empty(directory_descriptor(self), it->name, self->plan->open_flags);
+        return open_directory(self) &&
+               !checked(self, count_entries(self->descriptor, it->name, self->plan->open_flags, &count)) && !count;
     return it->kind == DT_REG && have_status(self, it) && !it->status.stx_size;
 }
 
 static bool satisfies(visitor *self, entry *it, const conditions *wanted)
 {
-    if (wanted->executable && faccessat(directory_descriptor(self), it->name, X_OK, 0))
+    if (wanted->executable && (!open_directory(self) || checked(self, faccessat(self->descriptor, it->name, X_OK, 0))))
         return false;
     if (wanted->empty && !is_empty(self, it))
         return false;

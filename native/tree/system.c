@@ -77,8 +77,12 @@ static int read_entries(int descriptor, buffer *entries, size_t *count, size_t e
                 continue;
             uint8_t kind = entry->d_type;
             struct statx status;
-            if (kind == DT_UNKNOWN && !stat_below(descriptor, name, AT_SYMLINK_NOFOLLOW, &status))
-                kind = IFTODT(status.stx_mode);
+            if (kind == DT_UNKNOWN) {
+                if (!stat_below(descriptor, name, AT_SYMLINK_NOFOLLOW, &status))
+                    kind = IFTODT(status.stx_mode);
+                else if (is_shortage(errno))
+                    return -1;
+            }
             buffer_add_byte(entries, kind);
             buffer_add(entries, name, strlen(name) + 1);
             ++*count;
@@ -94,17 +98,15 @@ int read_directory(int descriptor, buffer *entries, size_t *count)
     return read_entries(descriptor, entries, count, SIZE_MAX);
 }
 
-bool directory_is_empty(int parent, const char *name, int flags)
+int count_entries(int parent, const char *name, int flags, size_t *count)
 {
     int descriptor = open_below(parent, name, O_RDONLY | O_DIRECTORY | flags);
     if (descriptor < 0)
-        return false;
+        return -1;
     buffer entries = {0};
-    size_t count;
-    bool empty = !read_entries(descriptor, &entries, &count, 1) && !count;
+    int result = read_entries(descriptor, &entries, count, 1);
     buffer_free(&entries);
-    close(descriptor);
-    return empty;
+    return close_after(descriptor, result);
 }
 
 uint64_t effective_capabilities(void)

@@ -1,6 +1,7 @@
 /* The system calls of a walk. A port to another kernel starts here. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -32,9 +33,15 @@ static inline bool is_encrypted(const struct statx *status)
     return status->stx_attributes & STATX_ATTR_ENCRYPTED;
 }
 
+/* Whether descriptors or memory ran out, as `is_shortage` in errors.py. */
+static inline bool is_shortage(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOMEM;
+}
+
 /* Appends each entry but . and .. as its d_type, its name and a NUL. */
 int read_directory(int descriptor, buffer *entries, size_t *count);
-bool directory_is_empty(int parent, const char *name, int flags);
+int count_entries(int parent, const char *name, int flags, size_t *count); /* stops early once there is one */
 
 uint64_t effective_capabilities(void);
 int64_t monotonic_time(void);

@@ -10,6 +10,7 @@ from dejafind.api.arguments import Path, Source, check_choice, check_whole_numbe
 from dejafind.blocks.inputs import Descriptor, Stream
 from dejafind.engine.grep import Grep, GrepOptions
 from dejafind.engine.session import Session
+from dejafind.errors import is_shortage
 from dejafind.match.file_types import FileTypes
 from dejafind.match.ignore import IgnoreWarning
 from dejafind.scan.grep_decoding import codec_for
@@ -97,7 +98,7 @@ def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Cal
 
     def on_error(error: Exception) -> None:
         is_walked = isinstance(error, OSError) and error.filename and os.fsencode(error.filename) not in named
-        if not (is_walked or isinstance(error, IgnoreWarning)):
+        if is_shortage(error) or not (is_walked or isinstance(error, IgnoreWarning)):
             raise error
 
     return on_error

@@ -7,7 +7,7 @@ import errno
 import os
 
 from dejafind import _native, processors
-from dejafind.errors import PatternError
+from dejafind.errors import PatternError, is_shortage
 from dejafind.query import Entries
 from dejafind.tree import freshness
 from dejafind.tree.scopes import Consulted, Scopes
@@ -94,7 +94,7 @@ class Walk:
         try:
             root = os.open(self.root or b".", os.O_PATH | os.O_DIRECTORY)
         except OSError as error:
-            self.on_error(error)
+            self._pass_over(error)
             return
         try:
             # Worker threads find these; the caller hears of them on its own thread.
@@ -186,9 +186,15 @@ class Walk:
             at += 12 + length
             inside = events[at - length : at]
             if code > 0 or code in (LOOP, GAVE_UP):
-                self.on_error(self._error(code, inside, detail))
+                self._pass_over(self._error(code, inside, detail))
             elif self.tally:
                 self.tally.add(code, self.shown + inside or b"./")
+
+    def _pass_over(self, error: Exception) -> None:
+        """Go on without a path, unless resources ran out: `on_error` may be silent, as find's is."""
+        if is_shortage(error):
+            raise error
+        self.on_error(error)
 
     def _error(self, code: int, inside: bytes, depth: int) -> Exception:
         def spell(parts: list[bytes]) -> str:
