@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,6 +158,16 @@ static void move_directories(void)
     }
 }
 
+/* While Python starts, it would answer Ctrl-C with a traceback. So the signal waits until that is over. */
+static void block_interrupt(void)
+{
+    sigset_t interrupt, before;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    if (!sigprocmask(SIG_BLOCK, &interrupt, &before) && !sigismember(&before, SIGINT))
+        setenv("_DEJA_UNBLOCK_SIGINT", "1", 1);
+}
+
 static int fail(char **argv, const char *what, const char *path)
 {
     const char *cause = strerror(errno);
@@ -196,6 +207,7 @@ int exec_python(int argc, char **argv)
 
     prepare_environment(called_name(argv));
     move_directories();
+    block_interrupt();
     execv(words[0], words);
     return fail(argv, "start", words[0]);
 }

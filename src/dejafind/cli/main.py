@@ -53,8 +53,9 @@ SHIMS = {
     "wc": ("wc", "wc: "),
 }
 
-_SIGINT = 2
 _CUT_SHORT = "a pool or another mapped file was cut short while in use, or its disk failed\n"
+# These have scratch files to remove, or a progress bar that hides the cursor. Ctrl-C kills the others.
+_CLEAN_UP_ON_INTERRUPT = ("bench", "doctor", "index")
 
 
 def main() -> "NoReturn":
@@ -94,12 +95,20 @@ def run(arguments: list[str]) -> int:
     except BrokenPipeError:
         return 0
     except KeyboardInterrupt:
-        return _die_of(_SIGINT)
+        return _die_of(_signal.SIGINT)
     except MemoryError:
         console.warn("out of memory")
     except PoolTruncated as error:
         console.warn(error)
         return 2  # as when a read of it faults
+    except RuntimeError as error:
+        if "start new thread" not in str(error):  # Python has no exception for this alone
+            raise
+        console.warn("cannot start a thread: out of memory, or over the limit on processes")
+    except ImportError as error:
+        if error.path is None or not error.path.endswith(".so"):
+            raise
+        console.warn(error)  # the loader's words, as when it lacks a descriptor or memory
     except UsageError as error:
         console.warn(error)
         return 1 if arguments[:1] == ["wc"] else 2
@@ -118,7 +127,14 @@ def _dispatch(arguments: list[str]) -> int:
     if not parse(DEJA, arguments[:1], None):
         raise UsageError(f"expected a command: {', '.join(dict(DEJA.subcommands))}; see deja --help")
     module = command_module(arguments[0])
-    status: int = module.run(arguments[1:])
+    unwinds = arguments[0] in _CLEAN_UP_ON_INTERRUPT and _signal.getsignal(_signal.SIGINT) == _signal.SIG_DFL
+    try:
+        if unwinds:
+            _signal.signal(_signal.SIGINT, _signal.default_int_handler)
+        status: int = module.run(arguments[1:])
+    finally:
+        if unwinds:
+            _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     return status
 
 

@@ -1,5 +1,6 @@
 """Makes the process what its caller gave, undoing what the launcher and Python changed in starting it."""
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
@@ -9,8 +10,20 @@ _COERCED_LOCALES = (b"C.UTF-8", b"C.utf8", b"UTF-8")
 ADRIFT = "the current directory has been removed"
 
 
+def restore_interrupt() -> None:
+    """Let Ctrl-C kill the process, unless the caller ignores or blocks it.
+
+    Python's handler would wait for a kernel to return. Process 1 keeps it, as the default spares that one.
+    """
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler and os.getpid() != 1:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    if os.environb.pop(b"_DEJA_UNBLOCK_SIGINT", None):
+        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGINT])
+
+
 def restore() -> str:
-    """Put back the environment and the standard descriptors, and return the name we were called by."""
+    """Put back Ctrl-C, the environment and the standard descriptors; return the name we were called by."""
+    restore_interrupt()
     if sys.getfilesystemencoding() != "utf-8":  # only a new interpreter can change it
         os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
     environment = os.environb
