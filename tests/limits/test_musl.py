@@ -1,7 +1,6 @@
-"""The C compiles against musl, and the calls that it makes without the C library's help work."""
+"""The system calls that the C spells out for musl work. `.ci/run` compiles the rest against it."""
 
 import os
-import sysconfig
 
 from installed import CHECKOUT, program
 from programs import run
@@ -25,14 +24,6 @@ int main(void)
            it.mtime, it.ctime);
 }
 """
-
-
-def test_every_file_compiles():
-    sources = [*CHECKOUT.glob("native/**/*.c"), *CHECKOUT.glob("launcher/*.c")]
-    result = run(
-        [program("musl-gcc"), *FLAGS, "-fsyntax-only", f"-I{sysconfig.get_path('include')}", *sources]
-    )
-    assert (result.returncode, result.stderr.decode()) == (0, "")
 
 
 def test_names_and_stamps_are_read_right(tmp_path):

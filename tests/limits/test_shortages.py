@@ -109,3 +109,13 @@ def test_commands_cannot_run_side_by_side_without_threads(tree):
     result = deja("find", "-j2", ".", tree, "-x", "true", preexec_fn=forbid_threads)
     assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
     assert result.stderr.startswith(b"deja: cannot start a thread")
+
+
+def test_a_file_of_flags_is_not_passed_over(tree, monkeypatch):
+    (tree / "flags").write_text("--no-messages\n")
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(tree / "flags"))
+    arguments = "grep", "--no-messages", "needle", tree / "a/one"
+    assert in_process(*arguments)[0] == 0
+    with free_descriptors(0):
+        status, _, said = in_process(*arguments)
+    assert (status, said) == (2, b"deja: %b/flags: Too many open files\n" % bytes(tree))

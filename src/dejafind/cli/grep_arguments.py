@@ -8,7 +8,7 @@ from dejafind.cli import console
 from dejafind.cli.grep_flags import COMMAND
 from dejafind.cli.grep_options import Options
 from dejafind.cli.parser import parse
-from dejafind.errors import UsageError
+from dejafind.errors import UsageError, is_shortage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ def _configured_arguments(options: Options) -> list[str]:
         with open(path, "rb") as file:
             lines = [line.strip() for line in file.read().removeprefix(b"\xef\xbb\xbf").split(b"\n")]
     except OSError as error:
+        if is_shortage(error):
+            raise
         if options.messages:
             console.warn(f"RIPGREP_CONFIG_PATH: {console.describe(error)}")
         return []
