@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -79,3 +80,26 @@ def test_an_ignored_interrupt_stays_ignored(launcher):
             os.write(process.stdin.fileno(), b"x\n")
             assert process.stdout.readline() == b"x\n"
         assert (*process.communicate(), process.returncode) == (b"", b"", 0)
+
+
+def test_the_watcher_leaves_an_ignored_interrupt_ignored(tmp_path):
+    with (
+        tempfile.TemporaryDirectory() as runtime,  # a socket's path must be short
+        start(
+            *(*DEJA, "watch", "run", tmp_path),
+            env=os.environ | {"XDG_RUNTIME_DIR": runtime},
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        ) as process,
+    ):
+        try:
+            while process.poll() is None and not is_in_mask(process, "SigCgt", signal.SIGCHLD):
+                time.sleep(0.01)
+            assert process.poll() is None
+            assert is_in_mask(process, "SigIgn", signal.SIGINT)
+        finally:
+            process.terminate()
+
+
+def is_in_mask(process, name, number):
+    mask = Path(f"/proc/{process.pid}/status").read_text().partition(f"{name}:")[2].split()[0]
+    return int(mask, 16) >> (number - 1) & 1

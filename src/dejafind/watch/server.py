@@ -85,7 +85,8 @@ class Server:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGIO, signal.SIG_IGN)  # for a lease that a writer came upon
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
-            signal.signal(number, lambda *_: None)
+            if (number, signal.getsignal(number)) != (signal.SIGINT, signal.SIG_IGN):  # as the caller asked
+                signal.signal(number, lambda *_: None)
         os.chdir("/")
         try:
             while not self._is_ending:
