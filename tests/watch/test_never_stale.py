@@ -101,6 +101,8 @@ def test_a_change_is_seen_and_then_vouched_for(vouching, tree, change, pauses):
     if pauses:
         vouching.catch_up()
     assert found(vouching, tree) == ["a/one"]
+    if change is write_through_a_new_outside_link:  # once seen with two links, it is doubted until a change
+        (tree / "a/one").touch()
     dejafind.index(tree)
     assert vouching.statted(tree) == 0
     (tree / "a/one").write_text("newer still\n")
@@ -169,6 +171,34 @@ def test_a_store_through_a_mapping(idle_watcher, tree, opened_first):
         assert found(idle_watcher, tree) == ["top"]
     dejafind.index(tree)
     assert idle_watcher.statted(tree) == 0
+
+
+def made_without_a_name(path):
+    descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY)
+    os.write(descriptor, b"old text\n")
+    return descriptor
+
+
+def made_under_a_name_now_lost(path):
+    (first := path.with_name("first")).write_bytes(b"old text\n")
+    return os.open(first, os.O_RDONLY)
+
+
+@pytest.mark.parametrize("create", [made_without_a_name, made_under_a_name_now_lost])
+def test_a_store_through_a_file_reopened_under_a_name_it_does_not_have(vouching, tree, create):
+    descriptor = create(tree / "made")
+    handle = os.open(f"/proc/self/fd/{descriptor}", os.O_PATH)
+    os.close(descriptor)
+    os.link(f"/proc/self/fd/{handle}", tree / "made", src_dir_fd=handle)  # only linkat follows the link
+    (tree / "first").unlink(missing_ok=True)
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 0
+    with open(f"/proc/self/fd/{handle}", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        os.close(handle)
+        mapping[:] = NEW
+        assert found(vouching, tree) == ["made"]
+    dejafind.index(tree)
+    assert vouching.statted(tree) == 0
 
 
 @pytest.mark.parametrize(

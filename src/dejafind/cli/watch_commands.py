@@ -1,8 +1,10 @@
 """Which command lines a watcher takes on, and how it runs one in a process that has run others."""
 
 import _locale
+import errno
 import importlib
 import os
+import stat
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
@@ -12,6 +14,7 @@ from dejafind import _native
 from dejafind.cli import console, find_flags, grep_arguments, main, wc
 from dejafind.cli.parser import InfoWanted, parse
 from dejafind.errors import DejaError
+from dejafind.store.home import settings_path
 from dejafind.watch.worker import Commands
 
 # Loaded before workers are forked, so that they share them.
@@ -20,7 +23,13 @@ _SEARCH_MODULES = (
     *("cli.wc_tree", "engine.sifting", "engine.upkeep", "blocks.pieces", "pool.writer"),
     *("match.file_types", "match.globs", "match.parser", "match.regex"),
 )
-_REHEARSALS = [["find", "--quiet", "^rehears(e|al)$"], ["grep", "--no-config", "--quiet", "rehears(e|al)\\d"]]
+_REHEARSALS = [
+    ["find", "--quiet", "^rehears(e|al)$"],
+    ["grep", "--no-config", "--quiet", "rehears(e|al)\\d"],
+    ["grep", "--no-config", "--quiet", "rehears(e|al)\\d", os.devnull],  # the one before reads no file
+]
+_CONTROLLING_TERMINAL = os.makedev(5, 0)  # /dev/tty
+_MOST_LINKS = 40  # as in the kernel
 
 
 def commands() -> Commands:
@@ -54,10 +63,13 @@ class _Installation:
 
 
 def _accepts(name: str, arguments: list[str], is_watched: Callable[[bytes], bool]) -> bool:
-    """Only a search of watched paths that reads no input and runs no program, and no bad command line."""
+    """Only a search of watched paths that reads no input and runs no program, and no bad command line.
+
+    Nor one that follows links, since any link in the tree might lead into /proc/self.
+    """
     command, *words = [main.SHIMS[name][0], *arguments] if name in main.SHIMS else arguments or [""]
     try:
-        paths = _PATHS_OF[command](words) if command in _PATHS_OF else None
+        paths = _PATHS_OF[command](words) if command in _PATHS_OF and _is_own_path(settings_path()) else None
         return bool(paths) and all(
             path != "-" and "://" not in path and _is_own_path(path) and is_watched(_real(path))
             for path in paths or ()
@@ -71,8 +83,28 @@ def _real(path: str) -> bytes:
 
 
 def _is_own_path(path: str | bytes) -> bool:
-    """Whether it means the same in any process, as /dev/fd/63 does not."""
-    return not os.fsencode(os.path.abspath(path)).lstrip(b"/").startswith((b"dev/fd", b"dev/std", b"proc/"))
+    """Whether a path means the same in any process: no step of it, links followed, is in /proc or /dev/tty.
+
+    os.path.realpath cannot tell, since it goes on through /proc/self/fd to the file that we have open there.
+    """
+    procfs = os.stat("/proc/self").st_dev
+    reached, links = b"/" if os.path.isabs(path) else b".", 0
+    steps = os.fsencode(path).split(b"/")[::-1]
+    while steps:
+        step = os.path.join(reached, steps.pop())
+        try:
+            status = os.lstat(step)
+        except OSError as error:  # the client would fail here too, unless it is our spelling that is too long
+            return error.errno != errno.ENAMETOOLONG
+        if status.st_dev == procfs or status.st_rdev == _CONTROLLING_TERMINAL or links > _MOST_LINKS:
+            return False
+        if stat.S_ISLNK(status.st_mode):
+            target, links = os.readlink(step), links + 1
+            steps += target.split(b"/")[::-1]
+            reached = b"/" if os.path.isabs(target) else reached
+        else:
+            reached = step
+    return True
 
 
 def _are_plain_files(paths: Iterable[str | bytes]) -> bool:
@@ -83,11 +115,11 @@ def _paths_of_find(words: list[str]) -> list[str] | None:
     options = find_flags.FindOptions()
     operands = parse(find_flags.COMMAND, words, options)
     runs_programs = options.commands or options.batch_commands or options.list_details
-    if runs_programs or options.scheduler is not None or options.completions is not None:
+    if runs_programs or options.follow or options.scheduler is not None or options.completions is not None:
         return None
     base = options.base_directory or ""
     ignore_files = [os.path.join(os.fsencode(base), path) for path in options.ignore_files]
-    if not (options.use_cache and _are_plain_files(ignore_files)):
+    if not (options.use_cache and _is_own_path(base) and _are_plain_files(ignore_files)):
         return None
     return [os.path.join(base, path) for path in operands[1:] or options.search_paths or ["."]]
 
@@ -97,7 +129,7 @@ def _paths_of_grep(words: list[str]) -> list[str] | None:
         return None
     options, words = grep_arguments.read_flags(words)
     runs_programs = options.pre or options.search_zip or options.hostname_program
-    if runs_programs or options.is_placed or not options.use_cache:
+    if runs_programs or options.follow or options.is_placed or not options.use_cache:
         return None
     pattern_files = [path for path, is_file in options.pattern_sources if is_file]
     if not _are_plain_files([*pattern_files, *options.ignore_files]):
@@ -113,7 +145,7 @@ def _paths_of_wc(words: list[str]) -> list[str] | None:
     names = parse(wc.COMMAND, words, options)
     if options.name_list is not None or options.is_placed or "POSIXLY_CORRECT" in os.environ:
         return None
-    if not (options.use_cache and _are_plain_files(options.ignore_files)):
+    if options.follow or not (options.use_cache and _are_plain_files(options.ignore_files)):
         return None
     return names or ["."] * options.recursive
 

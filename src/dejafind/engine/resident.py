@@ -42,6 +42,7 @@ class Watched:
 class Resident:
     def __init__(self) -> None:
         self.positions: dict[bytes, Position] = {}
+        self.is_rehearsing = False  # the search only warms this memory, and nobody wants its answer
         self._roots: list[bytes] = []
         self._trees: dict[bytes, Watched] = {}  # those of the roots where anything is vouched for
         self._walks: dict[object, KeptWalk] = {}  # the latest last
@@ -131,6 +132,11 @@ class Resident:
             return kept
         finally:
             os.close(root)
+
+    def prepare(self, session: "Session", walk: "Walk") -> None:
+        """Keep a walk and open its index for the next search. No file is read, so no access time moves."""
+        if (store := session.store_serving(walk.real)) and (kept := self.walk(session, walk)):
+            kept.numbered(self.contents(store))
 
     def _donor(self, real: bytes) -> KeptWalk | None:
         """The kept walk most likely to have the stamps for a new one."""

@@ -98,6 +98,9 @@ class Session:
         """The regular files under a directory, in path order, less some that cannot be `wanted`."""
         walk = Walk(root, filters, _REGULAR_FILES, (), self.on_error)
         walk.with_stamps = stamps
+        if self.resident and self.resident.is_rehearsing:
+            self.resident.prepare(self, walk)
+            return iter(())
         store = self.store_to_read(walk.real) if wanted and wanted.within_lines else None
         if not (store and wanted):
             return self.walk(walk)

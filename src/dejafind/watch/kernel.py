@@ -7,11 +7,14 @@ import signal
 import struct
 import termios
 from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dejafind import _native
 
 MODIFY, ATTRIB, CLOSE_WRITE, OPEN = 0x2, 0x4, 0x8, 0x20
 MOVED_FROM, MOVED_TO, CREATE, DELETE, DELETE_SELF, MOVE_SELF = 0x40, 0x80, 0x100, 0x200, 0x400, 0x800
 UNMOUNT, OVERFLOW, IGNORED, IS_DIRECTORY = 0x2000, 0x4000, 0x8000, 0x4000_0000
-ONLY_DIRECTORY, DONT_FOLLOW, NOT_ONCE_UNLINKED, ONCE = 0x100_0000, 0x200_0000, 0x400_0000, 0x8000_0000
+ONLY_DIRECTORY, DONT_FOLLOW, NOT_ONCE_UNLINKED = 0x100_0000, 0x200_0000, 0x400_0000
 
 _EVENT = struct.Struct("iI4xI")
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -61,6 +64,26 @@ def watch_limit() -> int:
         except OSError:
             pass
     return min(limits, default=8192)
+
+
+@contextmanager
+def open_directory(path: bytes) -> Iterator[int]:
+    """Open a directory by its absolute path. Listing it keeps its access time, where we may ask for that."""
+    descriptor = _native.open_below(-1, path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOATIME)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def job_control_deferred() -> Iterator[None]:
+    """Hold back Ctrl-Z and its like. A process that stopped with a lease would block that file's writers."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def has_no_writer(descriptor: int) -> bool:

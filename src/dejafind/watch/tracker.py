@@ -5,6 +5,9 @@ and inotify does not tell whether an open is for writing. So every file starts o
 an open, makes it so again. `_examine` alone ends that, on proof that the file has one link, a watch of its
 own that would tell of a second, and no writer.
 
+Opens are heard through the file's own watch. Its directory would miss one made by way of /proc/self/fd, under
+a name that the file never had there or has lost.
+
 Paths are relative to the root, and those of directories end in a slash.
 """
 
@@ -25,13 +28,14 @@ _NAMES = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO
 _CONTENTS = kernel.MODIFY | kernel.ATTRIB | kernel.CLOSE_WRITE
 _ITSELF = kernel.MOVE_SELF | kernel.DELETE_SELF
 _EXACTLY = kernel.ONLY_DIRECTORY | kernel.DONT_FOLLOW
-_FOR_A_DIRECTORY = _NAMES | _CONTENTS | _ITSELF | kernel.OPEN | kernel.NOT_ONCE_UNLINKED | _EXACTLY
-_FOR_A_FILE = _CONTENTS | _ITSELF | kernel.ONCE
+_FOR_A_DIRECTORY = _NAMES | _CONTENTS | _ITSELF | kernel.NOT_ONCE_UNLINKED | _EXACTLY
+_FOR_A_FILE = _CONTENTS | _ITSELF | kernel.OPEN
 
 _TO_EXAMINE = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW | os.O_NOCTTY
 # Each step takes a millisecond or two, which is how long a search may have to wait.
 _NAMES_A_STEP, _FILES_A_STEP = 1000, 100
 _KEPT_FOR_DIRECTORIES = 0.05  # of the watches
+_SUBVOLUME_INODE = 256  # the number of the top directory of every Btrfs subvolume
 
 
 class Lost(Exception):
@@ -58,7 +62,8 @@ class Tracker:
         self.short_of_watches = False
         self.directories: dict[int, bytes] = {}
         self.files: dict[int, bytes] = {}
-        self._ancestors: set[int] = set()
+        self._ancestors: dict[int, bytes] = {}  # each with the name in it that leads to the root
+        self._subvolumes: set[bytes] = set()
         self._blind: set[bytes] = set()  # directories that could not be watched or listed
         self._unscanned: dict[bytes, None] = {b"": None}
         self._waiting: dict[bytes, bool] = {}  # to be examined, each with whether it was more than opened
@@ -82,7 +87,7 @@ class Tracker:
         return self.journal.news(since, self.blind)
 
     def drain(self, opened_by_us: Collection[bytes] = ()) -> None:
-        moved_away, changed = set(), set()
+        gone, changed = set(), set()
         for watch, mask, name in self.inotify.queued():
             directory = self.directories.get(watch)
             if mask & _NAMES and directory is not None:
@@ -90,26 +95,24 @@ class Tracker:
             if mask & (kernel.OVERFLOW | kernel.UNMOUNT):
                 raise Lost
             if directory is None:
-                if watch in self._ancestors:
-                    raise Lost
                 if watch in self.files:
-                    self._suspect(self.files.pop(watch))
-            elif mask & kernel.OPEN:
-                if name and not mask & kernel.IS_DIRECTORY and (path := directory + name) not in opened_by_us:
-                    self.journal.doubt(path)
-                    self._waiting.setdefault(path, False)
+                    self._about_a_file(watch, mask, opened_by_us)
+                elif watch in self._ancestors and name in (b"", self._ancestors[watch]):
+                    raise Lost
             elif not name:
                 self._about_a_directory_itself(watch, mask)
             elif mask & kernel.IS_DIRECTORY:
-                self._about_a_subdirectory(directory + name + b"/", mask)
-                if mask & kernel.MOVED_FROM:
-                    moved_away.add(directory + name + b"/")
+                self._about_a_subdirectory(path := directory + name + b"/", mask)
+                # A deleted subvolume keeps its watches, and its space is not freed until they are removed.
+                if mask & kernel.MOVED_FROM or (mask & kernel.DELETE and path in self._subvolumes):
+                    gone.add(path)
             else:
                 self.journal.names += bool(mask & _NAMES)
                 self._suspect(directory + name)
                 self._note_change(directory)
-        if moved_away:
-            self._unwatch(moved_away)
+        if gone:
+            self._subvolumes -= gone
+            self._unwatch(gone)
         for path in changed:  # an empty directory can be given a key, and its first name is the first we hear
             self._shun_if_encrypted(path)
 
@@ -127,6 +130,17 @@ class Tracker:
     def _note_change(self, directory: bytes) -> None:
         if self._pools is None or not directory.startswith(self._pools):  # or indexing would never end
             self.last_change = time.monotonic()
+
+    def _about_a_file(self, watch: int, mask: int, opened_by_us: Collection[bytes]) -> None:
+        """Doubt the file. After a change, remove its watch too, since the file may have left the tree."""
+        path = self.files[watch]
+        if not mask & kernel.OPEN:
+            self.inotify.remove(watch)
+            del self.files[watch]
+            self._suspect(path)
+        elif path not in opened_by_us:
+            self.journal.doubt(path)
+            self._waiting.setdefault(path, False)
 
     def _about_a_directory_itself(self, watch: int, mask: int) -> None:
         """The parent has told of it too, unless this is the root."""
@@ -173,16 +187,22 @@ class Tracker:
         if len(self.journal.unsure) + len(self.files) > 2 * self._budget:
             raise TooLarge
         if not names:
-            self._examine()
+            with kernel.job_control_deferred():
+                self._examine()
         return bool(names)
 
     def _watch_ancestors(self, root: bytes) -> None:
-        """The root is statted for each search, but that would miss a swap that is undone in between."""
+        """Watch each directory above the root for a move, and for the deletion of a subvolume that holds it.
+
+        The root is statted for each search, but that would miss a swap that is undone in between. A deleted
+        subvolume is reported only to its parent.
+        """
         while root != b"/" and self._taken() + self.watches < self._budget:
-            root = os.path.dirname(root)
+            child, (root, name) = root, os.path.split(root)
             try:
+                deletions = kernel.DELETE if os.lstat(child).st_ino == _SUBVOLUME_INODE else 0
                 if not kernel.is_encrypted(root):
-                    self._ancestors.add(self.inotify.add(root, kernel.MOVE_SELF | _EXACTLY))
+                    self._ancestors[self.inotify.add(root, kernel.MOVE_SELF | deletions | _EXACTLY)] = name
             except OSError:
                 pass
 
@@ -208,20 +228,25 @@ class Tracker:
             self._watch(self.directories, directory, path, _FOR_A_DIRECTORY, 1)
             if self._shun_if_encrypted(directory):
                 return 0
-            with os.scandir(path) as entries:
+            with kernel.open_directory(path) as descriptor, os.scandir(descriptor) as entries:
+                if os.fstat(descriptor).st_ino == _SUBVOLUME_INODE:
+                    self._subvolumes.add(directory)
                 for entry in entries:
                     count += 1
                     if entry.is_dir(follow_symlinks=False):
-                        self._unscanned[directory + entry.name + b"/"] = None
+                        self._unscanned[directory + os.fsencode(entry.name) + b"/"] = None
                     else:
-                        self._suspect(directory + entry.name)
+                        self._suspect(directory + os.fsencode(entry.name))
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTDIR) or not directory:
                 self._blind.add(directory)
         return count
 
     def _examine(self) -> None:
-        """Our own opens cannot be told from others', so they are drained first, and writers sought after."""
+        """Open a batch of doubtful files, discard the events of those opens, then settle each with no writer.
+
+        Our own opens cannot be told from others', so the leases must come after the events are discarded.
+        """
         batch = dict(islice(reversed(self._waiting.items()), _FILES_A_STEP))
         opened: dict[bytes, int] = {}
         blind = tuple(self._blind)  # a scan suspects every file there before that ends

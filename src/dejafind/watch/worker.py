@@ -14,13 +14,15 @@ import struct
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import ExitStack
 from mmap import mmap
 from typing import NamedTuple, NoReturn
 
 from dejafind.blocks.block import Buffers
 from dejafind.engine import resident, resident_link
 from dejafind.engine.session import Session
-from dejafind.watch import kernel
+from dejafind.tree.walk import Walk
+from dejafind.watch import descriptors, kernel, peer
 
 DECLINED, EXITED, SIGNALLED = b"D", b"E", b"S"
 _PROTOCOL = b"dej1"
@@ -48,6 +50,7 @@ class Worker:
         self.channel, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.client: socket.socket | None = None
         self.is_working = False
+        self.has_had_client = False
         self.positions: dict[bytes, resident_link.Position] = {}
         parent = os.getpid()
         with far_end:
@@ -94,15 +97,12 @@ class _Life:
 
     def serve(self) -> None:
         while True:
-            (news, manners), descriptors = resident_link.receive(self._channel)
-            client = socket.socket(fileno=descriptors[0]) if descriptors else None
-            try:
-                if client:
-                    client.send(_PROTOCOL + struct.pack("i", os.getpid()))
-            except OSError:  # it gave up, but the news is not told twice
-                pass
+            (news, manners), attached = resident_link.receive(self._channel)
+            client = socket.socket(fileno=attached[0]) if attached else None
+            inherited = _greet(client) if client else None
+            # Apply the changes even if the client has gone: the watcher will not send them again.
             self._memory.hear(news)
-            verdict = self._answer(client, *manners) if client else self._rehearse(manners)
+            verdict = self._answer(client, inherited, *manners) if client else self._rehearse(manners)
             self._point_standard_descriptors([self._nowhere] * 3)
             os.chdir("/")
             # Said first, so that the watcher does not take the client's leaving for giving up.
@@ -115,33 +115,48 @@ class _Life:
                 client.close()
             self._tidy()
 
-    def _answer(self, client: socket.socket, umask: int, processors: set[int]) -> bytes:
-        descriptors: list[int] = []
-        try:
+    def _answer(
+        self, client: socket.socket, inherited: list[int] | None, umask: int, processors: set[int]
+    ) -> bytes:
+        if inherited is None:
+            return DECLINED + b"\0"
+        with ExitStack() as cleanup:
             try:
-                script, name, count, *words = _receive_request(client, descriptors)
-                *standard, directory = descriptors
-                os.fchdir(directory)
+                command = self._take_request(client)
                 os.umask(umask)
                 os.sched_setaffinity(0, processors)
-                self._take_environment(words[int(count) :])
-                called, arguments = os.fsdecode(name), [os.fsdecode(word) for word in words[: int(count)]]
-                os.dup2(standard[0], 0)
+                cleanup.enter_context(descriptors.mirrored(peer.identify(client)[0], inherited))
             except (OSError, ValueError):
                 return DECLINED + b"\0"
+            return EXITED + bytes([self._commands.run(*command)])
+
+    def _take_request(self, client: socket.socket) -> tuple[str, list[str]]:
+        """Take on the client's directory, environment and standard descriptors, and give its command.
+
+        Raises ValueError for a request that is not whole, or that a worker must not run.
+        """
+        received: list[int] = []
+        try:
+            script, name, count, *words = _receive_request(client, received)
+            *standard, directory = received
+            os.fchdir(directory)
+            self._take_environment(words[int(count) :])
+            called, arguments = os.fsdecode(name), [os.fsdecode(word) for word in words[: int(count)]]
+            os.dup2(standard[0], 0)
             if not (
                 self._commands.is_own(script)
                 and self._commands.accepts(called, arguments, self._memory.covers)
             ):
-                return DECLINED + b"\0"
+                raise ValueError("the command is left to the client")
             self._point_standard_descriptors(standard)
-            return EXITED + bytes([self._commands.run(called, arguments)])
+            return called, arguments
         finally:
-            for descriptor in descriptors:
+            for descriptor in received:
                 os.close(descriptor)
 
     def _rehearse(self, trees: dict[bytes, bytes]) -> bytes:
-        os.environ["DEJA_AUTO_INDEX"], self._environment = "0", None
+        """Warm this worker on each tree. Nobody asked for these searches, so they move no access time."""
+        Walk.keeps_atimes = self._memory.is_rehearsing = True
         for root, pools in trees.items():
             try:
                 os.chdir(root)
@@ -149,6 +164,7 @@ class _Life:
                 continue
             for words in self._commands.rehearsals:
                 self._commands.run("deja", [*words, f"--cache-dir={os.fsdecode(pools)}"])
+        Walk.keeps_atimes = self._memory.is_rehearsing = False
         kernel.give_back_memory()
         return b""
 
@@ -187,9 +203,22 @@ class _Life:
             pass
 
 
-def _receive_request(client: socket.socket, descriptors: list[int]) -> list[bytes]:
+def _greet(client: socket.socket) -> list[int] | None:
+    """Ask for the request, and give the descriptors that the client inherited; None if it has gone.
+
+    They are listed first, because the launcher opens one of its own once it is greeted.
+    """
+    try:
+        inherited = descriptors.inherited_by(peer.identify(client)[0])
+        client.send(_PROTOCOL + struct.pack("i", os.getpid()))
+    except OSError:
+        return None
+    return inherited
+
+
+def _receive_request(client: socket.socket, to_close: list[int]) -> list[bytes]:
     head, received, _, _ = socket.recv_fds(client, 4, 4)
-    descriptors += received
+    to_close += received
     for descriptor in received:
         os.set_inheritable(descriptor, False)
     size = int.from_bytes(head, "little")

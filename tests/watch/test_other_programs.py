@@ -1,0 +1,81 @@
+"""What a watcher must leave as it is for other programs."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from content_searches import FILLER
+from installed import program
+from trees import make, mount, with_own_mounts
+from watching import Watcher, needs_events, until
+
+import dejafind
+
+
+@pytest.mark.parametrize("is_indexed", [True, False])
+def test_watching_moves_no_access_time(idle_watcher, tmp_path, quick_settling, is_indexed):
+    files = {"a/b/file": "rehearsal rehearse1\n", "a/.ignore": "other\n", "empty/": ""}
+    tree = make(tmp_path / "tree", FILLER | files)
+    paths = [tree, *tree.rglob("*")]
+    for path in paths:
+        os.utime(path, (1, path.stat().st_mtime))
+    if is_indexed:
+        dejafind.index(tree)
+    before = {path: path.stat().st_atime for path in paths}
+    idle_watcher.watch(tree)
+    assert {path: path.stat().st_atime for path in paths} == before
+    idle_watcher.deja("grep", "-c", "rehearsal", cwd=tree)
+    assert (tree / "a/b/file").stat().st_atime > 1  # a search that was asked for reads as rg does
+
+
+# Stops the watcher as Ctrl-Z would, at the worst moment. In a group of its own it is no orphan, which
+# the kernel would not stop.
+_STOP_INSIDE_A_LEASE = """
+import os
+os.setpgid(0, 0)
+def stopping(descriptor, has_no_writer=kernel.has_no_writer):
+    is_leased = has_no_writer(descriptor)
+    os.kill(os.getpid(), {number})
+    return is_leased
+kernel.has_no_writer = stopping
+import signal
+signal.signal({number}, signal.SIG_DFL)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU])
+def test_a_stopped_watcher_holds_no_lease(tmp_path, number):
+    needs_events(tmp_path)
+    tree = make(tmp_path / "tree", {"file": "text\n"})
+    with Watcher(_STOP_INSIDE_A_LEASE.format(number=int(number))) as watcher:
+        watcher.ask("start", bytes(tree), bytes(tmp_path / "pools"))
+        until(lambda: os.waitid(os.P_PID, watcher.process.pid, os.WSTOPPED | os.WNOHANG))
+        os.close(os.open(tree / "file", os.O_WRONLY | os.O_NONBLOCK))
+
+
+def btrfs(*words):
+    return subprocess.run([program("btrfs"), *words], check=True, capture_output=True, timeout=20).stdout
+
+
+@pytest.mark.parametrize("root", [".", "volume", "volume/a"], ids=["above", "at", "below"])
+def test_a_deleted_subvolume_is_freed(tmp_path, root):
+    def is_freed():
+        btrfs("filesystem", "sync", disk)  # which wakes the kernel's cleaner
+        return not btrfs("subvolume", "list", "-d", disk)
+
+    def mounted():
+        mount("-o", "loop", image, disk)
+        btrfs("subvolume", "create", disk / "volume")
+        make(disk / "volume", {"top": "text\n", "a/b/file": "text\n"})
+        with Watcher() as watcher:
+            assert watcher.watch(disk / root)["files"]
+            watcher.grep(disk / root, "text")
+            btrfs("subvolume", "delete", disk / "volume")
+            until(is_freed, 20)
+
+    disk, image = make(tmp_path / "disk", {}), tmp_path / "image"
+    with open(image, "wb") as file:
+        file.truncate(32 << 20)
+    subprocess.run([program("mkfs.btrfs"), "-q", "--mixed", image], check=True, capture_output=True)
+    with_own_mounts(mounted)
