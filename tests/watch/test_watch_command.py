@@ -1,5 +1,6 @@
 """deja watch start, stop, status, run and unit, as installed."""
 
+import glob
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from programs import run
 from trees import make
 from watching import until
 
+from dejafind.engine import resident_link
 from dejafind.watch import kernel
 
 
@@ -67,6 +69,38 @@ def test_refusals(watch, tmp_path):
     status, told = watch("start", "one")
     assert status == 2
     assert told.endswith(f"deja: {directory}: not a directory that only this user may enter\n")
+
+
+def in_shell(watch, script, **options):
+    return run(["bash", "-c", script, watch.launcher], text=True, **options)
+
+
+def test_a_background_watcher_holds_nothing_of_its_caller(watch, tmp_path):
+    make(tmp_path, {"caller/lock": "", "one/file": ""})
+    script = 'exec 9<lock; flock 9; "$0" watch start ../one <lock >output 2>&1'
+    assert in_shell(watch, script, cwd=tmp_path / "caller").returncode == 0
+    assert run(["flock", "--nonblock", tmp_path / "caller/lock", "true"]).returncode == 0
+    status = resident_link.ask("status", b"", patience=60)
+    for process in [status["process"], *status["workers"]]:
+        assert os.readlink(f"/proc/{process}/cwd") == "/"
+        assert os.getsid(process) == process
+        held = [os.path.realpath(path) for path in glob.glob(f"/proc/{process}/fd/*")]
+        assert not [path for path in held if path.startswith(f"{tmp_path}/caller")]
+
+
+@pytest.mark.parametrize("limit", [6, 12, 20, 255])
+def test_too_few_descriptors(watch, tmp_path, limit):
+    result = in_shell(watch, f'ulimit -n {limit}; "$0" watch start', cwd=make(tmp_path / "one", {"file": ""}))
+    expected = f"deja: the watcher needs 256 open files, but ulimit -n allows {limit}\n"
+    assert (result.returncode, result.stderr) == (2, expected)
+    assert watch("status")[0] == 1
+
+
+def test_a_low_soft_limit_on_descriptors_is_raised(watch, tmp_path):
+    tree = make(tmp_path / "one", {str(number): "" for number in range(100)})
+    result = in_shell(watch, 'ulimit -Sn 12; "$0" watch start', cwd=tree)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "checked by stamp" not in result.stdout
 
 
 def test_the_unit_quotes_for_systemd(watch, tmp_path):

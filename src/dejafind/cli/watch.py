@@ -12,7 +12,7 @@ from dejafind.cli.flags import Command, Flag, sets
 from dejafind.cli.parser import parse, suggestion
 from dejafind.engine import resident_link
 from dejafind.engine.background import own_command
-from dejafind.errors import DejaError, UsageError
+from dejafind.errors import DejaError, UsageError, is_shortage
 from dejafind.query import CacheOptions
 from dejafind.store.home import Home, within
 
@@ -78,7 +78,7 @@ def _ask(question: str, *details: object) -> Status | None:
     except TimeoutError:
         raise DejaError(f"the watcher did not answer within {_PATIENCE_SECONDS} seconds") from None
     except OSError as error:
-        if isinstance(error, PermissionError):
+        if isinstance(error, PermissionError) or is_shortage(error):
             raise
         return None
     return status
@@ -105,6 +105,9 @@ def _roots(home: Home, paths: list[str]) -> list[bytes]:
 
 
 def _start(options: Options, paths: list[str]) -> int:
+    from dejafind.watch.server import raise_descriptor_limit
+
+    raise_descriptor_limit()  # before indexing, which would be in vain
     home = Home(options.cache_dir)
     roots = _roots(home, paths or ["."])
     if (status := _ask_status()) and (obstacle := _obstacle(status)):

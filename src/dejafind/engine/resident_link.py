@@ -1,5 +1,6 @@
 """What the watcher tells of its trees, and how a process asks it."""
 
+import errno
 import marshal
 import os
 
@@ -54,10 +55,14 @@ def send(connection: "socket", message: "Any", descriptors: list[int]) -> None:
 
 
 def receive(connection: "socket") -> "tuple[Any, list[int]]":
-    from _socket import CMSG_SPACE, MSG_CMSG_CLOEXEC
+    from _socket import CMSG_SPACE, MSG_CMSG_CLOEXEC, MSG_CTRUNC
 
-    data, attached, _, _ = connection.recvmsg(_LONGEST_INLINE, CMSG_SPACE(8), MSG_CMSG_CLOEXEC)
+    data, attached, flags, _ = connection.recvmsg(_LONGEST_INLINE, CMSG_SPACE(8), MSG_CMSG_CLOEXEC)
     descriptors = memoryview(attached[0][2]).cast("i").tolist() if attached else []
+    if flags & MSG_CTRUNC:  # the kernel dropped a descriptor that we had no room for
+        for descriptor in descriptors:
+            os.close(descriptor)
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
     if data == b"\0" and descriptors:
         with open(descriptors.pop(), "rb", 0) as file:
             file.seek(0)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import resource
 import select
 import signal
 import socket
@@ -24,10 +25,20 @@ from dejafind.watch.worker import SIGNALLED, Commands, Worker
 _LONGEST_ADDRESS = 107
 _MOST_INQUIRERS = 64
 _TIDY_AFTER_SECONDS = 0.5
+# Enough for a batch of files being examined, every worker with its client, and all the inquirers.
+_FEWEST_DESCRIPTORS = 256
 
 
 class AlreadyRunning(DejaError):
     """This user has a watcher."""
+
+
+def raise_descriptor_limit() -> None:
+    """Take all the descriptors that we may have, so that a worker has no fewer than its clients."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most < _FEWEST_DESCRIPTORS:
+        raise DejaError(f"the watcher needs {_FEWEST_DESCRIPTORS} open files, but ulimit -n allows {most}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _claim(directory: bytes) -> int:
@@ -61,6 +72,7 @@ def _listen(address: bytes, kind: socket.SocketKind) -> socket.socket:
 
 class Server:
     def __init__(self, commands: Commands, *, ends_with_last_tree: bool) -> None:
+        raise_descriptor_limit()
         self._directory = resident_link.runtime_directory()
         self._lock = _claim(self._directory)
         self._commands = commands
@@ -186,6 +198,7 @@ class Server:
             self._end(worker)
             return False
         worker.client, worker.is_working = client, True
+        worker.has_had_client |= client is not None
         return True
 
     def _hear_from(self, worker: Worker) -> None:
@@ -210,7 +223,8 @@ class Server:
         worker.channel.close()
         if worker.client:
             worker.client.close()
-        if not self._workers:
+        # One that died with no client may have lacked threads or memory, and so would the next, for ever.
+        if worker.has_had_client and not self._workers:
             self._rehearse_soon()
 
     def _take_signals(self) -> None:
@@ -242,7 +256,8 @@ class Server:
         if self._needs_rehearsal and self._trees:
             if all(tree.is_settled for tree in self._trees.values()):
                 pools = {root: tree.pools for root, tree in self._trees.items()}
-                self._needs_rehearsal = not self._employ(None, pools)
+                # Try again later if the workers are busy, but not if none could be started.
+                self._needs_rehearsal = not self._employ(None, pools) and bool(self._workers)
             else:
                 self._rehearse_soon()
         kernel.give_back_memory()
