@@ -17,8 +17,10 @@ static PyObject *index_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 {
     index_object *self = (index_object *)PyType_GenericAlloc(type, 0);
     PyObject *places;
-    bool good = self && PyArg_ParseTuple(arguments, "y*O!|p", &self->pool, &PyList_Type, &places,
-                                         &self->index.whole_seconds) &&
+    const char *whole_seconds = NULL;
+    Py_ssize_t flagged = 0;
+    bool good = self && PyArg_ParseTuple(arguments, "y*O!|y#", &self->pool, &PyList_Type, &places,
+                                         &whole_seconds, &flagged) &&
                 ((self->index.segments = calloc((size_t)PyList_Size(places) + 1, sizeof(segment))) || PyErr_NoMemory());
     for (Py_ssize_t i = 0; good && i < PyList_Size(places); i++) {
         size_t head, head_length, rows, rows_length, size = (size_t)self->pool.len;
@@ -27,6 +29,8 @@ static PyObject *index_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
         if (good && (head > size || head_length > size - head || rows > size || rows_length > size - rows ||
                      !index_add(&self->index, data + head, head_length, data + rows, rows_length)))
             good = PyErr_Format(PyExc_ValueError, "a segment of the index is malformed");
+        if (good)
+            self->index.segments[i].whole_seconds = i < flagged && whole_seconds[i];
     }
     if (!good)
         Py_CLEAR(self);

@@ -137,14 +137,14 @@ bool index_number(content_index *self, const uint8_t *stamps, size_t count, uint
             return false;
         for (const segment *in = self->segments; in < self->segments + self->count; in++)
             for (size_t i = 0; i < in->header.files; i++)
-                *slot_for(self, &in->stamps[i]) = (struct slot){&in->stamps[i], (uint32_t)(in->first_file + i)};
+                if (in->whole_seconds || !is_whole_second(&in->stamps[i]))
+                    *slot_for(self, &in->stamps[i]) = (struct slot){&in->stamps[i], (uint32_t)(in->first_file + i)};
     }
     for (size_t i = 0; i < count; i++) {
         stamp wanted;
         memcpy(&wanted, stamps + i * sizeof wanted, sizeof wanted);
         const struct slot *slot = slot_for(self, &wanted);
-        bool known = slot->stamp && (self->whole_seconds || !is_whole_second(&wanted));
-        numbers[i] = known ? slot->number : (uint32_t)self->files;
+        numbers[i] = slot->stamp ? slot->number : (uint32_t)self->files;
     }
     return true;
 }

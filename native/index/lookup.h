@@ -9,6 +9,7 @@ typedef struct {
     const piece *pieces;
     const uint8_t *weights, *rows;
     size_t first_file, first_piece;
+    bool whole_seconds; /* whether its stamps with a whole-second ctime count */
     uint8_t row_states[ROWS]; /* each row's checksum is checked when it is first needed */
 } segment;
 
@@ -18,7 +19,6 @@ typedef struct {
     struct slot { const stamp *stamp; uint32_t number; } *slots;
     size_t slot_mask;
     bool damaged;
-    int whole_seconds; /* whether a stamp with a whole-second ctime can be known */
 } content_index;
 
 /* Takes the next of the zeroed `segments`. False if the head and the rows do not fit together. */

@@ -7,11 +7,14 @@ import pytest
 from content_searches import FILLER, grep_checked
 from extras import lacking
 from programs import DEJA, run
-from searches import checked
+from searches import checked, store_of
 from trees import NOBODY, make, mount, mount_ext4, settle, with_own_mounts
 
 import dejafind
-from dejafind.contents.guards import Guards
+from dejafind.contents import writing
+from dejafind.engine import indexing
+from dejafind.engine.resident import Resident
+from dejafind.store.home import Home
 from dejafind.tree import freshness
 
 
@@ -28,21 +31,25 @@ def clamp_times(image):
 def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older_pool):
     def scenario():
         images = []
-        for name, entries in (("one", {"first": "hay, hay"}), ("two", {"other": "a needle"})):
+        for name, text in (("first", "1 2\n"), ("other", "2 1\n")):
             mount_ext4(disk := tmp_path / name, "-I 256")
-            make(disk, entries)
+            make(disk, {name: text})
             run(["umount", disk], check=True)
             clamp_times(f"{disk}.img")
             images.append((tmp_path / f"{name}.img").read_bytes())
-        device = run(["losetup", "-f", "--show", tmp_path / "one.img"], check=True).stdout.strip()
+        device = run(["losetup", "-f", "--show", tmp_path / "first.img"], check=True).stdout.strip()
         try:
             mount(device, disk)
             with pytest.MonkeyPatch.context() as patch:
-                if older_pool:  # which holds such stamps
-                    warrant, trusts = freshness.warrant, Guards.trusts
+                if older_pool:  # whose warrants name no mounting
+                    warrant = freshness.warrant
                     patch.setattr(freshness, "warrant", lambda *given: warrant(*given[:4]))
-                    patch.setattr(Guards, "trusts", lambda *given: trusts(*given) or True)
-                assert dejafind.index(disk).added == older_pool
+                    patch.setattr(indexing, "mark_of", lambda _: 0)
+                assert dejafind.index(disk).added == 1
+            assert checked(disk).reused == grep_checked(disk, "zebra").ruled_out == (not older_pool)
+            assert grep_checked(disk, r"[2-9]\s[01]").output == b""
+            kept = Resident()
+            kept.contents(store := kept.store(Home(), bytes(disk)))
             run(["umount", disk], check=True)
             with open(device, "r+b") as file:
                 file.write(images[1])
@@ -50,7 +57,12 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older
         finally:
             run(["losetup", "-d", device])  # takes effect at the unmount
         assert checked(disk).paths == ["other"]
-        assert grep_checked(disk, "needle", "-l").output == b"other\n"
+        assert grep_checked(disk, "2 1", "-l").output == b"other\n"
+        assert kept.contents(store).files == older_pool  # as a watcher's worker would find
+        assert dejafind.index(disk).added == 1
+        store = store_of(disk)
+        assert len(writing.listed(store.pool, store.manifest)) == 1
+        assert grep_checked(disk, r"[2-9]\s[01]", "-l").output == b"other\n"
 
     with_own_mounts(scenario)
 

@@ -26,8 +26,8 @@ from dejafind.tree import freshness
 OLD, NEW = b"old words here\n", b"fresh needle!!\n"
 
 
-@pytest.fixture(params=["as it is", "a new ext4", "overlay"])
-def on_each_file_system(request, tmp_path):
+@pytest.fixture(params=["as it is", "ext4 with 1-second stamps", "overlay"])
+def on_each_file_system(request, tmp_path, monkeypatch):
     """Runs a scenario on a new tree that holds the file `it`."""
 
     def run(scenario):
@@ -38,7 +38,8 @@ def on_each_file_system(request, tmp_path):
             if request.param == "overlay":
                 mount_overlay(tmp_path / "tree", make(tmp_path / "lower", {"from below": OLD}))
             else:
-                mount_ext4(tmp_path / "tree", "-I 256")
+                monkeypatch.setattr(freshness, "SETTLING_NANOSECONDS", 1_050_000_000)
+                mount_coarse_ext4(tmp_path / "tree")
             fill()
 
         fill() if request.param == "as it is" else with_own_mounts(mounted)

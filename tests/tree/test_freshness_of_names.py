@@ -58,7 +58,9 @@ def test_a_change_in_the_same_second_is_seen_on_a_real_coarse_file_system(tmp_pa
         start_of_a_second()
         Found(make(root, {"first": ""}))
         assert checked(make(root, {"second": ""})).paths == ["first", "second"]
-        assert checked(root).counts == {walk.READ_UNTRUSTED: 1}
+        settle()
+        Found(root)
+        assert checked(root).reused == 1
 
     with_own_mounts(scenario)
 

@@ -3,10 +3,13 @@ from typing import Self, final
 
 @final
 class Index:
-    """Segments in a pool, each at (head, its length, rows, their length). See native/index/lookup.h."""
+    """Segments in a pool, each at (head, its length, rows, their length). See native/index/lookup.h.
+
+    `whole_seconds` has a 1 for each segment whose stamps count even if their ctime is a whole second.
+    """
 
     def __new__(
-        cls, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], whole_seconds: bool = ..., /
+        cls, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], whole_seconds: bytes = ..., /
     ) -> Self: ...
     def narrow(self, alive: bytes, literal: bytes, /) -> bytes: ...
     def weigh(self, alive: bytes, unit: int, /) -> bytes: ...

@@ -8,7 +8,7 @@ from itertools import chain
 
 from dejafind import _native
 from dejafind.contents import writers
-from dejafind.contents.segments import Contents, Head, own_warrant, segments_in
+from dejafind.contents.segments import Contents, Head, is_of, own_warrant, segments_in
 from dejafind.contents.sieve import cost_of
 from dejafind.query import STAMP_SIZE
 
@@ -39,6 +39,7 @@ class Files:
     paths: bytearray = field(default_factory=bytearray)
     stamps: bytearray = field(default_factory=bytearray)
     cost: int = 0
+    whole_second_device: int = 0  # of all its files, if their ctimes are whole seconds; else none of them is
 
     def __len__(self) -> int:
         return len(self.stamps) // STAMP_SIZE
@@ -51,11 +52,14 @@ def each(paths: bytes, stamps: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def place(groups: list[Files], path: bytes, stamp: bytes) -> None:
     cost = cost_of(stamp)
-    if not groups or groups[-1].cost + cost > SEGMENT_COST:
-        groups.append(Files())
-    groups[-1].paths += path + b"\0"
-    groups[-1].stamps += stamp
-    groups[-1].cost += cost
+    device, *_, ctime = STAMP.unpack(stamp)
+    kind = 0 if ctime % 10**9 else device
+    group = next((group for group in reversed(groups) if group.whole_second_device == kind), None)
+    if group is None or group.cost + cost > SEGMENT_COST:
+        groups.append(group := Files(whole_second_device=kind))
+    group.paths += path + b"\0"
+    group.stamps += stamp
+    group.cost += cost
 
 
 def build(tree: bytes, files: Files, cancelled: bytearray, takes_leases: bool) -> tuple[list[bytes], bytes]:
@@ -76,12 +80,13 @@ def _weights(pieces: int) -> tuple[bytes, int, float]:
 
 
 def damaged(contents: Contents) -> list[int]:
-    """The names of the segments that fail a checksum or are malformed."""
+    """The names of the segments that fail a checksum, are malformed, or were for an earlier mounting."""
+    warrant = own_warrant()
     store, usable = contents.store, {head.segment.name for head in contents.heads}
     return [
         segment.name
         for segment in segments_in(store.read(store.manifest.segments))
-        if (segment.name not in usable and segment.warrant == own_warrant())
+        if (segment.name not in usable and is_of(warrant, segment))
         or any(store.read(part) is None for part in segment.parts)
     ]
 

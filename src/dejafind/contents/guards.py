@@ -51,7 +51,8 @@ class Guards:
         self._root = root
         self._admitted = admitted
         self._open: dict[int, int] = {}  # a file on each trusted device
-        self._admitted_devices: set[int] = set()
+        # The devices whose whole-second stamps may be stored, each with the mounting that they hold for.
+        self.mountings: dict[int, bytes] = {}
         self.refused: dict[int, str] = {}
 
     def trusts(self, path: bytes, stamp: bytes) -> bool:
@@ -59,7 +60,7 @@ class Guards:
         if inode and device not in self._open and device not in self.refused:
             self._meet(device, path)
         # Another image on the same device, or under the same overlay, can show the same made-up stamp.
-        made_up = ctime % 10**9 == 0 and device not in self._admitted_devices
+        made_up = ctime % 10**9 == 0 and device not in self.mountings
         return bool(inode) and device in self._open and not made_up
 
     def _meet(self, device: int, path: bytes) -> None:
@@ -77,7 +78,9 @@ class Guards:
         else:
             self._open[device] = descriptor
             if freshness.file_system(descriptor) in self._admitted:
-                self._admitted_devices.add(device)
+                self.mountings[device] = b""
+            elif mounting := freshness.mounting_of(device):
+                self.mountings[device] = mounting
 
     def sync(self) -> None:
         """Before reading, this makes the next store through any mapping stamp its file. Before a commit, it

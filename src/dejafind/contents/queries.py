@@ -59,7 +59,7 @@ def recall(contents: Contents, key: bytes) -> int | None:
         record = record[16 + length :]
     digits = []
     for head in contents.heads:
-        bits = bits_by_name.get(head.segment.name, 0) & (1 << head.files) - 1
+        bits = bits_by_name.get(head.query_name, 0) & (1 << head.files) - 1
         digits.append(f"{bits | 1 << head.files:b}"[:0:-1])
     return as_set("".join(digits).encode().translate(_FROM_DIGITS))
 
@@ -70,7 +70,7 @@ def remembering(contents: Contents, key: bytes, barren: int) -> "Callable[[Trans
     for head in contents.heads:
         bits = int(b"0" + digits[head.first_file : head.first_file + head.files][::-1], 2)
         length = (bits.bit_length() + 7) // 8
-        parts += [as_bytes(head.segment.name, 8), as_bytes(length, 8), as_bytes(bits, length)]
+        parts += [as_bytes(head.query_name, 8), as_bytes(length, 8), as_bytes(bits, length)]
 
     def change(transaction: "Transaction", manifest: "Manifest") -> None:
         records = listed(transaction.base, manifest)

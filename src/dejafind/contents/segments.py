@@ -20,6 +20,7 @@ HAS_GRAMS, IS_PLAIN, IS_BINARY, IS_COUNTED, IS_LONG = 1, 2, 4, 8, 16
 
 COUNTS_SIZE = 24
 _UNKNOWN_CREDENTIALS = -1  # equals no stored warrant
+_MARK_BITS = 40
 _HEADER_SIZE = 16
 _PIECE_WORDS = 4  # the file, the start, the column and the lines before
 
@@ -62,6 +63,23 @@ def warrant_of(credentials: bytes) -> int:
     return _native.checksum(credentials)
 
 
+def mark_of(mounting: bytes) -> int:
+    """What is XORed into the warrant of a segment that holds for one mounting of its device alone."""
+    return _native.checksum(mounting) % (1 << _MARK_BITS) | 1 if mounting else 0
+
+
+def is_of(warrant: int, segment: Segment) -> bool:
+    """Whether a segment was stored under this warrant, with or without the mark of a mounting."""
+    return (warrant ^ segment.warrant) >> _MARK_BITS == 0
+
+
+def _current_mark(device: int) -> int:
+    try:
+        return mark_of(freshness.mounting_of(device))
+    except OSError:
+        return 0
+
+
 def own_warrant() -> int:
     """A process that may not read a file must get the error, so it uses only what its like indexed."""
     try:
@@ -73,8 +91,12 @@ def own_warrant() -> int:
 class Head:
     """The files and pieces of an intact segment, with the numbers of the first of each in the whole index."""
 
-    def __init__(self, segment: Segment, data: memoryview, first_file: int, first_piece: int) -> None:
+    def __init__(
+        self, segment: Segment, data: memoryview, first_file: int, first_piece: int, mark: int = 0
+    ) -> None:
         self.segment = segment
+        self.mark = mark
+        self.query_name = segment.name ^ mark  # two images can give equal heads for different text
         self.first_file = first_file
         self.first_piece = first_piece
         self.files, self.pieces = data[:8].cast("I")
@@ -92,24 +114,36 @@ class Contents:
         self.heads: list[Head] = []
         self.files = self.pieces = 0
         self.judgements: dict[object, Judgement] = {}  # of the latest searches, the last one last
+        self._marks: dict[int, int] = {}  # by device
         warrant = own_warrant()
         for segment in segments_in(store.read(store.manifest.segments)):
-            data = store.read(segment.head) if segment.warrant == warrant else None
-            if data is not None and len(data) >= _HEADER_SIZE:
-                self.heads.append(head := Head(segment, data, self.files, self.pieces))
-                self.files += head.files
-                self.pieces += head.pieces
+            data = store.read(segment.head) if is_of(warrant, segment) else None
+            if data is None or len(data) < _HEADER_SIZE:
+                continue
+            if mark := segment.warrant ^ warrant:  # then all its files are on the device of the first
+                device = int.from_bytes(data[_HEADER_SIZE : _HEADER_SIZE + 8], "little")
+                if device not in self._marks:
+                    self._marks[device] = _current_mark(device)
+                if mark != self._marks[device]:
+                    continue
+            self.heads.append(head := Head(segment, data, self.files, self.pieces, mark))
+            self.files += head.files
+            self.pieces += head.pieces
         places = [
             (one.head.offset, one.head.length, one.rows.offset, one.rows.length)
             for one in [head.segment for head in self.heads]
         ]
-        # Only an admitted file system's whole-second stamps count, though an older pool may hold others.
-        whole_seconds = bool(store.home.admitted)
+        # An older pool may hold whole-second stamps without a mark. Only an admitted file system needs none.
+        whole_seconds = bytes([bool(head.mark or store.home.admitted) for head in self.heads])
         try:
             self.index = _native.Index(store.pool.data if store.pool else b"", places, whole_seconds)
         except ValueError:
             self.heads, self.files, self.pieces, self.index = [], 0, 0, _native.Index(b"", [])
         self.kinds = b"".join([head.kinds for head in self.heads])
+
+    def is_current(self) -> bool:
+        """False once a device that a segment depends on has been mounted afresh."""
+        return all(_current_mark(device) == mark for device, mark in self._marks.items())
 
     def having(self, bits: int, lacking: int = 0) -> int:
         """The files with all of `bits` and none of `lacking`."""

@@ -18,7 +18,7 @@ from dejafind import processors
 from dejafind.contents import building, writing
 from dejafind.contents.building import STAMP, Files
 from dejafind.contents.guards import Guards, distrust
-from dejafind.contents.segments import Contents, warrant_of
+from dejafind.contents.segments import Contents, mark_of, warrant_of
 from dejafind.contents.sieve import cost_of
 from dejafind.engine import background, upkeep, waiting
 from dejafind.engine.session import Session, inside
@@ -109,7 +109,8 @@ class _Run:
         for group, (parts, taken) in self._segments():
             if taken:
                 self.guards.sync()
-                self.commit(partial(writing.add, parts=parts, warrant=self.warrant))
+                mark = mark_of(self.guards.mountings.get(group.whole_second_device, b""))
+                self.commit(partial(writing.add, parts=parts, warrant=self.warrant ^ mark))
             self.missed += len(group) - len(taken) // STAMP_SIZE
             self.futile_cost -= cost_of(taken)
             progress(done := done + group.cost, total)

@@ -100,6 +100,8 @@ class Resident:
                 kept.forget(contents)
 
     def contents(self, store: Store) -> Contents:
+        if store in self._contents and not self._contents[store].is_current():
+            self._let_go(store)
         if store not in self._contents:
             contents = Contents(store)
             if not any(store is kept for _, kept in self._stores.values()):

@@ -77,9 +77,9 @@ def warrant(
             kind = file_system(descriptor)
             if os.fstat(descriptor).st_dev != device or not trusts_names(kind, admitted):
                 return 0
-            if whole_second and kind != "overlay" and kind not in admitted:
-                return 0
             mount = _this_mounting(descriptor) if kind == "overlay" else b""
+            if whole_second and not mount and kind not in admitted and not (mount := mounting_of(device)):
+                return 0
             return _native.checksum(credentials() + mount) | 1
         finally:
             os.close(descriptor)
@@ -89,10 +89,30 @@ def warrant(
         return 0
 
 
+def _boot_id() -> bytes:
+    with open("/proc/sys/kernel/random/boot_id", "rb", 0) as file:
+        return file.readall()
+
+
+def mounting_of(device: int) -> bytes:
+    """A value that changes whenever a block device's file system is mounted afresh; empty if there is none.
+
+    ext4 and XFS then make a directory in /sys, whose inode number is not used again before a reboot. Unlike
+    a mount's id, it is the same in every mount namespace.
+    """
+    try:
+        name = os.path.basename(os.readlink(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}"))
+        for kind in ("ext4", "xfs"):
+            if os.access(path := f"/sys/fs/{kind}/{name}", os.F_OK):
+                return _boot_id() + b"%d" % os.stat(path).st_ino
+    except (FileNotFoundError, PermissionError):
+        pass
+    return b""
+
+
 def _this_mounting(descriptor: int) -> bytes:
     """A merged directory shows the stamp of its top layer alone, whatever is mounted under it next time."""
-    with open("/proc/sys/kernel/random/boot_id", "rb", 0) as file:
-        boot = file.readall()
+    boot = _boot_id()
     _, unique = _native.file_system_of(descriptor)
     if unique:
         return boot + b"%d" % unique
