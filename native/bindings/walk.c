@@ -34,8 +34,8 @@ static const scope *scope_from(walk_object *self, PyObject *owner)
     for (Py_ssize_t i = 0; rules && i < count; i++) {
         layer *one = &rules->layers[i];
         rules_object *list;
-        if (!PyArg_Parse(PyTuple_GetItem(layers, i), "(O!y#npi)", rules_type, &list, &one->prefix,
-                         &one->prefix_length, &one->strip, &one->only_skips, &one->note))
+        if (!PyArg_Parse(PyTuple_GetItem(layers, i), "(O!y#npiy#)", rules_type, &list, &one->prefix,
+                         &one->prefix_length, &one->strip, &one->only_skips, &one->note, &one->base, &one->base_length))
             return NULL;
         one->rules = &list->list;
     }

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "visit.h"
@@ -77,7 +78,15 @@ static int skipped_by(visitor *self, const entry *it)
         }
         if (length < it->name_length) /* out of memory, which ends the walk */
             break;
-        const glob_rule *rule = rules_match(one->rules, path, length, it->name_length, it->kind == DT_DIR);
+        size_t name_length = it->name_length;
+        /* As in ripgrep, the base is compared as bytes, not by components, and a bare name keeps it. */
+        if (one->base_length && length > name_length && length >= one->base_length &&
+            !memcmp(path, one->base, one->base_length)) {
+            size_t cut = one->base_length + (length > one->base_length && path[one->base_length] == '/');
+            path += cut, length -= cut;
+            name_length = name_length < length ? name_length : length;
+        }
+        const glob_rule *rule = rules_match(one->rules, path, length, name_length, it->kind == DT_DIR);
         if (rule && !(rule->flags & RULE_KEEPS))
             return one->note;
         if (rule && !one->only_skips)

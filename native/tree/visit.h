@@ -13,6 +13,8 @@ typedef struct {
     size_t prefix_length, strip;
     int only_skips; /* a rule that keeps an entry leaves the decision to the later layers */
     int note;       /* reported for each entry it skips */
+    const char *base; /* taken off a path that starts with it: a directory below the root that the rules start from */
+    size_t base_length;
 } layer;
 
 /* The rules in force in a directory. The first layer with a matching rule decides. */

@@ -26,9 +26,12 @@ def global_excludes(dialect: str, read: "Callable[[bytes], bytes]") -> bytes:
     return config_home() + b"/git/ignore"
 
 
-def local_excludes(directory: bytes, read: "Callable[[bytes], bytes]") -> bytes:
-    """The info/exclude of the repository in `directory`. A linked work tree shares that of its main one."""
-    pointer = read(directory + b".git").partition(b"\n")[0].removesuffix(b"\r")
+def local_excludes(directory: bytes, read: "Callable[[bytes], bytes]", require_git: bool) -> bytes:
+    """The info/exclude of the repository in `directory`.
+
+    A linked work tree shares that of its main one. With --no-require-git, fd and ripgrep do not look there.
+    """
+    pointer = read(directory + b".git").partition(b"\n")[0].removesuffix(b"\r") if require_git else b""
     if not pointer.startswith(b"gitdir: "):
         return directory + b".git/info/exclude"
     private = os.path.join(directory, pointer.removeprefix(b"gitdir: "))

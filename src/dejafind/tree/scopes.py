@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from dejafind.match.ignore import Rule
     from dejafind.query import Filters
 
-    Layer: TypeAlias = tuple[_native.Rules, bytes, int, bool, int]  # see `layer` in native/tree/visit.h
+    # See `layer` in native/tree/visit.h.
+    Layer: TypeAlias = tuple[_native.Rules, bytes, int, bool, int, bytes]
 
 # What the walk notes of an entry that a layer skips.
 BY_GLOB, BY_TYPE, BY_IGNORE_FILE, BY_GIT, HIDDEN = range(-20, -25, -1)
@@ -118,11 +119,11 @@ class Scopes:
             in_repository = True
         files = [(self._kinds[name], directory + name) for name in present if name in self._kinds]
         if b".git" in marks and filters.ignore_exclude and (filters.ignore_parent or not prefix):
-            files.append((_EXCLUDE, git.local_excludes(directory, self._read)))
+            files.append((_EXCLUDE, git.local_excludes(directory, self._read, filters.require_git)))
         for kind, path in files:
             if (kind < _GIT or in_repository) and (rules := self._load(path)):
                 note = BY_IGNORE_FILE if kind < _GIT else BY_GIT
-                by_kind[kind] = ((_native.Rules(rules), prefix, strip, False, note), *by_kind[kind])
+                by_kind[kind] = ((_native.Rules(rules), prefix, strip, False, note, b""), *by_kind[kind])
         unchanged = by_kind == outer.by_kind and in_repository == outer.in_repository
         return outer if unchanged else Scope(by_kind, in_repository)
 
@@ -149,10 +150,10 @@ class Scopes:
         if filters.type_globs:
             # A type rejects before the ignore files speak, but shows a hidden file only if they are silent.
             types = _native.Rules(_type_rules(filters))
-            first += ((types, b"", 0, True, BY_TYPE),)
-            last += ((types, b"", 0, False, BY_TYPE),)
+            first += ((types, b"", 0, True, BY_TYPE, b""),)
+            last += ((types, b"", 0, False, BY_TYPE, b""),)
         if not filters.hidden:
-            last += ((_native.Rules((ignore.HIDDEN,)), b"", 0, False, HIDDEN),)
+            last += ((_native.Rules((ignore.HIDDEN,)), b"", 0, False, HIDDEN, b""),)
         return first, last
 
     def _from_here(
@@ -165,9 +166,11 @@ class Scopes:
         if base is None:
             base = os.getcwdb() if prefix.startswith(b"/") else b""
         base = base.removeprefix(b"./")
-        if base not in (b"", b".") and prefix.startswith(base):
-            prefix = prefix[len(base) :].removeprefix(b"/")
-        return ((_native.Rules(rules), prefix, 0, False, note),)
+        if base in (b"", b"."):
+            base = b""
+        elif prefix.startswith(base):  # every path has the base, so it is taken off once, here
+            prefix, base = prefix[len(base) :].removeprefix(b"/"), b""
+        return ((_native.Rules(rules), prefix, 0, False, note, base),)
 
     def _read(self, path: bytes) -> bytes:
         text = read_regular(self._root, path, self._open_flags)
