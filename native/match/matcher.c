@@ -68,11 +68,12 @@ static match_result confirm(match_state *state, const uint8_t *record, size_t le
     span found;
     if (verdict == DFA_NO_MEMORY)
         return out_of_memory(state);
-    length = searched_length(pattern, record, length);
+    /* The walker stands in for the DFA, so it too sees a carriage return that ends the record. */
     if (verdict == DFA_NONE || (verdict == DFA_UNSURE && !walker_search(state->paths, record, length, 0, 0, &found)))
         return MATCH_NONE;
     if (!pattern->pcre2.code)
         return MATCH_FOUND;
+    length = searched_length(pattern, record, length);
     return backtracker_search(&pattern->pcre2, &state->pcre2, record, length, 0, state->failure);
 }
 

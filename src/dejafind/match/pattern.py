@@ -61,6 +61,7 @@ class Pattern:
 
     def __init__(self, matcher: _native.Matcher, requirement: "Callable[[], Requirement | None]") -> None:
         self.matcher = matcher
+        self._span_matcher = matcher  # finds the matches in a line that `matcher` selected
         self.group_count = 0
         self.group_names: dict[str, int] = {}
         self.can_match_terminator = False

@@ -9,7 +9,7 @@ from dejafind import _native
 from dejafind.errors import PatternError
 from dejafind.match import sets
 from dejafind.match.needs import plan_prefilter
-from dejafind.match.nodes import Around, Backreference, Choice, Concat, Look, Node, OneOf, Text
+from dejafind.match.nodes import Around, Backreference, Choice, Concat, Look, Node, OneOf, Repeat, Text
 from dejafind.match.parser import Parser
 from dejafind.match.pattern import Options, Pattern, compile_strings
 from dejafind.match.program import build_program
@@ -44,13 +44,16 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
         tree = Concat([Look(*before), tree, Look(*after)])
     nodes = tree.walk()
     backtracks = any(isinstance(node, Around | Backreference) for node in nodes)
+    reachable = _reachable(tree)
     if options.refuse_nul and not backtracks:
-        _refuse(nodes, b"\0", "a NUL marks a file as binary unless -a (--text) is given")
-    multiline = options.multiline and (backtracks or any(_meets(node, options.terminator) for node in nodes))
+        _refuse(reachable, b"\0", "a NUL marks a file as binary unless -a (--text) is given")
+    multiline = options.multiline and (
+        backtracks or any(_meets(node, options.terminator) for node in reachable)
+    )
     if not options.multiline:
         breaks = b"\r\n" if options.drops_carriage_return() else options.terminator
         if not backtracks and not options.names:
-            _refuse(nodes, breaks, "a match stays on one line unless -U (--multiline) is given")
+            _refuse(reachable, breaks, "a match stays on one line unless -U (--multiline) is given")
         _leave_out(nodes, breaks)
 
     pattern = None if multiline else _compile_if_text(parser.tree, options)
@@ -61,6 +64,8 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
 
             pcre2 = plan_from_tree(tree, _reads(nodes), parser.group_names)
         pattern = _assemble(tree, pcre2, options, multiline)
+        if not options.crlf and _reanchor_for_spans(nodes):
+            pattern._span_matcher = _assemble(tree, pcre2, options, multiline).matcher
     pattern.group_count, pattern.group_names = parser.group_count, parser.group_names
     if backtracks or parser.used_properties:
         pattern.key = _native.pcre2_version()[0].encode()
@@ -127,6 +132,31 @@ def _compile_if_text(tree: Node, options: Options) -> Pattern | None:
         return None
     caseless = texts[0].caseless
     return compile_strings([text.data for text in texts], options, caseless, caseless and texts[0].unicode)
+
+
+def _reanchor_for_spans(nodes: list[Node]) -> bool:
+    """Lets each ^ and $ under (?R) match after a carriage return that ends a line. False if none changed.
+
+    ripgrep selects a line with its line feed in view, but finds the matches in it with that cut off.
+    """
+    changed = False
+    for node in nodes:
+        if isinstance(node, Look) and node.name.endswith("R"):
+            from dejafind.match.looks import anchor
+
+            _, mask, _ = anchor(node.name[0] == "^", lines=True, crlf=True)
+            changed |= mask != node.mask
+            node.mask = mask
+    return changed
+
+
+def _reachable(tree: Node) -> list[Node]:
+    """The nodes that can take part in a match, which those under {0} cannot."""
+    nodes = [tree]
+    for node in nodes:
+        if not (isinstance(node, Repeat) and node.most == 0):
+            nodes += node.parts
+    return nodes
 
 
 def _reads(nodes: list[Node]) -> int:

@@ -13,7 +13,7 @@ _LABELS = {
     "cp932": "x-sjis windows-31j",
     "cp949": "cseuckr csksc56011987 iso-ir-149 ks_c_5601-1989 ksc_5601 windows-949",
     "big5hkscs": "cn-big5 x-x-big5",
-    "euc_jp": "cseucpkdfmtjapanese x-euc-jp",
+    "euc_jis_2004": "cseucpkdfmtjapanese x-euc-jp",
     "gb18030": "csgb2312 gb_2312 gb_2312-80 x-gbk",
     "iso8859-6": "csiso88596e csiso88596i iso-8859-6-e iso-8859-6-i",
     "iso8859-7": "sun_eu_greek",
@@ -24,7 +24,7 @@ _LABELS = {
     "mac-roman": "csmacintosh mac x-mac-roman",
     "mac-cyrillic": "x-mac-cyrillic x-mac-ukrainian",
 }
-# On the web these names mean a superset.
+# On the web these names mean a superset. Each gets the codec that decodes the most of it alike.
 _WIDER = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
@@ -33,6 +33,8 @@ _WIDER = {
     "tis-620": "cp874",
     "utf-16": "utf-16-le",
     "shift_jis": "cp932",
+    "euc_jp": "euc_jis_2004",
+    "iso2022_jp": "iso2022_jp_ext",
     "euc_kr": "cp949",
     "gb2312": "gb18030",
     "gbk": "gb18030",

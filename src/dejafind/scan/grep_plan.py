@@ -192,7 +192,7 @@ class Plan:
             settings["limit"] = self.limit if options.invert else UNLIMITED
         self.kernel = _native.Grep(
             (self.shown if self.per_file else self.pattern).matcher,
-            self.shown.matcher,
+            self.shown._span_matcher,
             tuple([(pattern.matcher, wanted) for pattern, wanted in conditions]),
             settings,
         )
