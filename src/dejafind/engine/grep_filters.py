@@ -3,6 +3,7 @@
 import os
 
 from dejafind.blocks.inputs import Named, Stream, was_walked
+from dejafind.engine.inputs import is_url
 from dejafind.errors import DejaError
 from dejafind.query import Entries
 
@@ -29,12 +30,16 @@ _DECOMPRESSORS: dict[bytes, str | list[str]] = {
     b".Z": ["gzip", "-d", "-c"],
 }
 _LONGEST_COMPLAINT = 2000
+_LONGEST_NAME = 255
 
 
 def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[bytes]") -> "Iterator[Input]":
     """Replace by streams the files that `globs` pick for `program`, or else the compressed ones."""
     is_picked = _picker(globs) if program else lambda path: path.endswith(tuple(_DECOMPRESSORS))
     for given in inputs:
+        if isinstance(given, Stream) and is_url(given.name) and is_picked(_url_path(given.name)):
+            yield _filtered(given.name, program, given)
+            continue
         if not isinstance(given, Entries) or not (
             program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
         ):
@@ -47,7 +52,7 @@ def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[by
                 continue
             yield _like(given, plain)
             plain = []
-            stream = Stream(path, _opener(path, program))
+            stream = _filtered(path, program)
             stream.walked = was_walked(given)
             yield stream
         yield _like(given, plain)
@@ -81,51 +86,65 @@ def _picker(globs: "Sequence[bytes]") -> "Callable[[bytes], bool]":
     return is_picked
 
 
-def _opener(path: bytes, program: str) -> "Callable[[], Any]":
-    if program:
-        return lambda: _Output([program, path], path)
-    method = _DECOMPRESSORS[path[path.rindex(b".") :]]
-    if isinstance(method, str):
-        return lambda: _Decompressed(method, path)
+def _url_path(url: bytes) -> bytes:
+    """A URL less its query and fragment, so that it ends in the file's suffix. Only HTTP has those."""
+    is_http = url.lower().startswith((b"http://", b"https://"))
+    return url.partition(b"#")[0].partition(b"?")[0] if is_http else url
 
-    def run_or_read() -> "Any":
+
+def _filtered(name: bytes, program: str, url: Stream | None = None) -> Stream:
+    """The stream that stands for the file `name`, or for `url` if that is given."""
+    path = _url_path(name) if url else name
+
+    def open_source() -> "Any":
+        return url.open() if url else open(path, "rb")
+
+    def open_filtered() -> "Any":
+        method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
+        if isinstance(method, str):
+            from dejafind.engine.grep_decompression import Decompressed
+
+            return Decompressed(os.fsdecode(name), method, open_source)
         import shutil
 
-        # Without the program ripgrep searches the file as it is, and says nothing.
-        return _Output(method, path) if shutil.which(method[0]) else open(path, "rb", buffering=0)
+        if not program and not shutil.which(method[0]):
+            # Without the program ripgrep searches the file as it is, and says nothing.
+            return url.open() if url else open(path, "rb", buffering=0)
+        if not url:
+            return _Output([program, path] if program else method, path, name)
+        import tempfile
 
-    return run_or_read
-
-
-class _Decompressed:
-    def __init__(self, module: str, path: bytes) -> None:
-        self._name = os.fsdecode(path)
+        # A program may open its argument, seek in its input or look at the suffix, so it gets a real file.
+        directory = tempfile.TemporaryDirectory(prefix="deja-")
         try:
-            self._file = __import__(module).open(path)
-        except ImportError:
-            raise DejaError(
-                f"{self._name}: cannot decompress: this Python lacks the {module} module"
-            ) from None
+            copy = os.path.join(
+                os.fsencode(directory.name), os.path.basename(path)[-_LONGEST_NAME:] or b"index"
+            )
+            with open_source() as source, open(copy, "xb") as file:
+                shutil.copyfileobj(source, file)
+            return _Output([program, copy] if program else method, copy, name, directory.cleanup)
+        except BaseException:
+            directory.cleanup()
+            raise
 
-    def readinto(self, room: memoryview) -> int:
-        try:
-            got: int = self._file.readinto1(room)  # so that the text before any damage is searched
-        except Exception as error:  # each module has its own, and they share no base
-            raise DejaError(f"{self._name}: cannot decompress: {error}") from None
-        return got
-
-    def close(self) -> None:
-        self._file.close()
+    return Stream(name, open_filtered)
 
 
 class _Output:
     """The output of a command that has a file as its standard input. No shell is involved."""
 
-    def __init__(self, command: "Sequence[str | bytes]", path: bytes) -> None:
+    def __init__(
+        self,
+        command: "Sequence[str | bytes]",
+        path: bytes,
+        name: bytes,
+        clean_up: "Callable[[], None]" = lambda: None,
+    ) -> None:
         import subprocess
         import tempfile
 
-        self._subject = f"{os.fsdecode(path)}: {os.fsdecode(command[0])}"
+        self._subject = f"{os.fsdecode(name)}: {os.fsdecode(command[0])}"
+        self._clean_up = clean_up
         with open(path, "rb") as file:
             self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
             try:
@@ -147,3 +166,4 @@ class _Output:
     def close(self) -> None:
         with self._process, self._complaints:
             self._process.kill()
+        self._clean_up()

@@ -1,0 +1,113 @@
+"""-z and --pre: files of several streams, damaged ones, and URLs."""
+
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from extras import lacking, need
+from faulty_http import serve
+from grep_cases import by_deja, by_ripgrep
+
+COMPRESSORS = {
+    "gz": ["gzip"],
+    "bz2": ["bzip2"],
+    "xz": ["xz"],
+    "lzma": ["xz", "--format=lzma"],
+    "zst": ["zstd"],
+    "lz4": ["lz4"],
+}
+
+
+def compressed(suffix, text):
+    command = COMPRESSORS[suffix]
+    if not shutil.which(command[0]):
+        lacking(command[0])
+    return subprocess.run([*command, "-c"], input=text, capture_output=True, check=True).stdout
+
+
+def layouts(one, two):
+    return {
+        "two streams": one + two,
+        "padding between": one + bytes(4) + two,
+        "long padding between": one + bytes(200_000) + two,
+        "odd padding between": one + bytes(3) + two,
+        "padding at the end": one + bytes(8),
+        "odd padding at the end": one + bytes(5),
+        "junk at the end": one + b"junk, and then some more of it",
+        "one byte of junk": one + b"j",
+        "junk between": one + b"junk" + two,
+        "second stream cut short": one + two[:11],
+        "second stream cut in its magic": one + two[:2],
+        "second stream damaged": one + two[:4] + b"\xff" * 8 + two[12:],
+        "empty file": b"",
+    }
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_what_follows_a_stream_is_treated_as_in_ripgrep(tree, suffix):
+    one, two = compressed(suffix, b"one\n"), compressed(suffix, b"two\n")
+    for layout, packed in layouts(one, two).items():
+        root = tree({f"f.{suffix}": packed})
+        arguments = ["-z", "one|two", f"f.{suffix}"]
+        expected = by_ripgrep(arguments, root, os.devnull)
+        if suffix == "gz" and layout.endswith("padding between"):  # a listed difference
+            assert expected == (2, b"one\n")
+            expected = (0, b"one\ntwo\n")
+        for size in ("1M", "2"):
+            said = bytearray()
+            assert by_deja([f"--block-size={size}", *arguments], root, complaints=said) == expected, layout
+            assert said.count(b"\n") == (expected[0] == 2), layout
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
+def test_streams_that_are_empty_or_longer_than_a_read(tree, like_rg, suffix):
+    text = random.Random(0).randbytes(150_000).hex("\n", 20).encode() + b"\n"
+    tree({f"f.{suffix}": (compressed(suffix, text) + compressed(suffix, b"")) * 2})
+    assert like_rg("-zI", "", ours=["--block-size=50K"]) == (0, text * 2)
+
+
+@pytest.fixture(params=["file", "http"])
+def url_of(request, tmp_path):
+    if request.param == "file":
+        need("fsspec", "fsspec")
+        yield lambda name: f"file://{tmp_path}/{name}"
+    else:
+        with serve(tmp_path) as server:
+            yield lambda name: f"{server.url}/{name}?signature=a.b"
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_a_url_is_decompressed(tree, url_of, suffix):
+    root = tree({f"f.{suffix}": compressed(suffix, b"one\ntwo\n"), "plain": "two\n"})
+    urls = [url_of(f"f.{suffix}"), url_of("plain")]
+    assert by_deja(["-zn", "two", *urls], root) == (0, f"{urls[0]}:2:two\n{urls[1]}:1:two\n".encode())
+    said = bytearray()
+    assert by_deja(["-z", "two", url_of(f"missing.{suffix}")], root, complaints=said) == (2, b"")
+    assert b"missing" in said and said.count(b"\n") == 1
+
+
+def test_a_preprocessor_gets_a_copy_of_a_url(tree, url_of, monkeypatch, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    script = '#!/bin/sh\nbasename "$1"; tr a-z A-Z <"$1"; tr a-z A-Z\n'
+    root = tree({"a.pdf": "foo\n", "b.txt": "foo\n", "shout": script})
+    (root / "shout").chmod(0o755)
+    arguments = ["-I", "--pre-glob=*.pdf", "", url_of("a.pdf"), url_of("b.txt")]
+    assert by_deja(["--pre=./shout", *arguments], root) == (0, b"a.pdf\nFOO\nFOO\nfoo\n")
+    for failing in ("false", "no-such-program"):
+        assert by_deja(["--pre", failing, *arguments], root) == (2, b"foo\n")
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("flags", [["-z"], ["--pre=false"], ["--pre=echo"], ["--pre=cat"]])
+def test_the_password_of_a_filtered_url_is_not_printed(tree, flags):
+    root = tree({"f.xz": "not compressed\n"})
+    with serve(root) as server:
+        said = bytearray()
+        url = f"{server.url}/f.xz".replace("//", "//user:hunter2@")
+        _, output = by_deja([*flags, "-H", "", url], root, complaints=said)
+    assert b"f.xz" in output + said and b"hunter2" not in output + said
