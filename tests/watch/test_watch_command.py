@@ -1,7 +1,9 @@
 """deja watch start, stop, status, run and unit, as installed."""
 
+import fcntl
 import glob
 import os
+import select
 import shutil
 import subprocess
 import tempfile
@@ -12,7 +14,9 @@ from programs import run
 from trees import make
 from watching import until
 
-from dejafind.engine import resident_link
+import dejafind
+from dejafind.engine import background, resident_link
+from dejafind.store.home import Home
 from dejafind.watch import kernel
 
 
@@ -101,6 +105,28 @@ def test_a_low_soft_limit_on_descriptors_is_raised(watch, tmp_path):
     result = in_shell(watch, 'ulimit -Sn 12; "$0" watch start', cwd=tree)
     assert (result.returncode, result.stderr) == (0, "")
     assert "checked by stamp" not in result.stdout
+
+
+def test_no_thread_to_be_had(watch, tmp_path):
+    """No thread's stack fits in the address space."""
+    tree = make(tmp_path / "one", {"file": "text\n"})
+    result = in_shell(watch, 'ulimit -s 4000000 -v 3000000; "$0" watch start', cwd=tree)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert run([watch.launcher, "grep", "text"], cwd=tree).stdout == b"file:text\n"
+
+
+def test_start_says_whom_it_waits_for(watch, tmp_path):
+    tree = make(tmp_path / "one", {"file": "text\n"})
+    dejafind.index(tree)
+    with open(background.lock_path(Home(), bytes(tree))) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with subprocess.Popen([watch.launcher, "watch", "start", tree], stderr=subprocess.PIPE) as start:
+            has_spoken = select.select([start.stderr], [], [], 30)[0]
+            lock.close()
+            told = start.communicate()[1]
+    assert has_spoken
+    assert b"waiting" in told
+    assert start.returncode == 0
 
 
 def test_the_unit_quotes_for_systemd(watch, tmp_path):
