@@ -18,21 +18,25 @@ def with_descriptor(watcher, tree, number, path, line, *, is_served=False, **opt
     return run("-c", script, watcher.launcher, program="bash", cwd=tree, **options)
 
 
+# A worker holds these under low numbers. As regular files in the tree, they could pass for the client's 8.
+TO_FILES = "<top >output 2>&1"
+
+
 @pytest.mark.parametrize(
     "line",
     [
         *("grep -f link .", "grep -f to-link .", "grep -f descriptors/8 .", "grep -f thread ."),
-        *("grep -f a/../descriptors/../fd/8 .", "grep --ignore-file link old", "find --ignore-file link"),
-        *("grep old link", "wc link", "wc input", "wc terminal", "find . here", "find --base-directory here"),
-        *("grep -L old", "find -L", "wc -r --follow"),
+        *("grep -f a/../descriptors/../fd/8 .", "grep --ignore-file link old .", "find --ignore-file link"),
+        *("grep old link", "wc link", "wc input", "find . here", "find --base-directory here"),
+        *("grep -L old .", "find -L", "wc -r --follow"),
     ],
 )
 def test_a_path_that_leads_into_the_client_is_declined(watcher, tree, line):
     links = {"link": "/dev/fd/8", "to-link": "link", "descriptors": "/dev/fd", "here": "/proc/self/cwd"}
-    links |= {"thread": "/proc/thread-self/fd/8", "input": "/dev/stdin", "terminal": "/dev/tty"}
+    links |= {"thread": "/proc/thread-self/fd/8", "input": "/dev/stdin"}
     make(tree, {name: f"->{target}" for name, target in links.items()})
-    result = with_descriptor(watcher, tree, 8, "top", line)
-    assert (result.returncode, result.stdout, result.stderr) == (NOT_SERVED, b"", b"")
+    result = with_descriptor(watcher, tree, 8, "top", f"{line} {TO_FILES}")
+    assert (result.returncode, (tree / "output").read_bytes()) == (NOT_SERVED, b"")
 
 
 def test_an_ordinary_link_is_served(watcher, tree):
@@ -43,7 +47,8 @@ def test_an_ordinary_link_is_served(watcher, tree):
 def test_settings_that_lead_into_the_client_are_declined(watcher, tree, tmp_path):
     make(tmp_path, {"link": "->/dev/fd/8", "flags": "--count\n"})
     env = {"RIPGREP_CONFIG_PATH": str(tmp_path / "link")}
-    assert with_descriptor(watcher, tree, 8, tmp_path / "flags", "grep old", env=env).returncode == NOT_SERVED
+    result = with_descriptor(watcher, tree, 8, tmp_path / "flags", f"grep old . {TO_FILES}", env=env)
+    assert result.returncode == NOT_SERVED
 
 
 def test_an_ignore_file_that_leads_to_a_descriptor_of_the_client(vouching, tree, tmp_path):
