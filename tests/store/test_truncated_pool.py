@@ -8,6 +8,7 @@ import pytest
 from programs import DEJA, deja
 from searches import store_of
 from trees import make
+from watching import Watcher
 
 import dejafind
 from dejafind.engine import upkeep
@@ -34,6 +35,27 @@ def test_the_search_ends_with_one_line(tree, tmp_path, command, size):
     assert search.returncode == 2, told
     assert (told.count(b"\n"), b"was cut short while in use" in told) == (1, True)
     assert deja(*command, tree).stdout == deja(*command, "--no-cache", tree).stdout
+
+
+_TRUNCATE_ONCE_OPEN = """
+import os
+from dejafind.store.store import Store
+def tables(store, real=Store.tables):
+    if os.environ.get("TRUNCATE"):
+        os.truncate(store.path, 0)
+    return real(store)
+Store.tables = tables
+"""
+
+
+def test_a_watcher_adds_no_second_line(tree):
+    dejafind.index(tree)
+    with Watcher(_TRUNCATE_ONCE_OPEN) as watcher:
+        watcher.watch(tree)
+        result = watcher.deja("find", "--size", "+1b", cwd=tree, env={"TRUNCATE": "1"})
+        assert (result.returncode, result.stderr.count(b"\n")) == (2, 1), result.stderr
+        assert b"was cut short while in use" in result.stderr
+        assert watcher.deja("grep", "-c", "hay", cwd=tree).stdout.count(b"\n") == 200
 
 
 def test_a_compaction_is_not_taken_for_it(tree):

@@ -20,7 +20,7 @@ from dejafind.store.home import within
 from dejafind.watch import kernel, peer
 from dejafind.watch.mounts import Mounts
 from dejafind.watch.tree import NEVER, Tree
-from dejafind.watch.worker import SIGNALLED, Commands, Worker
+from dejafind.watch.worker import EXITED, SIGNALLED, Commands, Worker
 
 _LONGEST_ADDRESS = 107
 _MOST_INQUIRERS = 64
@@ -68,6 +68,10 @@ def _listen(address: bytes, kind: socket.SocketKind) -> socket.socket:
     listener.listen(128)
     listener.setblocking(False)
     return listener
+
+
+# How a command may end its worker on purpose: wc dies of SIGPIPE, and a truncated pool exits with 2.
+_CHOSEN_ENDS = {-signal.SIGPIPE: SIGNALLED + bytes([signal.SIGPIPE]), 2: EXITED + b"\2"}
 
 
 class Server:
@@ -235,9 +239,9 @@ class Server:
 
     def _bury(self, process: int, status: int) -> None:
         for worker in [worker for worker in self._workers if worker.process == process]:
-            if worker.client and os.waitstatus_to_exitcode(status) == -signal.SIGPIPE:  # as wc chooses to end
+            if worker.client and (verdict := _CHOSEN_ENDS.get(os.waitstatus_to_exitcode(status))):
                 with suppress(OSError):
-                    worker.client.send(SIGNALLED + bytes([signal.SIGPIPE]), socket.MSG_DONTWAIT)
+                    worker.client.send(verdict, socket.MSG_DONTWAIT)
             self._forget(worker)
         for tree in self._trees.values():
             if tree.indexer == process:
