@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from grep_excuses import Case, excuses_for
 from programs import peer, run
 
 from dejafind.cli import console, main
@@ -105,42 +106,22 @@ def by_deja(arguments, root, stdin=os.devnull, complaints=None):
     return status, without_times(bytes(written[1]))
 
 
-def difference(seed, root):
-    """None, or what the two printed."""
+def results(arguments, root, stdin):
+    """Our status and output, and those of rg."""
+    return by_deja(["--no-cache", *arguments], root, stdin), by_ripgrep(arguments, root, stdin)
+
+
+def difference(seed, root, excused=None):
+    """None, or what the two printed. The Counter `excused` counts the excuses that were needed."""
     arguments, stdin = random_case(seed, root)
-    ours, theirs = by_deja(["--no-cache", *arguments], root, stdin), by_ripgrep(arguments, root, stdin)
-    flags = set(arguments)
-    if flags & {"-m1", "-m2"} and flags & {"-A1", "-A2", "-C1", "-C2", "--stop-on-nonmatch"}:
-        searched = rb'\d+ bytes searched|"bytes_searched":\d+'  # a listed difference
-        ours, theirs = ((status, re.sub(searched, b"", output)) for status, output in (ours, theirs))
-    return None if ours == theirs or is_explained(arguments, root, theirs) else (arguments, ours, theirs)
-
-
-def is_explained(arguments, root, theirs):
-    """Whether the case meets one of the differences that docs/grep.md lists."""
-    flags = set(arguments)
-    texts = b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
-    has_limit = flags & {"-m1", "-m2", "--stop-on-nonmatch"}
-    replaces = any(flag.startswith(("-r", "--replace")) for flag in flags)
-    return (
-        theirs[0] == 101  # it panicked
-        or (b"\0" in texts and flags & {"-B1", "-B3", "-C1", "-C2", "--passthru"} and "--json" not in flags)
-        or (
-            "-v" in flags
-            and has_limit
-            and flags & {"-U", "--stop-on-nonmatch", "--json", "--stats", "--passthru"}
-        )
-        or ("-v" in flags and has_limit and flags & {"-A1", "-A2", "-C1", "-C2"})
-        or ("-U" in flags and flags & {"-m1", "-m2"} and flags & {"-A1", "-A2", "-C1", "-C2"})
-        or {"--null-data", "--json", "^"} <= flags
-        or ({"--crlf", "^$"} <= flags and flags & {"--passthru", "--stop-on-nonmatch"})
-        or {"--crlf", "-P", r"\s+"} <= flags
-        or ({"-v", "--stats"} <= flags and b"\0" in texts)
-        or ("--path-separator=|" in flags and any(flag.startswith("--hyperlink") for flag in flags))
-        or ({"-U", "--vimgrep"} <= flags and flags & {"-M8", "-M12"})
-        or ("-U" in flags and replaces and (has_limit or "--replace=" in flags))
-        or ("-P" in flags and "\u0301".encode() in texts)  # whether \w takes marks depends on PCRE2's version
-    )
+    case = Case(arguments, root, lambda arguments: results(arguments, root, stdin))
+    printed = case.ours, case.theirs
+    needed = excuses_for(case)
+    if needed is None:
+        return arguments, *printed
+    if excused is not None:
+        excused.update(needed)
+    return None
 
 
 if __name__ == "__main__":
@@ -148,9 +129,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
         for seed in range(first, first + count):
             if found := difference(seed, Path(directory)):
-                arguments, *results = found
-                pairs = zip(*(output for _, output in results), strict=False)
+                arguments, *printed = found
+                pairs = zip(*(output for _, output in printed), strict=False)
                 at = max(sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)) - 50, 0)
                 print(
-                    seed, arguments, *(f"\n  {status} {output[at : at + 130]}" for status, output in results)
+                    seed, arguments, *(f"\n  {status} {output[at : at + 130]}" for status, output in printed)
                 )

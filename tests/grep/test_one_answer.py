@@ -2,9 +2,12 @@
 
 import itertools
 import random
+from collections import Counter
 
+import grep_cases
 import pytest
 from grep_cases import by_deja, difference, random_case
+from grep_excuses import EXCUSES, pcre2_leaves_marks_out_of_words
 
 from dejafind.cli.grep_text import TextFormat
 from dejafind.scan.grep_plan import WRITES_RECORDS
@@ -14,10 +17,47 @@ pytestmark = pytest.mark.kernels
 IO_MODES = ["read", "blocked", "mmap", "auto"]
 
 
-@pytest.mark.parametrize("first", range(0, 600, 150))
-def test_bytes_and_status_are_those_of_ripgrep(tmp_path, first):
+# A seed that needs each excuse. Most excuses are too rare to come up in the first 600.
+NEEDED_BY = {
+    "panic": 977,
+    "marks_in_pcre2": 1076,
+    "binary_file_with_context_before": 629,
+    "bare_line_feed_under_crlf": 5782,
+    "pcre2_start_of_an_empty_line": 3944,
+    "links_with_a_path_separator": 2206,
+    "bytes_searched_up_to_a_limit": 1193,
+    "totals_of_an_inverted_search": 15413,
+    "line_start_inside_a_record": 10289,
+    "inverted_search_past_a_limit": 675,
+    "multiline_match_in_the_last_context": 22549,
+    "multiline_replacement_past_a_limit": 40243,
+    "long_multiline_match_for_vim": 13318,
+}
+
+
+@pytest.mark.parametrize(
+    ("first", "counts"), [(0, {}), (150, {}), (300, {}), (450, {"inverted_search_past_a_limit": 1})]
+)
+def test_bytes_and_status_are_those_of_ripgrep(tmp_path, first, counts):
+    excused = Counter()
     for seed in range(first, first + 150):
-        assert difference(seed, tmp_path) is None, seed
+        assert difference(seed, tmp_path, excused) is None, seed
+    assert excused == counts
+
+
+@pytest.mark.parametrize("name", [excuse.__name__ for excuse in EXCUSES])
+def test_an_excuse_is_still_needed_and_hides_no_other_fault(tmp_path, monkeypatch, name):
+    seed, excused = NEEDED_BY[name], Counter()
+    assert difference(seed, tmp_path, excused) is None
+    assert excused == (
+        {} if name == "marks_in_pcre2" and not pcre2_leaves_marks_out_of_words() else {name: 1}
+    )
+    for fault in (
+        lambda status, output: (status ^ 1, output),
+        lambda status, output: (status, output + b"x\n"),
+    ):
+        monkeypatch.setattr(grep_cases, "by_deja", lambda *given, fault=fault: fault(*by_deja(*given)))
+        assert difference(seed, tmp_path) is not None
 
 
 def test_block_size_io_and_threads_change_nothing(tmp_path):
