@@ -45,8 +45,8 @@ def write(extension, outputs):
     sys.dont_write_bytecode = True  # or it would be installed with the source
     sys.path.insert(0, str(SOURCE))
     sys.meta_path.insert(0, BuildImports(Path(extension).absolute()))
-    from dejafind.cli.generate import render
     from dejafind.cli.main import DEJA, command_module
+    from dejafind.flags.generate import render
 
     for output in map(Path, outputs):
         name = output.stem.partition("-")[2]

@@ -1,4 +1,4 @@
-/* The launcher's side of the talk with a watcher; dejafind/watch/worker.py has the other.
+/* The launcher's side of the talk with a watcher; dejafind/server/worker.py has the other.
  *
  *   worker:   a greeting, with its process id
  *   launcher: a length; the script, our name, the count of arguments, those, and the environment, each ending
@@ -33,7 +33,7 @@ enum { DECLINED = 'D', EXITED = 'E', SIGNALLED = 'S' };
 static int connection;
 static pid_t worker;
 
-/* The address is that of dejafind/engine/resident_link.py. */
+/* The address is that of dejafind/engine/watcher_link.py. */
 static bool connect_to_watcher(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

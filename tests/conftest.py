@@ -8,6 +8,7 @@ import traceback
 import pytest
 from extras import PEER, may_skip
 from hypothesis import HealthCheck, settings
+from installed import install_shims
 
 from dejafind import _native
 
@@ -93,3 +94,8 @@ def simd(request):
 def quick_settling(monkeypatch):
     """In this process, trust a stamp after 20 ms: still longer than a tick of any kernel's clock."""
     monkeypatch.setattr("dejafind.tree.freshness.SETTLING_NANOSECONDS", 20_000_000)
+
+
+@pytest.fixture(scope="session")
+def shims(tmp_path_factory):
+    return install_shims(tmp_path_factory.mktemp("prefix"))

@@ -47,7 +47,7 @@ static inline character decode(const uint8_t *text, size_t length, size_t at)
     return code < least[width] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? invalid : (character){code, width};
 }
 
-/* As in match/looks.py, which turns each assertion into a mask with one bit for each pair of these. */
+/* As in match/assertions.py, which turns each assertion into a mask with one bit for each pair of these. */
 typedef enum { EDGE, LINE_FEED, CARRIAGE_RETURN, ASCII_WORD, WIDE_WORD, OTHER, INVALID, KINDS } kind;
 
 typedef struct {

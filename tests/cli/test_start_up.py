@@ -49,7 +49,7 @@ def check(tmp_path, tree):
 
     def check_imports(line):
         modules = imported(script, *line.split(), cwd=tree) - bare
-        assert f"dejafind.cli.{line.split()[0]}" in modules
+        assert "dejafind.dialects." + {"find": "fd", "grep": "rg", "wc": "wc"}[line.split()[0]] in modules
         assert {name for name in modules if not name.startswith("dejafind")} - ALLOWED == set()
         return run([script.with_name("deja"), *line.split(), "--explain"], cwd=tree, text=True).stderr
 

@@ -12,7 +12,7 @@ from programs import deja
 
 import dejafind
 from dejafind.cluster import find, link
-from dejafind.watch import kernel
+from dejafind.system import kernel
 
 
 def test_workers_and_then_the_scheduler_are_killed(start_cluster, tmp_path, monkeypatch):

@@ -117,7 +117,7 @@ def test_find_from_below_the_path(like_local, names):
 
 def test_a_subtree_with_too_much_output_is_opened(names, monkeypatch):
     from dejafind.cluster import find
-    from dejafind.cluster.memory import WorkerSession
+    from dejafind.cluster.worker_cache import WorkerSession
     from dejafind.query import Filters, Selection
     from dejafind.tree.walk import Walk
 

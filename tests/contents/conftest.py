@@ -4,4 +4,4 @@ import pytest
 @pytest.fixture(autouse=True)
 def eager(monkeypatch, quick_settling):
     """Remember every query, however little it read."""
-    monkeypatch.setattr("dejafind.contents.sieve.WORTH_SAVING", 1)
+    monkeypatch.setattr("dejafind.contents.index_filter.WORTH_SAVING", 1)

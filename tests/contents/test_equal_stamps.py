@@ -11,10 +11,9 @@ from searches import checked, store_of
 from trees import NOBODY, make, mount, mount_ext4, settle, with_own_mounts
 
 import dejafind
-from dejafind.contents import writing
-from dejafind.engine import indexing
-from dejafind.engine.resident import Resident
-from dejafind.store.home import Home
+from dejafind.contents import indexing, writing
+from dejafind.engine.warm_cache import Resident
+from dejafind.store.cache_directory import Home
 from dejafind.tree import freshness
 
 

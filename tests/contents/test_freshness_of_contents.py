@@ -20,7 +20,7 @@ from trees import (
 
 import dejafind
 from dejafind import _native
-from dejafind.contents import building, sieve, writing
+from dejafind.contents import building, index_filter, writing
 from dejafind.tree import freshness
 
 OLD, NEW = b"old words here\n", b"fresh needle!!\n"
@@ -139,14 +139,14 @@ def test_a_file_that_changes_between_its_stamp_and_its_read_is_not_indexed(tmp_p
 def test_a_query_is_not_remembered_of_a_directory_that_was_swapped_away_and_back(tmp_path, monkeypatch):
     tree = make(tmp_path, {"a/it": "1 2 3\n", "b/it": "x y z\n"} | FILLER)
     dejafind.index(tree)
-    sift = sieve.Sieve.sift
+    sift = index_filter.Sieve.sift
 
     def swap():
         for old, new in ("ac", "ba", "cb"):
             os.rename(tree / old, tree / new)
 
     with monkeypatch.context() as patch:
-        patch.setattr(sieve.Sieve, "sift", lambda *arguments: (swap(), sift(*arguments))[1])
+        patch.setattr(index_filter.Sieve, "sift", lambda *arguments: (swap(), sift(*arguments))[1])
         for _ in dejafind.grep(r"\d\s\d\s\d", tree):
             swap()
     assert grep_checked(tree, r"\d\s\d\s\d", "-l").output == b"a/it\n"

@@ -12,7 +12,7 @@ import dejafind
 from dejafind import _native
 from dejafind.contents import building, queries
 from dejafind.contents.segments import Contents
-from dejafind.engine.upkeep import compact
+from dejafind.contents.upkeep import compact
 
 pytestmark = pytest.mark.kernels
 
@@ -163,7 +163,7 @@ def test_indexing_one_subtree_keeps_the_others(tmp_path):
 
 
 def test_a_pool_at_its_cap_makes_room_from_what_is_outdated(tmp_path, monkeypatch):
-    monkeypatch.setattr("dejafind.store.home.Home.cap", 160_000)
+    monkeypatch.setattr("dejafind.store.cache_directory.Home.cap", 160_000)
     for _ in range(3):
         assert dejafind.index(make(tmp_path, FILLER)).added == len(FILLER)
 

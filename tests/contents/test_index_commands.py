@@ -15,7 +15,7 @@ from trees import make
 
 import dejafind
 from dejafind.contents.segments import Contents
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 
 AUTO = {"DEJA_AUTO_INDEX": "1"}
 

@@ -18,11 +18,10 @@ from trees import NOBODY, drop_root_powers, in_child, make, mount_ext4, with_own
 
 import dejafind
 from dejafind import _native
-from dejafind.contents import building
+from dejafind.contents import background, building
 from dejafind.contents.segments import Contents
-from dejafind.engine import background
 from dejafind.query import Filters
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 
 
 @pytest.fixture(scope="module")

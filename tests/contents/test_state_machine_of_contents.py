@@ -15,7 +15,7 @@ from trees import make
 import dejafind
 from dejafind import _native
 from dejafind.contents import building
-from dejafind.engine.upkeep import compact
+from dejafind.contents.upkeep import compact
 
 WORDS = ["alpha", "ALPHA", "beta_gamma", "delta", "пример", "\u212aey", "x1", " ", " ", "\n", "\n", "\r\n"]
 names = st.sampled_from(["a/one", "a/two", "b/one", "three"])

@@ -11,7 +11,7 @@ from trees import drop_root_powers, in_child, make, mount, settle, with_own_moun
 
 from dejafind import _native, pool
 from dejafind.query import Filters, Selection
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 from dejafind.tree import catalog, walk
 
 pytestmark = pytest.mark.usefixtures("quick_settling")

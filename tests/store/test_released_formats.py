@@ -15,7 +15,7 @@ from dejafind import _native
 from dejafind.contents import queries, segments
 from dejafind.contents.counts import KnownCounts
 from dejafind.scan import wc
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 from dejafind.store.store import Store
 from dejafind.tree import catalog
 

@@ -11,7 +11,7 @@ from trees import make
 from watching import Watcher
 
 import dejafind
-from dejafind.engine import upkeep
+from dejafind.contents import upkeep
 
 
 @pytest.fixture(scope="module")

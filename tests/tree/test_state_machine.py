@@ -14,7 +14,7 @@ from searches import checked, store_of
 from trees import make
 
 from dejafind import _native
-from dejafind.engine.upkeep import compact
+from dejafind.contents.upkeep import compact
 from dejafind.tree import freshness
 
 pytestmark = pytest.mark.kernels

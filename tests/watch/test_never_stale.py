@@ -25,9 +25,9 @@ from trees import (
 from watching import Watcher, needs_events, until
 
 import dejafind
-from dejafind.engine import resident
+from dejafind.engine import warm_cache
 from dejafind.engine.session import Session
-from dejafind.watch import kernel
+from dejafind.system import kernel
 
 NEW = b"new text\n"
 SET_SECUREBITS = 28
@@ -385,7 +385,7 @@ def test_the_index_is_kept_current(tree):
 def test_python_is_spared_the_stats_too(vouching, tree, monkeypatch):
     statted, save = [], Session.save
     monkeypatch.setattr(Session, "save", lambda self: (statted.append(self.notes[-1]), save(self)))
-    monkeypatch.setattr(resident, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(warm_cache, "_PATIENCE_SECONDS", 60)
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(vouching.home))
     assert list(dejafind.grep("new text", tree)) == []
     (tree / "top").write_bytes(NEW)

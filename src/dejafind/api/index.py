@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 
 from dejafind.api.arguments import Path, check_whole_numbers
-from dejafind.engine import indexing
-from dejafind.engine.indexing import Indexed
+from dejafind.contents import indexing
+from dejafind.contents.indexing import Indexed
 from dejafind.engine.session import Session
 from dejafind.query import CacheOptions, Filters
 

@@ -16,7 +16,7 @@ from dejafind.bench.find import settle
 from dejafind.bench.runner import Bench
 from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 from dejafind.store.store import Store
 
 SELECTIVE = [shlex.split(words) for words in grep.SELECTIVE]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from dejafind import processors
 from dejafind.bench.contenders import Call
 from dejafind.bench.corpus import evict, joined_file, reload
 from dejafind.bench.results import position
@@ -22,6 +21,7 @@ from dejafind.engine.wc import Counting, count
 from dejafind.errors import UsageError
 from dejafind.scan.grep_plan import Format
 from dejafind.scan.wc import BYTES, LINES, WORDS
+from dejafind.system import processors
 
 Work = Callable[[Path, ReadOptions], object]
 

@@ -4,8 +4,9 @@ import os
 import platform
 from pathlib import Path
 
-from dejafind import __version__, _native, processors
+from dejafind import __version__, _native
 from dejafind.bench.results import amount
+from dejafind.system import processors
 
 
 def describe() -> dict[str, str]:

@@ -22,7 +22,7 @@ from dejafind.bench.grep import SELECTIVE
 from dejafind.bench.runner import Bench, in_any_order
 from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 from dejafind.store.store import Store
 
 _THOUSAND_FILES = 17 << 20

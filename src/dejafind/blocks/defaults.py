@@ -1,6 +1,6 @@
 """The sizes that the pipeline uses unless it is told otherwise."""
 
-from dejafind import processors
+from dejafind.system import processors
 
 # Each block costs some Python under the GIL, so small blocks are slow; past 4 MiB they fall out of the cache.
 # Many threads at 2 MiB could hold over 100 MB of output. See docs/io.md.

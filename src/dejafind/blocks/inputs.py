@@ -29,7 +29,7 @@ class ReadOptions:
     threads = 0  # one for each core
     buffers: "Buffers | None" = None  # for many short runs to share, since new memory costs page faults
 
-    # Where tasks run, if not on this process's threads: see cli/places.py.
+    # Where tasks run, if not on this process's threads: see dialects/places.py.
     scheduler: str | None = None
     device = "cpu"
 

@@ -7,11 +7,11 @@ A task runs on any thread and should do its work in C, without the GIL. It is gi
 many whole files, or one piece of something larger. This package knows no grep and no pool.
 """
 
-from dejafind import processors
 from dejafind.blocks import defaults
 from dejafind.blocks.jobs import Files, Job, Reading
 from dejafind.blocks.threads import Threads
 from dejafind.query import Entries
+from dejafind.system import processors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

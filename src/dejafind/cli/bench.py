@@ -21,9 +21,9 @@ from dejafind.bench.corpus import build_tree
 from dejafind.bench.results import Results
 from dejafind.bench.runner import Bench
 from dejafind.cli import console
-from dejafind.cli.flags import Command, Flag, appends, sets, stores, whole_number
-from dejafind.cli.parser import parse, suggestion
 from dejafind.errors import DejaError, UsageError
+from dejafind.flags.parser import parse, suggestion
+from dejafind.flags.table import Command, Flag, appends, sets, stores, whole_number
 
 
 class Options:

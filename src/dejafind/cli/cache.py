@@ -5,12 +5,12 @@ import time
 
 from dejafind.bench.results import amount
 from dejafind.cli import console
-from dejafind.cli.flags import CACHE_FLAGS, Command
-from dejafind.cli.parser import parse, suggestion
-from dejafind.engine.survey import Survey, survey
+from dejafind.contents.survey import Survey, survey
 from dejafind.errors import UsageError
+from dejafind.flags.parser import parse, suggestion
+from dejafind.flags.table import CACHE_FLAGS, Command
 from dejafind.query import CacheOptions
-from dejafind.store.home import Home, remove_pool, within
+from dejafind.store.cache_directory import Home, remove_pool, within
 
 CACHE_DIR_FLAG = next(flag for flag in CACHE_FLAGS if "--cache-dir" in flag.names)
 

@@ -4,16 +4,17 @@ import os
 import platform
 import tempfile
 
-from dejafind import __version__, _native, pool, processors
+from dejafind import __version__, _native, pool
 from dejafind.bench.results import amount
 from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
-from dejafind.cli.flags import Command
-from dejafind.cli.parser import parse
 from dejafind.contents.guards import distrust
+from dejafind.flags.parser import parse
+from dejafind.flags.table import Command
 from dejafind.query import CacheOptions
-from dejafind.store.file_systems import ADMISSIBLE
-from dejafind.store.home import Home, settings_path
+from dejafind.store.cache_directory import Home, settings_path
+from dejafind.system import processors
+from dejafind.system.file_systems import ADMISSIBLE
 from dejafind.tree import freshness
 
 COMMAND = Command(

@@ -6,11 +6,12 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from dejafind import __version__
-from dejafind.cli import console, outline
-from dejafind.cli.flags import Command, Flag
+from dejafind.cli import console
 from dejafind.cli.main import DEJA, command_module
-from dejafind.cli.parser import parse, suggestion
 from dejafind.errors import UsageError
+from dejafind.flags import outline
+from dejafind.flags.parser import parse, suggestion
+from dejafind.flags.table import Command, Flag
 
 COMMAND = Command(
     "help",

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dejafind.bench.results import amount
 from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
-from dejafind.cli.flags import Command, Flag, sets, stores, whole_number
-from dejafind.cli.parser import parse
-from dejafind.engine.background import adopt_job
-from dejafind.engine.indexing import Progress, index
+from dejafind.contents.background import adopt_job
+from dejafind.contents.indexing import Progress, index
 from dejafind.engine.session import Session
 from dejafind.errors import UsageError
+from dejafind.flags.parser import parse
+from dejafind.flags.table import Command, Flag, sets, stores, whole_number
 from dejafind.query import CacheOptions, Filters
 
 

@@ -7,9 +7,9 @@ import sys
 
 from dejafind import _native
 from dejafind.cli import console, process
-from dejafind.cli.flags import Command
-from dejafind.cli.parser import InfoWanted, parse, suggestion
 from dejafind.errors import DejaError, PoolTruncated, UsageError
+from dejafind.flags.parser import InfoWanted, parse, suggestion
+from dejafind.flags.table import Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -143,7 +143,8 @@ def command_module(name: str) -> "ModuleType":
     if name not in names:
         meant = SHIMS[name][0] if name in SHIMS else name
         raise UsageError(f"unknown command {name!r}{suggestion(meant, names)}")
-    return __import__(f"dejafind.cli.{name}", fromlist=["run"])
+    dialect = {"find": "fd", "grep": "rg", "wc": "wc"}.get(name)
+    return __import__(f"dejafind.dialects.{dialect}" if dialect else f"dejafind.cli.{name}", fromlist=["run"])
 
 
 def _die_of(number: int) -> int:

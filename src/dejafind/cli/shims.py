@@ -8,10 +8,10 @@ import sysconfig
 from pathlib import Path
 
 from dejafind.cli import console
-from dejafind.cli.flags import Command, Flag, sets
 from dejafind.cli.main import SHIMS
-from dejafind.cli.parser import parse
 from dejafind.errors import DejaError, UsageError
+from dejafind.flags.parser import parse
+from dejafind.flags.table import Command, Flag, sets
 
 
 class Options:

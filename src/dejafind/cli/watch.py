@@ -6,15 +6,16 @@ import subprocess
 import time
 from typing import Any
 
-from dejafind.cli import console, index, watch_commands
+from dejafind.cli import console, index
 from dejafind.cli.cache import CACHE_DIR_FLAG
-from dejafind.cli.flags import Command, Flag, sets
-from dejafind.cli.parser import parse, suggestion
-from dejafind.engine import resident_link
-from dejafind.engine.background import own_command
+from dejafind.contents.background import own_command
+from dejafind.engine import watcher_link
 from dejafind.errors import DejaError, UsageError, is_shortage
+from dejafind.flags.parser import parse, suggestion
+from dejafind.flags.table import Command, Flag, sets
 from dejafind.query import CacheOptions
-from dejafind.store.home import Home, within
+from dejafind.server import commands
+from dejafind.store.cache_directory import Home, within
 
 Status = dict[str, Any]
 
@@ -74,7 +75,7 @@ def run(arguments: list[str]) -> int:
 def _ask(question: str, *details: object) -> Status | None:
     """None if no watcher runs."""
     try:
-        status: Status = resident_link.ask(question, *details, patience=_PATIENCE_SECONDS)
+        status: Status = watcher_link.ask(question, *details, patience=_PATIENCE_SECONDS)
     except TimeoutError:
         raise DejaError(f"the watcher did not answer within {_PATIENCE_SECONDS} seconds") from None
     except OSError as error:
@@ -85,7 +86,7 @@ def _ask(question: str, *details: object) -> Status | None:
 
 
 def _ask_status() -> Status | None:
-    return _ask("status", watch_commands.own_script())
+    return _ask("status", commands.own_script())
 
 
 def _obstacle(status: Status) -> str:
@@ -105,7 +106,7 @@ def _roots(home: Home, paths: list[str]) -> list[bytes]:
 
 
 def _start(options: Options, paths: list[str]) -> int:
-    from dejafind.watch.server import raise_descriptor_limit
+    from dejafind.server.daemon import raise_descriptor_limit
 
     raise_descriptor_limit()  # before indexing, which would be in vain
     home = Home(options.cache_dir)
@@ -158,11 +159,11 @@ def _spawn() -> None:
 
 
 def _serve(options: Options, paths: list[str]) -> int:
-    from dejafind.watch.server import Server
+    from dejafind.server.daemon import Server
 
     home = Home(options.cache_dir)
     roots = _roots(home, paths)
-    server = Server(watch_commands.commands(), ends_with_last_tree=options.is_detached)
+    server = Server(commands.commands(), ends_with_last_tree=options.is_detached)
     for root in roots:
         server.add(root, home.directory, is_indexed=False)
     if options.is_detached:
@@ -233,7 +234,7 @@ def _describe(tree: Status) -> str:
 
 def _unit(options: Options, paths: list[str]) -> int:
     roots = _roots(Home(options.cache_dir), paths)
-    launcher = os.fsdecode(watch_commands.own_script()).removesuffix("find")
+    launcher = os.fsdecode(commands.own_script()).removesuffix("find")
     words = [*([launcher] if os.path.exists(launcher) else own_command()), "watch", "run"]
     if chosen := options.cache_dir or os.environb.get(b"DEJA_CACHE_DIR"):
         words.append(f"--cache-dir={os.fsdecode(os.path.abspath(chosen))}")

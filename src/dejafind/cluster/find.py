@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 from dejafind.cluster import shares
 from dejafind.cluster.helper import Job
 from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.memory import RootedSession
+from dejafind.cluster.worker_cache import RootedSession
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError

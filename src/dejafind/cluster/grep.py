@@ -14,8 +14,8 @@ from dejafind.blocks.block import Buffers
 from dejafind.cluster import shares
 from dejafind.cluster.helper import Job
 from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.memory import Lot, Settings, WorkerSession
 from dejafind.cluster.shares import Batch, LargeFile, Local, Share
+from dejafind.cluster.worker_cache import Lot, Settings, WorkerSession
 from dejafind.engine.grep import Grep, GrepOptions, would_be_mapped
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError

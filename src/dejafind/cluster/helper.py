@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dejafind.cluster.memory import Indexer, Settings, WorkerSession
+from dejafind.cluster.worker_cache import Indexer, Settings, WorkerSession
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
 

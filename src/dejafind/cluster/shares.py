@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from dejafind.blocks import pipeline
 from dejafind.blocks.block import Block
 from dejafind.blocks.inputs import ReadOptions, Stream
-from dejafind.cluster.memory import Lot
-from dejafind.contents.sieve import FILE_COST
+from dejafind.cluster.worker_cache import Lot
+from dejafind.contents.index_filter import FILE_COST
 from dejafind.query import Entries
 
 if TYPE_CHECKING:

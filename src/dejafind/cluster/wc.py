@@ -8,8 +8,8 @@ from dejafind.blocks.inputs import ReadOptions
 from dejafind.cluster import shares
 from dejafind.cluster.helper import Job
 from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.memory import Lot
 from dejafind.cluster.shares import Batch, LargeFile, Local, Share
+from dejafind.cluster.worker_cache import Lot
 from dejafind.engine.session import Session
 from dejafind.engine.wc import Counted, Counting, count
 from dejafind.engine.wc_tree import count_tree

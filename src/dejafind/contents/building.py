@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from dejafind import _native
-from dejafind.contents import writers
+from dejafind.contents.index_filter import cost_of
 from dejafind.contents.segments import Contents, Head, is_of, own_warrant, segments_in
-from dejafind.contents.sieve import cost_of
 from dejafind.query import STAMP_SIZE
+from dejafind.system import writers
 
 # A segment is half a second's work, which is all that an interruption loses. Building it takes 50 MB.
 SEGMENT_COST = 48 << 20

@@ -11,7 +11,7 @@ from dejafind.tree import freshness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.contents.judgement import Judgement
+    from dejafind.contents.verdicts import Judgement
     from dejafind.query import Excerpt
     from dejafind.store.store import Store
 

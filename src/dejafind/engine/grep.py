@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterable, Iterator, Sequence
 
     from dejafind.blocks.inputs import Input
-    from dejafind.engine.grep_order import Sorter
     from dejafind.engine.inputs import Operand
     from dejafind.engine.session import Session, Wanted
+    from dejafind.engine.sorting import Sorter
 
 _MOST_MAPPED_FILES = 10  # ripgrep's limit
 _LARGEST_BINARY_LINE = 64 << 20
@@ -84,7 +84,7 @@ class Grep:
         if sorter:
             found = sorter.arrange(found)
         if options.search_zip or options.pre:
-            from dejafind.engine.grep_filters import through_filters
+            from dejafind.blocks.conversions import through_filters
 
             found = through_filters(found, options.pre, options.pre_globs)
         task = GrepTask(self.plan, options.may_map and would_be_mapped(operands))
@@ -127,7 +127,7 @@ def files(
 def _sorter(options: GrepOptions) -> "Sorter | None":
     if options.is_in_walk_order:
         return None
-    from dejafind.engine.grep_order import Sorter
+    from dejafind.engine.sorting import Sorter
 
     return Sorter(options.sort, options.reverse)
 

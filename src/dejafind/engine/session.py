@@ -5,7 +5,7 @@ import sys
 
 from dejafind.errors import PoolTruncated
 from dejafind.query import Selection
-from dejafind.store.home import Home
+from dejafind.store.cache_directory import Home
 from dejafind.store.store import Store
 from dejafind.tree.walk import Recall, Tally, Walk
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from typing import TypeAlias
 
     from dejafind._native import Paths
+    from dejafind.contents.index_filter import Sieve
     from dejafind.contents.segments import Contents
-    from dejafind.contents.sieve import Sieve
-    from dejafind.engine.resident import Resident
+    from dejafind.engine.warm_cache import Resident
     from dejafind.match.pattern import Pattern
     from dejafind.query import CacheOptions, Entries, Filters
 
@@ -104,7 +104,7 @@ class Session:
         store = self.store_to_read(walk.real) if wanted and wanted.within_lines else None
         if not (store and wanted):
             return self.walk(walk)
-        from dejafind.engine.sifting import sifted
+        from dejafind.engine.filtering import sifted
 
         return sifted(self, store, walk, wanted)
 
@@ -123,11 +123,11 @@ class Session:
     def store_to_read(self, real: bytes) -> Store | None:
         """For a search that needs the stamps of files, which a watcher may spare it."""
         if self._may_borrow and not self.resident:
-            from dejafind.engine import resident_link
+            from dejafind.engine import watcher_link
 
             self._may_borrow = False
-            if os.access(resident_link.runtime_directory() + resident_link.CONTROL, os.F_OK):
-                from dejafind.engine.resident import borrow
+            if os.access(watcher_link.runtime_directory() + watcher_link.CONTROL, os.F_OK):
+                from dejafind.engine.warm_cache import borrow
 
                 self.resident = borrow()
                 self._has_borrowed = self.resident is not None
@@ -166,7 +166,7 @@ class Session:
 
     def explanation(self) -> list[str]:
         """Lines for --explain. It saves first, to tell of that too."""
-        from dejafind.engine.explain import explain
+        from dejafind.output.explain import explain
 
         self.save()
         return explain(self)
@@ -175,7 +175,7 @@ class Session:
         runs = self._unsaved.setdefault(store, [])
         runs.append(listings)
         if sum(map(len, runs)) > _MOST_UNSAVED:
-            from dejafind.engine.upkeep import save_listings
+            from dejafind.contents.upkeep import save_listings
 
             save_listings(store, self._unsaved.pop(store))
 
@@ -185,14 +185,14 @@ class Session:
         if len(self.stores) > _MOST_NEW_POOLS:
             new = [store for store in new[:_MOST_NEW_POOLS] if sizes[store] >= _WORTH_A_POOL_AMONG_MANY]
         while self._unsaved:
-            from dejafind.engine.upkeep import save_listings
+            from dejafind.contents.upkeep import save_listings
 
             store, runs = self._unsaved.popitem()
             if store.pool or store in new:
                 save_listings(store, runs)
         for sieve in self.sieves.values():
             if sieve.has_learned(_RELUCTANCE_TO_SAVE if self.resident else 1):
-                from dejafind.engine.upkeep import save_query
+                from dejafind.contents.upkeep import save_query
 
                 save_query(sieve)
             elif self.resident:
@@ -210,7 +210,7 @@ class Session:
             if self.resident:
                 self.resident.end_search()
             if self.resident and self._has_borrowed:
-                from dejafind.engine.resident import give_back
+                from dejafind.engine.warm_cache import give_back
 
                 give_back(self.resident)
                 self.resident = None

@@ -1,10 +1,10 @@
 """Counts the files of a tree, reading only those whose counts the index does not hold."""
 
 from dejafind import _native
+from dejafind.contents.background import Starter
 from dejafind.contents.counts import KnownCounts
+from dejafind.contents.index_filter import cost_of
 from dejafind.contents.segments import Contents
-from dejafind.contents.sieve import cost_of
-from dejafind.engine.background import Starter
 from dejafind.engine.wc import Counted, Counting, count_batches
 from dejafind.query import STAMP_SIZE, Entries
 from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE

@@ -125,7 +125,7 @@ class Parser(Scanner):
         return self._literal(escaped) if isinstance(escaped, str) else OneOf(escaped, "u" in self.flags)
 
     def _anchor(self, start: bool, lines: bool) -> Node:
-        from dejafind.match.looks import anchor
+        from dejafind.match.assertions import anchor
 
         options = self.options
         terminated = options.terminator == b"\n" and not options.multiline
@@ -134,7 +134,7 @@ class Parser(Scanner):
         return Look(*anchor(start, lines, "R" in self.flags, terminated))
 
     def _boundary(self, letter: str) -> Node:
-        from dejafind.match.looks import boundary
+        from dejafind.match.assertions import boundary
 
         name, before_brace = _BOUNDARIES[letter], self.at
         if letter == "b" and self.take("{") and (self.peek().isalpha() or self.peek() == "-"):

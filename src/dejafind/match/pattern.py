@@ -158,7 +158,7 @@ def compile_strings(
     word: Sequence[int] = ()
     at_start, at_end = (True, True) if options.word or options.whole else anchors
     if at_start or at_end:
-        from dejafind.match.looks import around_pattern
+        from dejafind.match.assertions import around_pattern
 
         (_, first, _), (_, last, _) = around_pattern(options)
         before, after = first if at_start else ANYWHERE, last if at_end else ANYWHERE

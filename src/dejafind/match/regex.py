@@ -8,11 +8,11 @@ ripgrep's does and takes linear time; PCRE2 alone is half as fast without a lite
 from dejafind import _native
 from dejafind.errors import PatternError
 from dejafind.match import sets
-from dejafind.match.needs import plan_prefilter
 from dejafind.match.nodes import Around, Backreference, Choice, Concat, Look, Node, OneOf, Repeat, Text
 from dejafind.match.parser import Parser
 from dejafind.match.pattern import Options, Pattern, compile_strings
 from dejafind.match.program import build_program
+from dejafind.match.required_literals import plan_prefilter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
         parser = Parser(patterns, options, caseless=True)
     tree = parser.tree
     if options.word or options.whole:
-        from dejafind.match.looks import around_pattern
+        from dejafind.match.assertions import around_pattern
 
         before, after = around_pattern(options)
         tree = Concat([Look(*before), tree, Look(*after)])
@@ -142,7 +142,7 @@ def _reanchor_for_spans(nodes: list[Node]) -> bool:
     changed = False
     for node in nodes:
         if isinstance(node, Look) and node.name.endswith("R"):
-            from dejafind.match.looks import anchor
+            from dejafind.match.assertions import anchor
 
             _, mask, _ = anchor(node.name[0] == "^", lines=True, crlf=True)
             changed |= mask != node.mask

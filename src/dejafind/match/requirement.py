@@ -4,9 +4,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from dejafind.match.needs import Need
     from dejafind.match.nodes import Node
     from dejafind.match.pattern import Requirement
+    from dejafind.match.required_literals import Need
 
 _WIDE = {ord("k"): "\u212a".encode(), ord("s"): "\u017f".encode()}
 _ENOUGH = 8  # bytes of a spelling with a wide letter: those are so rare that any gram rules them out
@@ -21,7 +21,7 @@ def of_strings(strings: "Iterable[bytes]", wide: bool) -> "Requirement | None":
 
 
 def of_tree(tree: "Node", in_record: bool) -> "Requirement | None":
-    from dejafind.match.needs import find_needs, has_wide_letters
+    from dejafind.match.required_literals import find_needs, has_wide_letters
 
     def of_all(needs: "list[Need]") -> "Requirement":
         return _joined("and", [*map(of_one, needs)])

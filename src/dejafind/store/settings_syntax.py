@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from dejafind.errors import UsageError
-from dejafind.store.file_systems import ADMISSIBLE, TRUSTED
+from dejafind.system.file_systems import ADMISSIBLE, TRUSTED
 
 
 def _size(value: object) -> int:

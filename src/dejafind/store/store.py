@@ -3,7 +3,7 @@
 import os
 
 from dejafind import _native, pool
-from dejafind.store.home import Home, remove_pool
+from dejafind.store.cache_directory import Home, remove_pool
 from dejafind.store.manifest import Manifest
 
 TYPE_CHECKING = False

@@ -5,7 +5,7 @@ import time
 
 from dejafind import _native
 from dejafind.errors import is_shortage
-from dejafind.store.file_systems import BY_MAGIC, TRUSTED
+from dejafind.system.file_systems import BY_MAGIC, TRUSTED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ Without a pool the walk is the same, over an empty catalog.
 import errno
 import os
 
-from dejafind import _native, processors
+from dejafind import _native
 from dejafind.errors import PatternError, is_shortage
 from dejafind.query import Entries
+from dejafind.system import processors
 from dejafind.tree import freshness
 from dejafind.tree.scopes import Consulted, Scopes
 

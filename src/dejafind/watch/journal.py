@@ -2,7 +2,7 @@
 
 import os
 
-from dejafind.engine.resident_link import News, Position
+from dejafind.engine.watcher_link import News, Position
 
 # Longer news would cost a reader more than looking at every file.
 _MOST_ENTRIES = 1 << 16

@@ -18,10 +18,10 @@ import time
 from collections.abc import Callable, Collection
 from itertools import islice
 
-from dejafind.engine.resident_link import News, Position
 from dejafind.engine.session import inside
-from dejafind.store.home import within
-from dejafind.watch import kernel
+from dejafind.engine.watcher_link import News, Position
+from dejafind.store.cache_directory import within
+from dejafind.system import kernel
 from dejafind.watch.journal import Journal
 
 _NAMES = kernel.CREATE | kernel.DELETE | kernel.MOVED_FROM | kernel.MOVED_TO

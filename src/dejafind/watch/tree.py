@@ -4,11 +4,11 @@ import os
 import time
 from collections.abc import Callable
 
-from dejafind.engine import background
-from dejafind.engine.resident_link import News, Position
+from dejafind.contents import background
+from dejafind.engine.watcher_link import News, Position
 from dejafind.query import Filters
+from dejafind.system.mounts import Mounts
 from dejafind.tree import freshness
-from dejafind.watch.mounts import Mounts
 from dejafind.watch.tracker import Lost, TooLarge, Tracker
 
 # Elsewhere a change may come from another machine, or a mapping outlive its file's last event (overlayfs).

@@ -1,0 +1,163 @@
+"""The flags of `deja find`."""
+
+from dejafind.dialects.filter_flags import TreeOptions, filter_flags
+from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
+from dejafind.query import CacheOptions
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+class FindOptions(TreeOptions, CacheOptions):
+    glob = fixed = absolute = list_details = print0 = quiet = only_one = show_errors = False
+    color = "auto"
+    hyperlink = "never"
+    strip_cwd_prefix: str | None = None
+    scheduler: str | None = None
+    separator: str | None = None
+    template: str | None = None
+    completions: str | None = None
+    base_directory: str | None = None
+    max_results: int | None = None
+    threads = batch_size = 0
+    search_paths: "Sequence[str]" = ()
+    commands: "Sequence[str]" = ()  # each with its words joined by NUL
+    batch_commands: "Sequence[str]" = ()
+
+
+_WHEN = ("auto", "always", "never")
+
+
+def _thread_count(text: str) -> int:
+    if count := whole_number(text):
+        return count
+    raise ValueError("expected a number above zero")
+
+
+_PATTERN_FLAGS = (
+    Flag(
+        "-s --case-sensitive",
+        "Match case exactly. By default only a capital letter asks for that.",
+        sets(case="sensitive"),
+    ),
+    Flag("-i --ignore-case", "Match either case.", sets(case="insensitive")),
+    Flag("-g --glob", "Read the pattern as a glob that must match the whole name.", sets(glob=True)),
+    Flag("--regex", "Read the pattern as a regex, which is the default.", sets(glob=False)),
+    Flag("-F --fixed-strings --literal", "Read the pattern as plain text.", sets(fixed=True)),
+    Flag("--and", "Require another pattern too. May be repeated.", appends("patterns"), "PATTERN"),
+    Flag("-p --full-path", "Match the absolute path and not just the name.", sets(full_path=True)),
+    Flag("--prune", "Do not enter directories that match.", sets(prune=True)),
+)
+
+_OUTPUT_FLAGS = (
+    *switch("-a --absolute-path", "Print absolute paths.", "--relative-path", absolute=True),
+    Flag("-l --list-details", "Print what ls -l says of each result.", sets(list_details=True)),
+    Flag("-0 --print0", "End each result with NUL, for xargs -0.", sets(print0=True)),
+    Flag("-c --color", "Colour the output, as LS_COLORS says.", stores("color"), "WHEN", choices=_WHEN),
+    Flag(
+        "--hyperlink --hyper",
+        "Make each path a terminal hyperlink. With auto, only when there is colour.",
+        stores("hyperlink"),
+        "WHEN",
+        choices=_WHEN,
+        implied="auto",
+    ),
+    Flag(
+        "--format",
+        "Print each result through a template. See -x for its marks.",
+        stores("template"),
+        "TEMPLATE",
+    ),
+    Flag("--path-separator", "Print this in place of each slash.", stores("separator"), "TEXT"),
+    Flag(
+        "--strip-cwd-prefix",
+        "Leave out the leading ./ that -0, -x and -X give.",
+        stores("strip_cwd_prefix"),
+        "WHEN",
+        choices=_WHEN,
+        implied="always",
+    ),
+    Flag(
+        "--max-results",
+        "Stop after this many results.",
+        lambda options, text: sets(max_results=whole_number(text), only_one=False)(options, text),
+        "COUNT",
+    ),
+    Flag("-1", "Stop after the first result.", sets(max_results=None, only_one=True)),
+    Flag("-q --quiet --has-results", "Print nothing; exit 0 if anything matches, else 1.", sets(quiet=True)),
+    Flag("--show-errors", "Tell of directories that cannot be read, and of loops.", sets(show_errors=True)),
+)
+
+_COMMAND_FLAGS = (
+    Flag(
+        "-x --exec",
+        "Run a command for each result, several at once. It takes the arguments up to ';' and uses no shell. "
+        "{} is the path, {/} its name, {//} its directory, {.} the path without its extension and {/.} the "
+        "name without it; {{ and }} are braces. Without a mark, the path is the last argument.",
+        appends("commands"),
+        "COMMAND",
+        rest=True,
+    ),
+    Flag(
+        "-X --exec-batch",
+        "Run a command once, with all results as arguments. One mark of -x may say where they go.",
+        appends("batch_commands"),
+        "COMMAND",
+        rest=True,
+    ),
+    Flag(
+        "--batch-size",
+        "Give -X at most this many results a run.",
+        stores("batch_size", whole_number),
+        "COUNT",
+    ),
+)
+
+_OTHER_FLAGS = (
+    Flag("-C --base-directory", "Change to this directory first.", stores("base_directory"), "DIR"),
+    Flag("--search-path", "Search this path, in place of the operands.", appends("search_paths"), "DIR"),
+    Flag(
+        "-j --threads",
+        "Use this many threads. The default is one a core.",
+        stores("threads", _thread_count),
+        "COUNT",
+    ),
+    Flag(
+        "--scheduler",
+        "Walk on the workers of the Dask scheduler at ADDRESS. They must see the same paths.",
+        stores("scheduler"),
+        "ADDRESS",
+    ),
+    Flag("--max-buffer-time", "", stores("unused", whole_number), "MILLISECONDS"),
+    Flag(
+        "--gen-completions",
+        "",
+        stores("completions"),
+        "SHELL",
+        choices=("", "bash", "zsh", "fish", "powershell"),
+        implied="",
+    ),
+    *CACHE_FLAGS,
+)
+
+COMMAND = Command(
+    "find",
+    "Find files and directories by name.",
+    ["[FLAG...] [PATTERN] [PATH...]"],
+    {
+        "Patterns": _PATTERN_FLAGS,
+        "Filters": filter_flags("-L --follow --dereference"),
+        "Output": _OUTPUT_FLAGS,
+        "Commands": _COMMAND_FLAGS,
+        "Other": _OTHER_FLAGS,
+    },
+    description="Prints, in path order, the entries under each PATH whose name holds a match of PATTERN, a "
+    "regex. Hidden and ignored entries are skipped. The flags, output and exit status are those of fd.",
+    examples=[
+        ("nvme linux/", "Names under linux/ that hold 'nvme', in either case."),
+        ("-e py -t f --changed-within 1d", "Python files changed in the last day."),
+        ("-g '*.orig' -X rm", "Remove every file that ends in .orig."),
+        ("--explain nvme", "See what the pool saved."),
+    ],
+)

@@ -1,0 +1,519 @@
+"""The flags of `deja grep`: all of ripgrep's, and a few more."""
+
+import os
+
+from dejafind.dialects.read_flags import READ_FLAGS, byte_count
+from dejafind.dialects.rg_options import Options
+from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
+from dejafind.output.grep_colors import color_setting, link_format
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.flags.table import Action
+
+_IGNORE_RULES = ("ignore_dot", "ignore_vcs", "ignore_exclude", "ignore_global", "ignore_parent")
+_SORT_KEYS = ("none", "path", "modified", "accessed", "created")
+_ESCAPES = {b"0": b"\0", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
+
+
+def _unescaped(text: str) -> bytes:
+    """The bytes of a separator, in which \\t, \\n, \\r, \\0, \\\\ and \\xFF are escapes."""
+    result, rest = b"", os.fsencode(text)
+    while rest:
+        plain, backslash, rest = rest.partition(b"\\")
+        result += plain
+        if rest[:1] in _ESCAPES:
+            result, rest = result + _ESCAPES[rest[:1]], rest[1:]
+        elif rest[:1] == b"x" and len(rest) >= 3 and not rest[1:3].strip(b"0123456789abcdefABCDEF"):
+            result, rest = result + bytes([int(rest[1:3], 16)]), rest[3:]
+        else:
+            result += backslash
+    return result
+
+
+def _one_byte(text: str) -> bytes:
+    if len(separator := _unescaped(text)) > 1:
+        raise ValueError("expected one byte")
+    return separator
+
+
+def _encoding(label: str) -> str:
+    from dejafind.scan.grep_decoding import codec_for
+
+    return label if label in ("auto", "none") else codec_for(label)
+
+
+def _ignored(options: Options, text: str) -> None:
+    pass
+
+
+def _checked_size(options: Options, text: str) -> None:
+    byte_count(text)
+
+
+def _context(name: str) -> "Action":
+    def choose(options: Options, text: str) -> None:
+        setattr(options, name, whole_number(text))
+        options.passthru = False
+
+    return choose
+
+
+def _sort(reverse: bool) -> "Action":
+    def choose(options: Options, key: str) -> None:
+        options.sort, options.reverse = ("path", False) if key == "none" else (key, reverse)
+
+    return choose
+
+
+def _type_change(change: str) -> "Action":
+    return appends("type_changes", lambda text: (change, text))
+
+
+def _preprocess(options: Options, program: str) -> None:
+    options.pre = program
+    options.search_zip &= not program
+
+
+def _unrestrict(options: Options, _: str) -> None:
+    options.unrestricted += 1
+    if options.unrestricted == 1:
+        vars(options).update(dict.fromkeys(_IGNORE_RULES, False))
+    elif options.unrestricted == 2:
+        options.hidden = True
+    elif options.unrestricted == 3:
+        options.binary = "report"
+    else:
+        raise ValueError("it can be given at most three times")
+
+
+def _leave_json(options: Options, _: str) -> None:
+    if options.mode == "json":
+        options.mode = "lines"
+
+
+def _generate(options: Options, kind: str) -> None:
+    options.mode, options.generate = "generate", kind
+
+
+def _pair(
+    names: str, help: str, action: "Action", undo: str, undoing: "Action", value: str = ""
+) -> tuple[Flag, Flag]:
+    """A flag, and one that undoes it without being its exact opposite."""
+    return Flag(names, f"{help} Undo with {undo}.", action, value), Flag(undo, "", undoing)
+
+
+_PATTERNS = (
+    Flag(
+        "-e --regexp",
+        "Search for PATTERN, which may start with a dash. Repeat it to match any of several.",
+        appends("pattern_sources", lambda text: (text, False)),
+        "PATTERN",
+    ),
+    Flag(
+        "-f --file",
+        "Search for the patterns in FILE, one a line. A FILE of - is standard input.",
+        appends("pattern_sources", lambda text: (text, True)),
+        "FILE",
+    ),
+    Flag(
+        "--and",
+        "Keep only lines that also match PATTERN. It may be repeated.",
+        appends("required"),
+        "PATTERN",
+    ),
+    Flag(
+        "--not",
+        "Keep only lines that do not match PATTERN. It may be repeated.",
+        appends("forbidden"),
+        "PATTERN",
+    ),
+    *switch(
+        "--per-file",
+        "Apply --and and --not to whole files. Of a file that passes, the lines shown are "
+        "those that match the pattern or any --and.",
+        "--no-per-file",
+        per_file=True,
+    ),
+    *switch("-F --fixed-strings", "Take patterns as plain text.", "--no-fixed-strings", fixed=True),
+    Flag("-i --ignore-case", "Ignore case.", sets(case="insensitive")),
+    Flag("-S --smart-case", "Ignore case unless the pattern has a capital letter.", sets(case="smart")),
+    Flag("-s --case-sensitive", "Respect case, as is the default.", sets(case="sensitive")),
+    Flag("-w --word-regexp", "Match only whole words.", sets(boundary="word")),
+    Flag("-x --line-regexp", "Match only whole lines.", sets(boundary="line")),
+    *switch("-v --invert-match", "Select the lines that do not match.", "--no-invert-match", invert=True),
+    *_pair(
+        "-U --multiline",
+        "Let a match span lines. A file is then held in memory whole.",
+        sets(multiline=True, stop_on_nonmatch=False),
+        "--no-multiline",
+        sets(multiline=False),
+    ),
+    *switch("--multiline-dotall", "With -U, let . match a newline.", "--no-multiline-dotall", dotall=True),
+    *_pair(
+        "-P --pcre2",
+        "Read patterns in PCRE2's syntax. Look-around and back-references work without it.",
+        sets(engine="pcre2"),
+        "--no-pcre2",
+        sets(engine="default"),
+    ),
+    Flag(
+        "--engine",
+        "Choose the syntax of patterns. With auto, PCRE2's is tried if the default refuses one.",
+        stores("engine"),
+        "ENGINE",
+        choices=("default", "pcre2", "auto"),
+    ),
+    Flag("--auto-hybrid-regex", "", sets(engine="auto")),
+    Flag("--no-auto-hybrid-regex", "", sets(engine="default")),
+    *switch(
+        "--no-unicode", "Match bytes, and keep classes and case folding to ASCII.", "--unicode", unicode=False
+    ),
+    Flag("--no-pcre2-unicode", "", sets(unicode=False)),
+    Flag("--pcre2-unicode", "", sets(unicode=True)),
+    Flag(
+        "-m --max-count",
+        "Stop searching a file after NUM matching lines.",
+        stores("max_count", whole_number),
+        "NUM",
+    ),
+    Flag(
+        "--stop-on-nonmatch",
+        "Stop searching a file at the first line that fails after one has matched.",
+        sets(stop_on_nonmatch=True, multiline=False),
+    ),
+)
+
+_FILES = (
+    Flag(
+        "-g --glob",
+        "Search only what matches GLOB, or with a leading ! leave it out. Globs outrank ignore "
+        "rules, and the last that matches wins.",
+        appends("plain_globs", os.fsencode),
+        "GLOB",
+    ),
+    Flag("--iglob", "As --glob, but ignoring case.", appends("caseless_globs", os.fsencode), "GLOB"),
+    *switch(
+        "--glob-case-insensitive",
+        "Ignore case in every --glob.",
+        "--no-glob-case-insensitive",
+        globs_ignore_case=True,
+    ),
+    Flag(
+        "-t --type",
+        "Search only files of TYPE. The type all stands for every known one.",
+        _type_change("select"),
+        "TYPE",
+    ),
+    Flag("-T --type-not", "Leave out files of TYPE.", _type_change("reject"), "TYPE"),
+    Flag("--type-add", "Extend a type, as NAME:GLOB or NAME:include:TYPE,TYPE.", _type_change("add"), "SPEC"),
+    Flag("--type-clear", "Forget the globs of TYPE.", _type_change("clear"), "TYPE"),
+    *switch("-. --hidden", "Search names that start with a dot too.", "--no-hidden", hidden=True),
+    Flag(
+        "-u --unrestricted",
+        "Filter less. Once is --no-ignore, twice adds --hidden, and three times adds --binary.",
+        _unrestrict,
+    ),
+    *switch("-L --follow", "Follow symbolic links.", "--no-follow", follow=True),
+    Flag(
+        "-d --max-depth --maxdepth",
+        "Go at most NUM levels below each path.",
+        stores("max_depth", whole_number),
+        "NUM",
+    ),
+    Flag(
+        "--max-filesize",
+        "Leave out files larger than SIZE, which may end in K, M or G.",
+        stores("max_filesize", byte_count),
+        "SIZE",
+    ),
+    *switch(
+        "--one-file-system",
+        "Stay on the file system of each path.",
+        "--no-one-file-system",
+        one_file_system=True,
+    ),
+    *switch(
+        "--no-ignore",
+        "Obey no ignore files but those of --ignore-file.",
+        "--ignore",
+        **dict.fromkeys(_IGNORE_RULES, False),
+    ),
+    *switch("--no-ignore-dot", "Disregard .ignore and .rgignore.", "--ignore-dot", ignore_dot=False),
+    *switch("--no-ignore-vcs", "Disregard all of git's ignore files.", "--ignore-vcs", ignore_vcs=False),
+    *switch("--no-ignore-exclude", "Disregard .git/info/exclude.", "--ignore-exclude", ignore_exclude=False),
+    *switch(
+        "--no-ignore-global", "Disregard git's core.excludesFile.", "--ignore-global", ignore_global=False
+    ),
+    *switch(
+        "--no-ignore-parent",
+        "Disregard ignore files above the paths.",
+        "--ignore-parent",
+        ignore_parent=False,
+    ),
+    *switch(
+        "--no-require-git", "Obey .gitignore outside a repository too.", "--require-git", require_git=False
+    ),
+    Flag(
+        "--ignore-file",
+        "Also obey the rules in FILE. They rank below all others.",
+        appends("ignore_files", os.fsencode),
+        "FILE",
+    ),
+    *switch("--no-ignore-files", "Disregard every --ignore-file.", "--ignore-files", uses_ignore_files=False),
+    *switch(
+        "--ignore-file-case-insensitive",
+        "Ignore case in ignore files.",
+        "--no-ignore-file-case-insensitive",
+        ignore_caseless=True,
+    ),
+)
+
+_TEXT = (
+    *_pair(
+        "-a --text",
+        "Treat binary files as text, and print their lines.",
+        sets(binary="text"),
+        "--no-text",
+        sets(binary="skip"),
+    ),
+    *_pair(
+        "--binary",
+        "Tell whether binary files match, where a walk would skip them.",
+        sets(binary="report"),
+        "--no-binary",
+        sets(binary="skip"),
+    ),
+    *_pair(
+        "-E --encoding",
+        "Decode files from ENCODING. The default, auto, goes by a byte-order mark; none "
+        "searches the raw bytes.",
+        stores("encoding", _encoding),
+        "--no-encoding",
+        sets(encoding="auto"),
+        "ENCODING",
+    ),
+    *_pair(
+        "--crlf",
+        "Let $ and -x match before CR LF.",
+        sets(crlf=True, null_data=False),
+        "--no-crlf",
+        sets(crlf=False),
+    ),
+    Flag("--null-data", "End lines at NUL, not at newline.", sets(null_data=True, crlf=False)),
+    *_pair(
+        "-z --search-zip",
+        "Search inside gzip, bzip2, xz and lzma files. Zstandard, LZ4 and Brotli need "
+        "their programs on PATH.",
+        sets(search_zip=True, pre=""),
+        "--no-search-zip",
+        sets(search_zip=False),
+    ),
+    *_pair(
+        "--pre",
+        "Search what `COMMAND PATH` prints, in place of each file.",
+        _preprocess,
+        "--no-pre",
+        sets(pre=""),
+        "COMMAND",
+    ),
+    Flag("--pre-glob", "Run --pre only on files that match GLOB.", appends("pre_globs", os.fsencode), "GLOB"),
+)
+
+_MODES = (
+    Flag(
+        "-l --files-with-matches",
+        "Print only the paths of files that match.",
+        sets(mode="files-with-matches"),
+    ),
+    Flag(
+        "--files-without-match",
+        "Print only the paths of files that do not match.",
+        sets(mode="files-without-match"),
+    ),
+    Flag("-c --count", "Print how many lines match in each file.", sets(mode="count")),
+    Flag("--count-matches", "Print how many matches each file has.", sets(mode="count-matches")),
+    *switch("--include-zero", "Print counts of 0 too.", "--no-include-zero", include_zero=True),
+    Flag("-q --quiet", "Print nothing, and stop at the first match.", sets(quiet=True)),
+    *_pair(
+        "--json", "Print ripgrep's JSON messages, one a line.", sets(mode="json"), "--no-json", _leave_json
+    ),
+    Flag("--vimgrep", "Print a line for each match, with its path, line and column.", sets(vimgrep=True)),
+    Flag("-o --only-matching", "Print only the matches, one a line.", sets(only_matching=True)),
+    Flag(
+        "-r --replace",
+        "Print TEXT in place of each match; no file is changed. $1, $name and ${name} stand "
+        "for groups, and $$ for a dollar.",
+        stores("replacement", os.fsencode),
+        "TEXT",
+    ),
+    Flag("--files", "List the files that would be searched. It takes no pattern.", sets(mode="files")),
+    Flag("--type-list", "List the file types and their globs.", sets(mode="type-list")),
+    *switch("--stats", "End with totals of matches, files and bytes.", "--no-stats", stats=True),
+)
+
+_LAYOUT = (
+    Flag("-n --line-number", "Show line numbers, as is the default on a terminal.", sets(line_number=True)),
+    Flag("-N --no-line-number", "Show no line numbers.", sets(line_number=False)),
+    Flag("-H --with-filename", "Show paths, even for one file.", sets(with_filename=True)),
+    Flag("-I --no-filename", "Show no paths.", sets(with_filename=False)),
+    *switch(
+        "--heading",
+        "Put each path above its lines, as is the default on a terminal.",
+        "--no-heading",
+        heading=True,
+    ),
+    *switch(
+        "--column", "Show the line and the column, in bytes, of the first match.", "--no-column", column=True
+    ),
+    *switch(
+        "-b --byte-offset", "Show where each line starts in its file.", "--no-byte-offset", byte_offset=True
+    ),
+    Flag("-A --after-context", "Show NUM lines after each match.", _context("lines_after"), "NUM"),
+    Flag("-B --before-context", "Show NUM lines before each match.", _context("lines_before"), "NUM"),
+    Flag(
+        "-C --context",
+        "Show NUM lines on both sides, unless -A or -B says otherwise.",
+        _context("around"),
+        "NUM",
+    ),
+    Flag(
+        "--passthru --passthrough",
+        "Show every line, matching or not.",
+        sets(passthru=True, around=None, lines_before=None, lines_after=None),
+    ),
+    Flag(
+        "--sort",
+        "Order files by KEY. The default is path, and every order is searched in parallel.",
+        _sort(False),
+        "KEY",
+        choices=_SORT_KEYS,
+    ),
+    Flag("--sortr", "As --sort, in reverse.", _sort(True), "KEY", choices=_SORT_KEYS),
+    Flag("--sort-files --no-sort-files", "", sets(sort="path", reverse=False)),
+    Flag(
+        "-M --max-columns",
+        "Print a note in place of a line of more than NUM bytes.",
+        stores("max_columns", whole_number),
+        "NUM",
+    ),
+    *switch(
+        "--max-columns-preview",
+        "With -M, show the start of a long line.",
+        "--no-max-columns-preview",
+        max_columns_preview=True,
+    ),
+    *switch("--trim", "Drop the white space that starts a line.", "--no-trim", trim=True),
+    Flag("-0 --null", "Follow each path with NUL.", sets(null=True)),
+    Flag(
+        "--path-separator", "Print BYTE in place of / in paths.", stores("path_separator", _one_byte), "BYTE"
+    ),
+    *_pair(
+        "--context-separator",
+        "Print TEXT, not --, between runs of context. It may hold escapes such as \\t.",
+        stores("context_separator", _unescaped),
+        "--no-context-separator",
+        sets(context_separator=None),
+        "TEXT",
+    ),
+    Flag(
+        "--field-match-separator",
+        "Print TEXT, not :, after the fields of a matching line.",
+        stores("match_field_separator", _unescaped),
+        "TEXT",
+    ),
+    Flag(
+        "--field-context-separator",
+        "Print TEXT, not -, after the fields of a line of context.",
+        stores("context_field_separator", _unescaped),
+        "TEXT",
+    ),
+    Flag(
+        "--color",
+        "Choose when to use colour. The default, auto, means on a terminal unless NO_COLOR is set.",
+        stores("color"),
+        "WHEN",
+        choices=("never", "auto", "always", "ansi"),
+    ),
+    Flag(
+        "--colors",
+        "Style a part of the output, as in match:fg:blue, path:style:bold or line:none. The parts "
+        "are path, line, column, match and highlight.",
+        appends("color_settings", color_setting),
+        "SPEC",
+    ),
+    Flag(
+        "-p --pretty",
+        "Look as on a terminal: colour, headings and line numbers.",
+        sets(color="always", heading=True, line_number=True),
+    ),
+    Flag(
+        "--hyperlink-format",
+        "Make coloured paths into links. FORMAT is a name such as default, kitty or "
+        "vscode, or a URL with {path}, {line}, {column} and {host}.",
+        stores("link_format", link_format),
+        "FORMAT",
+    ),
+    Flag(
+        "--hostname-bin", "Run COMMAND to learn the {host} of links.", stores("hostname_program"), "COMMAND"
+    ),
+)
+
+_OTHER = (
+    *switch("--no-messages", "Say nothing of files that cannot be read.", "--messages", messages=False),
+    *switch(
+        "--no-ignore-messages",
+        "Say nothing of bad lines in ignore files.",
+        "--ignore-messages",
+        ignore_messages=False,
+    ),
+    Flag(
+        "--no-config", "Disregard the file of flags that RIPGREP_CONFIG_PATH names.", sets(reads_config=False)
+    ),
+    Flag("--debug --trace", "The same as --explain.", sets(explain=True)),
+    Flag(
+        "--generate",
+        "Print a man page or a shell's completions.",
+        _generate,
+        "KIND",
+        choices=("man", "complete-bash", "complete-zsh", "complete-fish", "complete-powershell"),
+    ),
+    Flag("--pcre2-version", "Print the version of PCRE2 in use.", sets(mode="pcre2-version")),
+    *switch(
+        "--no-mmap",
+        "Tell binary files as ripgrep does without memory maps. To map files, see --io.",
+        "--mmap",
+        may_map=False,
+    ),
+    Flag(
+        "--line-buffered --block-buffered --no-line-buffered --no-block-buffered",
+        "Accepted, with no effect: results are always written as they are found.",
+        _ignored,
+    ),
+    Flag("--dfa-size-limit --regex-size-limit", "Accepted, with no effect.", _checked_size, "SIZE"),
+)
+
+COMMAND = Command(
+    "grep",
+    "Search the contents of files, as ripgrep does.",
+    ["[FLAG...] PATTERN [PATH...]", "[FLAG...] -e PATTERN... [PATH...]", "[FLAG...] --files [PATH...]"],
+    {
+        "Patterns": _PATTERNS,
+        "Which files": _FILES,
+        "What text": _TEXT,
+        "What to print": _MODES,
+        "Layout": _LAYOUT,
+        "Memory": CACHE_FLAGS,
+        "Reading": READ_FLAGS,
+        "Other": _OTHER,
+    },
+    description="Searches each PATH, or else piped input, or else the current directory. In a directory it "
+    "skips hidden, ignored and binary files. The status is 0 if something matched, 1 if nothing did, and 2 "
+    "after an error.",
+    examples=[
+        ("-n TODO src", "Find TODO under src, with line numbers."),
+        ("-tpy -w -C2 connect", "Find a word in Python files, with two lines around it."),
+        ("-l malloc --not free --per-file", "List the files that have malloc but no free."),
+        ("-o -r '$1' 'id=(\\d+)' app.log", "Print one group of each match."),
+    ],
+)

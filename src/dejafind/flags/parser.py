@@ -1,0 +1,88 @@
+"""Reads a command line against a flag table. Not argparse, which costs 15 ms to import."""
+
+from dejafind.errors import UsageError
+from dejafind.flags.table import Command, Flag
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+
+class InfoWanted(Exception):
+    """The user asked about the command instead of running it."""
+
+    def __init__(self, command: Command, flag: str) -> None:
+        self.command = command
+        self.flag = flag
+
+
+INFO_FLAGS = ("-h", "--help", "-V", "--version")
+
+
+def parse(command: Command, arguments: "Iterable[str]", options: object) -> list[str]:
+    """Apply each flag to `options` in order, so that the last one wins, and return the operands."""
+    operands: list[str] = []
+    pending = iter(arguments)
+    for argument in pending:
+        if argument == "--":
+            operands += pending
+        elif argument.startswith("--"):
+            name, equals, value = argument.partition("=")
+            flag = _look_up(command, name)
+            if equals and not flag.value:
+                raise UsageError(f"{name} takes no value, but was given {value!r}")
+            _apply(flag, name, value if equals else None, pending, options)
+        elif argument.startswith("-") and argument != "-":
+            for end, letter in enumerate(argument[1:], 2):
+                flag = _look_up(command, "-" + letter)
+                attached = argument[end:] if flag.value else ""
+                _apply(flag, "-" + letter, attached.removeprefix("=") if attached else None, pending, options)
+                if flag.value:
+                    break
+        else:
+            operands.append(argument)
+    return operands
+
+
+def _look_up(command: Command, name: str) -> Flag:
+    table = command.by_name
+    if name in table:
+        return table[name]
+    known = [*table, *INFO_FLAGS]
+    if name not in known and command.abbreviations and name.startswith("--"):
+        longer = [other for other in known if other.startswith(name)]
+        if len(longer) > 1:
+            raise UsageError(f"{name} is ambiguous: it starts {', '.join(longer)}")
+        name = longer[0] if longer else name
+    if name in table:
+        return table[name]
+    if name in INFO_FLAGS:
+        raise InfoWanted(command, name)
+    raise UsageError(f"unrecognized flag {name}{suggestion(name, known) if len(name) > 2 else ''}")
+
+
+def suggestion(word: str, known: "Iterable[str]") -> str:
+    """The end of a message that offers the nearest known word, if one is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word[:100], known, n=1, cutoff=0.7)
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def _apply(flag: Flag, name: str, value: str | None, pending: "Iterator[str]", options: object) -> None:
+    if flag.rest:
+        words = [] if value is None else [value]
+        words += iter(lambda: next(pending, ";"), ";")
+        value = "\0".join(words) if words else None
+    elif value is None:
+        value = flag.implied if flag.value else ""
+        if flag.value and not value:
+            value = next(pending, value)
+    if value is None:
+        raise UsageError(f"{name} needs a value: {flag.value}")
+    try:
+        if flag.choices and value not in flag.choices:
+            raise ValueError(f"expected one of {', '.join(filter(None, flag.choices))}")
+        flag.action(options, value)
+    except ValueError as error:
+        raise UsageError(f"invalid value {value!r} for {name}: {error}") from None

@@ -1,0 +1,1 @@
+"""Turns results into the bytes that the peers print."""

@@ -1,0 +1,90 @@
+"""--json: one message a line, with ripgrep's fields in ripgrep's order."""
+
+from _json import encode_basestring  # `json` imports `re`, which costs 7 ms
+
+from dejafind.dialects.rg_options import Options
+from dejafind.output.grep_replace import Template
+from dejafind.output.grep_text import LineFormat
+from dejafind.scan.grep_file import Findings
+from dejafind.scan.grep_plan import WRITES_JSON, WRITES_RECORDS, FileReport, Line, Plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+_BEGIN = b'{"type":"begin","data":{"path":%b}}\n'
+_LINE = (
+    b'{"type":"%b","data":{"path":%b,"lines":%b,"line_number":%b,"absolute_offset":%d,"submatches":[%b]}}\n'
+)
+# Files are searched many at a time, so none has a time of its own.
+_END = (
+    b'{"type":"end","data":{"path":%b,"binary_offset":%b,"stats":{"elapsed":{"secs":0,"nanos":0,"human":"0.000000s"},'
+    b'"searches":1,"searches_with_match":%d,"bytes_searched":%d,"bytes_printed":%d,"matched_lines":%d,'
+    b'"matches":%d}}}\n'
+)
+_SUMMARY = (
+    b'{"data":{"elapsed_total":%b,"stats":{"bytes_printed":%d,"bytes_searched":%d,"elapsed":%b,'
+    b'"matched_lines":%d,"matches":%d,"searches":%d,"searches_with_match":%d}},"type":"summary"}\n'
+)
+
+
+class JsonFormat(LineFormat):
+    needs_spans = True
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self.needs_groups = options.replacement is not None
+        self.writes = WRITES_RECORDS if self.needs_groups else WRITES_JSON
+
+    def kernel_settings(self) -> dict[str, int | bytes]:
+        return {"line_number": bool(self._options.line_number)}
+
+    def body(self, plan: Plan, file: FileReport, output: bytes, lines: "Sequence[Line]") -> bytes:
+        path = _data(file.name)
+        if lines:
+            replacement = self._options.replacement
+            template = None if replacement is None else Template(replacement, plan)
+            output = self.fill(output, lines, [self._message(path, line, template) for line in lines])
+        if not file.printed:
+            output = _BEGIN % path + output
+        file.printed += len(output)
+        return output
+
+    def end(self, plan: Plan, file: FileReport) -> bytes | None:
+        if not file.printed:
+            return None
+        tally = file.tally
+        binary_offset = b"%d" % tally.binary_offset if tally.binary_offset >= 0 else b"null"
+        counts = tally.hits > 0, tally.searched, file.printed, tally.matched_lines, tally.matches
+        return _END % (_data(file.name), binary_offset, *counts)
+
+    def _message(self, path: bytes, line: Line, template: Template | None) -> bytes:
+        matches = [
+            b'{"match":%b%b,"start":%d,"end":%d}'
+            % (
+                _data(line.text[span[0] : span[1]]),
+                b',"replacement":' + _data(template.expand(line.text, span)) if template else b"",
+                span[0],
+                span[1],
+            )
+            for span in line.spans
+        ]
+        number = b"%d" % line.number if self._options.line_number else b"null"
+        kind = b"match" if line.is_match else b"context"
+        return _LINE % (kind, path, _data(line.text), number, line.offset, b",".join(matches))
+
+
+def summary(totals: Findings, printed: int, nanoseconds: int) -> bytes:
+    seconds, rest = divmod(nanoseconds, 10**9)
+    elapsed = b'{"human":"%.6fs","nanos":%d,"secs":%d}' % (nanoseconds / 1e9, rest, seconds)
+    counts = totals.matched_lines, totals.matches, totals.files, totals.matched_files
+    return _SUMMARY % (elapsed, printed, totals.searched, elapsed, *counts)
+
+
+def _data(raw: bytes) -> bytes:
+    try:
+        return b'{"text":%b}' % encode_basestring(raw.decode()).encode()
+    except UnicodeDecodeError:
+        from binascii import b2a_base64
+
+        return b'{"bytes":"%b"}' % b2a_base64(raw, newline=False)

@@ -1,0 +1,1 @@
+from grep_fixtures import tree  # noqa: F401

@@ -1,0 +1,1 @@
+from grep_fixtures import like_rg, tree  # noqa: F401

@@ -1,0 +1,150 @@
+"""A watcher of a test's own, and searches that must be answered by it."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+from extras import lacking
+from grep_cases import by_deja, without_times
+from installed import install
+from programs import run
+
+from dejafind.engine import watcher_link
+from dejafind.tree import freshness
+
+NOT_SERVED = 99
+STRESS = float(os.environ.get("STRESS") or 0)
+
+_START = """
+import sys
+from dejafind.cli import main
+from dejafind.tree import freshness
+from dejafind.system import kernel
+from dejafind.server import daemon
+from dejafind.watch import tracker, tree
+freshness.SETTLING_NANOSECONDS = {settling}
+tree._BEFORE_EXAMINING = tree._BEFORE_RESTARTING = 0.005
+tree._QUIET_BEFORE_INDEXING = 3600
+{changes}
+sys.argv[:] = sys.argv[1:]
+main.main()
+"""
+
+
+def stressed(quick, full):
+    """The size of a stress test. STRESS is the share of its full size to run: 1 for all of it."""
+    return max(quick, round(full * STRESS))
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.005)
+    return result
+
+
+def needs_events(path):
+    descriptor = os.open(path, os.O_PATH)
+    kind = freshness.file_system(descriptor)
+    os.close(descriptor)
+    if kind not in ("ext4", "xfs", "btrfs"):
+        lacking(f"temporary files on ext4, XFS or Btrfs, not {kind}")
+
+
+class Watcher:
+    """`changes` is Python to run in it first. Unless it `falls_back`, its launcher starts no Python, but ends
+    with NOT_SERVED, so that no test can pass by the ordinary path."""
+
+    def __init__(self, changes="", *, falls_back=False):
+        self.home = Path(tempfile.mkdtemp(prefix="deja-", dir="/tmp"))  # a socket's path must be short
+        self.env = {"XDG_RUNTIME_DIR": str(self.home)}
+        self._fallbacks = self.home / "fallbacks"  # a byte for each command that started Python
+        self._fallbacks.touch()
+        counting = f"#!{sys.executable}\nwith open({str(self._fallbacks)!r}, 'ab') as log: log.write(b'.')"
+        self.launcher = install(self.home, head=counting if falls_back else f"#!/bin/sh\nexit {NOT_SERVED}")
+        start = _START.format(changes=changes, settling=freshness.SETTLING_NANOSECONDS)
+        command = [sys.executable, "-Xutf8", "-c", start, self.launcher.with_name("dejafind"), "watch", "run"]
+        self.process = subprocess.Popen(command, env=os.environ | self.env, stdin=subprocess.DEVNULL)
+        until(self._listens)
+
+    def _listens(self):
+        assert self.process.poll() is None
+        with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
+            return self.status()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.home)
+
+    def ask(self, *question):
+        with mock.patch.object(watcher_link, "runtime_directory", lambda: bytes(self.home / "dejafind")):
+            return watcher_link.ask(*question, patience=60)
+
+    def fallbacks(self):
+        return self._fallbacks.stat().st_size
+
+    def status(self):
+        return self.ask("status", b"")
+
+    def watch(self, root):
+        from dejafind.store.cache_directory import Home
+
+        self.ask("start", os.path.realpath(os.fsencode(root)), Home().directory)
+        until(lambda: self.status()["ready"])
+        return self.catch_up()
+
+    def catch_up(self):
+        """Wait until it has examined all that it doubted, and give the status of its last tree."""
+
+        def settled():
+            self.ask(watcher_link.NEWS, {})
+            trees = self.status()["trees"]
+            return all(tree["settled"] for tree in trees) and trees[-1]
+
+        return until(settled)
+
+    def attempt(self, *arguments, env=None, program=None, **options):
+        return run([program or self.launcher, *arguments], env=self.env | (env or {}), **options)
+
+    def deja(self, *arguments, **options):
+        """On a busy machine the launcher may lose patience, so that is tried again."""
+        for _ in range(20):
+            if (result := self.attempt(*arguments, **options)).returncode != NOT_SERVED:
+                assert b"Traceback" not in (result.stderr or b""), result.stderr.decode(errors="replace")
+                return result
+        raise AssertionError(f"the watcher does not serve {arguments}")
+
+    def start(self, *arguments, **options):
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | options
+        return subprocess.Popen([self.launcher, *arguments], env=os.environ | self.env, **options)
+
+    def grep(self, root, *arguments):
+        """A search through the watcher, held to one without any memory. Gives its output."""
+        result, complaints = self.deja("grep", *arguments, cwd=root), bytearray()
+        live = by_deja(["--no-cache", *arguments], root, complaints=complaints)
+        assert (result.returncode, without_times(result.stdout)) == live
+        assert sorted(result.stderr.splitlines()) == sorted(complaints.splitlines())
+        return result.stdout
+
+    def statted(self, root, *flags):
+        """How many files a search stats, once the watcher has caught up and its worker has heard so."""
+        for _ in range(2):
+            self.catch_up()
+            told = self.deja("grep", "--explain", *flags, "no such text", cwd=root).stderr
+        assert b" ruled out by the index" in told, told.decode()
+        return int(told.partition(b"files statted: ")[2].split()[0])
