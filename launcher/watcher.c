@@ -97,7 +97,7 @@ static bool send_request(struct iovec request)
     return sendmsg(connection, &message, MSG_NOSIGNAL) == (ssize_t)request.iov_len;
 }
 
-static void suffer(int number)
+static void raise_with_default_action(int number)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -115,7 +115,7 @@ static void relay(int number)
     kill(worker, number == SIGTSTP ? SIGSTOP : SIGKILL);
     if (number != SIGTSTP)
         speaks_soon();
-    suffer(number);
+    raise_with_default_action(number);
     kill(worker, SIGCONT);
     errno = error;
 }
@@ -143,7 +143,7 @@ static int await_verdict(char **argv)
     if (verdict[0] == EXITED)
         return verdict[1];
     if (verdict[0] == SIGNALLED)
-        suffer(verdict[1]);
+        raise_with_default_action(verdict[1]);
     fprintf(stderr, "%s: the watcher ended before the answer was whole; run the command again\n", called_name(argv));
     return 2;
 }

@@ -49,7 +49,7 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
             read_files(&block, text + at, (size_t)count);
             Py_END_ALLOW_THREADS
             result = Py_BuildValue("y#nnnnii", block.parts, (Py_ssize_t)(block.count * sizeof(part)), block.count,
-                                   block.failures, block.filled, block.names_used, block.large, block.met_stranger);
+                                   block.failures, block.filled, block.names_used, block.large, block.stamp_mismatch);
             if (!result && block.large >= 0)
                 close(block.large);
         } else {

@@ -6,7 +6,7 @@ typedef struct {
     PyObject_HEAD
     walk walk;
     PyObject *kept; /* whatever the plan and the scopes point into */
-    PyObject *enter, *warrant;
+    PyObject *enter, *trust_key;
     PyObject *error[3]; /* the first exception of a question */
     Py_buffer pool;
     buffer blocks; /* pointers to free */
@@ -61,15 +61,15 @@ static const scope *ask_enter(void *asker, const scope *outer, const char *path,
     return inner;
 }
 
-static uint64_t ask_warrant(void *asker, uint64_t device, const char *path, bool whole_second)
+static uint64_t ask_trust_key(void *asker, uint64_t device, const char *path, bool whole_second)
 {
     walk_object *self = asker;
     PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *answer = PyObject_CallFunction(self->warrant, "KyO", (unsigned long long)device, path,
+    PyObject *answer = PyObject_CallFunction(self->trust_key, "KyO", (unsigned long long)device, path,
                                              whole_second ? Py_True : Py_False);
-    uint64_t warrant = answer ? PyLong_AsUnsignedLongLongMask(answer) : 0;
+    uint64_t trust_key = answer ? PyLong_AsUnsignedLongLongMask(answer) : 0;
     finish_question(self, answer, state);
-    return warrant;
+    return trust_key;
 }
 
 static const void *string_of(PyObject *item)
@@ -98,7 +98,7 @@ static bool read_plan(walk_object *self, PyObject *arguments, PyObject *keywords
         "root", "root_device", "shown", "absolute", "pooled", "depths", "kinds", "follow", "lists_dangling",
         "one_file_system", "prune", "full_path", "with_stamps", "with_notes", "sizes", "times", "user", "group",
         "executable", "empty", "matchers", "markers", "vetoes", "pool", "tables", "settled", "scope", "enter",
-        "warrant", "threads", "open_flags", NULL,
+        "trust_key", "threads", "open_flags", NULL,
     };
     walk_plan *to = &self->walk.plan;
     conditions *wanted = &to->conditions;
@@ -110,11 +110,11 @@ static bool read_plan(walk_object *self, PyObject *arguments, PyObject *keywords
             &to->with_notes, &wanted->by_size, &wanted->min_size, &wanted->max_size, &wanted->by_time,
             &wanted->after, &wanted->before, &wanted->by_user, &wanted->user, &wanted->by_group, &wanted->group,
             &wanted->executable, &wanted->empty, &PyTuple_Type, &matchers, &PyTuple_Type, &markers, &PyTuple_Type,
-            &vetoes, &self->pool, &PyTuple_Type, &tables, &to->settled, &outermost, &self->enter, &self->warrant,
+            &vetoes, &self->pool, &PyTuple_Type, &tables, &to->settled, &outermost, &self->enter, &self->trust_key,
             &self->walk.threads, &to->open_flags))
         return false;
     to->enter = ask_enter;
-    to->warrant = ask_warrant;
+    to->trust_key = ask_trust_key;
     to->asker = self;
     if (self->walk.threads > MOST_WALKERS)
         self->walk.threads = MOST_WALKERS;

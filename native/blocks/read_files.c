@@ -50,7 +50,7 @@ static bool read_file(file_block *block, int file, part *into)
     if (block->stamps) {
         stamp walked;
         memcpy(&walked, block->stamps + block->count * sizeof walked, sizeof walked);
-        block->met_stranger |= walked.inode && (walked.inode != status.st_ino || walked.device != status.st_dev);
+        block->stamp_mismatch |= walked.inode && (walked.inode != status.st_ino || walked.device != status.st_dev);
     }
     if (status.st_ino == block->left_out_inode && status.st_dev == block->left_out_device && status.st_ino) {
         into->error = PART_LEFT_OUT;

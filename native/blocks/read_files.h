@@ -20,7 +20,7 @@ typedef struct {
     size_t block_size; /* no larger file is taken, and none is begun once this much is filled */
     uint64_t left_out_device, left_out_inode;
     const uint8_t *stamps; /* of the files as the walk met them, or NULL */
-    bool met_stranger;     /* a path led to another file than its stamp's */
+    bool stamp_mismatch;     /* a path led to another file than its stamp's */
 
     part *parts;
     size_t count, failures, filled, names_used;

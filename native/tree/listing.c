@@ -68,10 +68,10 @@ static uint64_t checksum_of(const listing *self)
     return checksum((const char *)self + sizeof self->checksum, self->length - sizeof self->checksum);
 }
 
-void listing_seal(listing *self, stamp when, uint64_t warrant)
+void listing_seal(listing *self, stamp when, uint64_t trust_key)
 {
     self->stamp = when;
-    self->warrant = warrant;
+    self->trust_key = trust_key;
     self->checksum = checksum_of(self);
 }
 

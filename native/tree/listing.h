@@ -7,7 +7,7 @@
 typedef struct {
     uint64_t checksum; /* of the rest of the listing */
     uint32_t length, count;
-    uint64_t warrant; /* under which the stamp was trusted: see tree/freshness.py */
+    uint64_t trust_key; /* under which the stamp was trusted: see tree/freshness.py */
     stamp stamp;
     uint32_t path_length, names_length;
     uint32_t starts[]; /* count + 1 offsets into the names; then the kinds, the names and the path */
@@ -25,7 +25,7 @@ static inline const char *listing_names(const listing *self)
 
 /* Reads an open directory. NULL with errno set on failure; the caller frees the result. */
 listing *listing_read(int descriptor, const char *path, size_t path_length);
-void listing_seal(listing *self, stamp when, uint64_t warrant);
+void listing_seal(listing *self, stamp when, uint64_t trust_key);
 bool listing_holds(const listing *self, const char *name);
 
 typedef struct {

@@ -39,14 +39,14 @@ static int stat_child(visitor *self, const char *name, int flags, struct statx *
 
 static bool have_status(visitor *self, entry *it)
 {
-    int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | (self->warrant ? AT_STATX_FORCE_SYNC : 0);
+    int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | (self->trust_key ? AT_STATX_FORCE_SYNC : 0);
     return it->statted || (it->statted = !stat_child(self, it->name, flags, &it->status));
 }
 
 /* Puts a link's target in its place. False, with an event, if it leads nowhere or back up. */
 static bool follow_link(visitor *self, entry *it)
 {
-    if (stat_child(self, it->name, self->warrant ? AT_STATX_FORCE_SYNC : 0, &it->status)) {
+    if (stat_child(self, it->name, self->trust_key ? AT_STATX_FORCE_SYNC : 0, &it->status)) {
         it->dangling = errno == ENOENT && self->plan->lists_dangling;
         if (!it->dangling)
             report(self, errno, 0, NULL);
@@ -189,7 +189,7 @@ static void consider(visitor *self, entry *it, size_t matched)
                     satisfies(self, it, &plan->conditions);
     if (selected) {
         stamp when = plan->with_stamps && have_status(self, it) ? stamp_of(&it->status) : (stamp){0};
-        if (!self->warrant || (it->statted && is_encrypted(&it->status)))
+        if (!self->trust_key || (it->statted && is_encrypted(&it->status)))
             when.inode = 0; /* so that nothing remembered can be taken for this file */
         report(self, SELECTED, it->kind, plan->with_stamps ? &when : NULL);
     }

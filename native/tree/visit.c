@@ -76,9 +76,9 @@ static bool arrive(visitor *self, const struct statx *status)
     if (now.device != self->device || is_whole_second(&now) != self->whole_second) {
         self->device = now.device;
         self->whole_second = is_whole_second(&now);
-        self->device_warrant = plan->warrant(plan->asker, now.device, self->job->path, self->whole_second);
+        self->device_trust_key = plan->trust_key(plan->asker, now.device, self->job->path, self->whole_second);
     }
-    self->warrant = is_encrypted(status) ? 0 : self->device_warrant;
+    self->trust_key = is_encrypted(status) ? 0 : self->device_trust_key;
     if (plan->follow) {
         self->job->ancestors[self->job->depth].device = now.device;
         self->job->ancestors[self->job->depth].inode = now.inode;
@@ -112,7 +112,7 @@ static int try_remembered(visitor *self, const listing *known)
     stamp now = stamp_of(&status);
     if (!arrive(self, &status))
         return REUSED;
-    if (!self->warrant || self->warrant != known->warrant || memcmp(&now, &known->stamp, sizeof now))
+    if (!self->trust_key || self->trust_key != known->trust_key || memcmp(&now, &known->stamp, sizeof now))
         return READ_CHANGED;
     if (!listing_intact(known))
         return READ_DAMAGED;
@@ -142,12 +142,12 @@ static void read_live(visitor *self, int why)
         report(self, errno, 0, NULL);
         return;
     }
-    if (!self->warrant) {
+    if (!self->trust_key) {
         why = READ_UNTRUSTED;
     } else if (now.ctime >= plan->settled) {
         why = READ_RECENT;
     } else {
-        listing_seal(names, now, self->warrant);
+        listing_seal(names, now, self->trust_key);
         buffer_add(&self->learned, names, names->length);
         self->produced += names->length;
     }

@@ -48,7 +48,7 @@ typedef struct {
 
     /* Questions for Python, asked from any thread. The first gives NULL if the walk must end. */
     const scope *(*enter)(void *asker, const scope *outer, const char *path, unsigned markers);
-    uint64_t (*warrant)(void *asker, uint64_t device, const char *path, bool whole_second);
+    uint64_t (*trust_key)(void *asker, uint64_t device, const char *path, bool whole_second);
     void *asker;
 } walk_plan;
 
@@ -93,8 +93,8 @@ typedef struct {
     job *job, *last; /* the job in hand; the end of the list of those found under it */
     job found;       /* the head of that list, which holds the output before the first */
     int descriptor;
-    uint64_t device, device_warrant, warrant;
-    bool whole_second; /* with `device`, what device_warrant was asked for */
+    uint64_t device, device_trust_key, trust_key;
+    bool whole_second; /* with `device`, what device_trust_key was asked for */
     size_t produced, statted;
     bool failed;
 } visitor;

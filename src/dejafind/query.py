@@ -5,7 +5,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
 
-class Filters:
+class WalkRules:
     """Which parts of a tree a walk enters. The defaults are those of fd and ripgrep."""
 
     dialect = "fd"  # or "rg": decides between .fdignore and .rgignore, and how a dangling link is told
@@ -77,10 +77,10 @@ class CacheOptions:
 STAMP_SIZE = 40
 
 # Whole lines of a file: where they start and end, and how many lines come before them.
-Excerpt = tuple[int, int, int]
+LineRange = tuple[int, int, int]
 
 
-class Entries:
+class Batch:
     """A batch of paths in path order."""
 
     __slots__ = ("count", "excerpts", "kinds", "learn", "paths", "stamps")
@@ -92,7 +92,7 @@ class Entries:
         self.stamps = stamps  # if asked for: (device, inode, size, mtime, ctime), five 64-bit words each
         self.learn: Callable[[bytes], None] | None = None  # takes the outcomes, if the index wants them
         # By path, all that matters of some long files while they keep their stamps. The last is empty.
-        self.excerpts: dict[bytes, list[Excerpt]] | None = None
+        self.excerpts: dict[bytes, list[LineRange]] | None = None
 
 
 # What a scan reports of each file in a batch, one byte each.

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from dejafind.blocks import defaults
-from dejafind.blocks.inputs import Descriptor, Named, ReadOptions, Stream
+from dejafind.blocks.inputs import Descriptor, ExplicitPaths, ReadOptions, Stream
 from dejafind.blocks.pipeline import run
-from dejafind.query import Entries
+from dejafind.query import Batch
 
 pytestmark = pytest.mark.kernels
 
@@ -66,7 +66,7 @@ def test_every_block_size_gives_the_same_bytes(tmp_path, mode, cuts):
     texts = [bytes(chance.choices(b"abcde\n\0", k=size)) for size in (0, 1, 2, 7, 40, 0, 33)]
     files = write(tmp_path, [*texts, b"x" * 50, b"\n" * 9])
     for size in range(1, 53):
-        inputs = [Named([name for name, _ in files]), Stream(b"s", lambda: io.BytesIO(texts[4]))]
+        inputs = [ExplicitPaths([name for name, _ in files]), Stream(b"s", lambda: io.BytesIO(texts[4]))]
         found = read_all(inputs, cuts, io=mode, block_size=size, threads=1 + size % 3, madvise="sequential")
         assert found == [*files, (b"s", texts[4])]
 
@@ -75,7 +75,7 @@ def test_every_block_size_gives_the_same_bytes(tmp_path, mode, cuts):
 def test_a_line_longer_than_the_buffers_stays_whole(tmp_path, mode):
     text = b"a\n" + b"x" * 300_000 + b"\nb"
     files = write(tmp_path, [text])
-    inputs = [Named([files[0][0]]), Stream(b"s", lambda: io.BytesIO(text))]
+    inputs = [ExplicitPaths([files[0][0]]), Stream(b"s", lambda: io.BytesIO(text))]
     assert read_all(inputs, b"\n", io=mode, block_size=5000) == [*files, (b"s", text)]
 
 
@@ -83,7 +83,7 @@ def test_a_buffer_can_grow_while_a_view_of_an_earlier_block_lives(tmp_path):
     text = b"a\n" * 20 + b"x" * 30_000
     [(name, _)] = write(tmp_path, [text])
     results = run(
-        [Named([name])],
+        [ExplicitPaths([name])],
         lambda block: (block.data, bytes(block.data)),
         options(block_size=16, threads=1),
         cuts=b"\n",
@@ -93,7 +93,7 @@ def test_a_buffer_can_grow_while_a_view_of_an_earlier_block_lives(tmp_path):
 
 def test_many_files_come_in_order(tmp_path):
     files = write(tmp_path, [b"%d\n" % number * (number % 50) for number in range(700)])
-    assert read_all([Named([name for name, _ in files])], block_size=150, threads=4) == files
+    assert read_all([ExplicitPaths([name for name, _ in files])], block_size=150, threads=4) == files
 
 
 def test_errors_are_data(tmp_path):
@@ -101,7 +101,7 @@ def test_errors_are_data(tmp_path):
     names = [good + b"x", good, os.fsencode(tmp_path)]
     errors = [
         (error.filename, error.errno)
-        for block, _ in run([Named(names), Descriptor(b"-", 9999)], copy, options())
+        for block, _ in run([ExplicitPaths(names), Descriptor(b"-", 9999)], copy, options())
         for error in block.errors().values()
     ]
     assert errors == [(names[0], errno.ENOENT), (names[2], errno.EISDIR), (b"-", errno.EBADF)]
@@ -112,14 +112,17 @@ def test_files_whose_size_says_nothing_are_read_to_the_end(size):
     for path in ("/proc/version", "/proc/filesystems", "/sys/devices/system/cpu/online"):
         if os.path.exists(path):
             with open(path, "rb") as file:
-                assert read_all([Named([path.encode()])], b"\n", block_size=size)[0][1] == file.read()
+                assert read_all([ExplicitPaths([path.encode()])], b"\n", block_size=size)[0][1] == file.read()
 
 
 def test_only_a_walked_file_is_left_out(tmp_path):
     [(name, text)] = write(tmp_path, [b"a"])
     status = os.stat(name)
     results = run(
-        [Entries(name + b"\0", 1), Named([name])], copy, options(), leave_out=(status.st_dev, status.st_ino)
+        [Batch(name + b"\0", 1), ExplicitPaths([name])],
+        copy,
+        options(),
+        leave_out=(status.st_dev, status.st_ino),
     )
     assert [parts for _, parts in results] == [[(name, b"")], [(name, text)]]
 
@@ -152,7 +155,7 @@ def test_a_fifo_waits_for_its_writer(tmp_path):
     os.mkfifo(fifo)
     writer = threading.Timer(0.05, fifo.write_bytes, [b"late\n"])
     writer.start()
-    assert read_all([Named([bytes(fifo)])]) == [(bytes(fifo), b"late\n")]
+    assert read_all([ExplicitPaths([bytes(fifo)])]) == [(bytes(fifo), b"late\n")]
     writer.join()
 
 
@@ -160,7 +163,7 @@ def test_a_fifo_waits_for_its_writer(tmp_path):
 def test_a_file_may_shrink_or_grow(tmp_path, new_text):
     [(name, _)] = write(tmp_path, [b"ab\n" * 1000])
     text = b""
-    for block, parts in run([Named([name])], copy, options(block_size=6, threads=1), cuts=b"\n"):
+    for block, parts in run([ExplicitPaths([name])], copy, options(block_size=6, threads=1), cuts=b"\n"):
         if block.first:
             write(tmp_path, [new_text])
         text += parts[0][1]
@@ -170,7 +173,7 @@ def test_a_file_may_shrink_or_grow(tmp_path, new_text):
 def test_the_rest_of_an_endless_source_can_be_skipped(tmp_path):
     [(name, _)] = write(tmp_path, [b"a"])
     names = []
-    for block, parts in run([Named([b"/dev/zero", name])], copy, options(block_size=64, threads=2)):
+    for block, parts in run([ExplicitPaths([b"/dev/zero", name])], copy, options(block_size=64, threads=2)):
         names.append(parts[0][0])
         if len(names) == 5:
             block.source.skip_rest()
@@ -182,7 +185,7 @@ def test_work_pauses_for_a_stalled_taker_and_ends_when_it_leaves(tmp_path, mode)
     [(name, _)] = write(tmp_path, [b"x" * 10_000])
     started = []
     results = run(
-        [Named([name])],
+        [ExplicitPaths([name])],
         started.append,
         options(io=mode, block_size=1, threads=3),
         weigh=lambda _: defaults.BYTES_AHEAD // 4,
@@ -203,7 +206,7 @@ def test_exceptions_are_raised_in_their_turn(tmp_path):
         return 1 // (block.offset - 20)
 
     def inputs():
-        yield Named([name])
+        yield ExplicitPaths([name])
         raise KeyError
 
     for chosen, error, count in ((task, ZeroDivisionError, 20), (copy, KeyError, 50)):
@@ -216,5 +219,5 @@ def test_exceptions_are_raised_in_their_turn(tmp_path):
 
 def test_a_small_job_runs_on_the_callers_thread(tmp_path):
     names = [name for name, _ in write(tmp_path, [b"a"] * 20)]
-    results = run([Named(names)], lambda _: threading.get_ident(), options(threads=8))
+    results = run([ExplicitPaths(names)], lambda _: threading.get_ident(), options(threads=8))
     assert [thread for _, thread in results] == [threading.get_ident()]

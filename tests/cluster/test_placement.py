@@ -10,15 +10,15 @@ from extras import lacking
 
 import dejafind
 from dejafind.cluster import link, shares
-from dejafind.contents.guards import distrust
-from dejafind.query import Entries
+from dejafind.contents.guards import why_untrusted
+from dejafind.query import Batch
 
 
 def placed(cluster, paths, workers):
     """The workers' addresses are hashed, and the real ones have random ports."""
     search = link.Cluster(cluster.client)
     search._threads, search._load = dict.fromkeys(workers, 1), dict.fromkeys(workers, 0.0)
-    batches = shares.batches([b""], lambda _: [Entries(b"\0".join(paths) + b"\0", len(paths))], 1 << 17)
+    batches = shares.batches([b""], lambda _: [Batch(b"\0".join(paths) + b"\0", len(paths))], 1 << 17)
     places = [(batch, search.place(batch.paths[0], shares.BATCH_COST)) for batch in batches]
     return {path: worker for batch, worker in places for path in batch.paths}
 
@@ -50,7 +50,7 @@ def test_only_a_few_tasks_run_ahead_of_the_reader(cluster, tmp_path, monkeypatch
 
 def test_workers_index_their_shares_and_still_see_changes(cluster, tmp_path, like_local, monkeypatch):
     opened = os.open(tmp_path, os.O_PATH)
-    reason = distrust(opened, ())
+    reason = why_untrusted(opened, ())
     os.close(opened)
     if reason:
         lacking(f"temporary files whose contents can be remembered: {reason}")

@@ -118,11 +118,11 @@ def test_find_from_below_the_path(like_local, names):
 def test_a_subtree_with_too_much_output_is_opened(names, monkeypatch):
     from dejafind.cluster import find
     from dejafind.cluster.worker_cache import WorkerSession
-    from dejafind.query import Filters, Selection
+    from dejafind.query import Selection, WalkRules
     from dejafind.tree.walk import Walk
 
     monkeypatch.setattr(find, "_MOST_OUTPUT", 200)
-    job = find.FindJob(None, Walk(bytes(names), Filters(), Selection(), (), print))
+    job = find.FindJob(None, Walk(bytes(names), WalkRules(), Selection(), (), print))
     job.session = WorkerSession(job.settings)
     job.prepare()
     steps, rounds = [find._Subtree(bytes(names), 0)], 0

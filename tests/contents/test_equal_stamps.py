@@ -12,8 +12,8 @@ from trees import NOBODY, make, mount, mount_ext4, settle, with_own_mounts
 
 import dejafind
 from dejafind.contents import indexing, writing
-from dejafind.engine.warm_cache import Resident
-from dejafind.store.cache_directory import Home
+from dejafind.engine.warm_cache import WarmCache
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.tree import freshness
 
 
@@ -41,14 +41,14 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older
             mount(device, disk)
             with pytest.MonkeyPatch.context() as patch:
                 if older_pool:  # whose warrants name no mounting
-                    warrant = freshness.warrant
-                    patch.setattr(freshness, "warrant", lambda *given: warrant(*given[:4]))
+                    trust_key = freshness.trust_key
+                    patch.setattr(freshness, "trust_key", lambda *given: trust_key(*given[:4]))
                     patch.setattr(indexing, "mark_of", lambda _: 0)
                 assert dejafind.index(disk).added == 1
             assert checked(disk).reused == grep_checked(disk, "zebra").ruled_out == (not older_pool)
             assert grep_checked(disk, r"[2-9]\s[01]").output == b""
-            kept = Resident()
-            kept.contents(store := kept.store(Home(), bytes(disk)))
+            kept = WarmCache()
+            kept.contents(store := kept.store(CacheDirectory(), bytes(disk)))
             run(["umount", disk], check=True)
             with open(device, "r+b") as file:
                 file.write(images[1])

@@ -139,14 +139,14 @@ def test_a_file_that_changes_between_its_stamp_and_its_read_is_not_indexed(tmp_p
 def test_a_query_is_not_remembered_of_a_directory_that_was_swapped_away_and_back(tmp_path, monkeypatch):
     tree = make(tmp_path, {"a/it": "1 2 3\n", "b/it": "x y z\n"} | FILLER)
     dejafind.index(tree)
-    sift = index_filter.Sieve.sift
+    plan = index_filter.IndexFilter.plan
 
     def swap():
         for old, new in ("ac", "ba", "cb"):
             os.rename(tree / old, tree / new)
 
     with monkeypatch.context() as patch:
-        patch.setattr(index_filter.Sieve, "sift", lambda *arguments: (swap(), sift(*arguments))[1])
+        patch.setattr(index_filter.IndexFilter, "plan", lambda *arguments: (swap(), plan(*arguments))[1])
         for _ in dejafind.grep(r"\d\s\d\s\d", tree):
             swap()
     assert grep_checked(tree, r"\d\s\d\s\d", "-l").output == b"a/it\n"

@@ -14,8 +14,8 @@ from searches import store_of
 from trees import make
 
 import dejafind
-from dejafind.contents.segments import Contents
-from dejafind.store.cache_directory import Home
+from dejafind.contents.segments import ContentIndex
+from dejafind.store.cache_directory import CacheDirectory
 
 AUTO = {"DEJA_AUTO_INDEX": "1"}
 
@@ -45,7 +45,7 @@ def large(trees):
 
 
 def indexed_files(tree):
-    return Contents(store_of(tree)).files
+    return ContentIndex(store_of(tree)).files
 
 
 def wait_for_the_indexer(tree, files):
@@ -70,7 +70,7 @@ def test_index_then_explain_list_verify_and_clear(small):
     damaged = deja("cache", "verify")
     assert (damaged.returncode, b"damaged" in damaged.stdout) == (1, True)
 
-    bystander = make(os.fsdecode(Home().directory), {"notes.pool": "mine"})
+    bystander = make(os.fsdecode(CacheDirectory().directory), {"notes.pool": "mine"})
     assert b"no pools" in deja("cache", "clear", "/nowhere").stdout
     assert b"removed 1 pool," in deja("cache", "clear", small / "filler").stdout
     assert os.listdir(bystander) == ["notes.pool"]
@@ -170,10 +170,10 @@ def test_a_path_never_to_remember_leaves_no_trace(small, private_home):
     ],
 )
 def test_settings_are_read_and_read_again_when_edited(private_home, text, cap):
-    Home().make()
+    CacheDirectory().make()
     for content, expected in ((text, cap), (text, cap), ("cap = 7", 7)):
         make(private_home, {".config/dejafind/config.toml": content})
-        assert Home().cap == expected
+        assert CacheDirectory().cap == expected
 
 
 @pytest.mark.parametrize(

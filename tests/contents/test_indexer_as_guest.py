@@ -19,9 +19,9 @@ from trees import NOBODY, drop_root_powers, in_child, make, mount_ext4, with_own
 import dejafind
 from dejafind import _native
 from dejafind.contents import background, building
-from dejafind.contents.segments import Contents
-from dejafind.query import Filters
-from dejafind.store.cache_directory import Home
+from dejafind.contents.segments import ContentIndex
+from dejafind.query import WalkRules
+from dejafind.store.cache_directory import CacheDirectory
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +32,11 @@ def tree(tmp_path_factory):
 
 
 def start_indexer(root, filters=None):
-    return background.spawn_indexer(os.fsencode(root), Home().directory, filters or Filters())
+    return background.spawn_indexer(os.fsencode(root), CacheDirectory().directory, filters or WalkRules())
 
 
 def indexed_files(root):
-    return Contents(store_of(root)).files
+    return ContentIndex(store_of(root)).files
 
 
 def test_only_the_indexer_in_the_background_takes_leases(tree, tmp_path):
@@ -79,7 +79,7 @@ def test_the_indexer_starts_in_the_root_directory_with_no_inherited_descriptor(t
 def test_the_indexer_understands_the_relative_paths_of_its_search(tree, tmp_path, monkeypatch, fields, files):
     monkeypatch.chdir(tree)
     monkeypatch.setenv("DEJA_CONFIG", "filler/../" + os.path.relpath(make(tmp_path, {"mine": ""}) / "mine"))
-    filters = Filters()
+    filters = WalkRules()
     vars(filters).update(fields)
     assert os.waitpid(start_indexer("", filters), 0)[1] == 0
     assert indexed_files(tree) == files

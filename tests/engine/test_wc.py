@@ -11,7 +11,7 @@ from wc_twin import counts_of, generated_text
 import dejafind
 from dejafind.blocks.inputs import IO_MODES, ReadOptions
 from dejafind.engine.wc import Counting, count, count_batches
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.scan.wc import BYTES, COLUMNS, LINES, pack
 
 pytestmark = pytest.mark.kernels
@@ -46,7 +46,7 @@ def test_every_block_size_and_way_of_reading_gives_one_answer(paths, simd, mode)
 @pytest.mark.parametrize("mode", ["auto", "direct"])
 def test_batches_keep_their_shape_and_their_errors(paths, mode, column):
     groups = [paths[:2], [], [paths[2], paths[0] + b"-gone", *paths[3:]]]
-    batches = [Entries(b"".join(path + b"\0" for path in group), len(group)) for group in groups]
+    batches = [Batch(b"".join(path + b"\0" for path in group), len(group)) for group in groups]
     first, second = count_batches(batches, Counting([column], utf8=True), reading(io=mode, block_size=32))
     assert (first[0], second[0]) == (batches[0], batches[2])
     rows = memoryview(first[1].rows + second[1].rows).cast("Q")

@@ -31,7 +31,7 @@ class Grepped:
         self.read = self.totals[0]
         self.totals = [self.read + session.ruled_out_files, self.totals[1] + session.ruled_out_bytes]
         self.ruled_out = session.ruled_out_files
-        self.sieve = next(iter(session.sieves.values()), None)
+        self.index_filter = next(iter(session.index_filters.values()), None)
         self.written = sum(store.written for store in session.stores.values())
 
 

@@ -23,9 +23,9 @@ with atheris.instrument_imports(include=["dejafind"]) if __name__ == "__main__" 
 
 TEXT = "aab Aé\u212a_1\r\n\nx.c\t{}\n".encode() + b"\xff"
 COMMANDS = [
-    (fd_flags.COMMAND, fd_flags.FindOptions),
-    (rg_flags.COMMAND, rg_options.Options),
-    (wc.COMMAND, wc.Options),
+    (fd_flags.COMMAND, fd_flags.FdFlags),
+    (rg_flags.COMMAND, rg_options.RgFlags),
+    (wc.COMMAND, wc.WcFlags),
 ]
 
 

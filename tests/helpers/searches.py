@@ -4,8 +4,8 @@ import os
 
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
-from dejafind.query import CacheOptions, Filters, Selection
-from dejafind.store.cache_directory import Home
+from dejafind.query import CacheOptions, Selection, WalkRules
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 from dejafind.tree import walk
 
@@ -21,7 +21,7 @@ class Found:
     """One search by name. Each field is set on the Filters or the Selection, whichever has it."""
 
     def __init__(self, root, *, cache=True, **fields):
-        filters, selection = Filters(), Selection()
+        filters, selection = WalkRules(), Selection()
         for name, value in fields.items():
             with_fields(filters if hasattr(filters, name) else selection, **{name: value})
         self.errors, self.paths = [], []
@@ -48,4 +48,4 @@ def checked(root, **fields):
 
 
 def store_of(root):
-    return Store(Home(), os.fsencode(os.path.realpath(root)))
+    return Store(CacheDirectory(), os.fsencode(os.path.realpath(root)))

@@ -98,9 +98,9 @@ class Watcher:
         return self.ask("status", b"")
 
     def watch(self, root):
-        from dejafind.store.cache_directory import Home
+        from dejafind.store.cache_directory import CacheDirectory
 
-        self.ask("start", os.path.realpath(os.fsencode(root)), Home().directory)
+        self.ask("start", os.path.realpath(os.fsencode(root)), CacheDirectory().directory)
         until(lambda: self.status()["ready"])
         return self.catch_up()
 

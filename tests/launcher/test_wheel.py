@@ -15,7 +15,7 @@ from trees import make
 from watching import until
 
 from dejafind.cli.main import DEJA
-from dejafind.contents.segments import Contents
+from dejafind.contents.segments import ContentIndex
 from dejafind.flags import outline
 from dejafind.flags.generate import render
 
@@ -81,7 +81,7 @@ def test_another_python(wheels, tmp_path):
     large = make(tmp_path / "large", {f"{number}": "hay\n" for number in range(2200)})
     time.sleep(2.1)
     output(deja, "grep", "hay", large, DEJA_AUTO_INDEX="1")
-    until(lambda: Contents(store_of(large)).files == 2200)
+    until(lambda: ContentIndex(store_of(large)).files == 2200)
 
 
 @pytest.mark.parametrize("scheme", ["--user", "--prefix", "--target"])

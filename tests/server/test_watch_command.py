@@ -17,7 +17,7 @@ from watching import until
 import dejafind
 from dejafind.contents import background
 from dejafind.engine import watcher_link
-from dejafind.store.cache_directory import Home
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system import kernel
 
 
@@ -119,7 +119,7 @@ def test_no_thread_to_be_had(watch, tmp_path):
 def test_start_says_whom_it_waits_for(watch, tmp_path):
     tree = make(tmp_path / "one", {"file": "text\n"})
     dejafind.index(tree)
-    with open(background.lock_path(Home(), bytes(tree))) as lock:
+    with open(background.lock_path(CacheDirectory(), bytes(tree))) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with subprocess.Popen([watch.launcher, "watch", "start", tree], stderr=subprocess.PIPE) as start:
             has_spoken = select.select([start.stderr], [], [], 30)[0]

@@ -10,8 +10,8 @@ from searches import Found, checked, store_of, with_fields
 from trees import drop_root_powers, in_child, make, mount, settle, with_own_mounts
 
 from dejafind import _native, pool
-from dejafind.query import Filters, Selection
-from dejafind.store.cache_directory import Home
+from dejafind.query import Selection, WalkRules
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.tree import catalog, walk
 
 pytestmark = pytest.mark.usefixtures("quick_settling")
@@ -29,7 +29,7 @@ def tree(tmp_path):
 
 
 def pool_paths():
-    return [os.fsdecode(path) for path, _ in Home().pools()]
+    return [os.fsdecode(path) for path, _ in CacheDirectory().pools()]
 
 
 def test_the_pool_is_private_and_outside_the_tree(tree, private_home):
@@ -43,10 +43,10 @@ def test_the_pool_is_private_and_outside_the_tree(tree, private_home):
 
 def test_the_most_specific_place_wins(monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", "/xdg")
-    assert Home().directory == b"/xdg/dejafind"
+    assert CacheDirectory().directory == b"/xdg/dejafind"
     monkeypatch.setenv("DEJA_CACHE_DIR", "/variable")
-    assert Home().directory == b"/variable"
-    assert Home(b"/flag").directory == b"/flag"
+    assert CacheDirectory().directory == b"/variable"
+    assert CacheDirectory(b"/flag").directory == b"/flag"
 
 
 def test_no_cache_writes_nothing(tree, private_home):
@@ -104,7 +104,7 @@ def test_a_removed_subtree_is_garbage(tmp_path):
 def test_the_least_recently_used_pool_goes_first(tmp_path, monkeypatch):
     first, second, third = (wide_tree(tmp_path / name, 10) for name in "abc")
     Found(first)
-    monkeypatch.setattr(Home, "cap", os.path.getsize(pool_paths()[0]) * 5 // 2)
+    monkeypatch.setattr(CacheDirectory, "cap", os.path.getsize(pool_paths()[0]) * 5 // 2)
     for root in (second, first, third):
         settle()
         Found(root)
@@ -112,7 +112,7 @@ def test_the_least_recently_used_pool_goes_first(tmp_path, monkeypatch):
 
 
 def test_one_pool_never_outgrows_the_cap(tree, monkeypatch):
-    monkeypatch.setattr(Home, "cap", 12_000)
+    monkeypatch.setattr(CacheDirectory, "cap", 12_000)
     assert checked(tree).written == 0
     assert sum(map(os.path.getsize, pool_paths())) <= 12_000
 
@@ -202,10 +202,10 @@ def test_fuzzed_listings_never_crash_and_damage_never_shows(tmp_path, resealed):
         for at in offsets if resealed else ():
             length = int.from_bytes(data[at + 8 : at + 12], "little")
             data[at : at + 8] = _native.checksum(data[at + 8 : at + length]).to_bytes(8, "little")
-        recall = walk.Recall()
+        recall = walk.ListingCache()
         recall.pool, recall.tables, recall.learn = bytes(data), store.tables(), lambda _: None
         batches = walk.Walk(
-            bytes(tree), with_fields(Filters(), max_depth=5), Selection(), [], lambda _: None
+            bytes(tree), with_fields(WalkRules(), max_depth=5), Selection(), [], lambda _: None
         ).batches(recall)
         found = b"".join(batch.paths for batch in batches).replace(bytes(tree) + b"/", b"")
         assert resealed or os.fsdecode(found).split("\0")[:-1] == expected

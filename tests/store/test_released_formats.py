@@ -15,7 +15,7 @@ from dejafind import _native
 from dejafind.contents import queries, segments
 from dejafind.contents.counts import KnownCounts
 from dejafind.scan import wc
-from dejafind.store.cache_directory import Home
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 from dejafind.tree import catalog
 
@@ -25,7 +25,7 @@ FILES = [b"logs/long.log", b"notes.txt", b"src/image", b"src/main.c"]
 
 @pytest.fixture
 def store():
-    home = Home()
+    home = CacheDirectory()
     home.make()
     with open(home.pool_of(TREE), "wb") as file:
         file.write(gzip.decompress((Path(__file__).parent / "fixtures/format-1.pool.gz").read_bytes()))
@@ -36,13 +36,17 @@ def store():
 def contents(store, monkeypatch):
     [segment] = segments.segments_in(store.read(store.manifest.segments))
     assert bytes(store.read(segment.paths)).split(b"\0")[:-1] == FILES
-    monkeypatch.setattr(segments, "own_warrant", lambda: segment.warrant)  # another user made it
-    return segments.Contents(store)
+    monkeypatch.setattr(segments, "credentials_key", lambda: segment.trust_key)  # another user made it
+    return segments.ContentIndex(store)
 
 
 def test_the_file_has_the_same_name():
     assert _native.listing_key(b"0:" + TREE) == 0x37DA1A3C7D55AE2C
-    assert Home().pool_of(TREE).endswith(b"/%016x.pool" % _native.listing_key(b"%d:" % os.geteuid() + TREE))
+    assert (
+        CacheDirectory()
+        .pool_of(TREE)
+        .endswith(b"/%016x.pool" % _native.listing_key(b"%d:" % os.geteuid() + TREE))
+    )
 
 
 def test_every_checksum_holds(store):

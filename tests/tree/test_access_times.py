@@ -10,13 +10,13 @@ from programs import run
 
 WALK = """
 import sys
-from dejafind.query import Filters, Selection
-from dejafind.tree.walk import Recall, Walk
+from dejafind.query import WalkRules, Selection
+from dejafind.tree.walk import ListingCache, Walk
 selection = Selection()
 selection.types = ["e"]
-walk = Walk(b"", Filters(), selection, (), sys.exit)
+walk = Walk(b"", WalkRules(), selection, (), sys.exit)
 walk.keeps_atimes = {}
-print(*[batch.paths.decode() for batch in walk.batches(Recall())], sep="", end="")
+print(*[batch.paths.decode() for batch in walk.batches(ListingCache())], sep="", end="")
 """
 
 

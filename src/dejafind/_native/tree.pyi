@@ -43,7 +43,7 @@ class Walk:
         settled: int,
         scope: object,
         enter: Callable[[Any, bytes, int], object],
-        warrant: Callable[[int, bytes, bool], int],
+        trust_key: Callable[[int, bytes, bool], int],
         threads: int,
         open_flags: int,
     ) -> Self: ...

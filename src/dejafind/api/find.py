@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from dejafind.api.arguments import Path, check_choice, check_whole_numbers, several
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
-from dejafind.query import TYPE_NAMES, CacheOptions, Filters, Selection
+from dejafind.query import TYPE_NAMES, CacheOptions, Selection, WalkRules
 from dejafind.tree.walk import Walk
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def find(
     selection.changed_after = None if changed_after is None else round(changed_after * 1e9)
     selection.changed_before = None if changed_before is None else round(changed_before * 1e9)
 
-    filters = Filters()
+    filters = WalkRules()
     filters.hidden, filters.follow, filters.max_depth = hidden, follow, max_depth
     filters.ignore_dot = filters.ignore_vcs = ignore
     filters.globs = [(b"!" + os.fsencode(glob), False) for glob in several(exclude)]

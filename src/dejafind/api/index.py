@@ -7,7 +7,7 @@ from dejafind.api.arguments import Path, check_whole_numbers
 from dejafind.contents import indexing
 from dejafind.contents.indexing import Indexed
 from dejafind.engine.session import Session
-from dejafind.query import CacheOptions, Filters
+from dejafind.query import CacheOptions, WalkRules
 
 __all__ = ["Indexed", "index"]
 
@@ -28,7 +28,7 @@ def index(
     `on_progress` gets the work done and the total. If it raises, what is done so far is kept.
     """
     check_whole_numbers(threads=threads)
-    filters = Filters()
+    filters = WalkRules()
     filters.dialect, filters.hidden, filters.follow = "rg", hidden, follow
     filters.ignore_dot = filters.ignore_vcs = ignore
     options = CacheOptions()

@@ -16,7 +16,7 @@ from dejafind.bench.find import settle
 from dejafind.bench.runner import Bench
 from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
-from dejafind.store.cache_directory import Home
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 
 SELECTIVE = [shlex.split(words) for words in grep.SELECTIVE]
@@ -48,7 +48,7 @@ class _Cases:
         return Program("rg", [self.rg, "-n", *pattern], cwd=self.tree) if self.rg else None
 
     def store(self) -> Store:
-        return Store(Home(bytes(self.bench.pools)), bytes(self.tree.resolve()))
+        return Store(CacheDirectory(bytes(self.bench.pools)), bytes(self.tree.resolve()))
 
     def forget_queries(self) -> None:
         if (store := self.store()).manifest.queries:

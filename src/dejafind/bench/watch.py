@@ -22,7 +22,7 @@ from dejafind.bench.grep import SELECTIVE
 from dejafind.bench.runner import Bench, in_any_order
 from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
-from dejafind.store.cache_directory import Home
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 
 _THOUSAND_FILES = 17 << 20
@@ -126,7 +126,7 @@ def _forgetting(bench: Bench, tree: Path) -> Callable[[], None]:
     """Makes every pattern new: a worker drops what it knows of a pool that another process has opened."""
 
     def forget() -> None:
-        store = Store(Home(bytes(bench.pools)), bytes(tree.resolve()))
+        store = Store(CacheDirectory(bytes(bench.pools)), bytes(tree.resolve()))
         if store.manifest.queries:
             store.update(lambda transaction, manifest: write_list(transaction, manifest, {}), wait=True)
         _greps(bench, tree, "'reopen the pool'").ours.time(0, bench.environment)

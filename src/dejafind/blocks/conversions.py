@@ -2,10 +2,10 @@
 
 import os
 
-from dejafind.blocks.inputs import Named, Stream, was_walked
+from dejafind.blocks.inputs import ExplicitPaths, Stream, was_walked
 from dejafind.engine.inputs import is_url
 from dejafind.errors import DejaError
-from dejafind.query import Entries
+from dejafind.query import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[by
         if isinstance(given, Stream) and is_url(given.name) and is_picked(_url_path(given.name)):
             yield _filtered(given.name, program, given)
             continue
-        if not isinstance(given, Entries) or not (
+        if not isinstance(given, Batch) or not (
             program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
         ):
             yield given
@@ -58,9 +58,9 @@ def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[by
         yield _like(given, plain)
 
 
-def _like(batch: Entries, paths: list[bytes]) -> Entries:
-    named = Named(paths)
-    return Entries(named.paths, named.count) if was_walked(batch) else named
+def _like(batch: Batch, paths: list[bytes]) -> Batch:
+    named = ExplicitPaths(paths)
+    return Batch(named.paths, named.count) if was_walked(batch) else named
 
 
 def _picker(globs: "Sequence[bytes]") -> "Callable[[bytes], bool]":

@@ -1,7 +1,7 @@
 """What the pipeline reads, and how. Plain data."""
 
 from dejafind.blocks import defaults
-from dejafind.query import Entries
+from dejafind.query import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from dejafind.blocks.block import Buffers
 
-    Input: TypeAlias = "Entries | Descriptor | Stream"
+    Input: TypeAlias = "Batch | Descriptor | Stream"
 
 IO_MODES = ("auto", "blocked", "read", "mmap", "direct")
 ADVICE = ("normal", "sequential", "random", "willneed")
@@ -34,11 +34,11 @@ class ReadOptions:
     device = "cpu"
 
     @property
-    def is_placed(self) -> bool:
+    def is_offloaded(self) -> bool:
         return self.scheduler is not None or self.device != "cpu"
 
 
-class Named(Entries):
+class ExplicitPaths(Batch):
     """Files that the user named, as opposed to those a walk found. They may be FIFOs or devices."""
 
     __slots__ = ()
@@ -73,4 +73,4 @@ class Stream:
 
 def was_walked(given: "Input") -> bool:
     """Whether a walk found it, as opposed to the user's naming it."""
-    return given.walked if isinstance(given, Stream) else not isinstance(given, Named | Descriptor)
+    return given.walked if isinstance(given, Stream) else not isinstance(given, ExplicitPaths | Descriptor)

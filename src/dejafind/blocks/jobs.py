@@ -9,8 +9,8 @@ import os
 from dejafind import _native
 from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, Buffers, Source
-from dejafind.blocks.inputs import Named, ReadOptions
-from dejafind.query import STAMP_SIZE, Entries
+from dejafind.blocks.inputs import ExplicitPaths, ReadOptions
+from dejafind.query import STAMP_SIZE, Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Job:
 class Files(Job):
     """`count` paths of a batch, from number `index`, which starts at byte `at`."""
 
-    def __init__(self, reading: Reading, entries: Entries, index: int, at: int, count: int) -> None:
+    def __init__(self, reading: Reading, entries: Batch, index: int, at: int, count: int) -> None:
         self.reading = reading
         self.entries = entries
         self.index = index
@@ -69,12 +69,14 @@ class Files(Job):
     def read(self) -> "tuple[Block | None, Sequence[Job]]":
         reading, entries, paths = self.reading, self.entries, self.entries.paths
         buffer = reading.buffers.take()
-        leave_out = (0, 0) if isinstance(entries, Named) else reading.leave_out
+        leave_out = (0, 0) if isinstance(entries, ExplicitPaths) else reading.leave_out
         stamps = entries.stamps[self.index * STAMP_SIZE : (self.index + self.count) * STAMP_SIZE]
-        parts, count, failures, filled, used, large, met_stranger = _native.fill_block(
+        parts, count, failures, filled, used, large, stamp_mismatch = _native.fill_block(
             buffer, paths, self.at, self.count, reading.block_size, leave_out, stamps
         )
-        if met_stranger:  # a directory was swapped since the walk: what is found is not true of those stamps
+        if (
+            stamp_mismatch
+        ):  # a directory was swapped since the walk: what is found is not true of those stamps
             entries.learn = None
         at = self.at + used
         block = Block(memoryview(buffer)[:filled], count, parts, paths[self.at : at], entries, self.index)

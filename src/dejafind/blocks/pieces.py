@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from dejafind.query import Excerpt
+    from dejafind.query import LineRange
 
 _PAST_THE_EDGE = 4096  # read with a piece, so that its last line seldom needs another call
 _POLL_MILLISECONDS = 100  # how soon a thread that waits for input sees that the run has ended
@@ -177,7 +177,9 @@ class Excerpts(Job):
 
     source: Source
 
-    def __init__(self, source: Source, file: OpenFile, excerpts: "Sequence[Excerpt]", place: int = 0) -> None:
+    def __init__(
+        self, source: Source, file: OpenFile, excerpts: "Sequence[LineRange]", place: int = 0
+    ) -> None:
         self.source = source
         self._file = file
         self._excerpts = excerpts

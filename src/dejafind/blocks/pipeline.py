@@ -10,7 +10,7 @@ many whole files, or one piece of something larger. This package knows no grep a
 from dejafind.blocks import defaults
 from dejafind.blocks.jobs import Files, Job, Reading
 from dejafind.blocks.threads import Threads
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.system import processors
 
 TYPE_CHECKING = False
@@ -38,7 +38,7 @@ def run(
     inputs     taken lazily, a little ahead, on the caller's thread
     cuts       a piece ends only after one of these bytes, however long that makes it; if empty, anywhere
     weigh      the bytes that a result holds, so that work pauses while results go untaken
-    leave_out  the (device, inode) of a file not to read unless it is `Named`: the output, say
+    leave_out  the (device, inode) of a file not to read unless it is `ExplicitPaths`: the output, say
 
     A file that cannot be read is data: see `Block.errors`. An exception from `task` or from `inputs` is
     raised in its turn. Closing the generator ends the run at once, without waiting for any thread.
@@ -56,7 +56,7 @@ def thread_count(asked: int) -> int:
 
 def _jobs(reading: Reading, inputs: "Iterable[Input]") -> "Iterator[Job]":
     for given in inputs:
-        if not isinstance(given, Entries):
+        if not isinstance(given, Batch):
             from dejafind.blocks import pieces
 
             yield pieces.job_for(reading, given)

@@ -26,7 +26,7 @@ from dejafind.flags.parser import parse, suggestion
 from dejafind.flags.table import Command, Flag, appends, sets, stores, whole_number
 
 
-class Options:
+class BenchFlags:
     quick = False
     json = False
     report: Path | None = None
@@ -70,7 +70,7 @@ COMMAND = Command(
 
 
 def run(arguments: list[str]) -> int:
-    options = Options()
+    options = BenchFlags()
     names = [name for name, _ in COMMAND.subcommands]
     name, *operands = parse(COMMAND, arguments, options) or [""]
     if not name:
@@ -84,7 +84,7 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def _make_tree(operands: list[str], options: Options) -> None:
+def _make_tree(operands: list[str], options: BenchFlags) -> None:
     if len(operands) != 3 or vars(options):
         raise UsageError("bench tree takes ROOT DEPTH FILES, and no flags")
     try:
@@ -96,7 +96,7 @@ def _make_tree(operands: list[str], options: Options) -> None:
     console.say(f"{operands[0]}: {directories:,} directories, {files:,} files")
 
 
-def _measure(name: str, operands: list[str], options: Options) -> None:
+def _measure(name: str, operands: list[str], options: BenchFlags) -> None:
     if len(operands) > 1:
         raise UsageError(f"bench {name} takes at most one PATH")
     if operands:
@@ -134,7 +134,7 @@ def _measure(name: str, operands: list[str], options: Options) -> None:
     _show(bench.results, options, render)
 
 
-def _show(results: Results, options: Options, render: Callable[[Results], bytes] | None) -> None:
+def _show(results: Results, options: BenchFlags, render: Callable[[Results], bytes] | None) -> None:
     try:
         console.say(json.dumps(results.as_json(), indent=1) if options.json else _tables(results))
     finally:  # a closed pipe must not lose the page

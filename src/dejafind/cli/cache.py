@@ -10,7 +10,7 @@ from dejafind.errors import UsageError
 from dejafind.flags.parser import parse, suggestion
 from dejafind.flags.table import CACHE_FLAGS, Command
 from dejafind.query import CacheOptions
-from dejafind.store.cache_directory import Home, remove_pool, within
+from dejafind.store.cache_directory import CacheDirectory, remove_pool, within
 
 CACHE_DIR_FLAG = next(flag for flag in CACHE_FLAGS if "--cache-dir" in flag.names)
 
@@ -41,7 +41,7 @@ def run(arguments: list[str]) -> int:
         raise UsageError(
             f"unknown action {action!r}{suggestion(action, actions) or '; use list, verify or clear'}"
         )
-    home = Home(options.cache_dir)
+    home = CacheDirectory(options.cache_dir)
     pools = home.pools()[::-1]
     if paths:
         reals = [os.path.realpath(os.fsencode(path)) for path in paths]
@@ -62,7 +62,7 @@ def _name(found: Survey) -> str:
     return name if name.isprintable() else repr(name)
 
 
-def _list(home: Home, pools: list[tuple[bytes, os.stat_result]]) -> int:
+def _list(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> int:
     rows = [("SIZE", "LAST USED", "NAMES", "INDEXED FILES", "OUTDATED", "TEXT", "QUERIES", "TREE")]
     for found in (survey(*pool) for pool in pools):
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(found.last_used))
@@ -88,7 +88,7 @@ def _list(home: Home, pools: list[tuple[bytes, os.stat_result]]) -> int:
     return 0
 
 
-def _verify(home: Home, pools: list[tuple[bytes, os.stat_result]]) -> int:
+def _verify(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> int:
     status = 0
     for found in (survey(*pool, verify=True) for pool in pools):
         console.say(f"{_name(found)}: {'; '.join(found.faults) or 'intact'}")
@@ -98,7 +98,7 @@ def _verify(home: Home, pools: list[tuple[bytes, os.stat_result]]) -> int:
     return status
 
 
-def _clear(home: Home, pools: list[tuple[bytes, os.stat_result]]) -> int:
+def _clear(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> int:
     for path, _ in pools:
         remove_pool(path)
     freed = amount(sum(status.st_size for _, status in pools), "bytes")

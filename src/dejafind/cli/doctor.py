@@ -8,11 +8,11 @@ from dejafind import __version__, _native, pool
 from dejafind.bench.results import amount
 from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
-from dejafind.contents.guards import distrust
+from dejafind.contents.guards import why_untrusted
 from dejafind.flags.parser import parse
 from dejafind.flags.table import Command
 from dejafind.query import CacheOptions
-from dejafind.store.cache_directory import Home, settings_path
+from dejafind.store.cache_directory import CacheDirectory, settings_path
 from dejafind.system import processors
 from dejafind.system.file_systems import ADMISSIBLE
 from dejafind.tree import freshness
@@ -37,7 +37,7 @@ _WHY_NOT = {
 def run(arguments: list[str]) -> int:
     options = CacheOptions()
     paths = parse(COMMAND, arguments, options) or ["."]
-    home = Home(options.cache_dir)
+    home = CacheDirectory(options.cache_dir)
     trust = [line for path in paths for line in _trust(home, path)]
     settings = os.fsdecode(settings_path())
     regexes, has_regexes = _regexes()
@@ -68,7 +68,7 @@ def _regexes() -> tuple[str, bool]:
     return f"{version}, {'with' if has_jit else 'without'} its JIT", True
 
 
-def _flushing(home: Home) -> tuple[str, bool]:
+def _flushing(home: CacheDirectory) -> tuple[str, bool]:
     """Asks a real pool, since only a mapping can tell."""
     try:
         home.make()
@@ -84,17 +84,17 @@ def _flushing(home: Home) -> tuple[str, bool]:
     )
 
 
-def _trust(home: Home, path: str) -> list[tuple[str, str]]:
+def _trust(home: CacheDirectory, path: str) -> list[tuple[str, str]]:
     descriptor = os.open(path, os.O_PATH)
     try:
         kind = freshness.file_system(descriptor)
-        of_contents = distrust(descriptor, home.admitted)
+        of_contents = why_untrusted(descriptor, home.extra_trusted)
     finally:
         os.close(descriptor)
     real = os.path.realpath(path)
     if home.forbids(os.fsencode(real)):
         verdict = "nothing is remembered: never_remember in the settings covers it"
-    elif not freshness.trusts_names(kind, home.admitted):
+    elif not freshness.trusts_names(kind, home.extra_trusted):
         why = next(
             (why for kinds, why in _WHY_NOT.items() if kind in kinds), "its stamps have not been tested"
         )

@@ -13,10 +13,10 @@ from dejafind.engine.session import Session
 from dejafind.errors import UsageError
 from dejafind.flags.parser import parse
 from dejafind.flags.table import Command, Flag, sets, stores, whole_number
-from dejafind.query import CacheOptions, Filters
+from dejafind.query import CacheOptions, WalkRules
 
 
-class Options(Filters, CacheOptions):
+class IndexFlags(WalkRules, CacheOptions):
     dialect = "rg"
     threads = 0
     job = ""
@@ -46,7 +46,7 @@ COMMAND = Command(
 
 
 def run(arguments: list[str]) -> int:
-    options = Options()
+    options = IndexFlags()
     paths = parse(COMMAND, arguments, options)
     if options.job:
         return _in_background(options)
@@ -65,7 +65,7 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def _in_background(options: Options) -> int:
+def _in_background(options: IndexFlags) -> int:
     try:
         root, options.cache_dir, filters = adopt_job(options.job)
     except (ValueError, EOFError, TypeError):

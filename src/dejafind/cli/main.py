@@ -113,8 +113,10 @@ def run(arguments: list[str]) -> int:
         console.warn(error)
         return 1 if arguments[:1] == ["wc"] else 2
     except (DejaError, OSError) as error:
-        is_adrift = isinstance(error, FileNotFoundError) and not error.filename and process.is_adrift()
-        console.warn(process.ADRIFT if is_adrift else console.describe(error))
+        cwd_is_deleted = (
+            isinstance(error, FileNotFoundError) and not error.filename and process.cwd_is_deleted()
+        )
+        console.warn(process.ADRIFT if cwd_is_deleted else console.describe(error))
     return 1 if arguments[:1] in (["find"], ["wc"]) else 2  # as fd and GNU wc fail
 
 

@@ -65,7 +65,7 @@ def fill_closed_descriptors(*, writable: bool) -> None:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR if writable else os.O_RDONLY), True)
 
 
-def is_adrift() -> bool:
+def cwd_is_deleted() -> bool:
     try:
         os.getcwdb()
     except OSError as error:

@@ -14,7 +14,7 @@ from dejafind.flags.parser import parse
 from dejafind.flags.table import Command, Flag, sets
 
 
-class Options:
+class ShimsFlags:
     remove = False
 
 
@@ -34,7 +34,7 @@ COMMAND = Command(
 
 
 def run(arguments: list[str]) -> int:
-    options = Options()
+    options = ShimsFlags()
     operands = parse(COMMAND, arguments, options)
     if len(operands) != 1 or not operands[0]:
         raise UsageError("shims takes one directory, such as ~/.local/share/dejafind/bin")

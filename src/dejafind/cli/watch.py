@@ -15,7 +15,7 @@ from dejafind.flags.parser import parse, suggestion
 from dejafind.flags.table import Command, Flag, sets
 from dejafind.query import CacheOptions
 from dejafind.server import commands
-from dejafind.store.cache_directory import Home, within
+from dejafind.store.cache_directory import CacheDirectory, within
 
 Status = dict[str, Any]
 
@@ -36,7 +36,7 @@ WantedBy=default.target
 """
 
 
-class Options(CacheOptions):
+class WatchFlags(CacheOptions):
     is_detached = False
 
 
@@ -63,7 +63,7 @@ COMMAND = Command(
 
 
 def run(arguments: list[str]) -> int:
-    options = Options()
+    options = WatchFlags()
     action, *paths = parse(COMMAND, arguments, options) or ["status"]
     actions = {"start": _start, "stop": _stop, "status": _status, "run": _serve, "unit": _unit}
     if action not in actions:
@@ -95,7 +95,7 @@ def _obstacle(status: Status) -> str:
     return "" if status["is_own"] else "the watcher belongs to another installation or version of dejafind"
 
 
-def _roots(home: Home, paths: list[str]) -> list[bytes]:
+def _roots(home: CacheDirectory, paths: list[str]) -> list[bytes]:
     roots = []
     for path in paths:
         os.close(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
@@ -105,11 +105,11 @@ def _roots(home: Home, paths: list[str]) -> list[bytes]:
     return roots
 
 
-def _start(options: Options, paths: list[str]) -> int:
+def _start(options: WatchFlags, paths: list[str]) -> int:
     from dejafind.server.daemon import raise_descriptor_limit
 
     raise_descriptor_limit()  # before indexing, which would be in vain
-    home = Home(options.cache_dir)
+    home = CacheDirectory(options.cache_dir)
     roots = _roots(home, paths or ["."])
     if (status := _ask_status()) and (obstacle := _obstacle(status)):
         raise DejaError(f"{obstacle}; end it first, with deja watch stop")
@@ -158,10 +158,10 @@ def _spawn() -> None:
             raise DejaError(complaint.removeprefix(console.prefix))
 
 
-def _serve(options: Options, paths: list[str]) -> int:
+def _serve(options: WatchFlags, paths: list[str]) -> int:
     from dejafind.server.daemon import Server
 
-    home = Home(options.cache_dir)
+    home = CacheDirectory(options.cache_dir)
     roots = _roots(home, paths)
     server = Server(commands.commands(), ends_with_last_tree=options.is_detached)
     for root in roots:
@@ -172,7 +172,7 @@ def _serve(options: Options, paths: list[str]) -> int:
     return 0
 
 
-def _stop(options: Options, paths: list[str]) -> int:
+def _stop(options: WatchFlags, paths: list[str]) -> int:
     status = _ask_status()
     watched = [tree["root"] for tree in status["trees"]] if status else []
     roots = [os.path.realpath(os.fsencode(path)) for path in paths]
@@ -191,7 +191,7 @@ def _stop(options: Options, paths: list[str]) -> int:
     return 0
 
 
-def _status(options: Options, paths: list[str]) -> int:
+def _status(options: WatchFlags, paths: list[str]) -> int:
     if paths:
         raise UsageError("status takes no path")
     status = _ask_status()
@@ -232,8 +232,8 @@ def _describe(tree: Status) -> str:
     return f"{_name(tree['root'])}: {'; '.join(parts)}"
 
 
-def _unit(options: Options, paths: list[str]) -> int:
-    roots = _roots(Home(options.cache_dir), paths)
+def _unit(options: WatchFlags, paths: list[str]) -> int:
+    roots = _roots(CacheDirectory(options.cache_dir), paths)
     launcher = os.fsdecode(commands.own_script()).removesuffix("find")
     words = [*([launcher] if os.path.exists(launcher) else own_command()), "watch", "run"]
     if chosen := options.cache_dir or os.environb.get(b"DEJA_CACHE_DIR"):

@@ -17,7 +17,7 @@ from dejafind.cluster.worker_cache import RootedSession
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
-from dejafind.query import CacheOptions, Entries, Filters, Selection, fields_of
+from dejafind.query import Batch, CacheOptions, Selection, WalkRules, fields_of
 from dejafind.tree import freshness, git, scopes
 from dejafind.tree.walk import KINDS, Walk
 
@@ -38,14 +38,14 @@ class _Subtree:
     depth: int
 
 
-_Step: TypeAlias = _Subtree | Entries | Exception
+_Step: TypeAlias = _Subtree | Batch | Exception
 
 
 class FindJob(Job):
     def __init__(self, session: Session, walk: Walk) -> None:
         super().__init__(session, [walk.root, *walk.filters.ignore_files])
         self.root, self.real = walk.root, walk.real
-        self.filters, self.selection = _only(Filters, walk.filters), _only(Selection, walk.selection)
+        self.filters, self.selection = _only(WalkRules, walk.filters), _only(Selection, walk.selection)
         self.terminator, self.mark_directories = walk.terminator, walk.mark_directories
         self.environment = {
             "HOME": os.path.expanduser("~"),
@@ -68,7 +68,7 @@ class FindJob(Job):
         room = _MOST_OUTPUT
         for step in steps:
             found = self.walker.walk(step) if isinstance(step, _Subtree) and room > 0 else [step]
-            room -= sum(len(one.paths) for one in found if isinstance(one, Entries) and one is not step)
+            room -= sum(len(one.paths) for one in found if isinstance(one, Batch) and one is not step)
             done += found
         return done
 
@@ -133,7 +133,7 @@ class _Walker:
         job = self._job
         ends = {KINDS["d"]: b"/" * job.mark_directories + job.terminator}
         text = b"".join([path + ends.get(kinds[path], job.terminator) for path in paths])
-        return [Entries(text, len(paths), bytes(map(kinds.__getitem__, paths)))] if paths else []
+        return [Batch(text, len(paths), bytes(map(kinds.__getitem__, paths)))] if paths else []
 
     def _walk_of(self, subtree: _Subtree, errors: list[_Step]) -> Walk:
         job = self._job
@@ -162,7 +162,7 @@ class ClusterSession(RootedSession):
         super().__init__(cache, on_error, threads)
         self._cluster = Cluster(scheduler)
 
-    def walk(self, walk: Walk) -> Iterator[Entries]:
+    def walk(self, walk: Walk) -> Iterator[Batch]:
         self.root = None
         job = FindJob(self, walk)
         if reason := _why_not(walk, job):
@@ -180,18 +180,18 @@ class ClusterSession(RootedSession):
                     for one in (walker.open(step) if isinstance(step, _Subtree) else [step])
                 ]
         for step in self._finished(steps):
-            if isinstance(step, Entries):
+            if isinstance(step, Batch):
                 yield step
             else:
                 self._cluster.check(step)
                 walk.on_error(step)
         self.notes.append(self._cluster.summary())
 
-    def _finished(self, steps: list[_Step], depth: int = 0) -> Iterator[Entries | Exception]:
+    def _finished(self, steps: list[_Step], depth: int = 0) -> Iterator[Batch | Exception]:
         for step, result in self._cluster.in_order(self._tasks(steps), depth):
             yield from self._finished(result, depth + 1) if isinstance(step, Task) else [step]
 
-    def _tasks(self, steps: list[_Step]) -> Iterator[Task | Entries | Exception]:
+    def _tasks(self, steps: list[_Step]) -> Iterator[Task | Batch | Exception]:
         even_share = _subtrees_in(steps) // (_TASKS_PER_THREAD * self._cluster.threads)
         per_task = min(even_share, _MOST_SUBTREES_PER_TASK)
         group: list[_Step] = []
@@ -239,7 +239,7 @@ def _why_not(walk: Walk, job: FindJob) -> str:
     return ""
 
 
-def _global_files(filters: Filters) -> list[bytes]:
+def _global_files(filters: WalkRules) -> list[bytes]:
     paths = list(filters.ignore_files)
     if filters.ignore_vcs and filters.ignore_global:
         paths.append(git.global_excludes(filters.dialect, _read))
@@ -248,7 +248,7 @@ def _global_files(filters: Filters) -> list[bytes]:
     return paths
 
 
-def _outside_rules(filters: Filters, real: bytes) -> dict[bytes, bytes]:
+def _outside_rules(filters: WalkRules, real: bytes) -> dict[bytes, bytes]:
     """The ignore files that are not in the tree, which a worker must see too."""
     paths = _global_files(filters)
     names = [b".ignore", b".fdignore"] * filters.ignore_dot + [b".gitignore"] * filters.ignore_vcs

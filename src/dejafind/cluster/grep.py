@@ -14,14 +14,14 @@ from dejafind.blocks.block import Buffers
 from dejafind.cluster import shares
 from dejafind.cluster.helper import Job
 from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.shares import Batch, LargeFile, Local, Share
-from dejafind.cluster.worker_cache import Lot, Settings, WorkerSession
+from dejafind.cluster.shares import LargeFile, Local, NameBatch, Share
+from dejafind.cluster.worker_cache import FileGroup, Settings, WorkerSession
 from dejafind.engine.grep import Grep, GrepOptions, would_be_mapped
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
 from dejafind.scan import wc
 from dejafind.scan.grep_file import Findings
-from dejafind.scan.grep_plan import UNLIMITED, FileReport, Format, Line, Tally, words_of
+from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Format, Line, words_of
 from dejafind.scan.grep_task import GrepTask
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _STARTS_OF_MARKS = b"\xef\xfe\xff"
 
 
 # A bare lot is for the client to search.
-_Step: TypeAlias = Batch | Share | LargeFile | Local | Lot | Findings
+_Step: TypeAlias = NameBatch | Share | LargeFile | Local | FileGroup | Findings
 
 
 @dataclass
@@ -58,7 +58,7 @@ class _Survey:
 @dataclass
 class _RangeFindings:
     shown: list[tuple[bytes, list[Line]]]
-    tally: Tally
+    tally: FileProgress
     error: Exception | None = None
 
 
@@ -77,10 +77,10 @@ class GrepJob(Job):
         self._search = Grep(self.options, self.format)
         self._weigh = GrepTask(self._search.plan, False).weigh
 
-    def search_batch(self, batch: Batch) -> _Progress:
+    def search_batch(self, batch: NameBatch) -> _Progress:
         return self.search(shares.divide(batch, self.options.block_size, self.output_inode))
 
-    def search(self, work: Iterable[Share | LargeFile | Lot]) -> _Progress:
+    def search(self, work: Iterable[Share | LargeFile | FileGroup]) -> _Progress:
         """Search until that has cost a share or given enough output, and leave the rest as it is."""
         progress, block_size = _Progress([]), self.options.block_size
         at_first, searched = self.session.ruled_out_files, 0
@@ -98,7 +98,7 @@ class GrepJob(Job):
         progress.succeeded = self.format.succeeded
         return progress
 
-    def _search_lot(self, lot: Lot, progress: _Progress) -> Findings | Lot:
+    def _search_lot(self, lot: FileGroup, progress: _Progress) -> Findings | FileGroup:
         session, whole = self.session, Findings()
         files, size = session.ruled_out_files, session.ruled_out_bytes
         for found in _findings_of(lot, self._search, session):
@@ -125,7 +125,7 @@ class GrepJob(Job):
         return survey
 
     def search_range(self, path: bytes, start: int, end: int | None, line: int) -> _RangeFindings:
-        plan, found = self._search.plan, _RangeFindings([], Tally())
+        plan, found = self._search.plan, _RangeFindings([], FileProgress())
         found.tally.offset, found.tally.line = start, line
         for block in shares.read_range(path, start, end, self.options, b"\n"):
             try:
@@ -134,7 +134,7 @@ class GrepJob(Job):
                 )
                 if output or records:
                     found.shown.append((output, plan.lines(records, texts)))
-                found.tally, found.error = Tally(words_of(tally)), block.error
+                found.tally, found.error = FileProgress(words_of(tally)), block.error
             except ValueError as reason:  # a matcher gave up
                 found.error = DejaError(f"{os.fsdecode(path)}: {reason}")
             if found.error or found.tally.stopped:
@@ -143,7 +143,7 @@ class GrepJob(Job):
 
 
 def _findings_of(
-    lot: Lot, search: Grep, session: WorkerSession, leave_out: tuple[int, int] = (0, 0)
+    lot: FileGroup, search: Grep, session: WorkerSession, leave_out: tuple[int, int] = (0, 0)
 ) -> Iterator[Findings]:
     session.lot = lot
     return (
@@ -203,7 +203,7 @@ class _Merge:
                 yield step
             elif isinstance(step, Local):
                 yield from self._here.findings(self._session, [step.operand], self._leave_out)
-            elif isinstance(step, Lot):
+            elif isinstance(step, FileGroup):
                 yield from _findings_of(step, self._here, WorkerSession(Settings()), self._leave_out)
             elif isinstance(result, _Progress):
                 self._cluster.charge(step.worker, result.cost - step.about)
@@ -227,14 +227,14 @@ class _Merge:
 
     def _searches(
         self, surveyed: Iterable[tuple[_Step | Task, Any]]
-    ) -> Iterator[Task | Local | Lot | Findings]:
+    ) -> Iterator[Task | Local | FileGroup | Findings]:
         surveys: list[tuple[str, _Survey]] = []
         for step, result in surveyed:
             if isinstance(step, Task):
                 surveys.append((step.worker, result))
                 step.about.is_plain &= result.is_plain
                 continue
-            if isinstance(step, Batch):
+            if isinstance(step, NameBatch):
                 yield self._task(GrepJob.search_batch, step, step.paths[0], shares.BATCH_COST)
             elif isinstance(step, Share):
                 cost = shares.cost_of(step.lots, self._options.block_size)
@@ -244,7 +244,7 @@ class _Merge:
             elif surveys and step.is_plain:
                 yield from self._ranges(step, surveys)
             else:
-                whole = Share([Lot(step.root, [step.path], step.size)])
+                whole = Share([FileGroup(step.root, [step.path], step.size)])
                 yield self._task(GrepJob.search, [whole], step.path, 1)
             surveys = []
 
@@ -253,7 +253,7 @@ class _Merge:
 
     def _ranges(self, file: LargeFile, surveys: list[tuple[str, _Survey]]) -> Iterator[Task]:
         """Each is moved to the end of its first line, and goes to the worker that has just read it."""
-        report, start, line, lines_before = FileReport(file.path, Tally()), 0, 1, 0
+        report, start, line, lines_before = FileReport(file.path, FileProgress()), 0, 1, 0
         ends = [survey.first_cut or None for _, survey in surveys[1:]]
         for (worker, survey), end in zip(surveys, [*ends, None], strict=True):
             yield Task(GrepJob.search_range, (file.path, start, end, line), worker, (file, report))

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from dejafind.blocks import pipeline
 from dejafind.blocks.block import Block
 from dejafind.blocks.inputs import ReadOptions, Stream
-from dejafind.cluster.worker_cache import Lot
+from dejafind.cluster.worker_cache import FileGroup
 from dejafind.contents.index_filter import FILE_COST
-from dejafind.query import Entries
+from dejafind.query import Batch
 
 if TYPE_CHECKING:
     from dejafind.engine.inputs import Operand
@@ -34,14 +34,14 @@ _OF_ONE_MACHINE = (b"/dev/", b"/proc/", b"/sys/")
 
 
 @dataclass
-class Batch:
+class NameBatch:
     root: bytes | None  # as in a Lot
     paths: list[bytes]
 
 
 @dataclass
 class Share:
-    lots: list[Lot]
+    lots: list[FileGroup]
 
 
 @dataclass
@@ -79,8 +79,8 @@ def for_workers(options: Options) -> Options:
 
 
 def batches(
-    operands: "Iterable[Operand]", walk: Callable[[bytes], Iterable[Entries]] | None, block_size: int
-) -> Iterator[Batch | Local]:
+    operands: "Iterable[Operand]", walk: Callable[[bytes], Iterable[Batch]] | None, block_size: int
+) -> Iterator[NameBatch | Local]:
     """The client's cut. `walk` is as for `inputs_of`."""
     most = max(block_size // _BLOCK_BYTES_PER_NAME, 2)
     for is_file, group in groupby(operands, _is_shared_file):
@@ -103,7 +103,7 @@ def _is_shared_file(operand: "Operand") -> bool:
     return isinstance(operand, bytes) and os.path.isfile(operand) and not is_local(operand)
 
 
-def _cut(root: bytes | None, runs: Iterable[list[bytes]], most: int) -> Iterator[Batch]:
+def _cut(root: bytes | None, runs: Iterable[list[bytes]], most: int) -> Iterator[NameBatch]:
     """A batch ends before the name that hashes lowest. So files that come and go change only the batches
     around them, and the others still go to the workers that know them."""
     paths: list[bytes] = []
@@ -111,15 +111,17 @@ def _cut(root: bytes | None, runs: Iterable[list[bytes]], most: int) -> Iterator
         paths += run
         while len(paths) > most:
             end = paths.index(min(paths[most // 2 : most + 1], key=zlib.crc32), most // 2)
-            yield Batch(root, paths[:end])
+            yield NameBatch(root, paths[:end])
             del paths[:end]
     if paths:
-        yield Batch(root, paths)
+        yield NameBatch(root, paths)
 
 
-def divide(batch: Batch, block_size: int, output_inode: int = 0) -> Iterator[Share | LargeFile | Lot]:
+def divide(
+    batch: NameBatch, block_size: int, output_inode: int = 0
+) -> Iterator[Share | LargeFile | FileGroup]:
     """A worker's cut. A bare lot is a file that may be the output, which only the client can tell."""
-    lots, cost = list[Lot](), 0
+    lots, cost = list[FileGroup](), 0
     for path in batch.paths:
         try:
             status = os.stat(path)
@@ -131,10 +133,10 @@ def divide(batch: Batch, block_size: int, output_inode: int = 0) -> Iterator[Sha
             yield Share(lots)
             lots, cost = [], 0
         if stands_alone:
-            yield Lot(batch.root, [path]) if may_be_output else LargeFile(batch.root, path, size)
+            yield FileGroup(batch.root, [path]) if may_be_output else LargeFile(batch.root, path, size)
             continue
         if not lots or lots[-1].cost > _LOT_BLOCKS * block_size:
-            lots.append(Lot(batch.root))
+            lots.append(FileGroup(batch.root))
         lots[-1].paths.append(path)
         lots[-1].cost += size + FILE_COST
         cost += size + FILE_COST
@@ -142,7 +144,7 @@ def divide(batch: Batch, block_size: int, output_inode: int = 0) -> Iterator[Sha
         yield Share(lots)
 
 
-def cost_of(lots: Iterable[Lot], block_size: int) -> float:
+def cost_of(lots: Iterable[FileGroup], block_size: int) -> float:
     return sum(lot.cost for lot in lots) / (SHARE_BLOCKS * block_size)
 
 

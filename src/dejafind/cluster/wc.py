@@ -8,19 +8,19 @@ from dejafind.blocks.inputs import ReadOptions
 from dejafind.cluster import shares
 from dejafind.cluster.helper import Job
 from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.shares import Batch, LargeFile, Local, Share
-from dejafind.cluster.worker_cache import Lot
+from dejafind.cluster.shares import LargeFile, Local, NameBatch, Share
+from dejafind.cluster.worker_cache import FileGroup
 from dejafind.engine.session import Session
 from dejafind.engine.wc import Counted, Counting, count
 from dejafind.engine.wc_tree import count_tree
-from dejafind.query import Filters, Selection
+from dejafind.query import Selection, WalkRules
 from dejafind.scan import wc
 from dejafind.tree.walk import Walk
 
 if TYPE_CHECKING:
     from dejafind.engine.inputs import Operand
 
-_Step: TypeAlias = Batch | Share | LargeFile | Local | Counted
+_Step: TypeAlias = NameBatch | Share | LargeFile | Local | Counted
 
 
 class WcJob(Job):
@@ -34,10 +34,10 @@ class WcJob(Job):
     def prepare(self) -> None:
         self.options.buffers = Buffers(self.options.block_size)
 
-    def count_batch(self, batch: Batch) -> tuple[list[_Step], float]:
+    def count_batch(self, batch: NameBatch) -> tuple[list[_Step], float]:
         return self.count_shares(shares.divide(batch, self.options.block_size))
 
-    def count_shares(self, work: Iterable[Share | LargeFile | Lot]) -> tuple[list[_Step], float]:
+    def count_shares(self, work: Iterable[Share | LargeFile | FileGroup]) -> tuple[list[_Step], float]:
         """Count until that has cost a share. Gives the counts with the rest in between, and the cost."""
         steps, cost = list[_Step](), 0.0
         for step in work:
@@ -49,11 +49,11 @@ class WcJob(Job):
             cost += shares.cost_of(lots, self.options.block_size)
         return steps, cost
 
-    def _count_lot(self, lot: Lot) -> Iterator[Counted]:
+    def _count_lot(self, lot: FileGroup) -> Iterator[Counted]:
         if lot.root is None:
             return count(lot.paths, self.counting, self.options)
         self.session.lot = lot
-        walk = Walk(lot.root, Filters(), Selection(), (), self.session.on_error)
+        walk = Walk(lot.root, WalkRules(), Selection(), (), self.session.on_error)
         return count_tree(self.session, walk, self.counting, self.options)
 
     def count_range(
@@ -122,7 +122,7 @@ class ClusterWc:
     def _tasks(self, work: Iterable[_Step], block_size: int) -> Iterator[Task | Local | Counted]:
         place = self._cluster.place
         for step in work:
-            if isinstance(step, Batch):
+            if isinstance(step, NameBatch):
                 yield Task(
                     WcJob.count_batch, (step,), place(step.paths[0], shares.BATCH_COST), shares.BATCH_COST
                 )

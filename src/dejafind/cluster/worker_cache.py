@@ -14,11 +14,11 @@ from dejafind import _native
 from dejafind.cluster.relay import command_for
 from dejafind.contents.background import NICENESS, WORTH_INDEXING
 from dejafind.contents.index_filter import cost_of
-from dejafind.contents.segments import Contents
+from dejafind.contents.segments import ContentIndex
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError
-from dejafind.query import STAMP_SIZE, CacheOptions, Entries, Filters
-from dejafind.store.cache_directory import Home
+from dejafind.query import STAMP_SIZE, Batch, CacheOptions, WalkRules
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 from dejafind.tree import freshness
 from dejafind.tree.walk import KINDS, Walk
@@ -28,7 +28,7 @@ from dejafind.tree.walk import KINDS, Walk
 class Settings:
     """The client's say in what is remembered."""
 
-    home: Home | None = None
+    home: CacheDirectory | None = None
     may_index: bool = False
 
     @staticmethod
@@ -37,7 +37,7 @@ class Settings:
 
 
 @dataclass
-class Lot:
+class FileGroup:
     """Files that are searched in one go."""
 
     root: bytes | None  # of the walk that found them; None if the user named them
@@ -59,7 +59,7 @@ class RootedSession(Session):
 class WorkerSession(RootedSession):
     """While it has a `lot`, any walk gives that, so the engine searches it as it would a whole tree."""
 
-    lot: Lot | None = None
+    lot: FileGroup | None = None
 
     def __init__(self, settings: Settings, pools: bytes = b"") -> None:
         cache = CacheOptions()
@@ -69,21 +69,21 @@ class WorkerSession(RootedSession):
         self.home = settings.home
         if self.home:
             self.home.directory = pools
-        self.unindexed: list[Lot] = []
-        self._contents: dict[Store, Contents] = {}
+        self.unindexed: list[FileGroup] = []
+        self._contents: dict[Store, ContentIndex] = {}
         self._trusted: dict[bytes, bool] = {}
 
     def expect_reading(self) -> None:
         """The usual indexer would take on the whole tree."""
 
-    def walk(self, walk: Walk) -> Iterator[Entries]:
+    def walk(self, walk: Walk) -> Iterator[Batch]:
         if (lot := self.lot) is None:
             return super().walk(walk)
         stamps = b"".join(map(self._stamp, lot.paths)) if walk.with_stamps else b""
         if self.settings.may_index and (store := self.store_serving(walk.real)):
             self._note_unindexed(store, lot, stamps)
         kinds = bytes([KINDS["f"]]) * len(lot.paths)
-        return iter([Entries(b"\0".join(lot.paths) + b"\0", len(kinds), kinds, stamps)])
+        return iter([Batch(b"\0".join(lot.paths) + b"\0", len(kinds), kinds, stamps)])
 
     def _stamp(self, path: bytes) -> bytes:
         """Taken here, since another machine numbers its devices otherwise."""
@@ -92,15 +92,15 @@ class WorkerSession(RootedSession):
         except OSError:  # reading will report it
             return bytes(STAMP_SIZE)
         if (device := stamp[:8]) not in self._trusted:
-            admitted = self.home.admitted if self.home else ()
+            extra_trusted = self.home.extra_trusted if self.home else ()
             number = int.from_bytes(device, sys.byteorder)
-            self._trusted[device] = bool(freshness.warrant(freshness.AT_CWD, path, number, admitted))
+            self._trusted[device] = bool(freshness.trust_key(freshness.AT_CWD, path, number, extra_trusted))
         # As in a walk, no inode means that nothing remembered can be taken for this file.
         return stamp if self._trusted[device] else device + bytes(8) + stamp[16:]
 
-    def _note_unindexed(self, store: Store, lot: Lot, stamps: bytes) -> None:
+    def _note_unindexed(self, store: Store, lot: FileGroup, stamps: bytes) -> None:
         if store not in self._contents:
-            self._contents[store] = Contents(store)
+            self._contents[store] = ContentIndex(store)
         contents = self._contents[store]
         if not contents.files:
             self.unindexed.append(lot)
@@ -109,7 +109,7 @@ class WorkerSession(RootedSession):
             if 1 in unknown:
                 paths = [path for path, is_unknown in zip(lot.paths, unknown, strict=True) if is_unknown]
                 self.unindexed.append(
-                    Lot(lot.root, paths, cost_of(_native.compress(stamps, unknown, STAMP_SIZE)))
+                    FileGroup(lot.root, paths, cost_of(_native.compress(stamps, unknown, STAMP_SIZE)))
                 )
 
 
@@ -143,9 +143,9 @@ def index_lots() -> None:
     home, lots = pickle.load(sys.stdin.buffer)
     for root in dict.fromkeys(lot.root for lot in lots):
         session = WorkerSession(Settings(home), home.directory)
-        session.lot = Lot(root, [path for lot in lots if lot.root == root for path in lot.paths])
+        session.lot = FileGroup(root, [path for lot in lots if lot.root == root for path in lot.paths])
         with session:
             try:
-                index(session, root, Filters(), lambda done, total: None)
+                index(session, root, WalkRules(), lambda done, total: None)
             except (DejaError, OSError):  # as on a file system whose stamps are not trusted
                 pass

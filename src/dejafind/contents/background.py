@@ -11,14 +11,14 @@ import time
 
 from dejafind import _native
 from dejafind.errors import describe
-from dejafind.query import Filters, fields_of
+from dejafind.query import WalkRules, fields_of
 from dejafind.store.cache_directory import settings_path
 from dejafind.tree import freshness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.engine.session import Session
-    from dejafind.store.cache_directory import Home
+    from dejafind.store.cache_directory import CacheDirectory
     from dejafind.store.store import Store
     from dejafind.tree.walk import Walk
 
@@ -35,16 +35,16 @@ def own_command() -> list[str]:
     return [sys.executable, "-P", "-m", "dejafind"]
 
 
-def lock_path(home: "Home", real: bytes) -> bytes:
+def lock_path(home: "CacheDirectory", real: bytes) -> bytes:
     return home.pool_of(home.tree_serving(real)) + b".lock"
 
 
-def leave_word(lock: int, rest_seconds: float, futile_cost: int) -> None:
+def write_indexer_state(lock: int, rest_seconds: float, unindexable_cost: int) -> None:
     os.ftruncate(lock, 0)
-    os.pwrite(lock, b"%d %d" % (time.time() + rest_seconds, futile_cost), 0)
+    os.pwrite(lock, b"%d %d" % (time.time() + rest_seconds, unindexable_cost), 0)
 
 
-class Starter:
+class IndexerLauncher:
     def __init__(self, session: "Session", store: "Store", walk: "Walk") -> None:
         self._session = session
         self._store = store
@@ -57,7 +57,7 @@ class Starter:
         if self._threshold is not None and not self._checked:
             self._checked = True
             try:
-                futile = self._futile_cost() if self._can_index() else None
+                futile = self._unindexable_cost() if self._can_index() else None
             except OSError:
                 futile = None
             self._threshold = None if futile is None else self._threshold + futile
@@ -79,7 +79,7 @@ class Starter:
         home = self._store.home
         descriptor = os.open(self._walk.real, os.O_PATH)
         try:
-            trusted = freshness.trusts_contents(freshness.file_system(descriptor), home.admitted)
+            trusted = freshness.trusts_contents(freshness.file_system(descriptor), home.extra_trusted)
         finally:
             os.close(descriptor)
         nearest = home.directory
@@ -87,7 +87,7 @@ class Starter:
             nearest = os.path.dirname(nearest) or b"."
         return trusted and os.access(nearest, os.W_OK)
 
-    def _futile_cost(self) -> int | None:
+    def _unindexable_cost(self) -> int | None:
         """None while an indexer runs or rests."""
         try:
             lock = os.open(
@@ -110,7 +110,7 @@ class Starter:
         return futile if 0 <= since < _FUTILE_FOR_SECONDS else 0
 
 
-def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
+def spawn_indexer(root: bytes, pools: bytes, filters: WalkRules) -> int:
     """It starts in `/` with none of our descriptors, so that it keeps no lock taken and no mount busy."""
     import marshal
 
@@ -119,7 +119,7 @@ def spawn_indexer(root: bytes, pools: bytes, filters: Filters) -> int:
     else:
         start, root = b"/", os.path.realpath(root or b".")
     settings = os.path.abspath(settings_path()) if os.environb.get(b"DEJA_CONFIG") else b""
-    job = marshal.dumps((start, root, pools, settings, fields_of(filters, Filters))).hex()
+    job = marshal.dumps((start, root, pools, settings, fields_of(filters, WalkRules))).hex()
     command = [*own_command(), "index", "--in-background", job]
     child = _native.spawn_detached(tuple(map(os.fsencode, command)), _open_descriptors())
     try:
@@ -139,7 +139,7 @@ def _open_descriptors() -> tuple[int, ...]:
         return tuple(range(3, min(os.sysconf("SC_OPEN_MAX"), 1024)))
 
 
-def adopt_job(text: str) -> tuple[bytes, bytes, Filters]:
+def adopt_job(text: str) -> tuple[bytes, bytes, WalkRules]:
     """Take on the settings of the search that started this indexer, and enter the directory to walk from.
 
     Gives that search's root, directory of pools and filters.
@@ -149,6 +149,6 @@ def adopt_job(text: str) -> tuple[bytes, bytes, Filters]:
     start, root, pools, settings, fields = marshal.loads(bytes.fromhex(text))
     os.chdir(start)
     os.environb[b"DEJA_CONFIG"] = settings
-    filters = Filters()
+    filters = WalkRules()
     filters.__dict__.update(fields)
     return root, pools, filters

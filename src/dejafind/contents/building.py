@@ -8,7 +8,7 @@ from itertools import chain
 
 from dejafind import _native
 from dejafind.contents.index_filter import cost_of
-from dejafind.contents.segments import Contents, Head, is_of, own_warrant, segments_in
+from dejafind.contents.segments import ContentIndex, Head, credentials_key, is_of, segments_in
 from dejafind.query import STAMP_SIZE
 from dejafind.system import writers
 
@@ -79,19 +79,19 @@ def _weights(pieces: int) -> tuple[bytes, int, float]:
     return by_holders, _LONG_WEIGHT, _ROOM_FOR_A_BIT / _ROWS
 
 
-def damaged(contents: Contents) -> list[int]:
+def damaged(contents: ContentIndex) -> list[int]:
     """The names of the segments that fail a checksum, are malformed, or were for an earlier mounting."""
-    warrant = own_warrant()
+    trust_key = credentials_key()
     store, usable = contents.store, {head.segment.name for head in contents.heads}
     return [
         segment.name
         for segment in segments_in(store.read(store.manifest.segments))
-        if (segment.name not in usable and is_of(warrant, segment))
+        if (segment.name not in usable and is_of(trust_key, segment))
         or any(store.read(part) is None for part in segment.parts)
     ]
 
 
-def retire(contents: Contents, root: int) -> tuple[list[int], Iterator[tuple[bytes, bytes]]]:
+def retire(contents: ContentIndex, root: int) -> tuple[list[int], Iterator[tuple[bytes, bytes]]]:
     """The names of the segments to build again, and their files that are still current.
 
     They are the largely outdated ones, and the small ones once they are many. `root` is a descriptor of the
@@ -108,7 +108,7 @@ def retire(contents: Contents, root: int) -> tuple[list[int], Iterator[tuple[byt
     return names, chain(*current)
 
 
-def _current(contents: Contents, head: Head, root: int) -> tuple[bytes, bytes]:
+def _current(contents: ContentIndex, head: Head, root: int) -> tuple[bytes, bytes]:
     """The paths and stamps of a segment's files that are unchanged, and in no later segment."""
     paths, stamps = bytes(contents.store.read(head.segment.paths) or b""), bytes(head.stamps)
     unchanged = _native.still_stamped(root, paths, stamps)

@@ -1,7 +1,7 @@
 """The counts that the index holds of each file, as wc's rows."""
 
 from dejafind import _native
-from dejafind.contents.segments import COUNTS_SIZE, IS_COUNTED, Contents, as_bytes, as_set
+from dejafind.contents.segments import COUNTS_SIZE, IS_COUNTED, ContentIndex, as_bytes, as_set
 from dejafind.query import STAMP_SIZE
 from dejafind.scan import wc
 
@@ -11,7 +11,7 @@ _NONZERO = b"\0" + b"\1" * 255
 class KnownCounts:
     """Counted by the rules of a UTF-8 locale, which for ASCII text are those of every locale."""
 
-    def __init__(self, contents: Contents, rules: int) -> None:
+    def __init__(self, contents: ContentIndex, rules: int) -> None:
         self._contents = contents
         rows = memoryview(bytearray(contents.files * wc.ROW_SIZE)).cast("Q")
         usable = bytearray(as_bytes(contents.having(IS_COUNTED), contents.files))

@@ -12,14 +12,14 @@ from dejafind.errors import is_shortage
 from dejafind.tree import freshness
 
 
-def distrust(descriptor: int, admitted: Collection[str]) -> str:
+def why_untrusted(descriptor: int, extra_trusted: Collection[str]) -> str:
     """Why the contents of the files beside an open one cannot be remembered; empty if they can."""
     try:
         freshness.credentials()
     except FileNotFoundError:
         return "without /proc, what this process may read cannot be told"
     kind = freshness.file_system(descriptor)
-    if not freshness.trusts_contents(kind, admitted):
+    if not freshness.trusts_contents(kind, extra_trusted):
         return (
             "a store through a mapping may never stamp a tmpfs file"
             if kind == "tmpfs"
@@ -39,7 +39,7 @@ def distrust(descriptor: int, admitted: Collection[str]) -> str:
             kind = freshness.file_system(upper)
         finally:
             os.close(upper)
-        if not freshness.trusts_contents(kind, admitted):
+        if not freshness.trusts_contents(kind, extra_trusted):
             return f"the overlay's upper layer is {kind}"
     return ""
 
@@ -47,9 +47,9 @@ def distrust(descriptor: int, admitted: Collection[str]) -> str:
 class Guards:
     """The guards of one run of the indexer over the tree that `root` is a descriptor of."""
 
-    def __init__(self, root: int, admitted: Collection[str]) -> None:
+    def __init__(self, root: int, extra_trusted: Collection[str]) -> None:
         self._root = root
-        self._admitted = admitted
+        self._admitted = extra_trusted
         self._open: dict[int, int] = {}  # a file on each trusted device
         # The devices whose whole-second stamps may be stored, each with the mounting that they hold for.
         self.mountings: dict[int, bytes] = {}
@@ -72,7 +72,7 @@ class Guards:
             return
         if os.fstat(descriptor).st_dev != device:
             os.close(descriptor)
-        elif reason := distrust(descriptor, self._admitted):
+        elif reason := why_untrusted(descriptor, self._admitted):
             self.refused[device] = reason
             os.close(descriptor)
         else:

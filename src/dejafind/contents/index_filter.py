@@ -4,9 +4,9 @@ import os
 
 from dejafind import _native
 from dejafind.contents import queries
-from dejafind.contents.segments import IS_PLAIN, Contents, as_bytes, as_set
-from dejafind.contents.verdicts import PROBE, READ, SKIP, UNKNOWN, Judgement
-from dejafind.query import NO_MATCH, STAMP_SIZE, Entries, Excerpt
+from dejafind.contents.segments import IS_PLAIN, ContentIndex, as_bytes, as_set
+from dejafind.contents.verdicts import PROBE, READ, SKIP, UNKNOWN, FileVerdicts
+from dejafind.query import NO_MATCH, STAMP_SIZE, Batch, LineRange
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,9 +36,9 @@ def _only(value: int) -> bytes:
     return bytes(value) + b"\1" + bytes(255 - value)
 
 
-class Sieve:
+class IndexFilter:
     def __init__(
-        self, contents: Contents, patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
+        self, contents: ContentIndex, patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
     ) -> None:
         """With `exact`, only files whose every byte would be searched are ruled out."""
         self.store = contents.store
@@ -47,28 +47,28 @@ class Sieve:
         self._is_exact = exact
         self.checked = self.ruled_out = self.ruled_out_bytes = self.by_pieces = self.unknown = 0
         self.unknown_cost = 0
-        self._lessons: list[bytes] = []  # the numbers of files that had no match
+        self._new_misses: list[bytes] = []  # the numbers of files that had no match
         self._learned_cost = 0
 
         key = skips_binary, exact, *[pattern.key for pattern in patterns]
-        known = contents.judgements.pop(key, None)
-        self._judgement = contents.judgements[key] = known or Judgement(
+        known = contents.recent_verdicts.pop(key, None)
+        self._file_verdicts = contents.recent_verdicts[key] = known or FileVerdicts(
             contents, patterns, skips_binary, exact
         )
-        if len(contents.judgements) > _MOST_JUDGEMENTS:
-            del contents.judgements[next(iter(contents.judgements))]
-        judgement = self._judgement
-        self.recalled = judgement.barren is not None
-        rules_out_enough = contents.files - judgement.skipped < _MOST_PASSED * contents.files
+        if len(contents.recent_verdicts) > _MOST_JUDGEMENTS:
+            del contents.recent_verdicts[next(iter(contents.recent_verdicts))]
+        file_verdicts = self._file_verdicts
+        self.recalled = file_verdicts.no_match is not None
+        rules_out_enough = contents.files - file_verdicts.skipped < _MOST_PASSED * contents.files
         # Where the grams say little of a regex, this search can teach the next one.
         self._teaches = contents.files > 0 and not (
             rules_out_enough or self.recalled or self._pattern.is_text
         )
-        self.pays = rules_out_enough or self._teaches
+        self.is_worth_using = rules_out_enough or self._teaches
 
-    def sift(self, batch: Entries, numbers: bytes, table: _native.Paths | None = None) -> Entries:
+    def plan(self, batch: Batch, numbers: bytes, table: _native.Paths | None = None) -> Batch:
         """`numbers` are the files' numbers in the index, and `table` holds their paths."""
-        verdicts = _native.gather(bytes(self._judgement.verdicts), numbers, 1)
+        verdicts = _native.gather(bytes(self._file_verdicts.verdicts), numbers, 1)
         if UNKNOWN in verdicts:
             self.unknown += verdicts.count(UNKNOWN)
             unknown = verdicts.translate(_only(UNKNOWN))
@@ -84,29 +84,33 @@ class Sieve:
         kept.learn = lambda outcomes: self._learn(stamps, numbers, outcomes)
         return kept
 
-    def _probe(self, batch: Entries, numbers: bytes) -> tuple[Entries, bytes]:
+    def _probe(self, batch: Batch, numbers: bytes) -> tuple[Batch, bytes]:
         """Where only a few pieces of a long file may match, look at those before anyone reads it all."""
-        judgement, excerpts, at = self._judgement, {}, -1
-        verdicts = bytearray(_native.gather(bytes(judgement.verdicts), numbers, 1))
+        file_verdicts, excerpts, at = self._file_verdicts, {}, -1
+        verdicts = bytearray(_native.gather(bytes(file_verdicts.verdicts), numbers, 1))
         paths = _native.compress(batch.paths, bytes(verdicts.translate(_only(PROBE))), 0).split(b"\0")
         for path in paths[:-1]:
             at = verdicts.index(PROBE, at + 1)
             number = memoryview(numbers).cast("I")[at]
-            if number not in judgement.excerpts:
+            if number not in file_verdicts.excerpts:
                 stamp = batch.stamps[at * STAMP_SIZE : (at + 1) * STAMP_SIZE]
-                left = self._from_first_match(path, stamp, self.contents.excerpts(number, judgement.alive))
+                left = self._from_first_match(
+                    path, stamp, self.contents.excerpts(number, file_verdicts.alive)
+                )
                 if left is None or len(left) == 1:
-                    verdicts[at] = judgement.verdicts[number] = READ if left is None else SKIP
+                    verdicts[at] = file_verdicts.verdicts[number] = READ if left is None else SKIP
                     self.by_pieces += left is not None
                     continue
-                judgement.excerpts[number] = left
-            excerpts[path] = judgement.excerpts[number]
+                file_verdicts.excerpts[number] = left
+            excerpts[path] = file_verdicts.excerpts[number]
         if SKIP in verdicts:
             batch, numbers = _subset(batch, numbers, bytes(verdicts))
         batch.excerpts = excerpts
         return batch, numbers
 
-    def _from_first_match(self, path: bytes, stamp: bytes, excerpts: list[Excerpt]) -> list[Excerpt] | None:
+    def _from_first_match(
+        self, path: bytes, stamp: bytes, excerpts: list[LineRange]
+    ) -> list[LineRange] | None:
         """Drops the excerpts before it, but never the empty last. None if the file is better read whole."""
         if 4 * sum([end - start for start, end, _ in excerpts]) >= excerpts[-1][0]:
             return None
@@ -123,33 +127,35 @@ class Sieve:
 
     def _learn(self, stamps: bytes, numbers: bytes, outcomes: bytes) -> None:
         known = as_set(_native.gather(self.contents.kinds, numbers, 1).translate(_PLAIN))
-        barren = as_bytes(as_set(outcomes.translate(_only(NO_MATCH))) & known, len(outcomes))
-        self._lessons.append(_native.compress(numbers, barren, 4))
+        no_match = as_bytes(as_set(outcomes.translate(_only(NO_MATCH))) & known, len(outcomes))
+        self._new_misses.append(_native.compress(numbers, no_match, 4))
         # Even that nothing can be ruled out is worth saving: the next such search will not stat in vain.
         self._learned_cost += cost_of(
-            stamps if self._teaches else _native.compress(stamps, barren, STAMP_SIZE)
+            stamps if self._teaches else _native.compress(stamps, no_match, STAMP_SIZE)
         )
 
     def has_learned(self, times: int = 1) -> bool:
         return self._learned_cost >= times * WORTH_SAVING
 
-    def absorb(self) -> None:
+    def apply_misses(self) -> None:
         """Rule out, for as long as these contents are open, the files that had no match."""
-        for numbers in self._lessons:
-            self._judgement.rule_out(numbers)
-        self._lessons = []
+        for numbers in self._new_misses:
+            self._file_verdicts.rule_out(numbers)
+        self._new_misses = []
 
     def take_learned(self) -> "Callable[[Transaction, Manifest], None]":
         """The change to the pool that remembers which files had no match."""
-        self.absorb()
+        self.apply_misses()
         self._learned_cost = 0
-        return queries.remembering(self.contents, self._pattern.key, as_set(self._judgement.barren or b""))
+        return queries.remembering(
+            self.contents, self._pattern.key, as_set(self._file_verdicts.no_match or b"")
+        )
 
 
 def _subset(
-    batch: Entries, numbers: bytes, mask: bytes, table: _native.Paths | None = None
-) -> tuple[Entries, bytes]:
+    batch: Batch, numbers: bytes, mask: bytes, table: _native.Paths | None = None
+) -> tuple[Batch, bytes]:
     places = _native.positions(mask)
     paths = table.pick(places) if table else _native.compress(batch.paths, mask, 0)
     kinds, stamps = _native.gather(batch.kinds, places, 1), _native.gather(batch.stamps, places, STAMP_SIZE)
-    return Entries(paths, len(kinds), kinds, stamps), _native.gather(numbers, places, 4)
+    return Batch(paths, len(kinds), kinds, stamps), _native.gather(numbers, places, 4)

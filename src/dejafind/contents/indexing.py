@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 from dejafind.contents import background, building, upkeep, waiting, writing
 from dejafind.contents.building import STAMP, Files
-from dejafind.contents.guards import Guards, distrust
+from dejafind.contents.guards import Guards, why_untrusted
 from dejafind.contents.index_filter import cost_of
-from dejafind.contents.segments import Contents, mark_of, warrant_of
+from dejafind.contents.segments import ContentIndex, mark_of, trust_key_of
 from dejafind.engine.session import Session, inside
 from dejafind.errors import DejaError, describe, is_shortage
 from dejafind.pool import PoolBusy
-from dejafind.query import STAMP_SIZE, Filters
+from dejafind.query import STAMP_SIZE, WalkRules
 from dejafind.store.store import Store
 from dejafind.system import processors
 from dejafind.tree import freshness
@@ -48,7 +48,7 @@ class _Run:
         session: Session,
         store: Store,
         root: bytes,
-        filters: Filters,
+        filters: WalkRules,
         tree: int,
         in_background: bool,
         on_wait: Callable[[str], None],
@@ -60,33 +60,35 @@ class _Run:
         self.root = root
         self.filters = filters
         self.tree = tree
-        self.guards = Guards(tree, store.home.admitted)
-        self.warrant = warrant_of(freshness.credentials())
+        self.guards = Guards(tree, store.home.extra_trusted)
+        self.trust_key = trust_key_of(freshness.credentials())
         self.groups: list[Files] = []
-        self.homeless: dict[bytes, bytes] = {}  # paths by stamp, from dropped segments, that the walk missed
-        self.files = self.unknown = self.missed = self.futile_cost = 0
+        self.files_to_reindex: dict[
+            bytes, bytes
+        ] = {}  # paths by stamp, from dropped segments, that the walk missed
+        self.files = self.unknown = self.missed = self.unindexable_cost = 0
 
-    def plan(self, contents: Contents, *, patient: bool = True) -> None:
+    def plan(self, contents: ContentIndex, *, patient: bool = True) -> None:
         """Put the unknown files that can be trusted into groups. Waits once for the latest to settle."""
-        self.groups, self.files, self.unknown, self.missed, self.futile_cost = [], 0, 0, 0, 0
+        self.groups, self.files, self.unknown, self.missed, self.unindexable_cost = [], 0, 0, 0, 0
         settled, now = freshness.settled_before(), time.time_ns()
         newest = 0
         for path, stamp in self._unknown_files(contents):
             self.unknown += 1
-            self.homeless.pop(stamp, None)
+            self.files_to_reindex.pop(stamp, None)
             ctime = STAMP.unpack(stamp)[4]
             trusted = self.guards.trusts(path, stamp) and self.store.allows(path)
             if trusted and ctime < settled:
                 building.place(self.groups, path, stamp)
             else:
                 self.missed += 1
-                self.futile_cost += cost_of(stamp)
+                self.unindexable_cost += cost_of(stamp)
                 newest = max(newest, ctime if trusted and ctime <= now else 0)
         if newest and patient:
             time.sleep(max(0, newest - freshness.settled_before()) / 1e9 + 0.01)
             self.plan(contents, patient=False)
 
-    def _unknown_files(self, contents: Contents) -> Iterator[tuple[bytes, bytes]]:
+    def _unknown_files(self, contents: ContentIndex) -> Iterator[tuple[bytes, bytes]]:
         shown = len(os.path.join(self.root, b""))
         way = inside(self.store.tree, os.path.realpath(self.root or b"."))
         for batch in self.session.files(self.root, self.filters, stamps=True):
@@ -97,7 +99,7 @@ class _Run:
                     yield way + path[shown:], stamp
 
     def build(self, progress: Progress) -> None:
-        self.futile_cost += sum(group.cost for group in self.groups)
+        self.unindexable_cost += sum(group.cost for group in self.groups)
         if not self.in_background:  # a write that starts after this moves the stamp, so one look is enough
             self.missed += sum(map(len, self.groups))
             self.groups = building.without_writers(self.groups)
@@ -109,9 +111,9 @@ class _Run:
             if taken:
                 self.guards.sync()
                 mark = mark_of(self.guards.mountings.get(group.whole_second_device, b""))
-                self.commit(partial(writing.add, parts=parts, warrant=self.warrant ^ mark))
+                self.commit(partial(writing.add, parts=parts, trust_key=self.trust_key ^ mark))
             self.missed += len(group) - len(taken) // STAMP_SIZE
-            self.futile_cost -= cost_of(taken)
+            self.unindexable_cost -= cost_of(taken)
             progress(done := done + group.cost, total)
 
     def _segments(self) -> Iterator[tuple[Files, _Built]]:
@@ -155,7 +157,7 @@ class _Run:
 def index(
     session: Session,
     root: bytes,
-    filters: Filters,
+    filters: WalkRules,
     progress: Progress,
     *,
     in_background: bool = False,
@@ -179,9 +181,9 @@ def index(
         cleanup.callback(os.close, lock := os.open(lock_path, flags, 0o600))
         if not _take(lock, lock_path, on_wait, wait=not in_background):
             return None
-        began, futile_cost = time.monotonic(), 1 << 62
+        began, unindexable_cost = time.monotonic(), 1 << 62
         try:
-            if reason := distrust(searched, home.admitted):
+            if reason := why_untrusted(searched, home.extra_trusted):
                 raise DejaError(f"{os.fsdecode(real)}: its contents cannot be remembered: {reason}")
             store = session.store_serving(real)
             assert store
@@ -189,29 +191,29 @@ def index(
             run = _Run(session, store, root, filters, tree, in_background, on_wait)
             cleanup.enter_context(closing(run.guards))
             _refresh(run, progress)
-            futile_cost = run.futile_cost
+            unindexable_cost = run.unindexable_cost
         except KeyboardInterrupt:
-            futile_cost = 0
+            unindexable_cost = 0
             raise
         finally:
-            background.leave_word(lock, (time.monotonic() - began) * in_background, futile_cost)
+            background.write_indexer_state(lock, (time.monotonic() - began) * in_background, unindexable_cost)
     missed = min(run.missed, run.unknown)
     return Indexed(run.files, run.unknown - missed, missed, store.pool.size if store.pool else 0)
 
 
 def _refresh(run: _Run, progress: Progress) -> None:
     # Outdated segments go first, to make room. The walk then finds their files, wherever they are now.
-    contents = Contents(run.store)
+    contents = ContentIndex(run.store)
     retired, current = building.retire(contents, run.tree)
-    run.homeless = {stamp: path for path, stamp in current}
+    run.files_to_reindex = {stamp: path for path, stamp in current}
     if dropped := [*retired, *building.damaged(contents)]:
         run.commit(partial(writing.drop, names=dropped))
-        contents = Contents(run.store)
+        contents = ContentIndex(run.store)
     run.plan(contents)
     run.session.save()
     if run.store.unsaved and is_shortage(run.store.unsaved):
         raise run.store.unsaved
-    for stamp, path in run.homeless.items():
+    for stamp, path in run.files_to_reindex.items():
         if run.guards.trusts(path, stamp) and run.store.allows(path):
             building.place(run.groups, path, stamp)
     room = sum(group.cost for group in run.groups) // 4

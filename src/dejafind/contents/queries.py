@@ -4,7 +4,7 @@ A pattern is stored as a digest, so that a pool does not list what was searched 
 """
 
 from dejafind import __version__
-from dejafind.contents.segments import Contents, as_bytes, as_set
+from dejafind.contents.segments import ContentIndex, as_bytes, as_set
 from dejafind.pool import Extent, PoolDamaged
 
 TYPE_CHECKING = False
@@ -45,7 +45,7 @@ def write_list(transaction: "Transaction", manifest: "Manifest", records: dict[b
     manifest.queries = transaction.append(*entries) if entries else None
 
 
-def recall(contents: Contents, key: bytes) -> int | None:
+def recall(contents: ContentIndex, key: bytes) -> int | None:
     """The set of files without a match; None if the pattern is not remembered."""
     store = contents.store
     records = listed(store.pool, store.manifest) if store.pool else {}
@@ -64,8 +64,10 @@ def recall(contents: Contents, key: bytes) -> int | None:
     return as_set("".join(digits).encode().translate(_FROM_DIGITS))
 
 
-def remembering(contents: Contents, key: bytes, barren: int) -> "Callable[[Transaction, Manifest], None]":
-    digits = as_bytes(barren, contents.files).translate(_AS_DIGITS)
+def remembering(
+    contents: ContentIndex, key: bytes, no_match: int
+) -> "Callable[[Transaction, Manifest], None]":
+    digits = as_bytes(no_match, contents.files).translate(_AS_DIGITS)
     parts = []
     for head in contents.heads:
         bits = int(b"0" + digits[head.first_file : head.first_file + head.files][::-1], 2)

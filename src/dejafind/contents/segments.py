@@ -11,8 +11,8 @@ from dejafind.tree import freshness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.contents.verdicts import Judgement
-    from dejafind.query import Excerpt
+    from dejafind.contents.verdicts import FileVerdicts
+    from dejafind.query import LineRange
     from dejafind.store.store import Store
 
 # What is known of a file, as in native/index/segment.h.
@@ -30,13 +30,13 @@ class Segment:
 
     SIZE = 8 + 4 * Extent.SIZE
 
-    def __init__(self, warrant: int, head: Extent, rows: Extent, counts: Extent, paths: Extent) -> None:
-        self.warrant = warrant
+    def __init__(self, trust_key: int, head: Extent, rows: Extent, counts: Extent, paths: Extent) -> None:
+        self.trust_key = trust_key
         self.head, self.rows, self.counts, self.paths = self.parts = head, rows, counts, paths
         self.name = head.checksum  # survives compaction
 
     def __bytes__(self) -> bytes:
-        return self.warrant.to_bytes(8, "little") + b"".join(map(bytes, self.parts))
+        return self.trust_key.to_bytes(8, "little") + b"".join(map(bytes, self.parts))
 
     @property
     def size(self) -> int:
@@ -59,7 +59,7 @@ def indexed_files(store: "Store") -> int:
     return sum([segment.counts.length for segment in segments]) // COUNTS_SIZE
 
 
-def warrant_of(credentials: bytes) -> int:
+def trust_key_of(credentials: bytes) -> int:
     return _native.checksum(credentials)
 
 
@@ -68,9 +68,9 @@ def mark_of(mounting: bytes) -> int:
     return _native.checksum(mounting) % (1 << _MARK_BITS) | 1 if mounting else 0
 
 
-def is_of(warrant: int, segment: Segment) -> bool:
+def is_of(trust_key: int, segment: Segment) -> bool:
     """Whether a segment was stored under this warrant, with or without the mark of a mounting."""
-    return (warrant ^ segment.warrant) >> _MARK_BITS == 0
+    return (trust_key ^ segment.trust_key) >> _MARK_BITS == 0
 
 
 def _current_mark(device: int) -> int:
@@ -80,10 +80,10 @@ def _current_mark(device: int) -> int:
         return 0
 
 
-def own_warrant() -> int:
+def credentials_key() -> int:
     """A process that may not read a file must get the error, so it uses only what its like indexed."""
     try:
-        return warrant_of(freshness.credentials())
+        return trust_key_of(freshness.credentials())
     except OSError:
         return _UNKNOWN_CREDENTIALS
 
@@ -106,21 +106,21 @@ class Head:
         self.kinds = data[len(data) - self.files :]
 
 
-class Contents:
+class ContentIndex:
     """Files and pieces are numbered through all segments. The number `files` stands for an unknown file."""
 
     def __init__(self, store: "Store") -> None:
         self.store = store
         self.heads: list[Head] = []
         self.files = self.pieces = 0
-        self.judgements: dict[object, Judgement] = {}  # of the latest searches, the last one last
+        self.recent_verdicts: dict[object, FileVerdicts] = {}  # of the latest searches, the last one last
         self._marks: dict[int, int] = {}  # by device
-        warrant = own_warrant()
+        trust_key = credentials_key()
         for segment in segments_in(store.read(store.manifest.segments)):
-            data = store.read(segment.head) if is_of(warrant, segment) else None
+            data = store.read(segment.head) if is_of(trust_key, segment) else None
             if data is None or len(data) < _HEADER_SIZE:
                 continue
-            if mark := segment.warrant ^ warrant:  # then all its files are on the device of the first
+            if mark := segment.trust_key ^ trust_key:  # then all its files are on the device of the first
                 device = int.from_bytes(data[_HEADER_SIZE : _HEADER_SIZE + 8], "little")
                 if device not in self._marks:
                     self._marks[device] = _current_mark(device)
@@ -134,7 +134,7 @@ class Contents:
             for one in [head.segment for head in self.heads]
         ]
         # An older pool may hold whole-second stamps without a mark. Only an admitted file system needs none.
-        whole_seconds = bytes([bool(head.mark or store.home.admitted) for head in self.heads])
+        whole_seconds = bytes([bool(head.mark or store.home.extra_trusted) for head in self.heads])
         try:
             self.index = _native.Index(store.pool.data if store.pool else b"", places, whole_seconds)
         except ValueError:
@@ -150,7 +150,7 @@ class Contents:
         table = bytes([kind & bits == bits and not kind & lacking for kind in range(32)]) * 8
         return as_set(self.kinds.translate(table))
 
-    def excerpts(self, file: int, alive: bytes) -> "list[Excerpt]":
+    def excerpts(self, file: int, alive: bytes) -> "list[LineRange]":
         """The alive pieces of a long file, and an empty one for its end."""
         from _bisect import bisect_left
 

@@ -7,7 +7,7 @@ from dejafind.tree import catalog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.contents.index_filter import Sieve
+    from dejafind.contents.index_filter import IndexFilter
     from dejafind.pool import Transaction
     from dejafind.store.manifest import Manifest
 
@@ -19,9 +19,9 @@ def save_listings(store: Store, runs: list[bytes]) -> None:
         compact_if_due(store)
 
 
-def save_query(sieve: "Sieve") -> None:
-    if sieve.store.update(sieve.take_learned()):
-        compact_if_due(sieve.store)
+def save_query(index_filter: "IndexFilter") -> None:
+    if index_filter.store.update(index_filter.take_learned()):
+        compact_if_due(index_filter.store)
 
 
 def compact_if_due(store: Store, *, wait: bool = False, room: int | None = None) -> None:

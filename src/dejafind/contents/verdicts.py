@@ -8,9 +8,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dejafind.contents.segments import Contents
+    from dejafind.contents.segments import ContentIndex
     from dejafind.match.pattern import Pattern, Requirement
-    from dejafind.query import Excerpt
+    from dejafind.query import LineRange
 
 # PROBE: a long file, of which a few pieces may be enough. UNKNOWN: a file that is not in the index.
 SKIP, READ, PROBE, UNKNOWN = range(4)
@@ -19,9 +19,9 @@ SKIP, READ, PROBE, UNKNOWN = range(4)
 _MOST_LITERALS = 5000
 
 
-class Judgement:
+class FileVerdicts:
     def __init__(
-        self, contents: "Contents", patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
+        self, contents: "ContentIndex", patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
     ) -> None:
         self._index = contents.index
         self._literals_left = _MOST_LITERALS
@@ -51,16 +51,16 @@ class Judgement:
             self.verdicts, passed, _native.gather(contents.kinds, passed, 1).translate(if_passed), 1
         )
         self.skipped = self.verdicts.count(SKIP)
-        self.excerpts: dict[int, list[Excerpt]] = {}  # of the files in which probing found a match
+        self.excerpts: dict[int, list[LineRange]] = {}  # of the files in which probing found a match
 
-        self.barren: bytearray | None = None  # a 1 for each file in which a search found nothing
+        self.no_match: bytearray | None = None  # a 1 for each file in which a search found nothing
         if (past := queries.recall(contents, patterns[0].key)) is not None:
             self.rule_out(_native.positions(as_bytes(past, contents.files)))
 
     def rule_out(self, numbers: bytes) -> None:
         count = len(numbers) // 4
-        self.barren = self.barren or bytearray(len(self.verdicts) - 1)
-        _native.scatter(self.barren, numbers, b"\1" * count, 1)
+        self.no_match = self.no_match or bytearray(len(self.verdicts) - 1)
+        _native.scatter(self.no_match, numbers, b"\1" * count, 1)
         _native.scatter(self.verdicts, numbers, bytes([SKIP]) * count, 1)
         self.skipped = self.verdicts.count(SKIP) if count else self.skipped
 

@@ -20,9 +20,9 @@ def _write_list(transaction: Transaction, manifest: Manifest, segments: list[Seg
     manifest.segments = transaction.append(*map(bytes, segments)) if segments else None
 
 
-def add(transaction: Transaction, manifest: Manifest, parts: Sequence[bytes], warrant: int) -> None:
+def add(transaction: Transaction, manifest: Manifest, parts: Sequence[bytes], trust_key: int) -> None:
     """`parts` are the head, the rows, the counts and the paths."""
-    segment = Segment(warrant, *map(transaction.append, parts))
+    segment = Segment(trust_key, *map(transaction.append, parts))
     _write_list(transaction, manifest, [*listed(transaction.base, manifest), segment])
 
 
@@ -47,7 +47,7 @@ def copy_all(rewrite: Transaction, manifest: Manifest) -> None:
             parts = list(map(old.read, segment.parts))
         except PoolDamaged:
             continue
-        segments.append(Segment(segment.warrant, *map(rewrite.append, parts)))
+        segments.append(Segment(segment.trust_key, *map(rewrite.append, parts)))
     records = {}
     for digest, record in queries.listed(old, manifest).items():
         try:

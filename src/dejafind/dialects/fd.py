@@ -3,13 +3,13 @@
 import os
 
 from dejafind.cli import console, process
-from dejafind.dialects.fd_flags import COMMAND, FindOptions
+from dejafind.dialects.fd_flags import COMMAND, FdFlags
 from dejafind.engine.find import matchers_for
 from dejafind.engine.session import Session
 from dejafind.errors import DejaError, PoolTruncated, UsageError
 from dejafind.flags.parser import parse
 from dejafind.match.ignore import IgnoreWarning
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.tree.walk import Walk
 
 TYPE_CHECKING = False
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def run(arguments: list[str]) -> int:
-    options = FindOptions()
+    options = FdFlags()
     operands = parse(COMMAND, arguments, options)
     _refuse_conflicts(options, operands[1:])
     if options.completions is not None:
@@ -38,7 +38,7 @@ def run(arguments: list[str]) -> int:
         return 1
 
 
-def _refuse_conflicts(options: FindOptions, paths: list[str]) -> None:
+def _refuse_conflicts(options: FdFlags, paths: list[str]) -> None:
     runs = {"-x": options.commands, "-X": options.batch_commands, "-l": options.list_details}
     groups: list[dict[str, object]] = [
         {"--glob": options.glob, "--fixed-strings": options.fixed},
@@ -63,7 +63,7 @@ def _refuse_conflicts(options: FindOptions, paths: list[str]) -> None:
         raise UsageError("a PATH cannot be empty")
 
 
-def _find(options: FindOptions, operands: list[str]) -> int:
+def _find(options: FdFlags, operands: list[str]) -> int:
     runner = None
     if options.commands or options.batch_commands or options.list_details:
         from dejafind.dialects.fd_exec import Runner
@@ -101,7 +101,7 @@ def _find(options: FindOptions, operands: list[str]) -> int:
     return status
 
 
-def _roots(options: FindOptions, paths: list[str], *, keeps_dot: bool) -> list[bytes]:
+def _roots(options: FdFlags, paths: list[str], *, keeps_dot: bool) -> list[bytes]:
     roots = []
     for path in paths:
         if os.path.isdir(path):
@@ -114,14 +114,14 @@ def _roots(options: FindOptions, paths: list[str], *, keeps_dot: bool) -> list[b
                 raise DejaError(message)
             console.warn(message)
     if not paths:
-        if process.is_adrift():
+        if process.cwd_is_deleted():
             raise DejaError(process.ADRIFT)
         strip = options.strip_cwd_prefix or "auto"
         roots = [b"./" if strip == "never" or (strip == "auto" and keeps_dot) else b""]
     return [os.path.realpath(root or b".") for root in roots] if options.absolute else roots
 
 
-def _matchers(options: FindOptions, pattern: str) -> "list[_native.Matcher]":
+def _matchers(options: FdFlags, pattern: str) -> "list[_native.Matcher]":
     if "/" in pattern and not options.full_path and os.path.isdir(pattern):
         raise DejaError(f"no name holds the slash of {pattern!r}: give a pattern before the path, or use -p")
     options.patterns = [pattern, *options.patterns]
@@ -148,18 +148,18 @@ def _needs_leading_dot(pattern: str, syntax: str) -> bool:
     return True
 
 
-def _colored(options: FindOptions) -> bool:
+def _colored(options: FdFlags) -> bool:
     return options.color == "always" or (
         options.color == "auto" and os.isatty(1) and not os.environ.get("NO_COLOR")
     )
 
 
-def _batches(session: Session, walks: "Iterable[Walk]") -> "Iterator[Entries]":
+def _batches(session: Session, walks: "Iterable[Walk]") -> "Iterator[Batch]":
     for walk in walks:
         yield from session.walk(walk)
 
 
-def _print(options: FindOptions, session: Session, walks: "Iterable[Walk]") -> int:
+def _print(options: FdFlags, session: Session, walks: "Iterable[Walk]") -> int:
     if options.quiet:
         return 0 if any(_batches(session, walks)) else 1
     left = 1 if options.only_one else options.max_results or None

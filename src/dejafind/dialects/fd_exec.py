@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from dejafind.cli import console
-from dejafind.dialects.fd_flags import FindOptions
+from dejafind.dialects.fd_flags import FdFlags
 from dejafind.errors import UsageError
 from dejafind.output.find_template import Template
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.system import processors
 
 _POINTER = 8  # each argument also takes a pointer's room
@@ -21,7 +21,7 @@ Outcome = tuple[bool, bytes, bytes]  # whether it succeeded, and its two outputs
 
 
 class Runner:
-    def __init__(self, options: FindOptions, *, colored: bool) -> None:
+    def __init__(self, options: FdFlags, *, colored: bool) -> None:
         self._options = options
         self._threads = min(options.threads or processors.count(), _MOST_AT_ONCE)
         listing = f"ls\0-l\0-h\0-d\0--color={'always' if colored else 'never'}"
@@ -39,7 +39,7 @@ class Runner:
         words = [Template(word, separator) for word in text.split("\0")]
         return words if any(word.has_mark for word in words) else [*words, Template("{}", separator)]
 
-    def run(self, batches: Iterable[Entries]) -> int:
+    def run(self, batches: Iterable[Batch]) -> int:
         paths = (path for batch in batches for path in batch.paths.split(b"\0")[:-1])
         succeeded = True
         for good, output, errors in (

@@ -1,6 +1,6 @@
 """The flags of `deja find`."""
 
-from dejafind.dialects.filter_flags import TreeOptions, filter_flags
+from dejafind.dialects.filter_flags import FilterFlags, filter_flags
 from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
 from dejafind.query import CacheOptions
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 
-class FindOptions(TreeOptions, CacheOptions):
+class FdFlags(FilterFlags, CacheOptions):
     glob = fixed = absolute = list_details = print0 = quiet = only_one = show_errors = False
     color = "auto"
     hyperlink = "never"

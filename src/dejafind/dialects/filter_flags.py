@@ -4,14 +4,14 @@ import os
 
 from dejafind.errors import DejaError, UsageError
 from dejafind.flags.table import Flag, appends, sets, stores, switch, whole_number
-from dejafind.query import TYPE_NAMES, Filters, Selection
+from dejafind.query import TYPE_NAMES, Selection, WalkRules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 
-class TreeOptions(Filters, Selection):
+class FilterFlags(WalkRules, Selection):
     """What the flags that choose entries have said."""
 
     no_ignore = unrestricted = False
@@ -49,7 +49,7 @@ def _size(text: str) -> tuple[int, int]:
     return 0 if text[0] == "-" else size, 1 << 63 if text[0] == "+" else size
 
 
-def _set_owner(options: TreeOptions, text: str) -> None:
+def _set_owner(options: FilterFlags, text: str) -> None:
     import grp
     import pwd
 

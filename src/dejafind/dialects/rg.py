@@ -5,16 +5,16 @@ import stat
 import time
 
 from dejafind import _native
-from dejafind.blocks.inputs import Named
+from dejafind.blocks.inputs import ExplicitPaths
 from dejafind.cli import console
 from dejafind.dialects.rg_arguments import apply_types, operands_of, read_flags, take_patterns
 from dejafind.dialects.rg_flags import COMMAND as COMMAND
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.engine import grep
 from dejafind.errors import UsageError
 from dejafind.output.grep_summary import SummaryFormat
 from dejafind.output.grep_text import TextFormat
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.scan.grep_file import Findings
 from dejafind.scan.grep_plan import Format
 
@@ -42,7 +42,7 @@ def run(arguments: list[str]) -> int:
     search = None if options.mode == "files" else _grep(options)
     if search and (options.max_count == 0 or not (options.patterns or options.invert)):
         return 1
-    complaints = _Complaints(options)
+    complaints = _ErrorReporter(options)
 
     def carry_out(session: "Session | None") -> bool:
         if search:
@@ -56,7 +56,9 @@ def run(arguments: list[str]) -> int:
     return 2 if complaints.are_errors else 1
 
 
-def _in_session(carry_out: "Callable[[Session], bool]", options: Options, complaints: "_Complaints") -> bool:
+def _in_session(
+    carry_out: "Callable[[Session], bool]", options: RgFlags, complaints: "_ErrorReporter"
+) -> bool:
     from dejafind.engine.session import Session
 
     tells_skipped = not options.quiet and os.isatty(1) and os.isatty(2)
@@ -74,10 +76,10 @@ def _in_session(carry_out: "Callable[[Session], bool]", options: Options, compla
     return succeeded
 
 
-class _Complaints:
+class _ErrorReporter:
     are_errors = False
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: RgFlags) -> None:
         self.options = options
 
     def add(self, error: Exception) -> None:
@@ -90,7 +92,7 @@ class _Complaints:
             console.warn(console.describe(error) + (f" (os error {number})" if number else ""))
 
 
-def _tell(options: Options) -> int:
+def _tell(options: RgFlags) -> int:
     if options.mode == "generate":
         from dejafind.flags.generate import render
 
@@ -113,15 +115,15 @@ def _is_directory(operand: "Operand") -> bool:
     return isinstance(operand, bytes) and os.path.isdir(operand or b".")
 
 
-def _grep(options: Options) -> grep.Grep:
-    if not options.is_placed:
+def _grep(options: RgFlags) -> grep.Grep:
+    if not options.is_offloaded:
         return grep.Grep(options, _format(options))
     from dejafind.dialects.places import placed_grep
 
     return placed_grep(options, _format(options))
 
 
-def _format(options: Options) -> Format:
+def _format(options: RgFlags) -> Format:
     if options.quiet or options.mode not in ("lines", "json"):
         return SummaryFormat(options)
     if options.mode == "lines":
@@ -143,9 +145,9 @@ def _output_file() -> tuple[int, int]:
 def _search(
     search: grep.Grep,
     session: "Session | None",
-    options: Options,
+    options: RgFlags,
     operands: "Sequence[Operand]",
-    complaints: _Complaints,
+    complaints: _ErrorReporter,
 ) -> bool:
     started, format, totals = time.monotonic_ns(), search.plan.format, Findings()
     output = _Output(format.separator if isinstance(format, TextFormat) else b"")
@@ -198,7 +200,7 @@ class _Output:
             console.write(text)
 
 
-def _counted_length(item: bytes, options: Options) -> int:
+def _counted_length(item: bytes, options: RgFlags) -> int:
     """As ripgrep counts the bytes printed: without escape sequences, or the JSON that ends a file."""
     if options.mode == "json":
         return 0 if item.startswith(b'{"type":"end"') else len(item)
@@ -209,7 +211,7 @@ def _counted_length(item: bytes, options: Options) -> int:
     return len(re.sub(rb"\x1b(\[[\d;]+m|\]8;;[^\x1b]*\x1b\\)", b"", item))
 
 
-def _statistics(options: Options, totals: Findings, printed: int, nanoseconds: int) -> bytes:
+def _statistics(options: RgFlags, totals: Findings, printed: int, nanoseconds: int) -> bytes:
     if options.mode == "json":
         from dejafind.output.grep_json import summary
 
@@ -223,12 +225,12 @@ def _statistics(options: Options, totals: Findings, printed: int, nanoseconds: i
 
 
 def _list_files(
-    session: "Session | None", options: Options, operands: "Sequence[Operand]", complaints: _Complaints
+    session: "Session | None", options: RgFlags, operands: "Sequence[Operand]", complaints: _ErrorReporter
 ) -> bool:
     end, found = b"\0" if options.null else b"\n", False
     for given in grep.files(session, options, operands):
-        paths = given.paths if isinstance(given, Entries) else given.name + b"\0"
-        if isinstance(given, Named):
+        paths = given.paths if isinstance(given, Batch) else given.name + b"\0"
+        if isinstance(given, ExplicitPaths):
             paths = b"".join([path + b"\0" for path in paths.split(b"\0")[:-1] if _exists(path, complaints)])
         found = found or bool(paths)
         if options.quiet:
@@ -241,7 +243,7 @@ def _list_files(
     return found
 
 
-def _exists(path: bytes, complaints: _Complaints) -> bool:
+def _exists(path: bytes, complaints: _ErrorReporter) -> bool:
     try:
         os.stat(path)
     except OSError as error:

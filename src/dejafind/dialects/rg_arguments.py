@@ -6,7 +6,7 @@ import stat
 from dejafind.blocks.inputs import Descriptor
 from dejafind.cli import console
 from dejafind.dialects.rg_flags import COMMAND
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.errors import UsageError, is_shortage
 from dejafind.flags.parser import parse
 
@@ -15,17 +15,17 @@ if TYPE_CHECKING:
     from dejafind.engine.inputs import Operand
 
 
-def read_flags(arguments: list[str]) -> tuple[Options, list[str]]:
+def read_flags(arguments: list[str]) -> tuple[RgFlags, list[str]]:
     """The options, and the words that are not flags. Those of the config file come first."""
-    options = Options()
+    options = RgFlags()
     words = parse(COMMAND, arguments, options)
     if options.reads_config and (configured := _configured_arguments(options)):
-        options = Options()
+        options = RgFlags()
         words = parse(COMMAND, [*configured, *arguments], options)
     return options, words
 
 
-def _configured_arguments(options: Options) -> list[str]:
+def _configured_arguments(options: RgFlags) -> list[str]:
     path = os.environ.get("RIPGREP_CONFIG_PATH")
     if not path:
         return []
@@ -43,7 +43,7 @@ def _configured_arguments(options: Options) -> list[str]:
     return [os.fsdecode(line) for line in lines if line and not line.startswith(b"#")]
 
 
-def apply_types(options: Options) -> dict[str, list[str]]:
+def apply_types(options: RgFlags) -> dict[str, list[str]]:
     """Set the globs of -t and -T, and return those of every type."""
     from dejafind.match.file_types import FileTypes
 
@@ -59,7 +59,7 @@ def apply_types(options: Options) -> dict[str, list[str]]:
     return types.globs
 
 
-def take_patterns(options: Options, words: list[str]) -> list[str]:
+def take_patterns(options: RgFlags, words: list[str]) -> list[str]:
     """Those of -e and -f, or else the first of `words`, which is taken off."""
     if not options.pattern_sources:
         if not words:
@@ -87,7 +87,7 @@ def _patterns_in(path: str) -> list[str]:
     return patterns
 
 
-def operands_of(options: Options, words: list[str]) -> "list[Operand]":
+def operands_of(options: RgFlags, words: list[str]) -> "list[Operand]":
     if "" in words:  # it would mean the current directory to the engine
         raise UsageError("a path cannot be empty")
     if not words:

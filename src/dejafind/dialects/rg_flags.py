@@ -3,7 +3,7 @@
 import os
 
 from dejafind.dialects.read_flags import READ_FLAGS, byte_count
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
 from dejafind.output.grep_colors import color_setting, link_format
 
@@ -43,16 +43,16 @@ def _encoding(label: str) -> str:
     return label if label in ("auto", "none") else codec_for(label)
 
 
-def _ignored(options: Options, text: str) -> None:
+def _ignored(options: RgFlags, text: str) -> None:
     pass
 
 
-def _checked_size(options: Options, text: str) -> None:
+def _checked_size(options: RgFlags, text: str) -> None:
     byte_count(text)
 
 
 def _context(name: str) -> "Action":
-    def choose(options: Options, text: str) -> None:
+    def choose(options: RgFlags, text: str) -> None:
         setattr(options, name, whole_number(text))
         options.passthru = False
 
@@ -60,7 +60,7 @@ def _context(name: str) -> "Action":
 
 
 def _sort(reverse: bool) -> "Action":
-    def choose(options: Options, key: str) -> None:
+    def choose(options: RgFlags, key: str) -> None:
         options.sort, options.reverse = ("path", False) if key == "none" else (key, reverse)
 
     return choose
@@ -70,12 +70,12 @@ def _type_change(change: str) -> "Action":
     return appends("type_changes", lambda text: (change, text))
 
 
-def _preprocess(options: Options, program: str) -> None:
+def _preprocess(options: RgFlags, program: str) -> None:
     options.pre = program
     options.search_zip &= not program
 
 
-def _unrestrict(options: Options, _: str) -> None:
+def _unrestrict(options: RgFlags, _: str) -> None:
     options.unrestricted += 1
     if options.unrestricted == 1:
         vars(options).update(dict.fromkeys(_IGNORE_RULES, False))
@@ -87,12 +87,12 @@ def _unrestrict(options: Options, _: str) -> None:
         raise ValueError("it can be given at most three times")
 
 
-def _leave_json(options: Options, _: str) -> None:
+def _leave_json(options: RgFlags, _: str) -> None:
     if options.mode == "json":
         options.mode = "lines"
 
 
-def _generate(options: Options, kind: str) -> None:
+def _generate(options: RgFlags, kind: str) -> None:
     options.mode, options.generate = "generate", kind
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 
-class Options(GrepOptions):
+class RgFlags(GrepOptions):
     starts_indexer = True
     # "lines", "json", "count", "count-matches", "files-with-matches", "files-without-match",
     # or one that searches nothing: "files", "type-list", "pcre2-version", "generate".

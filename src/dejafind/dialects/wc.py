@@ -7,7 +7,7 @@ import stat
 from dejafind import _native
 from dejafind.blocks.inputs import Descriptor, ReadOptions
 from dejafind.cli import console
-from dejafind.dialects.filter_flags import TreeOptions, filter_flags
+from dejafind.dialects.filter_flags import FilterFlags, filter_flags
 from dejafind.dialects.read_flags import READ_FLAGS
 from dejafind.engine.wc import Counting, count
 from dejafind.errors import DejaError, PoolTruncated, UsageError
@@ -29,7 +29,7 @@ _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a l
 _LONGEST_LISTED_NAME = 1 << 20  # no path is near this: the list is of something else
 
 
-class Options(ReadOptions, TreeOptions, CacheOptions):
+class WcFlags(ReadOptions, FilterFlags, CacheOptions):
     starts_indexer = True
     recursive = False
     columns: "Sequence[int]" = ()
@@ -113,7 +113,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    options = Options()
+    options = WcFlags()
     posix = "POSIXLY_CORRECT" in os.environ
     names = [os.fsencode(name) for name in parse(COMMAND, _as_gnu_reads(arguments, posix), options)]
     columns = options.columns or (LINES, WORDS, BYTES)
@@ -123,7 +123,7 @@ def _run(arguments: list[str]) -> int:
         raise UsageError(f"cannot count words or characters in {character_set}; use a UTF-8 locale, or C")
     counting = Counting(columns, utf8=utf8, posix=posix)
     cluster = None
-    if options.is_placed:
+    if options.is_offloaded:
         from dejafind.dialects.places import placed_wc
 
         cluster = placed_wc(options, counting, tell=options.debug)
@@ -134,7 +134,7 @@ def _run(arguments: list[str]) -> int:
         from dejafind.dialects.wc_tree import print_trees
 
         return print_trees(names, counting, options, cluster)
-    if not vars(options).keys().isdisjoint(dir(TreeOptions)):
+    if not vars(options).keys().isdisjoint(dir(FilterFlags)):
         raise UsageError("the flags that choose files need -r")
 
     batches: Iterable[list[bytes]] = [names]
@@ -193,7 +193,7 @@ def _count_names(
     names: list[bytes],
     seen: int,
     counting: Counting,
-    options: Options,
+    options: WcFlags,
     printer: Printer,
     cluster: "ClusterWc | None",
 ) -> None:

@@ -18,11 +18,11 @@ from dejafind.tree.walk import Walk
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.cluster.wc import ClusterWc
-    from dejafind.dialects.wc import Options
+    from dejafind.dialects.wc import WcFlags
 
 
 def print_trees(
-    names: list[bytes], counting: Counting, options: "Options", cluster: "ClusterWc | None"
+    names: list[bytes], counting: Counting, options: "WcFlags", cluster: "ClusterWc | None"
 ) -> int:
     if options.name_list is not None:
         raise UsageError("-r cannot be used with --files0-from")

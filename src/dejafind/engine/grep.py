@@ -6,7 +6,7 @@ import stat
 from dejafind.blocks import pipeline
 from dejafind.blocks.inputs import ReadOptions
 from dejafind.engine import inputs
-from dejafind.query import CacheOptions, Entries, Filters
+from dejafind.query import Batch, CacheOptions, WalkRules
 from dejafind.scan.grep_file import WINDOW, Findings
 from dejafind.scan.grep_plan import Format, Plan, SearchOptions
 from dejafind.scan.grep_task import GrepTask
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
     from dejafind.blocks.inputs import Input
     from dejafind.engine.inputs import Operand
-    from dejafind.engine.session import Session, Wanted
+    from dejafind.engine.session import ContentQuery, Session
     from dejafind.engine.sorting import Sorter
 
 _MOST_MAPPED_FILES = 10  # ripgrep's limit
 _LARGEST_BINARY_LINE = 64 << 20
 
 
-class GrepOptions(SearchOptions, Filters, CacheOptions, ReadOptions):
+class GrepOptions(SearchOptions, WalkRules, CacheOptions, ReadOptions):
     dialect = "rg"
     sort = "path"  # or "modified", "accessed" or "created"
     reverse = False
@@ -46,9 +46,9 @@ class Grep:
         self._options = options
         self.plan = Plan(options, format)
 
-    def _wanted(self, leave_out: tuple[int, int]) -> "Wanted | None":
+    def _wanted(self, leave_out: tuple[int, int]) -> "ContentQuery | None":
         """What the index may rule files out by, if a file without a match shows nothing."""
-        from dejafind.engine.session import Wanted
+        from dejafind.engine.session import ContentQuery
 
         options, plan = self._options, self.plan
         shows_other_files = options.invert or plan.passthru or plan.format.tells_every_file
@@ -57,7 +57,7 @@ class Grep:
         if options.exact_totals and leave_out != (0, 0):  # the output may be among the files ruled out
             return None
         skips_binary = plan.detects_binary and options.binary == "skip"
-        return Wanted(
+        return ContentQuery(
             [plan.pattern, *plan.required],
             skips_binary=skips_binary,
             exact_totals=options.exact_totals,
@@ -75,7 +75,7 @@ class Grep:
         options = self._options
         sorter, wanted = _sorter(options), self._wanted(leave_out) if session else None
 
-        def walk(root: bytes) -> "Iterator[Entries]":
+        def walk(root: bytes) -> "Iterator[Batch]":
             assert session
             session.expect_reading()
             return session.files(root, options, stamps=options.sort == "modified", wanted=wanted)
@@ -101,7 +101,7 @@ class Grep:
             for block, result in results:
                 findings, ended = task.merge(block, result)
                 batch = block.origin
-                if isinstance(batch, Entries) and batch.stamps and not self.plan.conditions:
+                if isinstance(batch, Batch) and batch.stamps and not self.plan.conditions:
                     outcomes += ended
                     if len(outcomes) == batch.count:
                         if batch.learn:

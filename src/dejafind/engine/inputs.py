@@ -2,8 +2,8 @@
 
 import os
 
-from dejafind.blocks.inputs import Descriptor, Named, ReadOptions, Stream
-from dejafind.query import Entries
+from dejafind.blocks.inputs import Descriptor, ExplicitPaths, ReadOptions, Stream
+from dejafind.query import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _NAMES_PER_BATCH = 1024
 def inputs_of(
     operands: "Iterable[Operand]",
     options: ReadOptions,
-    walk: "Callable[[bytes], Iterable[Entries]] | None" = None,
+    walk: "Callable[[bytes], Iterable[Batch]] | None" = None,
 ) -> "Iterator[Input]":
     """The inputs for `operands`, lazily and in order.
 
@@ -64,7 +64,7 @@ def is_url(operand: bytes) -> bool:
 
 
 def gather(
-    operands: "Iterable[Operand]", walk: "Callable[[bytes], Iterable[Entries]] | None"
+    operands: "Iterable[Operand]", walk: "Callable[[bytes], Iterable[Batch]] | None"
 ) -> "Iterator[Input]":
     """The first half of `inputs_of`."""
     names: list[bytes] = []
@@ -81,25 +81,25 @@ def gather(
             if len(names) < _NAMES_PER_BATCH:
                 continue
         if names:
-            yield Named(names)
+            yield ExplicitPaths(names)
             names = []
         yield from others
     if names:
-        yield Named(names)
+        yield ExplicitPaths(names)
 
 
 def _past_the_page_cache(inputs: "Iterable[Input]") -> "Iterator[Input]":
     for given in inputs:
-        if not isinstance(given, Entries):
+        if not isinstance(given, Batch):
             yield given
             continue
         for path in given.paths.split(b"\0")[:-1]:
             if os.path.isfile(path):
                 file = _read_ahead(path, direct=True)
-                file.walked = not isinstance(given, Named)
+                file.walked = not isinstance(given, ExplicitPaths)
                 yield file
             else:
-                yield Named([path])
+                yield ExplicitPaths([path])
 
 
 def _read_ahead(name: bytes, *, direct: bool) -> Stream:

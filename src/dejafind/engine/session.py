@@ -5,9 +5,9 @@ import sys
 
 from dejafind.errors import PoolTruncated
 from dejafind.query import Selection
-from dejafind.store.cache_directory import Home
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
-from dejafind.tree.walk import Recall, Tally, Walk
+from dejafind.tree.walk import ListingCache, Walk, WalkStats
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from typing import TypeAlias
 
     from dejafind._native import Paths
-    from dejafind.contents.index_filter import Sieve
-    from dejafind.contents.segments import Contents
-    from dejafind.engine.warm_cache import Resident
+    from dejafind.contents.index_filter import IndexFilter
+    from dejafind.contents.segments import ContentIndex
+    from dejafind.engine.warm_cache import WarmCache
     from dejafind.match.pattern import Pattern
-    from dejafind.query import CacheOptions, Entries, Filters
+    from dejafind.query import Batch, CacheOptions, WalkRules
 
     # A batch, the number of each file in the index, and for a long batch the means to pick paths by place.
-    Numbered: TypeAlias = tuple[Entries, bytes, Paths | None]
+    Numbered: TypeAlias = tuple[Batch, bytes, Paths | None]
 
 # A first walk of a huge tree saves as it goes, so that it never holds more listings than this.
 _MOST_UNSAVED = 24 << 20
@@ -36,7 +36,7 @@ _REGULAR_FILES = Selection()
 _REGULAR_FILES.types = ("f",)
 
 
-class Wanted:
+class ContentQuery:
     """Says that a file matters only if each of the patterns matches somewhere in it."""
 
     def __init__(
@@ -58,43 +58,43 @@ class Wanted:
 class Session:
     """As a context manager it saves on the way out, so flush the output first."""
 
-    resident: "Resident | None" = None  # a watcher's worker sets it for all its sessions
+    resident: "WarmCache | None" = None  # a watcher's worker sets it for all its sessions
     is_indexer = False  # its walks move no access times, and are of no use without trusted stamps
 
     def __init__(
         self, cache: "CacheOptions", on_error: "Callable[[Exception], None]", threads: int = 0
     ) -> None:
-        self.home = Home(cache.cache_dir) if cache.use_cache else None
+        self.home = CacheDirectory(cache.cache_dir) if cache.use_cache else None
         self._starts_indexer = cache.starts_indexer
         self._may_borrow = cache.use_cache and not cache.starts_indexer  # a command lives too briefly to gain
         self._has_borrowed = False
         self.on_error = on_error
         self.threads = threads
         self.count_skipped = cache.explain
-        self.tally = Tally()
+        self.tally = WalkStats()
         self.stores: dict[bytes, Store] = {}
-        self.sieves: dict[Store, Sieve] = {}
+        self.index_filters: dict[Store, IndexFilter] = {}
         self.may_start_indexer = False
         self.notes: list[str] = []  # for --explain
         self._unsaved: dict[Store, list[bytes]] = {}
 
-    def walk(self, walk: Walk) -> "Iterator[Entries]":
+    def walk(self, walk: Walk) -> "Iterator[Batch]":
         walk.threads = self.threads
         walk.keeps_atimes |= self.is_indexer
         walk.tally = self.tally if self.count_skipped else None
-        recall = Recall()
+        recall = ListingCache()
         if store := self.store_serving(walk.real):
             recall.pool = store.pool.data if store.pool else b""
             recall.tables = store.tables()
             recall.inside = inside(store.tree, walk.real)
-            recall.admitted = store.home.admitted
+            recall.extra_trusted = store.home.extra_trusted
             recall.must_learn = self.is_indexer
             recall.learn = lambda listings: self._hold(store, listings)
         return walk.batches(recall)
 
     def files(
-        self, root: bytes, filters: "Filters", *, stamps: bool = False, wanted: Wanted | None = None
-    ) -> "Iterator[Entries]":
+        self, root: bytes, filters: "WalkRules", *, stamps: bool = False, wanted: ContentQuery | None = None
+    ) -> "Iterator[Batch]":
         """The regular files under a directory, in path order, less some that cannot be `wanted`."""
         walk = Walk(root, filters, _REGULAR_FILES, (), self.on_error)
         walk.with_stamps = stamps
@@ -114,11 +114,11 @@ class Session:
 
     @property
     def ruled_out_files(self) -> int:
-        return sum(sieve.ruled_out for sieve in self.sieves.values())
+        return sum(index_filter.ruled_out for index_filter in self.index_filters.values())
 
     @property
     def ruled_out_bytes(self) -> int:
-        return sum(sieve.ruled_out_bytes for sieve in self.sieves.values())
+        return sum(index_filter.ruled_out_bytes for index_filter in self.index_filters.values())
 
     def store_to_read(self, real: bytes) -> Store | None:
         """For a search that needs the stamps of files, which a watcher may spare it."""
@@ -133,13 +133,13 @@ class Session:
                 self._has_borrowed = self.resident is not None
         return self.store_serving(real)
 
-    def contents_of(self, store: Store) -> "Contents":
-        from dejafind.contents.segments import Contents
+    def contents_of(self, store: Store) -> "ContentIndex":
+        from dejafind.contents.segments import ContentIndex
 
-        return self.resident.contents(store) if self.resident else Contents(store)
+        return self.resident.contents(store) if self.resident else ContentIndex(store)
 
     def numbered(
-        self, walk: Walk, contents: "Contents", begun: "Iterator[Entries] | None" = None
+        self, walk: Walk, contents: "ContentIndex", begun: "Iterator[Batch] | None" = None
     ) -> "Iterator[Numbered]":
         """The walk's batches with their stamps, which are `begun` if the caller has started it."""
         if self.resident and (kept := self.resident.walk(self, walk)):
@@ -190,13 +190,13 @@ class Session:
             store, runs = self._unsaved.popitem()
             if store.pool or store in new:
                 save_listings(store, runs)
-        for sieve in self.sieves.values():
-            if sieve.has_learned(_RELUCTANCE_TO_SAVE if self.resident else 1):
+        for index_filter in self.index_filters.values():
+            if index_filter.has_learned(_RELUCTANCE_TO_SAVE if self.resident else 1):
                 from dejafind.contents.upkeep import save_query
 
-                save_query(sieve)
+                save_query(index_filter)
             elif self.resident:
-                sieve.absorb()
+                index_filter.apply_misses()
 
     def __enter__(self) -> "Session":
         return self

@@ -3,8 +3,8 @@
 import os
 
 from dejafind import _native
-from dejafind.blocks.inputs import Named
-from dejafind.query import Entries
+from dejafind.blocks.inputs import ExplicitPaths
+from dejafind.query import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Sorter:
         origins: list[Input] = []
         keys: list[Any] = []
         for given in inputs:
-            own = given.paths.split(b"\0")[:-1] if isinstance(given, Entries) else [given.name]
+            own = given.paths.split(b"\0")[:-1] if isinstance(given, Batch) else [given.name]
             names += own
             origins += [given] * len(own)
             keys += self._keys(given, own)
@@ -37,13 +37,15 @@ class Sorter:
         is_named = False
         for number in sorted(range(len(names)), key=keys.__getitem__, reverse=self._reverse):
             origin = origins[number]
-            is_path = isinstance(origin, Entries)
-            if run and (not is_path or isinstance(origin, Named) != is_named or len(run) == _FILES_PER_BATCH):
+            is_path = isinstance(origin, Batch)
+            if run and (
+                not is_path or isinstance(origin, ExplicitPaths) != is_named or len(run) == _FILES_PER_BATCH
+            ):
                 yield _batch(run, is_named)
                 run = []
             if is_path:
                 run.append(names[number])
-                is_named = isinstance(origin, Named)
+                is_named = isinstance(origin, ExplicitPaths)
             else:
                 yield origin
         if run:
@@ -52,7 +54,7 @@ class Sorter:
     def _keys(self, given: "Input", names: list[bytes]) -> "Sequence[Any]":
         if self._key == "path":
             return [_components(name) for name in names]
-        if not isinstance(given, Entries):
+        if not isinstance(given, Batch):
             return [_NO_TIME]
         if self._key == "modified" and given.stamps:
             return memoryview(given.stamps).cast("q")[_MTIME_WORD::_STAMP_WORDS].tolist()
@@ -75,5 +77,5 @@ def _components(path: bytes) -> tuple[int, list[bytes]]:
     return rank, [part for part in parts if part not in (b"", b".")]
 
 
-def _batch(paths: list[bytes], is_named: bool) -> Entries:
-    return Named(paths) if is_named else Entries(b"\0".join(paths) + b"\0", len(paths))
+def _batch(paths: list[bytes], is_named: bool) -> Batch:
+    return ExplicitPaths(paths) if is_named else Batch(b"\0".join(paths) + b"\0", len(paths))

@@ -1,14 +1,14 @@
 """What a long-lived process keeps between searches of watched trees: open pools, and walks with their stamps.
 
 The watcher's workers have one such memory each, and a Python program borrows one for each search. It is only
-as good as the last news, so `hear` must come after a search begins and before it is used.
+as good as the last news, so `apply_changes` must come after a search begins and before it is used.
 """
 
 import os
 import time
 
 from dejafind import _native
-from dejafind.contents.segments import Contents
+from dejafind.contents.segments import ContentIndex
 from dejafind.engine import watcher_link
 from dejafind.engine.session import inside
 from dejafind.store.cache_directory import within
@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.engine.session import Session
     from dejafind.engine.watcher_link import News, Position
-    from dejafind.store.cache_directory import Home
+    from dejafind.store.cache_directory import CacheDirectory
     from dejafind.tree.walk import Walk
 
 # A walk takes about 120 bytes a file. The latest is kept whatever its size.
@@ -35,11 +35,11 @@ class Watched:
     def __init__(self, root: bytes) -> None:
         self.root = root
         self.names = 0
-        self.unsure: set[bytes] = set()
+        self.needs_stat: set[bytes] = set()
         self.blind: list[bytes] = []
 
 
-class Resident:
+class WarmCache:
     def __init__(self) -> None:
         self.positions: dict[bytes, Position] = {}
         self.is_rehearsing = False  # the search only warms this memory, and nobody wants its answer
@@ -47,20 +47,20 @@ class Resident:
         self._trees: dict[bytes, Watched] = {}  # those of the roots where anything is vouched for
         self._walks: dict[object, KeptWalk] = {}  # the latest last
         self._stores: dict[bytes, tuple[bytes, Store]] = {}  # each with the stamp of its pool
-        self._contents: dict[Store, Contents] = {}
+        self._contents: dict[Store, ContentIndex] = {}
 
-    def hear(self, news: "dict[bytes, News]") -> None:
+    def apply_changes(self, news: "dict[bytes, News]") -> None:
         before, self._trees = self._trees, {}
         for root, told in news.items():
             if told:
-                _, names, changed, unsure, blind = told
+                _, names, changed, needs_stat, blind = told
                 tree = self._trees[root] = Watched(root) if changed is None else before[root]
                 tree.names, tree.blind = names, blind
-                tree.unsure.difference_update(changed or ())
-                tree.unsure.update(unsure)
+                tree.needs_stat.difference_update(changed or ())
+                tree.needs_stat.update(needs_stat)
                 for kept in self._walks.values():
                     if kept.tree is tree:
-                        kept.doubt(changed or [], unsure)
+                        kept.doubt(changed or [], needs_stat)
         trees = self._trees.values()
         self._walks = {key: kept for key, kept in self._walks.items() if kept.tree in trees}
         self._roots = list(news)
@@ -69,7 +69,7 @@ class Resident:
     def covers(self, real: bytes) -> bool:
         return any(within(real, root) for root in self._roots)
 
-    def store(self, home: "Home", tree: bytes) -> Store:
+    def store(self, home: "CacheDirectory", tree: bytes) -> Store:
         """Any commit of a pool gives right answers, so one missed within a clock tick costs only time."""
         path = home.pool_of(tree)
         stamp, store = self._stores.pop(path, (b"", None))
@@ -99,11 +99,11 @@ class Resident:
             for kept in self._walks.values():
                 kept.forget(contents)
 
-    def contents(self, store: Store) -> Contents:
+    def contents(self, store: Store) -> ContentIndex:
         if store in self._contents and not self._contents[store].is_current():
             self._let_go(store)
         if store not in self._contents:
-            contents = Contents(store)
+            contents = ContentIndex(store)
             if not any(store is kept for _, kept in self._stores.values()):
                 return contents
             self._contents[store] = contents
@@ -162,22 +162,22 @@ def _is_one_directory(root: int, walk: "Walk") -> bool:
         return False
 
 
-_spare: list[Resident] = []  # in a list so that only one thread can take it
+_spare: list[WarmCache] = []  # in a list so that only one thread can take it
 
 
-def borrow() -> Resident | None:
+def borrow() -> WarmCache | None:
     """This process's memory, brought up to date, for one search to have to itself; None without a watcher."""
     try:
         memory = _spare.pop()
     except IndexError:
-        memory = Resident()
+        memory = WarmCache()
     try:
         news = watcher_link.ask(watcher_link.NEWS, memory.positions, patience=_PATIENCE_SECONDS)
     except OSError:
         return None
-    memory.hear(news)
+    memory.apply_changes(news)
     return memory if news else None  # as after a change of credentials, which open pools must not outlive
 
 
-def give_back(memory: Resident) -> None:
+def give_back(memory: WarmCache) -> None:
     _spare[:] = [memory]

@@ -5,9 +5,9 @@ import stat
 
 from dejafind import _native
 from dejafind.blocks import pipeline
-from dejafind.blocks.inputs import Descriptor, Named, ReadOptions, Stream
+from dejafind.blocks.inputs import Descriptor, ExplicitPaths, ReadOptions, Stream
 from dejafind.engine.inputs import inputs_of
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.scan import wc
 from dejafind.scan.wc import BYTES, CHARS, ROW_SIZE, WIDTH, WORDS
 
@@ -53,14 +53,14 @@ def count(
     operands: "Iterable[Operand]",
     counting: Counting,
     options: ReadOptions,
-    walk: "Callable[[bytes], Iterable[Entries]] | None" = None,
+    walk: "Callable[[bytes], Iterable[Batch]] | None" = None,
 ) -> "Generator[Counted, None, None]":
     """The counts of every operand, as soon as they are known. `walk` is as for `inputs_of`."""
     if not counting.by_size:
         yield from _read(inputs_of(operands, options, walk), counting, options)
         return
     for given in inputs_of(operands, ReadOptions(), walk):
-        if isinstance(given, Entries):
+        if isinstance(given, Batch):
             yield from _sizes(given, counting, options)
         else:
             skipped = _skip_known_bytes(given.number) if isinstance(given, Descriptor) else 0
@@ -68,12 +68,12 @@ def count(
 
 
 def count_batches(
-    batches: "Iterable[Entries]", counting: Counting, options: ReadOptions
-) -> "Iterator[tuple[Entries, Counted]]":
+    batches: "Iterable[Batch]", counting: Counting, options: ReadOptions
+) -> "Iterator[tuple[Batch, Counted]]":
     """Each batch that is not empty, with its counts. Later batches are read meanwhile."""
-    waiting: list[Entries] = []
+    waiting: list[Batch] = []
 
-    def walk(_: bytes) -> "Iterator[Entries]":
+    def walk(_: bytes) -> "Iterator[Batch]":
         for batch in batches:
             if batch.count:
                 waiting.append(batch)
@@ -120,7 +120,7 @@ def _was_opened(block: "Block", row: int, bytes_read: int) -> bool:
     return True
 
 
-def _sizes(entries: Entries, counting: Counting, options: ReadOptions) -> "Iterator[Counted]":
+def _sizes(entries: Batch, counting: Counting, options: ReadOptions) -> "Iterator[Counted]":
     paths, at = entries.paths, 0
     while at < len(paths):
         rows, end = _native.size_files(paths, at)
@@ -128,7 +128,7 @@ def _sizes(entries: Entries, counting: Counting, options: ReadOptions) -> "Itera
             yield Counted(paths[at:end], rows)
         at = paths.find(0, end) + 1 or len(paths)
         if end < at:
-            yield from _read([Named([paths[end : at - 1]])], counting, options)
+            yield from _read([ExplicitPaths([paths[end : at - 1]])], counting, options)
 
 
 def _skip_known_bytes(descriptor: int) -> int:

@@ -1,12 +1,12 @@
 """Counts the files of a tree, reading only those whose counts the index does not hold."""
 
 from dejafind import _native
-from dejafind.contents.background import Starter
+from dejafind.contents.background import IndexerLauncher
 from dejafind.contents.counts import KnownCounts
 from dejafind.contents.index_filter import cost_of
-from dejafind.contents.segments import Contents
+from dejafind.contents.segments import ContentIndex
 from dejafind.engine.wc import Counted, Counting, count_batches
-from dejafind.query import STAMP_SIZE, Entries
+from dejafind.query import STAMP_SIZE, Batch
 from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE
 
 TYPE_CHECKING = False
@@ -24,7 +24,7 @@ def count_tree(
     # Widths depend on the C library's tables, so they are not remembered.
     store = None if counting.rules & COUNT_WIDTH else session.store_to_read(walk.real)
     if store:
-        contents, starter = session.contents_of(store), Starter(session, store, walk)
+        contents, starter = session.contents_of(store), IndexerLauncher(session, store, walk)
         if contents.files or starter.is_ready():
             batches = session.numbered(walk, contents)
             yield from _count_unknown(session, batches, contents, starter, counting, options)
@@ -36,8 +36,8 @@ def count_tree(
 def _count_unknown(
     session: "Session",
     batches: "Iterator[Numbered]",
-    contents: Contents,
-    starter: Starter,
+    contents: ContentIndex,
+    starter: IndexerLauncher,
     counting: Counting,
     options: "ReadOptions",
 ) -> "Iterator[Counted]":
@@ -50,7 +50,7 @@ def _count_unknown(
             unindexed = _native.gather(bytes(contents.files) + b"\1", numbers, 1)
             unindexed_cost += cost_of(_native.compress(batch.stamps, unindexed, STAMP_SIZE))
             starter.consider(unindexed_cost)
-            some = Entries(_native.compress(batch.paths, wanted, 0), wanted.count(1))
+            some = Batch(_native.compress(batch.paths, wanted, 0), wanted.count(1))
             places = _native.positions(wanted)
             for _block, live in count_batches([some], counting, options):
                 _native.scatter(rows, places, live.rows, ROW_SIZE)

@@ -96,10 +96,10 @@ class _DeviceKernel:
             marked_before = np.concatenate([[0], np.cumsum(marks != 0)])
             filled = np.flatnonzero(table[:, 1])
             starts, lengths = table[filled, 0], table[filled, 1]
-            is_barren = marked_before[-(-(starts + lengths) // 64)] == marked_before[starts // 64]
-            is_barren &= np.frombuffer(data, np.uint8)[starts] < _STARTS_OF_MARKS
-            passed_over = int(lengths[is_barren].sum())
-            table[filled[is_barren], 1] = 0
+            has_no_match = marked_before[-(-(starts + lengths) // 64)] == marked_before[starts // 64]
+            has_no_match &= np.frombuffer(data, np.uint8)[starts] < _STARTS_OF_MARKS
+            passed_over = int(lengths[has_no_match].sum())
+            table[filled[has_no_match], 1] = 0
         *found, totals = self._kernel.search_files(data, table.tobytes(), names, on_nul, every_file)
         words = np.frombuffer(totals, np.int64).copy()
         words[_TOTAL_SEARCHED] += passed_over

@@ -2,7 +2,7 @@
 
 import os
 
-from dejafind.contents.index_filter import Sieve
+from dejafind.contents.index_filter import IndexFilter
 from dejafind.engine.session import Session
 from dejafind.errors import describe
 from dejafind.store.store import Store
@@ -38,19 +38,19 @@ def explain(session: Session) -> list[str]:
     lines.append(f"skipped: {sum(tally.counts.get(code, 0) for code in _SKIPPED)}")
     lines += _reasons(tally, _SKIPPED)
     lines.append(f"files statted: {tally.statted}")
-    for sieve in session.sieves.values():
-        lines += _contents(sieve) if sieve.checked else []
+    for index_filter in session.index_filters.values():
+        lines += _contents(index_filter) if index_filter.checked else []
     return lines + session.notes
 
 
-def _contents(sieve: Sieve) -> list[str]:
-    by_past = ", with a past search for this pattern" if sieve.recalled else ""
-    read = sieve.checked - sieve.ruled_out
+def _contents(index_filter: IndexFilter) -> list[str]:
+    by_past = ", with a past search for this pattern" if index_filter.recalled else ""
+    read = index_filter.checked - index_filter.ruled_out
     return [
-        f"files: {sieve.checked} checked, {sieve.ruled_out} ruled out, {read} read",
-        f"  {sieve.ruled_out - sieve.by_pieces} ruled out by the index{by_past}",
-        f"  {sieve.by_pieces} ruled out by reading a few of their pieces",
-        f"  {sieve.unknown} read because they are new, changed or not indexed",
+        f"files: {index_filter.checked} checked, {index_filter.ruled_out} ruled out, {read} read",
+        f"  {index_filter.ruled_out - index_filter.by_pieces} ruled out by the index{by_past}",
+        f"  {index_filter.by_pieces} ruled out by reading a few of their pieces",
+        f"  {index_filter.unknown} read because they are new, changed or not indexed",
     ]
 
 
@@ -63,7 +63,7 @@ def _about(store: Store) -> list[str]:
     return lines
 
 
-def _reasons(tally: walk.Tally, reasons: dict[int, str]) -> list[str]:
+def _reasons(tally: walk.WalkStats, reasons: dict[int, str]) -> list[str]:
     lines = []
     for code, reason in reasons.items():
         if count := tally.counts.get(code):

@@ -6,14 +6,14 @@ from dejafind.tree.walk import KINDS, absolute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.dialects.fd_flags import FindOptions
-    from dejafind.query import Entries
+    from dejafind.dialects.fd_flags import FdFlags
+    from dejafind.query import Batch
 
 _PLAIN_IN_URL = frozenset(b"/:-._~0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")
 
 
 class Style:
-    def __init__(self, options: "FindOptions", ending: bytes, *, colored: bool, linked: bool) -> None:
+    def __init__(self, options: "FdFlags", ending: bytes, *, colored: bool, linked: bool) -> None:
         self._ending = ending
         self._separator = os.fsencode("/" if options.separator is None else options.separator)
         self._host = os.fsencode(os.uname().nodename) if linked else None
@@ -27,7 +27,7 @@ class Style:
 
             self._colors = Colors(os.environb.get(b"LS_COLORS"))
 
-    def lines(self, batch: "Entries", most: int | None) -> bytes:
+    def lines(self, batch: "Batch", most: int | None) -> bytes:
         paths = batch.paths.split(b"\0")
         return b"".join(map(self._line, paths, batch.kinds[:most]))
 

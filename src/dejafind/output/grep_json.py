@@ -2,7 +2,7 @@
 
 from _json import encode_basestring  # `json` imports `re`, which costs 7 ms
 
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.output.grep_replace import Template
 from dejafind.output.grep_text import LineFormat
 from dejafind.scan.grep_file import Findings
@@ -31,7 +31,7 @@ _SUMMARY = (
 class JsonFormat(LineFormat):
     needs_spans = True
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: RgFlags) -> None:
         self._options = options
         self.needs_groups = options.replacement is not None
         self.writes = WRITES_RECORDS if self.needs_groups else WRITES_JSON

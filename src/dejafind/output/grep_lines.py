@@ -1,6 +1,6 @@
 """Formats any line as text. The twin of native/scan/grep_write.c, which leaves the rare kinds to this."""
 
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.output.grep_replace import Template
 from dejafind.scan.grep_plan import Line, Plan
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class LinePrinter:
     """Formats the lines of one file. Ranges and spans are positions in `_text`."""
 
-    def __init__(self, options: Options, plan: Plan, name: bytes) -> None:
+    def __init__(self, options: RgFlags, plan: Plan, name: bytes) -> None:
         self._options = options
         self._colors = options.colors
         self._plan = plan

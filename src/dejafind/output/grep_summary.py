@@ -1,13 +1,13 @@
 """The outputs of grep that show no lines: counts, paths, or nothing."""
 
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.scan.grep_plan import FileReport, Format, Plan
 
 
 class SummaryFormat(Format):
     """Gives an item for each file that is a result, though with -q it is empty."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: RgFlags) -> None:
         self._options = options
         self._counts = options.mode in ("count", "count-matches") and not options.quiet
         self._wants_no_match = options.mode == "files-without-match"

@@ -1,6 +1,6 @@
 """The usual output of grep: lines, led by their fields. The kernel formats the common kinds."""
 
-from dejafind.dialects.rg_options import Options
+from dejafind.dialects.rg_options import RgFlags
 from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, WRITES_TEXT, FileReport, Format, Line, Plan
 
 TYPE_CHECKING = False
@@ -21,7 +21,7 @@ class LineFormat(Format):
 
 
 class TextFormat(LineFormat):
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: RgFlags) -> None:
         self._options = options
         colors = options.colors
         self._line_end = b"\r\n" if options.crlf else b"\0" if options.null_data else b"\n"

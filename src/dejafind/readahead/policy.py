@@ -214,12 +214,12 @@ class ContextPolicy:
         worthwhile = max(self._costs.round_trip_bytes // 2, _LARGE_REQUESTS[0] // 2)
         share = _power_of_two_within(2 * max((end - start) // self._connections, worthwhile))
         size = min(share, self._full_request)
-        admitted: list[Extent] = []
+        extra_trusted: list[Extent] = []
         for hole_start, hole_end in list(self._store.extents.holes(start, end)):
             for low in range(hole_start, hole_end, size):
                 mark = NO_MARK if reason is Reason.DENSE else low
                 extent = Extent(low, min(low + size, hole_end), reason, mark)
                 if not self._store.admit(extent):
-                    return admitted
-                admitted.append(extent)
-        return admitted
+                    return extra_trusted
+                extra_trusted.append(extent)
+        return extra_trusted

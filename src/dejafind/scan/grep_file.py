@@ -15,10 +15,10 @@ from dejafind.scan.grep_plan import (
     NUL_HIDES,
     NUL_QUITS,
     NUL_SOUGHT_IN_LINES,
+    FileProgress,
     FileReport,
     Line,
     Plan,
-    Tally,
     words_of,
 )
 
@@ -73,7 +73,7 @@ class FileScan:
 
     def __init__(self, plan: Plan, name: bytes, on_nul: int) -> None:
         self._plan = plan
-        self._file = FileReport(name, Tally())
+        self._file = FileReport(name, FileProgress())
         self._file.tally.on_nul = on_nul
         self._decoder: Decoder | None = None
         self._is_first = True
@@ -261,7 +261,7 @@ class FileScan:
         (output, records, texts), tally = self._plan.kernel.report(
             file.tally.packed(), file.name, self._earlier, text, hits, terminators
         )
-        file.tally = Tally(words_of(tally))
+        file.tally = FileProgress(words_of(tally))
         return output, self._plan.lines(records, texts)
 
     def _show(self, output: bytes, lines: list[Line]) -> None:

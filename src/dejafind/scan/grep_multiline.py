@@ -3,7 +3,7 @@
 from array import array
 
 from dejafind._native import find_cut
-from dejafind.scan.grep_plan import WRITES_NOTHING, Line, Plan, Tally
+from dejafind.scan.grep_plan import WRITES_NOTHING, FileProgress, Line, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Matches:
             at, number = end, number + lines
         self.hits = hits.tobytes()
 
-    def complete(self, tally: Tally, lines: list[Line]) -> None:
+    def complete(self, tally: FileProgress, lines: list[Line]) -> None:
         """Add what the kernel cannot tell: the number of matches, and their spans."""
         plan, text = self._plan, self._text
         if tally.binary_offset < 0 and not plan.options.invert:

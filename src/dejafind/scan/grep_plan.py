@@ -57,7 +57,7 @@ class SearchOptions:
     encoding = "auto"  # by the byte-order mark; or "none"; or the name of a Python codec
 
 
-class Tally:
+class FileProgress:
     """How far one file has got. The twin of `tally` in native/scan/grep.h, which explains it."""
 
     def __init__(self, words: "Sequence[int]" = (0, 1, -1, 0, 0, 0, 0, 0, -1, 0, 0)) -> None:
@@ -107,7 +107,7 @@ class FileReport:
 
     printed = 0  # for the format's own use
 
-    def __init__(self, name: bytes, tally: Tally) -> None:
+    def __init__(self, name: bytes, tally: FileProgress) -> None:
         self.name = name
         self.tally = tally
 

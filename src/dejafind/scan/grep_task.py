@@ -1,7 +1,7 @@
 """The task that grep runs on each block, and the merge that follows it in order."""
 
 from dejafind.blocks.block import LEFT_OUT, PART_WORDS, Block
-from dejafind.blocks.inputs import Named, was_walked
+from dejafind.blocks.inputs import ExplicitPaths, was_walked
 from dejafind.query import UNKNOWN
 from dejafind.scan.grep_file import FileScan, Findings, Piece
 from dejafind.scan.grep_plan import (
@@ -9,9 +9,9 @@ from dejafind.scan.grep_plan import (
     NUL_QUITS,
     NUL_SOUGHT_IN_LINES,
     TALLY_WORDS,
+    FileProgress,
     FileReport,
     Plan,
-    Tally,
     words_of,
 )
 
@@ -88,7 +88,7 @@ class GrepTask:
         if not self._plan.detects_binary:
             return 0
         on_nul = NUL_QUITS if self._plan.options.binary == "skip" and was_walked(block.origin) else NUL_HIDES
-        is_mapped = self._as_if_mapped and isinstance(block.origin, Named)
+        is_mapped = self._as_if_mapped and isinstance(block.origin, ExplicitPaths)
         return on_nul | NUL_SOUGHT_IN_LINES if is_mapped or self._plan.multiline else on_nul
 
     def _search_files(self, block: Block) -> tuple[Findings, bytes]:
@@ -114,7 +114,7 @@ class GrepTask:
             if is_irregular:
                 known[index] = self._search_one(block, index, errors.get(index), findings)
                 continue
-            file = FileReport(names[index], Tally(words[at + 4 : at + _ROW_WORDS]))
+            file = FileReport(names[index], FileProgress(words[at + 4 : at + _ROW_WORDS]))
             if output_end > output_start or lines_end > lines_start:
                 own_lines = lines[lines_start:lines_end]
                 for line in own_lines:

@@ -37,7 +37,7 @@ _MOST_LINKS = 40  # as in the kernel
 def commands() -> Commands:
     for name in _SEARCH_MODULES:
         importlib.import_module(f"dejafind.{name}")
-    return Commands(_Installation().is_behind, _accepts, _run, _REHEARSALS)
+    return Commands(_Installation().is_same_installation, _accepts, _run, _REHEARSALS)
 
 
 def own_script() -> bytes:
@@ -60,7 +60,7 @@ class _Installation:
         except OSError:
             return []
 
-    def is_behind(self, script: bytes) -> bool:
+    def is_same_installation(self, script: bytes) -> bool:
         return self._look(script) == self._stamps
 
 
@@ -114,7 +114,7 @@ def _are_plain_files(paths: Iterable[str | bytes]) -> bool:
 
 
 def _paths_of_find(words: list[str]) -> list[str] | None:
-    options = fd_flags.FindOptions()
+    options = fd_flags.FdFlags()
     operands = parse(fd_flags.COMMAND, words, options)
     runs_programs = options.commands or options.batch_commands or options.list_details
     if runs_programs or options.follow or options.scheduler is not None or options.completions is not None:
@@ -131,7 +131,7 @@ def _paths_of_grep(words: list[str]) -> list[str] | None:
         return None
     options, words = rg_arguments.read_flags(words)
     runs_programs = options.pre or options.search_zip or options.hostname_program
-    if runs_programs or options.follow or options.is_placed or not options.use_cache:
+    if runs_programs or options.follow or options.is_offloaded or not options.use_cache:
         return None
     pattern_files = [path for path, is_file in options.pattern_sources if is_file]
     if not _are_plain_files([*pattern_files, *options.ignore_files]):
@@ -143,9 +143,9 @@ def _paths_of_grep(words: list[str]) -> list[str] | None:
 
 
 def _paths_of_wc(words: list[str]) -> list[str] | None:
-    options = wc.Options()
+    options = wc.WcFlags()
     names = parse(wc.COMMAND, words, options)
-    if options.name_list is not None or options.is_placed or "POSIXLY_CORRECT" in os.environ:
+    if options.name_list is not None or options.is_offloaded or "POSIXLY_CORRECT" in os.environ:
         return None
     if options.follow or not (options.use_cache and _are_plain_files(options.ignore_files)):
         return None

@@ -81,7 +81,7 @@ class Server:
         self._lock = _claim(self._directory)
         self._commands = commands
         self._ends_with_last_tree = ends_with_last_tree
-        self._standing = peer.Standing(os.getpid())
+        self._standing = peer.ProcessIdentity(os.getpid())
         self._mounts = Mounts()
         self._budget = kernel.watch_limit() // 2
         # Past this many, a client is no slower for starting its own Python.
@@ -176,14 +176,14 @@ class Server:
         except OSError:
             return
         standing = peer.admit(client, self._standing)
-        if isinstance(standing, peer.Standing) and self._employ(
+        if isinstance(standing, peer.ProcessIdentity) and self._dispatch(
             client, (standing.umask, standing.processors)
         ):
             self._served += 1
         else:
             client.close()
 
-    def _employ(self, client: socket.socket | None, manners: object) -> bool:
+    def _dispatch(self, client: socket.socket | None, manners: object) -> bool:
         self._tidy_at = time.monotonic() + _TIDY_AFTER_SECONDS
         worker = next((worker for worker in self._workers if worker.is_idle), None)
         if worker is None:
@@ -235,9 +235,9 @@ class Server:
         self._is_ending |= bool(set(os.read(self._signals, 4096)) - {signal.SIGCHLD})
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                self._bury(*ended)
+                self._reap(*ended)
 
-    def _bury(self, process: int, status: int) -> None:
+    def _reap(self, process: int, status: int) -> None:
         for worker in [worker for worker in self._workers if worker.process == process]:
             if worker.client and (verdict := _CHOSEN_ENDS.get(os.waitstatus_to_exitcode(status))):
                 with suppress(OSError):
@@ -261,7 +261,7 @@ class Server:
             if all(tree.is_settled for tree in self._trees.values()):
                 pools = {root: tree.pools for root, tree in self._trees.items()}
                 # Try again later if the workers are busy, but not if none could be started.
-                self._needs_rehearsal = not self._employ(None, pools) and bool(self._workers)
+                self._needs_rehearsal = not self._dispatch(None, pools) and bool(self._workers)
             else:
                 self._rehearse_soon()
         kernel.give_back_memory()
@@ -273,16 +273,16 @@ class Server:
         if len(self._inquirers) > _MOST_INQUIRERS:
             self._inquirers.pop(0).close()
 
-    def _answer(self, inquirer: socket.socket) -> None:
-        self._inquirers.remove(inquirer)
-        with inquirer, suppress(OSError, ValueError, TypeError):
-            if peer.identify(inquirer)[1] == os.geteuid():
-                (question, *details), _ = watcher_link.receive(inquirer)
-                watcher_link.send(inquirer, self._reply(inquirer, question, details), [])
+    def _answer(self, control_client: socket.socket) -> None:
+        self._inquirers.remove(control_client)
+        with control_client, suppress(OSError, ValueError, TypeError):
+            if peer.identify(control_client)[1] == os.geteuid():
+                (question, *details), _ = watcher_link.receive(control_client)
+                watcher_link.send(control_client, self._reply(control_client, question, details), [])
 
-    def _reply(self, inquirer: socket.socket, question: str, details: list[Any]) -> object:
+    def _reply(self, control_client: socket.socket, question: str, details: list[Any]) -> object:
         """Any release may ask for the status or a stop, so that a new one can replace this."""
-        standing = peer.admit(inquirer, self._standing)
+        standing = peer.admit(control_client, self._standing)
         differs = standing if isinstance(standing, str) else ""
         if question == watcher_link.NEWS:
             return {} if differs else self._news(*details)

@@ -75,7 +75,7 @@ def _live(channel: int, parent: int, commands: Commands) -> NoReturn:
         os.set_inheritable(os.dup2(channel, _CHANNEL), False)
         # Some Pythons try each number in turn, and a million would outlast the client's patience.
         os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-        _Life(socket.socket(fileno=_CHANNEL), commands).serve()
+        _WorkerLoop(socket.socket(fileno=_CHANNEL), commands).serve()
     except ConnectionError:
         pass
     except BaseException:
@@ -84,11 +84,11 @@ def _live(channel: int, parent: int, commands: Commands) -> NoReturn:
         os._exit(1)
 
 
-class _Life:
+class _WorkerLoop:
     def __init__(self, channel: socket.socket, commands: Commands) -> None:
         self._channel = channel
         self._commands = commands
-        self._memory = warm_cache.Resident()
+        self._memory = warm_cache.WarmCache()
         self._buffers: dict[int, list[mmap]]
         self._environment: list[bytes] | None = None
         self._nowhere = os.open(os.devnull, os.O_RDWR)
@@ -102,8 +102,8 @@ class _Life:
             client = socket.socket(fileno=attached[0]) if attached else None
             inherited = _greet(client) if client else None
             # Apply the changes even if the client has gone: the watcher will not send them again.
-            self._memory.hear(news)
-            verdict = self._answer(client, inherited, *manners) if client else self._rehearse(manners)
+            self._memory.apply_changes(news)
+            verdict = self._answer(client, inherited, *manners) if client else self._warm_up(manners)
             self._point_standard_descriptors([self._nowhere] * 3)
             os.chdir("/")
             # Said first, so that the watcher does not take the client's leaving for giving up.
@@ -155,7 +155,7 @@ class _Life:
             for descriptor in received:
                 os.close(descriptor)
 
-    def _rehearse(self, trees: dict[bytes, bytes]) -> bytes:
+    def _warm_up(self, trees: dict[bytes, bytes]) -> bytes:
         """Warm this worker on each tree. Nobody asked for these searches, so they move no access time."""
         Walk.keeps_atimes = self._memory.is_rehearsing = True
         for root, pools in trees.items():

@@ -33,10 +33,10 @@ def within(path: bytes, directory: bytes) -> bool:
     return (path + b"/").startswith(os.path.join(directory, b""))
 
 
-class Home:
+class CacheDirectory:
     cap = 2_000_000_000
     never: "Sequence[bytes]" = ()  # resolved paths of which nothing is remembered
-    admitted: "Sequence[str]" = ()  # further file systems to trust
+    extra_trusted: "Sequence[str]" = ()  # further file systems to trust
 
     def __init__(self, chosen: bytes | None = None) -> None:
         """Raises UsageError for a bad setting."""
@@ -46,7 +46,7 @@ class Home:
         if os.environb.get(b"DEJA_CONFIG") or os.access(settings_path(), os.F_OK):
             from dejafind.store import settings
 
-            cap, self.never, self.admitted = settings.load(settings_path(), self.directory)
+            cap, self.never, self.extra_trusted = settings.load(settings_path(), self.directory)
             self.cap = self.cap if cap is None else cap
 
     def forbids(self, real: bytes) -> bool:

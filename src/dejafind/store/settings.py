@@ -35,8 +35,8 @@ def load(path: bytes, pools: bytes) -> tuple[int | None, list[bytes], list[str]]
 
         parsed = parse(text, os.fsdecode(path))
         _keep(pools + b"/" + KEPT_AS, text, parsed)
-    cap, never, admitted = parsed
-    return cap, [os.fsencode(os.path.realpath(os.path.expanduser(one))) for one in never], admitted
+    cap, never, extra_trusted = parsed
+    return cap, [os.fsencode(os.path.realpath(os.path.expanduser(one))) for one in never], extra_trusted
 
 
 def _seal(body: bytes) -> bytes:

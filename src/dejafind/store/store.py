@@ -3,7 +3,7 @@
 import os
 
 from dejafind import _native, pool
-from dejafind.store.cache_directory import Home, remove_pool
+from dejafind.store.cache_directory import CacheDirectory, remove_pool
 from dejafind.store.manifest import Manifest
 
 TYPE_CHECKING = False
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Store:
-    def __init__(self, home: Home, tree: bytes, *, marks_use: bool = True) -> None:
+    def __init__(self, home: CacheDirectory, tree: bytes, *, marks_use: bool = True) -> None:
         self.home = home
         self.tree = tree
         self.path = home.pool_of(tree)

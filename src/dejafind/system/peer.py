@@ -35,7 +35,7 @@ def _field(status: bytes, name: bytes) -> bytes:
     return status[start + len(name) + 2 : status.find(b"\n", start + 1)] if start >= 0 else b""
 
 
-class Standing:
+class ProcessIdentity:
     """All about a process that decides what it sees and may do. Raises OSError if it has gone."""
 
     def __init__(self, process: int) -> None:
@@ -54,7 +54,7 @@ class Standing:
         except OSError:  # this kernel has no such module
             self._traits.append(("security label", b""))
 
-    def difference(self, other: "Standing") -> str:
+    def difference(self, other: "ProcessIdentity") -> str:
         return next(
             (mine[0] for mine, its in zip(self._traits, other._traits, strict=True) if mine != its), ""
         )
@@ -66,13 +66,13 @@ def identify(connection: socket.socket) -> tuple[int, int]:
     return process, user
 
 
-def admit(connection: socket.socket, own: Standing) -> Standing | str:
+def admit(connection: socket.socket, own: ProcessIdentity) -> ProcessIdentity | str:
     """The client's standing if it equals ours, or else what it has another of."""
     process, user = identify(connection)
     if user != os.geteuid() or not process:
         return "user" if process else "PID namespace"
     try:
-        standing = Standing(process)
+        standing = ProcessIdentity(process)
     except OSError:
         return "set of capabilities"
     return own.difference(standing) or standing

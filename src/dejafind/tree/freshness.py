@@ -27,12 +27,12 @@ def file_system(descriptor: int) -> str:
     return BY_MAGIC.get(magic, f"{magic:#x}")
 
 
-def trusts_names(kind: str, admitted: "Collection[str]") -> bool:
-    return kind == "tmpfs" or trusts_contents(kind, admitted)
+def trusts_names(kind: str, extra_trusted: "Collection[str]") -> bool:
+    return kind == "tmpfs" or trusts_contents(kind, extra_trusted)
 
 
-def trusts_contents(kind: str, admitted: "Collection[str]") -> bool:
-    return kind in TRUSTED or kind in admitted
+def trusts_contents(kind: str, extra_trusted: "Collection[str]") -> bool:
+    return kind in TRUSTED or kind in extra_trusted
 
 
 def credentials() -> bytes:
@@ -57,11 +57,11 @@ def _id_map(kind: str) -> bytes:
     return b"" if ranges.split() == [b"0", b"0", b"4294967295"] else kind.encode() + ranges
 
 
-def warrant(
+def trust_key(
     root: int,
     path: bytes,
     device: int,
-    admitted: "Collection[str]",
+    extra_trusted: "Collection[str]",
     whole_second: bool = False,
     must_know: bool = False,
 ) -> int:
@@ -75,10 +75,15 @@ def warrant(
         descriptor = _native.open_below(root, path, os.O_PATH)
         try:
             kind = file_system(descriptor)
-            if os.fstat(descriptor).st_dev != device or not trusts_names(kind, admitted):
+            if os.fstat(descriptor).st_dev != device or not trusts_names(kind, extra_trusted):
                 return 0
             mount = _this_mounting(descriptor) if kind == "overlay" else b""
-            if whole_second and not mount and kind not in admitted and not (mount := mounting_of(device)):
+            if (
+                whole_second
+                and not mount
+                and kind not in extra_trusted
+                and not (mount := mounting_of(device))
+            ):
                 return 0
             return _native.checksum(credentials() + mount) | 1
         finally:

@@ -4,15 +4,15 @@ import os
 
 from dejafind import _native
 from dejafind.engine.session import inside
-from dejafind.query import STAMP_SIZE, Entries, Filters, Selection, fields_of
+from dejafind.query import STAMP_SIZE, Batch, Selection, WalkRules, fields_of
 from dejafind.tree import freshness, scopes
-from dejafind.tree.walk import KINDS, Tally
+from dejafind.tree.walk import KINDS, WalkStats
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
 
-    from dejafind.contents.segments import Contents
+    from dejafind.contents.segments import ContentIndex
     from dejafind.engine.session import Session
     from dejafind.engine.warm_cache import Watched
     from dejafind.tree.walk import Walk
@@ -35,7 +35,7 @@ def can_be_kept(walk: "Walk") -> bool:
 
 
 def key_of(walk: "Walk") -> object:
-    options = fields_of(walk.filters, Filters), fields_of(walk.selection, Selection)
+    options = fields_of(walk.filters, WalkRules), fields_of(walk.selection, Selection)
     try:
         here = os.getcwdb()
     except OSError:  # it was removed, which a search of an absolute path need not mind
@@ -57,9 +57,9 @@ class KeptWalk:
         self._shown = walk.shown
         self._way = inside(tree.root, walk.real)
         self._names: int | None = None if walk.filters.ignore_files else tree.names
-        self._tally = Tally() if session.count_skipped else None
+        self._tally = WalkStats() if session.count_skipped else None
         self._rules = _IgnoreFiles(self._way, tree)
-        self._numbered: tuple[Contents, bytes] | None = None
+        self._numbered: tuple[ContentIndex, bytes] | None = None
 
         # The walk stats on all cores, which is quicker if most files need it.
         donor = donor if donor and 2 * donor._stale.count(1) < donor.count else None
@@ -71,22 +71,22 @@ class KeptWalk:
         self.table = donor.table if donor and donor._paths == self._paths else _native.Paths(self._paths)
         self._kinds = bytes([KINDS["f"]]) * self.count
 
-        self._unsure = bytearray(self.count)
+        self._needs_stat = bytearray(self.count)
         self._stale = bytearray(self.count)
-        self.doubt([], tree.unsure)
+        self.doubt([], tree.needs_stat)
         if donor:
             self._inherit(donor)
         else:
             self._stamps = b"".join([batch.stamps for batch in batches])
             self._stale = bytearray(self.count)
 
-    def _walk(self, session: "Session", walk: "Walk", *, with_stamps: bool) -> list[Entries]:
+    def _walk(self, session: "Session", walk: "Walk", *, with_stamps: bool) -> list[Batch]:
         def on_error(error: Exception) -> None:
             self._names = None  # the next search must meet it too
             session_on_error(error)
 
         session_on_error, walk.on_error = walk.on_error, on_error
-        walk.with_stamps, walk.consulted = with_stamps, self._rules.consulted
+        walk.with_stamps, walk.ignore_inputs = with_stamps, self._rules.ignore_inputs
         pending = session.walk(walk)
         walk.tally = self._tally
         batches = list(pending)
@@ -105,14 +105,14 @@ class KeptWalk:
         if donor._numbered:
             self._numbered = donor._numbered[0], _native.gather(donor._numbered[1], there, 4)
 
-    def doubt(self, changed: "Collection[bytes]", unsure: "Collection[bytes]") -> None:
+    def doubt(self, changed: "Collection[bytes]", needs_stat: "Collection[bytes]") -> None:
         """Take in the news. Its paths are from the root of the tree."""
         way, cut = self._way, len(self._way)
-        for paths, stays in ((changed, b"\0"), (unsure, b"\1")):
+        for paths, stays in ((changed, b"\0"), (needs_stat, b"\1")):
             if ours := [path[cut:] for path in paths if path.startswith(way)] if way else paths:
                 places = self.table.number(self._shown + (b"\0" + self._shown).join(ours) + b"\0")
                 _native.scatter(self._stale, places, b"\1" * len(ours), 1)
-                _native.scatter(self._unsure, places, stays * len(ours), 1)
+                _native.scatter(self._needs_stat, places, stays * len(ours), 1)
         for blind in self.tree.blind:
             if blind.startswith(way) or way.startswith(blind):
                 self._doubt_under(self._shown + blind[cut:])
@@ -142,19 +142,19 @@ class KeptWalk:
         if self._numbered and places:
             contents, numbers = self._numbered
             self._numbered = contents, _patched(numbers, places, contents.index.number(stamps), 4)
-        self._stale[:] = self._unsure
+        self._stale[:] = self._needs_stat
         if self._tally and session.count_skipped:
             session.tally.add_all(self._tally, _SKIPPED)
         session.tally.statted += len(places) // 4
         session.notes.append(f"watcher: {self.count} files, of which {len(places) // 4} were in doubt")
 
-    def numbered(self, contents: "Contents") -> tuple[Entries, bytes]:
+    def numbered(self, contents: "ContentIndex") -> tuple[Batch, bytes]:
         """All the files as one batch, and their numbers in the index."""
         if self._numbered is None or self._numbered[0] is not contents:
             self._numbered = contents, contents.index.number(self._stamps)
-        return Entries(self._paths, self.count, self._kinds, self._stamps), self._numbered[1]
+        return Batch(self._paths, self.count, self._kinds, self._stamps), self._numbered[1]
 
-    def forget(self, contents: "Contents") -> None:
+    def forget(self, contents: "ContentIndex") -> None:
         if self._numbered and self._numbered[0] is contents:
             self._numbered = None
 
@@ -171,14 +171,16 @@ class _IgnoreFiles:
     """Tells whether all that a walk read or looked for, inside the tree or out, is as it was."""
 
     def __init__(self, way: bytes, tree: "Watched") -> None:
-        self.consulted = scopes.Consulted()
+        self.ignore_inputs = scopes.IgnoreInputs()
         self._way = way
         self._tree = tree
         self._stamped = self._stamps = b""
 
     def are_unchanged(self, root: int) -> bool:
         settled = freshness.settled_before()
-        if _native.stamp_each(root, self._stamped) != self._stamps or not self.consulted.are_unchanged(root):
+        if _native.stamp_each(root, self._stamped) != self._stamps or not self.ignore_inputs.are_unchanged(
+            root
+        ):
             return False
         self.trust_stamps(root, settled)
         return True
@@ -188,9 +190,9 @@ class _IgnoreFiles:
 
         Reading it every time would not only be slower, but keep the watcher in doubt of it.
         """
-        tree, texts = self._tree, self.consulted.texts
+        tree, texts = self._tree, self.ignore_inputs.texts
         for path in [path for path in texts if scopes.lies_in_walk(path) and texts[path]]:
-            if self._way + path in tree.unsure or (self._way + path).startswith(tuple(tree.blind)):
+            if self._way + path in tree.needs_stat or (self._way + path).startswith(tuple(tree.blind)):
                 continue
             stamp = _native.stamp_each(root, path + b"\0")
             try:

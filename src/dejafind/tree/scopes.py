@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import TypeAlias
 
     from dejafind.match.ignore import Rule
-    from dejafind.query import Filters
+    from dejafind.query import WalkRules
 
     # See `layer` in native/tree/visit.h.
     Layer: TypeAlias = tuple[_native.Rules, bytes, int, bool, int, bytes]
@@ -40,7 +40,7 @@ class Scope:
         self.layers: tuple[Layer, ...] = ()
 
 
-class Consulted:
+class IgnoreInputs:
     """All that the rules of a walk came from, but for the files that flags name."""
 
     def __init__(self) -> None:
@@ -61,12 +61,12 @@ class Scopes:
 
     def __init__(
         self,
-        filters: "Filters",
+        filters: "WalkRules",
         root: int,
         spelled: bytes,
         real: bytes,
         warn: "Callable[[Exception], None]",
-        consulted: Consulted | None = None,
+        ignore_inputs: IgnoreInputs | None = None,
         open_flags: int = 0,
     ) -> None:
         self._filters = filters
@@ -74,7 +74,7 @@ class Scopes:
         self._spelled = spelled
         self._real = real
         self._warn = warn
-        self._consulted = consulted
+        self._consulted = ignore_inputs
         self._open_flags = open_flags
         self._git_global: tuple[Layer, ...] | None = None
         self._kinds: dict[bytes, int] = {}
@@ -225,7 +225,7 @@ def lies_in_walk(path: bytes) -> bool:
     return not path.startswith(b"/") and path.rpartition(b"/")[2] in _IGNORE_FILES
 
 
-def _override_rules(filters: "Filters") -> "tuple[Rule, ...]":
+def _override_rules(filters: "WalkRules") -> "tuple[Rule, ...]":
     """-g and -E: the syntax of an ignore file with the sense reversed."""
     rules = [
         (flags ^ ignore.KEEPS, prefix, steps, suffix)
@@ -235,7 +235,7 @@ def _override_rules(filters: "Filters") -> "tuple[Rule, ...]":
     return _skipping_the_rest(rules)
 
 
-def _type_rules(filters: "Filters") -> "tuple[Rule, ...]":
+def _type_rules(filters: "WalkRules") -> "tuple[Rule, ...]":
     rules = []
     for glob, selects in filters.type_globs:
         rules += ignore.glob_rules(os.fsdecode(glob), ignore.FILES_ONLY | ignore.KEEPS * selects, False)

@@ -8,16 +8,16 @@ import os
 
 from dejafind import _native
 from dejafind.errors import PatternError, is_shortage
-from dejafind.query import Entries
+from dejafind.query import Batch
 from dejafind.system import processors
 from dejafind.tree import freshness
-from dejafind.tree.scopes import Consulted, Scopes
+from dejafind.tree.scopes import IgnoreInputs, Scopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-    from dejafind.query import Filters, Selection
+    from dejafind.query import Selection, WalkRules
 
 # The codes of events, as in native/tree/visit.h. One above zero is an errno.
 REUSED, READ_NEW, READ_CHANGED, READ_RECENT, READ_UNTRUSTED, READ_DAMAGED = range(-1, -7, -1)
@@ -31,18 +31,18 @@ _FIRST_SLICE, _LONGEST_SLICE = 4_000_000, 32_000_000
 _NO_LIMIT = (1 << 63) - 1
 
 
-class Recall:
+class ListingCache:
     """What a walk may reuse, and where it sends what it learns. This one recalls nothing."""
 
     pool: bytes | memoryview = b""
     tables: tuple[tuple[int, int], ...] = ()
     inside = b""  # the walk's root, from the pool's
-    admitted: "Collection[str]" = ()
+    extra_trusted: "Collection[str]" = ()
     learn: "Callable[[bytes], None] | None" = None
     must_learn = False  # a shortage that would keep the walk from trusting stamps is an error
 
 
-class Tally:
+class WalkStats:
     """How many paths had each event, with the first few, for --explain."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Tally:
         if self.counts[code] <= 3:
             self.examples.setdefault(code, []).append(path)
 
-    def add_all(self, other: "Tally", codes: "Iterable[int]") -> None:
+    def add_all(self, other: "WalkStats", codes: "Iterable[int]") -> None:
         for code in other.counts.keys() & codes:
             self.counts[code] = self.counts.get(code, 0) + other.counts[code]
             self.examples[code] = [*self.examples.get(code, ()), *other.examples[code]][:3]
@@ -69,13 +69,13 @@ class Walk:
     with_stamps = False
     keeps_atimes = False  # open directories and ignore files with O_NOATIME, where that is allowed
     threads = 0
-    tally: Tally | None = None
-    consulted: Consulted | None = None
+    tally: WalkStats | None = None
+    ignore_inputs: IgnoreInputs | None = None
 
     def __init__(
         self,
         root: bytes,
-        filters: "Filters",
+        filters: "WalkRules",
         selection: "Selection",
         matchers: "Sequence[_native.Matcher]",
         on_error: "Callable[[Exception], None]",
@@ -88,7 +88,7 @@ class Walk:
         self.shown = os.path.join(root, b"")
         self.real = os.path.realpath(root or b".")
 
-    def batches(self, recall: Recall) -> "Iterator[Entries]":
+    def batches(self, recall: ListingCache) -> "Iterator[Batch]":
         filters = self.filters
         if filters.max_depth == 0 or any(os.path.exists(self.shown + x) for x in filters.ignore_containing):
             return
@@ -116,27 +116,33 @@ class Walk:
                 if learned and recall.learn:
                     recall.learn(learned)
                 if kinds:
-                    yield Entries(paths, len(kinds), kinds, stamps)
+                    yield Batch(paths, len(kinds), kinds, stamps)
         finally:
             os.close(root)
 
-    def _start(self, root: int, recall: Recall, warn: "Callable[[Exception], None]") -> _native.Walk:
+    def _start(self, root: int, recall: ListingCache, warn: "Callable[[Exception], None]") -> _native.Walk:
         filters, selection = self.filters, self.selection
         open_flags = os.O_NOATIME if self.keeps_atimes else 0
         scopes = Scopes(
-            filters, root, self.shown or b"./", os.path.join(self.real, b""), warn, self.consulted, open_flags
+            filters,
+            root,
+            self.shown or b"./",
+            os.path.join(self.real, b""),
+            warn,
+            self.ignore_inputs,
+            open_flags,
         )
         sizes = [*selection.sizes, *([] if filters.max_filesize is None else [(0, filters.max_filesize)])]
         after, before = selection.changed_after, selection.changed_before
-        warrants: dict[tuple[int, bool], int] = {}
+        trust_keys: dict[tuple[int, bool], int] = {}
 
-        def warrant(device: int, path: bytes, whole_second: bool) -> int:
+        def trust_key(device: int, path: bytes, whole_second: bool) -> int:
             key = device, whole_second
-            if recall.learn and key not in warrants:
-                warrants[key] = freshness.warrant(
-                    root, path, device, recall.admitted, whole_second, recall.must_learn
+            if recall.learn and key not in trust_keys:
+                trust_keys[key] = freshness.trust_key(
+                    root, path, device, recall.extra_trusted, whole_second, recall.must_learn
                 )
-            return warrants.get(key, 0)
+            return trust_keys.get(key, 0)
 
         return _native.Walk(
             root=root,
@@ -175,7 +181,7 @@ class Walk:
             settled=freshness.settled_before(),
             scope=scopes.outermost(),
             enter=scopes.enter,
-            warrant=warrant,
+            trust_key=trust_key,
             threads=self.threads or processors.count(),
             open_flags=open_flags,
         )

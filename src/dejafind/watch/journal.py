@@ -11,7 +11,7 @@ _MOST_BLIND = 16
 
 class Journal:
     def __init__(self) -> None:
-        self.unsure: set[bytes] = set()  # files that may change without an event
+        self.needs_stat: set[bytes] = set()  # files that may change without an event
         self.names = 0  # moves on whenever a walk might give other names
         self.begin_anew()
 
@@ -22,13 +22,13 @@ class Journal:
         self._dropped = 0
 
     def doubt(self, path: bytes) -> None:
-        if path not in self.unsure:
-            self.unsure.add(path)
+        if path not in self.needs_stat:
+            self.needs_stat.add(path)
             self._note(path)
 
     def settle(self, path: bytes) -> None:
         """From now on an event will tell of a change. Readers look once more, for one that came before."""
-        self.unsure.discard(path)
+        self.needs_stat.discard(path)
         self._note(path)
 
     def _note(self, path: bytes) -> None:
@@ -43,6 +43,6 @@ class Journal:
             return None
         now = self._epoch, self._dropped + len(self._entries)
         if since is None or since[0] != self._epoch or since[1] < self._dropped:
-            return now, self.names, None, list(self.unsure), blind
+            return now, self.names, None, list(self.needs_stat), blind
         changed = set(self._entries[since[1] - self._dropped :])
-        return now, self.names, list(changed - self.unsure), list(changed & self.unsure), blind
+        return now, self.names, list(changed - self.needs_stat), list(changed & self.needs_stat), blind

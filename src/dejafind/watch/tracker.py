@@ -175,7 +175,7 @@ class Tracker:
                 self.inotify.remove(watch)
                 del watches[watch]
         self._blind = {path for path in self._blind if not has_moved(path)}
-        for path in [path for path in self.journal.unsure if path[: path.rfind(b"/") + 1] in directories]:
+        for path in [path for path in self.journal.needs_stat if path[: path.rfind(b"/") + 1] in directories]:
             self._suspect(path)
 
     def step(self) -> bool:
@@ -184,7 +184,7 @@ class Tracker:
         names = 0
         while self._unscanned and names < _NAMES_A_STEP:
             names += 10 + self._scan(self._unscanned.popitem()[0])
-        if len(self.journal.unsure) + len(self.files) > 2 * self._budget:
+        if len(self.journal.needs_stat) + len(self.files) > 2 * self._budget:
             raise TooLarge
         if not names:
             with kernel.job_control_deferred():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from dejafind.contents import background
 from dejafind.engine.watcher_link import News, Position
-from dejafind.query import Filters
+from dejafind.query import WalkRules
 from dejafind.system.mounts import Mounts
 from dejafind.tree import freshness
 from dejafind.watch.tracker import Lost, TooLarge, Tracker
@@ -179,7 +179,7 @@ class Tree:
     def _start_indexer(self) -> None:
         self._unindexed_since = self._index_at = NEVER
         self._indexer_began = time.monotonic()
-        filters = Filters()
+        filters = WalkRules()
         filters.dialect = "rg"
         try:
             self.indexer = background.spawn_indexer(self.root, self.pools, filters)
@@ -204,7 +204,7 @@ class Tree:
             "restarts": self.restarts,
             "directories": len(tracker.directories) if tracker else 0,
             "files": len(tracker.files) if tracker else 0,
-            "unsure": len(tracker.journal.unsure) if tracker else 0,
+            "unsure": len(tracker.journal.needs_stat) if tracker else 0,
             "blind": tracker.blind[:100] if tracker else [],
             "short_of_watches": bool(tracker and tracker.short_of_watches),
         }
