@@ -31,22 +31,22 @@
 #define FLUSHES(X) X(dc_cvac, "dc-cvac", DC_CVAC) X(dc_cvap, "dc-cvap", DC_CVAP)
 #endif
 
-/* The order is computed, since a table of addresses would itself take cache and bandwidth. */
+/* The line that a step visits. It is computed, since a table of addresses would itself take cache and bandwidth. */
 static inline char *line_of(memory_walk walk, uint64_t step)
 {
-    uint64_t mask = walk.size / LINE - 1, index = step & mask;
+    uint64_t mask = walk.size / CACHE_LINE - 1, index = step & mask;
     if (walk.random) {
         index = index * 0x9e3779b97f4a7c15 & mask;
         index = (index ^ index >> __builtin_ctzll(walk.size / 32) / 2) * 0xb7e151628aed2a6b & mask;
     }
-    return walk.start + index * LINE;
+    return walk.start + index * CACHE_LINE;
 }
 
 #define LOOP(name, stores, instructions)                                                       \
     static int loop_##name(memory_walk walk)                                                   \
     {                                                                                          \
         uint64_t loaded = 0, zero = 0, word;                                                   \
-        __asm__("" : "+r"(zero)); /* the compiler must not see that the dependency is idle */  \
+        __asm__("" : "+r"(zero)); /* hides that it is 0, or the dependency would be removed */ \
         for (uint64_t step = walk.first; step < walk.first + walk.steps; step++) {             \
             char *line = line_of(walk, step);                                                  \
             if (walk.dependent)                                                                \
@@ -74,7 +74,7 @@ static int loop_store_msync(memory_walk walk)
 {
     uintptr_t page = getpagesize();
     for (uint64_t step = walk.first; step < walk.first + walk.steps; step++) {
-        char *line = memset(line_of(walk, step), 0xff, LINE);
+        char *line = memset(line_of(walk, step), 0xff, CACHE_LINE);
         if (msync((void *)((uintptr_t)line & -page), page, MS_SYNC) < 0)
             return -1;
     }

@@ -1,16 +1,16 @@
-/* The loops of `deja bench memory`: one for each instruction, so that nothing else is in what is timed. */
+/* The loops of `deja bench memory`: each instruction has its own, so that no branch is timed with it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { LINE = 64 };
+enum { CACHE_LINE = 64 };
 
 typedef struct {
     char *start;
-    size_t size;           /* a power of two; any size / LINE steps in a row visit each line once */
-    uint64_t first, steps; /* so that a run can go on where the last one stopped */
+    size_t size;           /* a power of two; any size / CACHE_LINE steps in a row visit each line once */
+    uint64_t first, steps; /* the step to start from, so that a run can continue the last, and how many to take */
     bool random;
     bool dependent; /* each step loads from its line, and the next address waits for that load */
 } memory_walk;

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "bench/memory_loops.h"
+#include "system/mapping.h"
 
 static PyObject *list_memory_loops(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
@@ -40,7 +41,7 @@ static PyObject *time_memory_loop(PyObject *module UNUSED, PyObject *arguments)
     PyObject *seconds = NULL;
     if (!loop->name || !memory_loop_supported(loop))
         PyErr_Format(PyExc_ValueError, "this CPU has no loop '%s'", name);
-    else if (view.len < LINE || view.len & (view.len - 1) || (uintptr_t)view.buf % LINE)
+    else if (view.len < CACHE_LINE || view.len & (view.len - 1) || (uintptr_t)view.buf % CACHE_LINE)
         PyErr_SetString(PyExc_ValueError, "the buffer must be a power of two of whole lines");
     else
         seconds = timed(loop, (memory_walk){view.buf, view.len, first, steps, random, dependent});
@@ -56,5 +57,7 @@ static PyMethodDef functions[] = {
 
 int bind_bench(PyObject *module)
 {
+    if (PyModule_AddIntMacro(module, CACHE_LINE) < 0 || PyModule_AddIntMacro(module, SYNCHRONOUS_MAP_FLAGS) < 0)
+        return -1;
     return PyModule_AddFunctions(module, functions);
 }

@@ -1,18 +1,15 @@
 #include "bindings.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "pool/checksum.h"
 #include "pool/flush.h"
 #include "statx.h"
+#include "system/mapping.h"
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
-/* Python's own mmap is one more shared object to load, keeps a descriptor, and cannot reach past a file's end. */
+/* A mapped file. Python's mmap will not do: it is one more shared object to load, it keeps a descriptor, and it
+ * cannot reach past the end of a file. */
 typedef struct {
     PyObject_HEAD
     char *start;
@@ -24,7 +21,7 @@ static PyTypeObject *mapping_type;
 static flush_method methods[MAX_FLUSH_METHODS];
 static size_t method_count;
 
-/* Asked on first use: CPUID traps to the hypervisor, and a reader never needs it. */
+/* Fills `methods` on first use and returns their number. CPUID is slow under a hypervisor, and readers need none. */
 static size_t known_methods(void)
 {
     return method_count ? method_count : (method_count = flush_methods(methods));
@@ -35,7 +32,7 @@ static PyObject *none_or_error(int status)
     return status < 0 ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
 }
 
-static bool holds(const mapping *self, Py_ssize_t offset, Py_ssize_t length)
+static bool check_range(const mapping *self, Py_ssize_t offset, Py_ssize_t length)
 {
     if (offset >= 0 && length >= 0 && length <= self->length - offset)
         return true;
@@ -58,10 +55,9 @@ static PyObject *map_file(PyObject *module UNUSED, PyObject *arguments)
     Py_ssize_t length;
     if (!PyArg_ParseTuple(arguments, "inp", &descriptor, &length, &writable))
         return NULL;
-    int protection = PROT_READ | (writable ? PROT_WRITE : 0);
-    char *start = mmap(NULL, length, protection, MAP_SHARED_VALIDATE | MAP_SYNC, descriptor, 0);
-    bool synchronous = start != MAP_FAILED;
-    if (!synchronous && (start = mmap(NULL, length, protection, MAP_SHARED, descriptor, 0)) == MAP_FAILED)
+    bool synchronous;
+    char *start = map_shared(descriptor, length, writable, &synchronous);
+    if (!start)
         return none_or_error(-1);
     mapping *self = PyObject_New(mapping, mapping_type);
     if (!self) {
@@ -90,10 +86,10 @@ static PyObject *mapping_store(mapping *self, PyObject *arguments)
     const char *name;
     if (!PyArg_ParseTuple(arguments, "ny*s", &offset, &source, &name))
         return NULL;
-    const flush_method *method = holds(self, offset, source.len) ? method_named(name) : NULL;
+    const flush_method *method = check_range(self, offset, source.len) ? method_named(name) : NULL;
     if (method && !self->writable)
         PyErr_SetString(PyExc_ValueError, "the mapping is read-only");
-    else if (method) /* The GIL is kept, since the writer's pieces take a millisecond at most. */
+    else if (method) /* The GIL is kept, since the writer's chunks take a millisecond at most. */
         flush_copy(method, self->start + offset, source.buf, source.len);
     PyBuffer_Release(&source);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
@@ -105,7 +101,7 @@ static PyObject *mapping_flush(mapping *self, PyObject *arguments)
     const char *name;
     if (!PyArg_ParseTuple(arguments, "nns", &offset, &length, &name))
         return NULL;
-    const flush_method *method = holds(self, offset, length) ? method_named(name) : NULL;
+    const flush_method *method = check_range(self, offset, length) ? method_named(name) : NULL;
     if (!method)
         return NULL;
     method->flush(self->start + offset, length);
@@ -118,26 +114,25 @@ static PyObject *mapping_fence(mapping *self UNUSED, PyObject *arguments UNUSED)
     Py_RETURN_NONE;
 }
 
-static PyObject *on_pages(mapping *self, PyObject *arguments, int (*call)(void *, size_t, int), int flag)
+static PyObject *on_pages(mapping *self, PyObject *arguments, int (*call)(char *, size_t))
 {
     Py_ssize_t offset, length;
-    if (!PyArg_ParseTuple(arguments, "nn", &offset, &length) || !holds(self, offset, length))
+    if (!PyArg_ParseTuple(arguments, "nn", &offset, &length) || !check_range(self, offset, length))
         return NULL;
-    Py_ssize_t before = offset % getpagesize();
     PyThreadState *thread = PyEval_SaveThread();
-    int status = call(self->start + offset - before, length + before, flag);
+    int status = call(self->start + offset, length);
     PyEval_RestoreThread(thread);
     return none_or_error(status);
 }
 
 static PyObject *mapping_msync(mapping *self, PyObject *arguments)
 {
-    return on_pages(self, arguments, msync, MS_SYNC);
+    return on_pages(self, arguments, sync_pages);
 }
 
 static PyObject *mapping_populate(mapping *self, PyObject *arguments)
 {
-    return on_pages(self, arguments, madvise, MADV_POPULATE_WRITE);
+    return on_pages(self, arguments, populate_pages);
 }
 
 static PyObject *start_writeback(PyObject *module UNUSED, PyObject *arguments)
@@ -147,7 +142,7 @@ static PyObject *start_writeback(PyObject *module UNUSED, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "iLL", &descriptor, &offset, &length))
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    sync_file_range(descriptor, offset, length, SYNC_FILE_RANGE_WRITE); /* a hint: msync reports errors */
+    start_writing_pages(descriptor, offset, length);
     PyEval_RestoreThread(thread);
     Py_RETURN_NONE;
 }

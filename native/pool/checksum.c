@@ -1,6 +1,6 @@
 /* Short inputs go 16 bytes at a time through a 64 x 64 -> 128 bit multiplication. Long ones are first reduced
- * by eight lanes of 32 x 32 bit products, which vectors do twice as fast, under a key that moves on with each
- * stripe so that order counts. docs/pool.md defines the value. */
+ * by eight lanes of 32 x 32 bit products, which vectors do twice as fast. The key changes with each stripe, so
+ * that reordered stripes give another value. docs/pool.md defines the value. */
 #include "pool/checksum.h"
 
 #include <string.h>
@@ -100,5 +100,5 @@ uint64_t checksum(const void *bytes, size_t length)
         state = mix(state, word(at), word(at + 8));
     }
     state = mix(state, length, SEED);
-    return state ? state : 1; /* so that zeroed bytes never vouch for themselves */
+    return state ? state : 1; /* never 0, so that a zeroed record cannot pass its check */
 }

@@ -57,7 +57,7 @@ void flush_copy(const flush_method *method, char *to, const char *from, size_t l
 {
 #if defined(__x86_64__)
     size_t done = -(uintptr_t)to & 63;
-    if (method->streams && length >= done + 64) {
+    if (method->non_temporal && length >= done + 64) {
         method->flush(memcpy(to, from, done), done);
         for (; length - done >= 64; done += 64)
             for (size_t i = done; i < done + 64; i += 16)

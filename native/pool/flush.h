@@ -1,4 +1,4 @@
-/* Flushing starts cache lines on their way to memory; only a fence waits until they are there. */
+/* Makes stores to persistent memory durable. A flush starts writing cache lines out; a fence waits for them. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +21,7 @@
 typedef struct {
     const char *name;
     void (*flush)(const char *start, size_t length);
-    bool streams; /* copies whole lines past the cache, and flushes only the ragged ends */
+    bool non_temporal; /* stores whole lines past the cache, and flushes only the partial ones at the ends */
 } flush_method;
 
 enum { MAX_FLUSH_METHODS = 4 };

@@ -112,7 +112,7 @@ class _File:
     sizes: list = field(default_factory=lambda: [0])  # the durable size, then each one since
     pending: list = field(default_factory=list)
 
-    def settle(self, covered):
+    def persist(self, covered):
         left = []
         for write in self.pending:
             if covered(write):
@@ -138,7 +138,7 @@ class _File:
         for i in range(len(whole)):
             choices += [whole[i : i + 1], whole[:i] + whole[i + 1 :]]
         for _ in range(12 if whole else 0):
-            pieces = [piece for write in whole for piece in _maul(*write, chance)]
+            pieces = [piece for write in whole for piece in _surviving_pieces(*write, chance)]
             chance.shuffle(pieces)
             choices.append(pieces)
         for pieces, size in itertools.product(choices, {self.sizes[0], self.sizes[-1]}):
@@ -150,7 +150,7 @@ def _put(image, offset, data):
     image[offset : offset + len(data)] = data
 
 
-def _maul(offset, data, chance):
+def _surviving_pieces(offset, data, chance):
     """The pieces of a write that arrive: all of it, or only some lines, some of them torn."""
     if chance.random() < 0.4:
         yield offset, data
@@ -187,11 +187,11 @@ class Disk:
                 file.pending.append(_Write(offset, file.cached()[offset : offset + length], flushing=True))
             case ("fence",):
                 for file in self.files.values():
-                    file.settle(lambda write: write.flushing)
+                    file.persist(lambda write: write.flushing)
             case ("msync", number, offset, length):
                 file = self.files[number]
                 length = math.inf if offset + length >= file.sizes[-1] else length
-                file.settle(lambda write: write.within(offset, length))
+                file.persist(lambda write: write.within(offset, length))
                 del file.sizes[:-1]
             case ("killed",):  # it may have died before its flushes, too
                 for file in self.files.values():

@@ -100,7 +100,7 @@ def test_a_newer_format_is_left_alone(path, image):
 
 
 @pytest.mark.parametrize("field", [0, 8, 16, 24, 32, 40, 48, 56, 64])
-def test_a_damaged_slot_gives_way_to_the_other(path, image, field):
+def test_a_damaged_slot_falls_back_to_the_other(path, image, field):
     image[4096 + field] ^= 2
     replace(path, image)
     add(pool.open(path), b"mended")
@@ -148,13 +148,13 @@ def test_fuzzed_files_give_an_earlier_commit_or_an_error(path, image):
 
 
 @pytest.mark.kernels
-def test_wild_fields_under_a_right_checksum_stay_in_bounds(path, image):
+def test_extreme_fields_under_a_right_checksum_stay_in_bounds(path, image):
     chance, opened = random.Random(0), 0
-    wild = [0, 1, 4032, 4033, 8191, 8192, len(image), len(image) + 1, 2**31, 2**63 - 1, 2**63, 2**64 - 1]
+    extreme = [0, 1, 4032, 4033, 8191, 8192, len(image), len(image) + 1, 2**31, 2**63 - 1, 2**63, 2**64 - 1]
     for _ in range(500):
         mutant = bytearray(image)
         for slot in (0, 4096):
-            struct.pack_into("<Q", mutant, slot + chance.randrange(24, 88, 8), chance.choice(wild))
+            struct.pack_into("<Q", mutant, slot + chance.randrange(24, 88, 8), chance.choice(extreme))
             (root_length,) = struct.unpack_from("<Q", mutant, slot + 48)
             covered = mutant[slot + 24 : slot + 64 + root_length]
             struct.pack_into("<Q", mutant, slot + 16, _native.checksum(covered))
@@ -192,7 +192,7 @@ def test_another_user_s_pool_is_refused(path, image, monkeypatch):
 
 
 def test_a_read_only_file_can_be_read(path, image):
-    def without_powers():
+    def as_an_ordinary_user():
         drop_root_powers()
         opened = pool.open(path, create=True)
         assert records(opened) == PAYLOADS
@@ -200,7 +200,7 @@ def test_a_read_only_file_can_be_read(path, image):
             opened.transaction()
 
     path.chmod(0o400)
-    in_child(without_powers)
+    in_child(as_an_ordinary_user)
 
 
 ON_A_SMALL_DISK = """

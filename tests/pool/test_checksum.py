@@ -9,7 +9,7 @@ pytestmark = pytest.mark.kernels
 KEY, SEED, MASK = 0x9E3779B97F4A7C15, 0xB7E151628AED2A6B, 2**64 - 1
 
 
-def twin(data):
+def reference_checksum(data):
     def word(at):
         return int.from_bytes(data[at : at + 8], "little")
 
@@ -32,7 +32,7 @@ def test_every_variant_agrees_with_the_definition(simd):
     data = memoryview(random.Random(0).randbytes(41_000))
     for length in [*range(400), 4095, 4096, 40_000]:
         piece = data[length % 7 :][:length]
-        assert checksum(piece) == checksum(bytes(piece)) == twin(piece), length
+        assert checksum(piece) == checksum(bytes(piece)) == reference_checksum(piece), length
 
 
 def test_runs_of_zeros_differ_from_each_other_and_from_zero():

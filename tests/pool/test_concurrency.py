@@ -97,7 +97,7 @@ def test_a_killed_writer_loses_nothing_it_acknowledged(path, medium):
 
 @pytest.mark.parametrize("begin", [pool.Pool.transaction, pool.Pool.rewrite])
 def test_a_child_can_neither_commit_nor_undo_its_parent_s_transaction(path, begin):
-    def meddle():
+    def use_the_parents_transaction():
         with pytest.raises(PoolError, match="parent"):
             transaction.append(b"a")
         with pytest.raises(PoolError, match="parent"):
@@ -108,7 +108,7 @@ def test_a_child_can_neither_commit_nor_undo_its_parent_s_transaction(path, begi
     opened = pool.open(path, create=True)
     with begin(opened) as transaction:
         push(transaction, b"p" * 500_000)
-        assert status_of(in_child(meddle)) == 0
+        assert status_of(in_child(use_the_parents_transaction)) == 0
         assert records(pool.open(path)) == []
     assert records(pool.open(path)) == [b"p" * 500_000]
 
@@ -116,7 +116,7 @@ def test_a_child_can_neither_commit_nor_undo_its_parent_s_transaction(path, begi
 def test_an_orphan_does_not_keep_its_killed_parent_s_lock(path):
     (started, tell_started), (finish, tell_finish) = os.pipe(), os.pipe()
 
-    def linger():
+    def outlive_the_parent():
         os.close(tell_finish)
         os.write(tell_started, b".")
         os.read(finish, 1)
@@ -124,7 +124,7 @@ def test_an_orphan_does_not_keep_its_killed_parent_s_lock(path):
     def die_in_a_transaction():
         with pool.open(path, create=True).transaction() as transaction:
             push(transaction, bytes(500_000))
-            in_child(linger)
+            in_child(outlive_the_parent)
             os.read(started, 1)
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -13,7 +13,7 @@ class History:
 
     def __init__(self, monkeypatch, path, method):
         # The same paths through the writer as with the real sizes, on files small enough to copy often.
-        for name, size in (("_GATHER", 2048), ("_WINDOW", 1024)):
+        for name, size in (("_BUFFER_SIZE", 2048), ("_WINDOW", 1024)):
             monkeypatch.setattr(writer, name, size)
         self.recorder = Recorder(monkeypatch, path)
         self.path, self.method, self.state, self.chance = path, method, [], random.Random(1)
@@ -127,7 +127,7 @@ def test_commits_after_a_damaged_one_stay_lost(path, medium):
     assert records(pool.open(path)) == wanted
 
 
-def test_appended_bytes_cannot_pose_as_a_commit(path):
+def test_appended_bytes_cannot_be_mistaken_for_a_commit(path):
     opened = pool.open(path, create=True)
     add(opened, b"one")
     add(opened, b"two")
@@ -141,7 +141,7 @@ def test_appended_bytes_cannot_pose_as_a_commit(path):
         assert records(pool.open(path)) == [b"one", b"two"]
 
 
-def test_abandoned_bytes_cannot_pose_as_a_commit(tmp_path):
+def test_abandoned_bytes_cannot_be_mistaken_for_a_commit(tmp_path):
     model, opened = (pool.open(tmp_path / name, create=True) for name in "ab")
     for payload in (b"one", b"two"):
         add(model, payload)

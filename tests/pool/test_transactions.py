@@ -2,6 +2,7 @@ import array
 import errno
 import gc
 import os
+import pickle
 import random
 import re
 import subprocess
@@ -15,9 +16,9 @@ from dejafind import _native, pool
 from dejafind.pool import Extent, PoolBusy, PoolError
 
 
-@pytest.fixture(params=["nameless drafts", "named drafts"])
-def drafts(request, monkeypatch):
-    """Also as on a file system without O_TMPFILE, such as NFS."""
+@pytest.fixture(params=["unnamed staging", "named staging"])
+def staging(request, monkeypatch):
+    """Runs the test twice: as it is, and as on a file system without O_TMPFILE, such as NFS."""
     real_open = os.open
 
     def open_without_tmpfile(path, flags, *rest, **keywords):
@@ -25,11 +26,11 @@ def drafts(request, monkeypatch):
             raise OSError(errno.EOPNOTSUPP, "not supported")
         return real_open(path, flags, *rest, **keywords)
 
-    if request.param == "named drafts":
+    if request.param == "named staging":
         monkeypatch.setattr(os, "open", open_without_tmpfile)
 
 
-def test_a_new_pool_is_empty_and_private(path, drafts):
+def test_a_new_pool_is_empty_and_private(path, staging):
     with pool.open(path, create=True) as new:
         assert (new.root, new.generation, new.size) == (b"", 0, 8192)
     assert path.stat().st_mode & 0o777 == 0o600
@@ -73,7 +74,7 @@ def test_what_is_appended_is_read_back(path, method):
                 assert bytes(view.data[extent.offset :][: extent.length]) == data
 
 
-def test_any_contiguous_buffer_will_do(path):
+def test_any_contiguous_buffer_can_be_appended(path):
     numbers = array.array("Q", range(5))
     with pool.open(path, create=True) as opened:
         with opened.transaction() as transaction:
@@ -99,7 +100,7 @@ def test_the_root_has_a_limit(path):
 
 
 @pytest.mark.parametrize("begin", [pool.Pool.transaction, pool.Pool.rewrite])
-def test_an_exception_leaves_no_trace(path, medium, drafts, begin):
+def test_an_exception_leaves_no_trace(path, medium, staging, begin):
     opened = pool.open(path, create=True, flush=medium)
     add(opened, b"kept")
     before = path.read_bytes()
@@ -120,7 +121,7 @@ def test_a_transaction_that_changes_nothing_writes_nothing(path):
     assert path.read_bytes() == before
 
 
-def test_a_view_outlives_commits_compaction_removal_and_closing(path, medium, drafts):
+def test_a_view_outlives_commits_compaction_removal_and_closing(path, medium, staging):
     writing = pool.open(path, create=True, flush=medium)
     add(writing, b"first")
     reading, held = pool.open(path), writing.read(Extent.from_bytes(writing.root))
@@ -149,14 +150,14 @@ def test_a_transaction_starts_from_the_latest_file_and_commit(path, medium):
     assert records(early) == [b"b", b"c", b"d"]
 
 
-def test_a_rewrite_does_not_bring_back_a_removed_pool(path, drafts):
+def test_a_rewrite_does_not_bring_back_a_removed_pool(path, staging):
     with pool.open(path, create=True).rewrite() as transaction:
         push(transaction, b"a")
         path.unlink()
     assert os.listdir(path.parent) == []
 
 
-def test_the_next_writer_removes_a_killed_one_s_draft(path):
+def test_the_next_writer_removes_a_killed_one_s_staged_file(path):
     opened = pool.open(path, create=True)
     path.with_name("pool.new").write_bytes(b"half")
     add(opened, b"a")
@@ -173,7 +174,7 @@ def test_there_is_one_writer_at_a_time(path):
     add(opened, b"a")
 
 
-def test_what_has_ended_refuses_work(path):
+def test_an_ended_transaction_and_a_closed_pool_are_refused(path):
     with pool.open(path, create=True) as opened, opened.transaction() as transaction:
         extent = transaction.append(b"a")
     for late in (lambda: transaction.append(b"b"), lambda: opened.read(extent), opened.transaction):
@@ -238,7 +239,14 @@ def test_a_store_changes_just_its_bytes(path, method):
 
 def test_reading_imports_next_to_nothing(path):
     pool.open(path, create=True)
-    code = "import sys, os; old = {*sys.modules}; import dejafind.pool as p; p.open(sys.argv[1]);"
+    code = "import errno, os, sys; old = {*sys.modules}; import dejafind.pool as p; p.open(sys.argv[1]);"
     code += "print(*sorted({*sys.modules} - old))"
     loaded = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
     assert loaded == [f"dejafind{name}" for name in ("", "._native", ".errors", ".pool", ".pool.reader")]
+
+
+def test_pickles_of_the_first_release_still_load():
+    extent = Extent(8192, 3, 7)
+    assert pickle.loads(b"cdejafind.pool.reader\nExtent\n(I8192\nI3\nI7\ntR.") == extent
+    for error in (PoolError, PoolBusy, pool.PoolDamaged, pool.PoolTooNew):
+        assert pickle.loads(b"cdejafind.pool.reader\n%s\n." % error.__name__.encode()) is error

@@ -1,5 +1,8 @@
 from _typeshed import WriteableBuffer
 
+CACHE_LINE: int  # the bytes that one step of a loop accesses
+SYNCHRONOUS_MAP_FLAGS: int  # for mmap, to map persistent memory as a pool does
+
 def memory_loops() -> dict[str, bool]:
     """The loops of this architecture, and whether this CPU can run each."""
 

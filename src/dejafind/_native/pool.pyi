@@ -8,24 +8,31 @@ class FileMapping:
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def store(self, offset: int, source: ReadableBuffer, method: str, /) -> None:
-        """Copy and flush; durable after the next fence."""
-    def flush(self, offset: int, length: int, method: str, /) -> None: ...
-    def fence(self) -> None: ...
-    def msync(self, offset: int, length: int, /) -> None: ...
+        """Copy and flush. The bytes are durable after the next fence."""
+    def flush(self, offset: int, length: int, method: str, /) -> None:
+        """Start writing out the cache lines of the range."""
+    def fence(self) -> None:
+        """Wait for the flushes before it."""
+    def msync(self, offset: int, length: int, /) -> None:
+        """Write out the pages of the range, and wait for them."""
     def populate(self, offset: int, length: int, /) -> None:
-        """Take the write faults now, as OSError where a store would meet SIGBUS. Needs Linux 5.14."""
+        """Take the write faults now, raising OSError where a store would get SIGBUS. Needs Linux 5.14."""
 
 def map_file(descriptor: int, length: int, writable: bool, /) -> tuple[FileMapping, bool]:
     """A mapping, which may reach past the file's end, and whether MAP_SYNC was granted."""
 
 def checksum(buffer: ReadableBuffer, /) -> int:
-    """64 bits, never zero."""
+    """The pool's checksum: 64 bits, and never zero."""
 
 def flush_methods() -> tuple[str, ...]:
     """The cache-line methods that this CPU has, the best first."""
 
 def identify(path: bytes, /) -> tuple[tuple[int, int], int]:
-    """Device and inode, and size. Unlike lstat it asks for no times: since Linux 6.13, asking makes the next
-    write update them, which added 50 µs to a 140 µs sync."""
+    """A file's (device, inode) and its size.
 
-def start_writeback(descriptor: int, offset: int, length: int, /) -> None: ...
+    Unlike lstat it asks for no times. Since Linux 6.13, asking makes the next write update them, which added
+    50 µs to a 140 µs sync.
+    """
+
+def start_writeback(descriptor: int, offset: int, length: int, /) -> None:
+    """Start writing a range of the file to its disk, without waiting."""

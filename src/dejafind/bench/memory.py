@@ -14,8 +14,6 @@ from dejafind import _native
 from dejafind.bench.results import position
 from dejafind.bench.runner import Bench
 
-LINE = 64
-_MAP_SHARED_VALIDATE, _MAP_SYNC = 0x03, 0x80000
 _MSYNC = "store+msync"
 
 
@@ -75,7 +73,7 @@ class Experiment:
         for _ in range(self.bench.runs):
             for region, count, seconds in zip(self.regions, steps, runs, strict=True):
                 if size < self.size:  # the other region has just had the caches
-                    region.time("load", RANDOM, size, min(2 * size // LINE, 1 << 20))
+                    region.time("load", RANDOM, size, min(2 * size // _native.CACHE_LINE, 1 << 20))
                 seconds.append(region.time(loop, access, size, count) / count)
         return runs
 
@@ -96,7 +94,7 @@ class Experiment:
             label = region.label if size is None else f"{loop}, {region.label}"
             figure = self.bench.record(case, label, runs, "s")
             if not access.dependent:
-                figure.rate = LINE / figure.median
+                figure.rate = _native.CACHE_LINE / figure.median
 
 
 def run(bench: Bench) -> None:
@@ -185,7 +183,7 @@ def _regions(path: Path, size: int) -> Iterator[tuple[list[Region], bool]]:
         with (
             mmap.mmap(-1, size, mmap.MAP_PRIVATE) as dram,
             mmap.mmap(
-                file.fileno(), size, _MAP_SHARED_VALIDATE | _MAP_SYNC if dax else mmap.MAP_SHARED
+                file.fileno(), size, _native.SYNCHRONOUS_MAP_FLAGS if dax else mmap.MAP_SHARED
             ) as mapped,
         ):
             # Both should miss the TLB alike. DAX has huge pages; the page cache has them only if asked.

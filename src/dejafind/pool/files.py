@@ -1,25 +1,27 @@
-"""The writer's dealings with names: the lock, and new files that get a name only once they are whole."""
+"""The writer's files: the locked pool, and new files that get the pool's name only once they are complete."""
 
 import errno
-import fcntl
 import os
 
 from dejafind import _native
 from dejafind.pool.reader import PoolBusy, PoolError, open_own_file
+from dejafind.system import locks, unnamed_files
 
-_held: "set[Descriptor]" = set()
+# There is one set for the process, because a fork copies the descriptors of every thread.
+_open_descriptors: "set[ParentOnlyDescriptor]" = set()
 
 
-class Descriptor:
-    """A file descriptor that a forked child does not keep, since with it the child would keep the lock."""
+class ParentOnlyDescriptor:
+    """A file descriptor that is closed in a forked child, so that the child does not keep its lock."""
 
     def __init__(self, number: int) -> None:
         self.number = number
         status = os.fstat(number)
         self.identity = (status.st_dev, status.st_ino)
-        _held.add(self)
+        _open_descriptors.add(self)
 
     def is_at(self, path: str) -> bool:
+        """Whether `path` now names this file."""
         try:
             return _native.identify(os.fsencode(path))[0] == self.identity
         except FileNotFoundError:
@@ -29,16 +31,17 @@ class Descriptor:
         if self.number < 0:
             return
         number, self.number = self.number, -1
-        _held.discard(self)
+        _open_descriptors.discard(self)
         try:
-            if unlock:  # a child that has not yet run, or was forked from C, still shares the lock
-                fcntl.flock(number, fcntl.LOCK_UN)
+            # Closing is not enough: a child that has not yet run, or was forked from C, shares the lock.
+            if unlock:
+                locks.unlock(number)
         finally:
             os.close(number)
 
 
 def _close_in_child() -> None:
-    for descriptor in list(_held):
+    for descriptor in list(_open_descriptors):
         descriptor.close(unlock=False)
 
 
@@ -46,31 +49,34 @@ os.register_at_fork(after_in_child=_close_in_child)
 
 
 class PoolFile:
-    """A pool's file, open for writing. It has a descriptor just for the lock, because a mapping keeps its
-    descriptor's lock alive, and children inherit mappings."""
+    """A pool's file, open for writing.
+
+    The lock has a descriptor of its own, because a mapping keeps its descriptor's lock alive, and children
+    inherit mappings.
+    """
 
     def __init__(self, path: str) -> None:
         self._path, self._encoded_path = path, os.fsencode(path)
-        self._descriptors: list[Descriptor] = []
+        self._descriptors: list[ParentOnlyDescriptor] = []
         for _ in range(2):
-            self._descriptors.append(Descriptor(open_own_file(path, os.O_RDWR)))
+            self._descriptors.append(ParentOnlyDescriptor(open_own_file(path, os.O_RDWR)))
         self._lock, self.data = self._descriptors
 
     def lock(self, wait: bool) -> int | None:
         """Take the lock and return the file's size; None if this is no longer the file at the path."""
         if self._lock.number < 0:  # in a forked child
             return None
-        try:
-            fcntl.flock(self._lock.number, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if wait:
+            locks.lock(self._lock.number)
+        elif not locks.try_lock(self._lock.number):
             if self.data.is_at(self._path):
-                raise PoolBusy(f"{self._path}: another writer has the pool") from None
+                raise PoolBusy(f"{self._path}: another writer has the pool")
             return None
         identity, size = _native.identify(self._encoded_path)
         return size if identity == self._lock.identity == self.data.identity else None
 
     def unlock(self) -> None:
-        fcntl.flock(self._lock.number, fcntl.LOCK_UN)
+        locks.unlock(self._lock.number)
 
     def close(self) -> None:
         for descriptor in self._descriptors:
@@ -79,11 +85,12 @@ class PoolFile:
     __del__ = close
 
 
-def open_directory_of(path: str) -> Descriptor:
-    return Descriptor(os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY))
+def open_directory_of(path: str) -> ParentOnlyDescriptor:
+    return ParentOnlyDescriptor(os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY))
 
 
 def persist_name(path: str) -> None:
+    """Make the file's directory entry durable."""
     directory = open_directory_of(path)
     try:
         os.fsync(directory.number)
@@ -94,17 +101,20 @@ def persist_name(path: str) -> None:
         directory.close()
 
 
-def remove_draft(path: str) -> None:
-    """Remove what a writer that was killed in a rewrite may have left."""
+def remove_staged_file(path: str) -> None:
+    """Remove the file that a writer may have left when it was killed in a rewrite."""
     try:
         os.unlink(path + ".new")
     except FileNotFoundError:
         pass
 
 
-class Draft(Descriptor):
-    """A new file meant for `path`. It has no name, so a kill leaves nothing behind; where the file system
-    cannot do that, and for an instant before a rename, it is `path.new`, which the next writer removes."""
+class StagedFile(ParentOnlyDescriptor):
+    """A new file that is to become `path`.
+
+    It has no name, so a kill leaves nothing behind. Where the file system cannot do that, and for an instant
+    before the rename, it is named `path.new`, which the next writer removes.
+    """
 
     def __init__(self, path: str, number: int) -> None:
         super().__init__(number)
@@ -112,29 +122,20 @@ class Draft(Descriptor):
         self._name = path + ".new"
 
     @classmethod
-    def nameless(cls, path: str) -> "Draft | None":
-        if not os.path.isdir("/proc/self/fd"):  # the only way to name it without privileges
-            return None
-        try:
-            return cls(path, os.open(os.path.dirname(path), os.O_TMPFILE | os.O_RDWR, 0o600))
-        except OSError as error:
-            if error.errno in (errno.EOPNOTSUPP, errno.EISDIR):
-                return None
-            raise
+    def unnamed(cls, path: str) -> "StagedFile | None":
+        number = unnamed_files.create(os.path.dirname(path))
+        return None if number is None else cls(path, number)
 
     @classmethod
-    def named(cls, path: str) -> "Draft":
-        remove_draft(path)
+    def named(cls, path: str) -> "StagedFile":
+        remove_staged_file(path)
         return cls(path, os.open(path + ".new", os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
 
-    def link(self, name: str) -> None:
-        # Python calls linkat, which can follow the link in /proc, only when given a dir_fd; it goes unused.
-        os.link(f"/proc/self/fd/{self.number}", name, src_dir_fd=self.number, follow_symlinks=True)
-
     def replace(self) -> None:
+        """Put this file in the pool's place, atomically."""
         if not self.is_at(self._name):
             try:
-                self.link(self._name)
+                unnamed_files.link(self.number, self._name)
             except (FileExistsError, FileNotFoundError):
                 raise PoolError(f"{self._path}: the pool was removed during the rewrite") from None
         os.rename(self._name, self._path)

@@ -1,15 +1,17 @@
-"""The two ways bytes become durable. A write may reach the medium at any time, in any order, or torn;
-it is certain only after the next barrier."""
+"""The two ways in which bytes become durable: through the page cache, and by flushing cache lines.
+
+A write may reach the medium at any time, in any order, or torn. It is durable only after the next barrier.
+"""
 
 import errno
 import os
 
 from dejafind import _native
 
-# Below this, storing through the cache and flushing beats non-temporal stores.
-_STREAM_FROM = 256
-# Large writes go in pieces, so that the disk works on one while the next is copied.
-_PIECE = 1 << 20
+# For fewer bytes than this, ordinary stores and a flush are faster than non-temporal stores.
+_NON_TEMPORAL_FROM = 256
+# Large writes go in chunks, so that the disk works on one while the next is copied.
+_CHUNK = 1 << 20
 
 
 class Medium:
@@ -24,9 +26,9 @@ class Medium:
         self.map(self.file_size)
 
     def map(self, end: int) -> None:
-        """Make `view` reach `end`, with room to spare so that this seldom has work to do."""
+        """Make `view` reach `end`. It maps more than that, so that a growing file is seldom remapped."""
         if end >= len(self.view):
-            length = end + end // 4 + _PIECE
+            length = end + end // 4 + _CHUNK
             self._mapping, self.dax = _native.map_file(self.descriptor, length, self._stores_through_mapping)
             self.view = memoryview(self._mapping)
 
@@ -34,33 +36,38 @@ class Medium:
         end = offset + len(data)
         if end > self.file_size:
             self.map(end)
-        if len(data) <= _PIECE:
+        if len(data) <= _CHUNK:
             self._write(offset, data)
         else:
-            for at in range(0, len(data), _PIECE):
-                self._write(offset + at, memoryview(data)[at : at + _PIECE])
+            for at in range(0, len(data), _CHUNK):
+                self._write(offset + at, memoryview(data)[at : at + _CHUNK])
         if end > self.file_size:
             self.file_size = end
 
     def _write(self, offset: int, data: bytes | bytearray | memoryview) -> None:
         raise NotImplementedError
 
-    def adopt(self, offset: int, length: int) -> None:
+    def flush_existing(self, offset: int, length: int) -> None:
         """Have the next barrier cover bytes that another writer may have left unflushed."""
 
     def barrier(self) -> None:
+        """Wait until every earlier write is durable."""
         raise NotImplementedError
 
 
 class PageCache(Medium):
-    """An ordinary file. pwrite takes no page faults, and on a full disk fails where a store is SIGBUS."""
+    """An ordinary file, written with pwrite.
+
+    Unlike a store to a mapping, that takes no page faults, and a full disk gives an error and not SIGBUS.
+    """
 
     def _write(self, offset: int, data: bytes | bytearray | memoryview) -> None:
         done = os.pwrite(self.descriptor, data, offset)
         while done < len(data):
             done += os.pwrite(self.descriptor, data[done:], offset + done)
-        start, end = offset & -_PIECE, (offset + done) & -_PIECE
-        if start < end:  # whole pieces only: a page on its way to the disk may block the next write to it
+        start, end = offset & -_CHUNK, (offset + done) & -_CHUNK
+        # Write back only complete chunks: a page on its way to the disk may block the next write to it.
+        if start < end:
             _native.start_writeback(self.descriptor, start, end - start)
 
     def barrier(self) -> None:
@@ -68,7 +75,7 @@ class PageCache(Medium):
 
 
 class CacheLines(Medium):
-    """Persistent memory, or its emulation: flush many lines, fence once."""
+    """Persistent memory, or its emulation. Each write flushes its cache lines, and a barrier is one fence."""
 
     _stores_through_mapping = True
 
@@ -84,14 +91,16 @@ class CacheLines(Medium):
         try:
             self._mapping.populate(offset, len(data))
         except OSError as error:
-            if error.errno == errno.EFAULT:  # a hole or a shared block, and no room to give it its own
+            if error.errno == errno.EFAULT:  # the disk has no room to fill a hole or copy a shared block
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
             if error.errno != errno.EINVAL:
                 raise
-            os.posix_fallocate(self.descriptor, offset, len(data))  # the best before Linux 5.14
-        self._mapping.store(offset, data, self._bulk_method if len(data) >= _STREAM_FROM else self._method)
+            os.posix_fallocate(self.descriptor, offset, len(data))  # Linux before 5.14 cannot populate
+        self._mapping.store(
+            offset, data, self._bulk_method if len(data) >= _NON_TEMPORAL_FROM else self._method
+        )
 
-    def adopt(self, offset: int, length: int) -> None:
+    def flush_existing(self, offset: int, length: int) -> None:
         self._mapping.flush(offset, length, self._method)
 
     def barrier(self) -> None:
@@ -99,6 +108,7 @@ class CacheLines(Medium):
 
 
 def medium_for(descriptor: int, forced: str | None) -> Medium:
+    """The medium of the `forced` flush method, or else the one that suits the file."""
     if forced in (None, "msync"):
         medium = PageCache(descriptor)
         if forced or not medium.dax:

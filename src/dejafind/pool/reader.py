@@ -1,22 +1,19 @@
-"""The format, and all that a reader needs, in one module because every search imports it.
+"""The format of a pool, and how to find its latest commit.
 
-A pool is two root slots and then bytes that are only ever appended. A commit overwrites the older slot, so
-the newer is whole whatever happens, and opening is just choosing a slot: no lock and no recovery pass.
-A slot may also open a short window past its data, for small commits that carry their own roots.
+A pool is two root slots followed by data that is only ever appended. A commit overwrites the older slot, so
+the newer one survives any crash. Opening a pool only chooses a slot, and needs no lock and no recovery pass.
+A slot may also reserve a short window after its data, for small commits that carry their own roots.
 """
 
 import os
 import stat
 
-import dejafind
 from dejafind import _native
 from dejafind.errors import DejaError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
-
-    from dejafind.pool.writer import Transaction, Writer
 
 MAGIC = b"DEJAPOOL"
 VERSION = 1
@@ -57,6 +54,7 @@ class Extent:
 
     @classmethod
     def from_bytes(cls, buffer: "ReadableBuffer", at: int = 0) -> "Extent":
+        """Unpack the extent at offset `at`. Raises PoolDamaged if the buffer is too short."""
         packed = memoryview(buffer).cast("B")[at : at + cls.SIZE]
         if at < 0 or len(packed) != cls.SIZE:
             raise PoolDamaged(f"no room for an extent at byte {at} of its record")
@@ -76,7 +74,7 @@ class Extent:
 
 
 class Commit:
-    """One state of the pool. `slot` is the offset of the slot that holds it, or whose window does."""
+    """One state of the pool. `slot` is the offset of the slot that holds it or that reserved its window."""
 
     __slots__ = ("end", "generation", "root", "slot", "window_end", "window_start")
 
@@ -92,6 +90,7 @@ class Commit:
 
 
 def _commit_in_slot(header: memoryview, at: int) -> Commit | None:
+    """The commit in the slot at offset `at`, or None if the slot is not valid."""
     version, checksum, generation, end, window_end, root_length = header[at + 8 : at + 56].cast("Q")
     if header[at : at + 8] != MAGIC or version != VERSION or root_length > MAX_ROOT:
         return None
@@ -104,7 +103,7 @@ def _commit_in_slot(header: memoryview, at: int) -> Commit | None:
 
 
 def open_own_file(path: str, access: int) -> int:
-    """A descriptor of the regular file at `path`, if it is this user's."""
+    """Open `path`. Raises PoolError unless it is a regular file of this user's."""
     try:
         descriptor = os.open(path, access | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError:
@@ -129,10 +128,10 @@ def _newer_slot(descriptor: int, path: str) -> Commit:
         first, second = _commit_in_slot(view, 0), _commit_in_slot(view, SLOT_SIZE)
         if first and second:
             return first if first.generation >= second.generation else second
-        # A slot may only look torn because a writer is at it.
+        # Read again until nothing changes: a slot also looks torn while a writer is writing it.
         if header == previous:
-            if whole := first or second:
-                return whole
+            if intact := first or second:
+                return intact
             break
         previous = header
     marked = [at for at in (0, SLOT_SIZE) if header.startswith(MAGIC, at)]
@@ -146,7 +145,7 @@ def _newer_slot(descriptor: int, path: str) -> Commit:
 
 
 def _follow_window(commit: Commit, window: memoryview) -> None:
-    """Move `commit` on past each small commit that is whole."""
+    """Advance `commit` through the small commits in the window, up to the first that is not intact."""
     start = commit.window_start
     while (at := commit.end + -commit.end % ALIGNMENT - start) + ALIGNMENT <= len(window):
         checksum, generation, end, root_length = window[at : at + 32].cast("Q")
@@ -161,107 +160,12 @@ def _follow_window(commit: Commit, window: memoryview) -> None:
 
 
 def latest_commit(descriptor: int, path: str) -> Commit:
+    """The latest intact commit of the open file. `path` is only for messages."""
     commit = _newer_slot(descriptor, path)
-    # Measured after the slots were read, since a writer grows the file before it writes a slot.
+    # Take the size only after reading the slots, since a writer grows the file before it writes a slot.
     file_size = os.lseek(descriptor, 0, os.SEEK_END)
     if commit.window_end > file_size:
         raise PoolDamaged(f"{path}: the pool is cut short, to {file_size} of {commit.window_end} bytes")
     if commit.window_end > commit.end:
         _follow_window(commit, memoryview(os.pread(descriptor, commit.window_end - commit.end, commit.end)))
     return commit
-
-
-class Pool:
-    """An unchanging view of one commit, until a transaction begun on this very object moves it on."""
-
-    root: bytes
-    data: memoryview
-    size: int
-    generation: int
-
-    def __init__(self, path: str, flush: str | None, commit: Commit, view: memoryview, dax: bool) -> None:
-        self.path = path
-        self._forced = flush
-        self._idle: list[Writer] = []  # at most one; in a list so that only one thread can take it
-        self._closed = False
-        self._show(commit, view, dax)
-
-    def _show(self, commit: Commit, view: memoryview, dax: bool) -> None:
-        self.data = view[: commit.end]
-        self.size = commit.end
-        self.root = commit.root
-        self.generation = commit.generation
-        self._dax = dax
-
-    @property
-    def flush_method(self) -> str:
-        return self._forced or (_native.flush_methods()[0] if self._dax else "msync")
-
-    def read(self, extent: Extent) -> memoryview:
-        self._check_open()
-        start, end = extent.offset, extent.offset + extent.length
-        data = self.data
-        if not DATA_START <= start <= end <= len(data):
-            raise PoolDamaged(f"{self.path}: bytes {start} to {end} lie outside the pool's data")
-        view = data[start:end]
-        if _native.checksum(view) != extent.checksum:
-            raise PoolDamaged(f"{self.path}: bytes {start} to {end} fail their checksum")
-        return view
-
-    def transaction(self, *, wait: bool = False) -> "Transaction":
-        """Append to the latest commit of the file that now has this pool's path."""
-        self._check_open()
-        return dejafind.pool.Transaction(self, wait)
-
-    def rewrite(self, *, wait: bool = False) -> "Transaction":
-        """A transaction that fills a new file, and puts it in the place of the old one."""
-        from dejafind.pool.writer import Rewrite
-
-        self._check_open()
-        return Rewrite(self, wait)
-
-    def close(self) -> None:
-        """Let go of the file. Views that are still held keep their mapping."""
-        self._closed = True
-        self._idle.clear()
-        self.data = memoryview(b"")
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise PoolError(f"{self.path}: the pool is closed")
-
-    def __enter__(self) -> "Pool":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-
-def open(
-    path: "str | bytes | os.PathLike[str] | os.PathLike[bytes]",
-    *,
-    create: bool = False,
-    flush: str | None = None,
-) -> Pool:
-    """The latest commit of the pool at `path`. `flush` forces a method of persisting: it runs or fails."""
-    if flush not in (None, "msync") and flush not in _native.flush_methods():
-        known = ", ".join([*_native.flush_methods(), "msync"])
-        raise PoolError(f"this CPU has no flush method {flush!r}; it has {known}")
-    name = os.fsdecode(path)
-    if not name.startswith("/"):  # a transaction opens it again, perhaps after a chdir
-        name = os.path.join(os.getcwd(), name)
-    try:
-        descriptor = open_own_file(name, os.O_RDONLY)
-    except FileNotFoundError:
-        if not create:
-            raise
-        from dejafind.pool.writer import create_pool
-
-        create_pool(name, flush)
-        descriptor = open_own_file(name, os.O_RDONLY)
-    try:
-        commit = latest_commit(descriptor, name)
-        mapping, dax = _native.map_file(descriptor, commit.end, False)
-    finally:
-        os.close(descriptor)
-    return Pool(name, flush, commit, memoryview(mapping), dax)

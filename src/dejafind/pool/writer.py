@@ -1,13 +1,13 @@
 """Transactions.
 
-A commit is: append, barrier, write the older slot, barrier. In a run of small commits that is twice the
-waiting it need be, and writes in two places. So a writer that commits a second time opens a window of zeros
-past the data, and each small commit that fits there is one write, of a head, its data and its root under one
-checksum, and one barrier. A reader stops at the first that is not whole. This is sound only if all before it
-is durable, so only the writer that made the last commit may do it.
+A commit appends its data, passes a barrier, writes the older slot, and passes another barrier.
+
+A run of small commits can do with half of that. A writer that commits a second time reserves a window of
+zeros after the data. Each small commit that fits there is one write and one barrier: its header, data and
+root go under one checksum, and a reader stops at the first that is not intact. This is sound only if
+everything before it is durable, so only the writer that made the last commit may use the window.
 """
 
-import fcntl
 import os
 
 from dejafind import _native
@@ -23,23 +23,25 @@ from dejafind.pool.reader import (
     VERSION,
     Commit,
     Extent,
-    Pool,
     PoolError,
     latest_commit,
 )
+from dejafind.system import locks, unnamed_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+    from dejafind.pool import Pool
+
 # Smaller appends are gathered into one write.
-_GATHER = 256 << 10
+_BUFFER_SIZE = 256 << 10
 # Room for 128 commits of 100 bytes. Opening a pool costs a few microseconds for each commit in its window.
 _WINDOW = 32 << 10
 
 
 def _words(a: int, b: int, c: int = 0, d: int = 0) -> bytes:
-    """Four little-endian words. `struct` would add 0.5 ms of importing to every search that saves."""
+    """Pack four little-endian words. Importing `struct` would add 0.5 ms to every search that saves."""
     return (a | b << 64 | c << 128 | d << 192).to_bytes(32, "little")
 
 
@@ -53,12 +55,12 @@ class Writer:
     """What a Pool keeps between its transactions, so that the next need not open, map or parse anything."""
 
     last: Commit
-    settled = False  # `last` is this writer's own, and so is known to be durable
+    owns_last = False  # this writer made `last`, and so knows that it is durable
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: "Pool") -> None:
         self._path = pool.path
         self.file = files.PoolFile(pool.path)
-        self.medium = medium_for(self.file.data.number, pool._forced)
+        self.medium = medium_for(self.file.data.number, pool._forced_method)
         # The two slots' checksums, as they are now and as this writer left them.
         self._slots = self.medium.view[16:DATA_START].cast("Q")[:: SLOT_SIZE // 8]
         self._slots_as_left: list[int] = []
@@ -68,38 +70,41 @@ class Writer:
         size, medium = self.file.lock(wait), self.medium
         if size is None:
             return False
-        # Any other writer's first commit changes a slot.
-        if not (self.settled and size == medium.file_size and self._slots_as_left == self._slots.tolist()):
-            self.settled = False
+        # Read the file again only if another writer has been here. Its first commit always changes a slot.
+        if not (self.owns_last and size == medium.file_size and self._slots_as_left == self._slots.tolist()):
+            self.owns_last = False
             medium.file_size = size
             medium.map(size)
             self.last = latest_commit(medium.descriptor, self._path)
         return True
 
     def write_slot(self, commit: Commit) -> None:
-        self.settled = False
+        self.owns_last = False
         self.medium.write(commit.slot, _slot(commit))
         self.medium.barrier()
-        self.last, self._slots_as_left, self.settled = commit, self._slots.tolist(), True
+        self.last, self._slots_as_left, self.owns_last = commit, self._slots.tolist(), True
 
     def write_small(self, commit: Commit, record: bytearray) -> None:
-        self.settled = False
+        self.owns_last = False
         self.medium.write(self.last.end, record)
         self.medium.barrier()
-        self.last, self.settled = commit, True
+        self.last, self.owns_last = commit, True
 
 
 class Transaction:
-    """The one writer of a pool. As a context manager it commits on a clean exit, and else leaves no trace."""
+    """A change to a pool, which holds the writer's lock.
+
+    As a context manager it commits on a clean exit, and discards everything on an exception.
+    """
 
     _writer: Writer | None = None
     _size_to_restore: int | None = None
 
-    def __init__(self, pool: Pool, wait: bool) -> None:
+    def __init__(self, pool: "Pool", wait: bool) -> None:
         self._pool = pool
         self._pending = bytearray()
         try:
-            writer = pool._idle.pop()
+            writer = pool._idle_writers.pop()
         except IndexError:
             writer = Writer(pool)
         try:
@@ -116,12 +121,13 @@ class Transaction:
             raise
 
     @property
-    def base(self) -> Pool:
-        medium = self._base_medium
-        return Pool(self._pool.path, self._pool._forced, self._last, medium.view, medium.dax)
+    def base(self) -> "Pool":
+        """The pool as it was when the transaction began."""
+        return self._pool._at(self._last, self._base_medium.view, self._base_medium.dax)
 
     @property
     def root(self) -> bytes:
+        """The root to commit. It starts as that of `base`, and may be set to at most 4,032 bytes."""
         return self._root
 
     @root.setter
@@ -134,7 +140,7 @@ class Transaction:
         self._root = root
 
     def append(self, *buffers: "ReadableBuffer") -> Extent:
-        """Add the buffers, joined, at the next multiple of 64 bytes."""
+        """Add the buffers, joined, at the next multiple of 64 bytes. They can be read after the commit."""
         self._check_active()
         length = 0
         for buffer in buffers:
@@ -143,14 +149,14 @@ class Transaction:
         if gap := -offset % ALIGNMENT:
             self._pending += bytes(gap)
             offset += gap
-        if length < _GATHER:
+        if length < _BUFFER_SIZE:
             joined = b"".join(buffers)
             self._add(joined)
             return Extent(offset, length, _native.checksum(joined))
         views = [view.cast("B") for buffer in buffers if (view := memoryview(buffer)).nbytes]
         for view in views:
             self._add(view)
-        self._drain()
+        self._write_pending()
         whole = views[0] if len(views) == 1 else self._medium.view[offset : offset + length]
         return Extent(offset, length, _native.checksum(whole))
 
@@ -163,7 +169,7 @@ class Transaction:
             if kind is None:
                 commit = self._commit(self._check_active())
                 if not pool._closed:
-                    pool._show(commit, self._medium.view, self._medium.dax)
+                    pool._move_to(commit, self._medium.view, self._medium.dax)
         finally:
             self._end()
 
@@ -175,23 +181,23 @@ class Transaction:
         end = self._written = self._last.end
         self._size_to_restore = self._medium.file_size
         if end < self._last.window_end:
-            # Readers look for a small commit's head here, so the caller's bytes must not pose as one.
+            # Leave zeros where readers look for a small commit, so that no data is mistaken for one.
             self._pending += bytes(-end % ALIGNMENT + ALIGNMENT)
         self._pending_at_first = len(self._pending)
-        if not writer.settled:
-            files.remove_draft(self._pool.path)
+        if not writer.owns_last:
+            files.remove_staged_file(self._pool.path)
 
     def _add(self, data: bytes | memoryview) -> None:
-        if len(data) >= _GATHER:
-            self._drain()
+        if len(data) >= _BUFFER_SIZE:
+            self._write_pending()
             self._medium.write(self._written, data)
             self._written += len(data)
         else:
             self._pending += data
-            if len(self._pending) >= _GATHER:
-                self._drain()
+            if len(self._pending) >= _BUFFER_SIZE:
+                self._write_pending()
 
-    def _drain(self) -> None:
+    def _write_pending(self) -> None:
         if self._pending:
             self._medium.write(self._written, self._pending)
             self._written += len(self._pending)
@@ -202,14 +208,14 @@ class Transaction:
         all_pending = self._written == last.end
         if all_pending and len(pending) == self._pending_at_first and self._root == last.root:
             return last
-        small = writer.settled and all_pending and len(pending) <= _WINDOW // 2
+        small = writer.owns_last and all_pending and len(pending) <= _WINDOW // 2
         end = self._written + len(pending)
         if small and self._pending_at_first and end + len(self._root) <= last.window_end:
             return self._commit_in_window(writer)
-        self._drain()
-        window_end = self._open_window() if small else end
-        if not writer.settled:
-            self._adopt_last_commit()
+        self._write_pending()
+        window_end = self._reserve_window() if small else end
+        if not writer.owns_last:
+            self._flush_last_commit()
         self._medium.barrier()
         self._size_to_restore = None  # from here on a reader may see the commit
         commit = Commit(last.generation + 1, end, self._root, SLOT_SIZE - last.slot, end, window_end)
@@ -219,30 +225,37 @@ class Transaction:
     def _commit_in_window(self, writer: Writer) -> Commit:
         last, record, root = self._last, self._pending, self._root
         record += root
-        end, head = last.end + len(record), -last.end % ALIGNMENT
+        end, header = last.end + len(record), -last.end % ALIGNMENT
         commit = Commit(last.generation + 1, end, root, last.slot, last.window_start, last.window_end)
-        record[head + 8 : head + 40] = _words(commit.generation, end, len(root))
-        record[head : head + 8] = _native.checksum(record[head + 8 :]).to_bytes(8, "little")
-        # An abandoned transaction may have left the caller's bytes where the next head would be.
+        record[header + 8 : header + 40] = _words(commit.generation, end, len(root))
+        record[header : header + 8] = _native.checksum(record[header + 8 :]).to_bytes(8, "little")
+        # Zero the place of the next header, where an abandoned transaction may have left data.
         record += bytes(min(-end % ALIGNMENT + ALIGNMENT, last.window_end - end))
         self._size_to_restore = None
         writer.write_small(commit, record)
         return commit
 
-    def _open_window(self) -> int:
-        """Write its zeros now, since syncing a file that has grown costs a journal commit as well."""
+    def _reserve_window(self) -> int:
+        """Write the window's zeros, and return its end.
+
+        The file grows now and not with each small commit, because syncing a new size costs a journal commit.
+        """
         try:
             self._medium.write(self._written, bytes(_WINDOW))
-        except OSError:  # no room for it; the commit itself has fitted
+        except OSError:  # the disk is full, but the commit needs no window
             return self._written
         return self._written + _WINDOW
 
-    def _adopt_last_commit(self) -> None:
-        """Its writer may have been killed before its last barrier, and we will overwrite the other slot."""
+    def _flush_last_commit(self) -> None:
+        """Make another writer's commit durable before we overwrite the other slot.
+
+        That writer may have been killed before its last barrier.
+        """
         last, view = self._last, self._medium.view
-        self._medium.adopt(last.slot, SLOT_SIZE)
-        self._medium.adopt(last.window_start, last.end - last.window_start)
-        if view[:ROOT_START] == view[SLOT_SIZE:][:ROOT_START]:  # the file's first commit: its name is new too
+        self._medium.flush_existing(last.slot, SLOT_SIZE)
+        self._medium.flush_existing(last.window_start, last.end - last.window_start)
+        # Equal slots mean that the file is new, so its name may not be durable either.
+        if view[:ROOT_START] == view[SLOT_SIZE:][:ROOT_START]:
             files.persist_name(self._pool.path)
 
     def _check_active(self) -> Writer:
@@ -262,7 +275,7 @@ class Transaction:
         finally:
             if writer.file.data.number >= 0:  # a rewrite closes the old file, so that its space can be freed
                 writer.file.unlock()
-                self._pool._idle[:] = [] if self._pool._closed else [writer]
+                self._pool._idle_writers[:] = [] if self._pool._closed else [writer]
 
     def _clean_up(self, writer: Writer) -> None:
         size, descriptor = self._size_to_restore, self._medium.descriptor
@@ -271,64 +284,64 @@ class Transaction:
 
 
 class Rewrite(Transaction):
-    """Compaction. Readers of the old file keep it until they close it."""
+    """A transaction that replaces the file, for compaction. Readers keep the old one until they close it."""
 
-    _draft: files.Draft | None = None
+    _staged: files.StagedFile | None = None
 
     def _prepare(self, writer: Writer) -> None:
         path = self._pool.path
-        files.remove_draft(path)
-        self._draft = files.Draft.nameless(path) or files.Draft.named(path)
-        self._medium = medium_for(self._draft.number, self._pool._forced)
+        files.remove_staged_file(path)
+        self._staged = files.StagedFile.unnamed(path) or files.StagedFile.named(path)
+        self._medium = medium_for(self._staged.number, self._pool._forced_method)
         self._written = DATA_START
 
     def _commit(self, writer: Writer) -> Commit:
-        assert self._draft
-        self._drain()
+        assert self._staged
+        self._write_pending()
         end = self._written
         commit = Commit(self._last.generation + 1, end, self._root, 0, end, end)
-        _seal(self._medium, commit)
+        _write_both_slots(self._medium, commit)
         # If the pool was removed meanwhile it stays so, as it does after any other transaction.
         if writer.file.data.is_at(self._pool.path):
-            self._draft.replace()
+            self._staged.replace()
             files.persist_name(self._pool.path)
         return commit
 
     def _clean_up(self, writer: Writer) -> None:
         try:
-            if self._draft:
-                self._draft.discard()
+            if self._staged:
+                self._staged.discard()
         finally:
             writer.file.close()
 
 
-def _seal(medium: Medium, commit: Commit) -> None:
-    """Make a new file whole and durable. Nobody can see it yet, so one barrier is enough."""
+def _write_both_slots(medium: Medium, commit: Commit) -> None:
+    """Complete a new file and make it durable. Nobody can see it yet, so one barrier is enough."""
     medium.write(0, _slot(commit).ljust(SLOT_SIZE, b"\0") * 2)
     medium.barrier()
 
 
 def create_pool(path: str, flush: str | None) -> None:
-    """Put an empty pool at `path`, unless another process is first. Its first commit persists its name."""
+    """Put an empty pool at `path`, unless another process is first. Its first commit syncs its name."""
     empty = Commit(0, DATA_START, b"", 0, DATA_START, DATA_START)
-    if draft := files.Draft.nameless(path):
+    if staged := files.StagedFile.unnamed(path):
         try:
-            _seal(medium_for(draft.number, flush), empty)
-            draft.link(path)
+            _write_both_slots(medium_for(staged.number, flush), empty)
+            unnamed_files.link(staged.number, path)
         except FileExistsError:
             pass
         finally:
-            draft.close()
+            staged.close()
         return
-    # Creators take turns at the one name that a draft can have.
+    # A staged file has only one possible name, so lock the directory against other creators.
     directory = files.open_directory_of(path)
     try:
-        fcntl.flock(directory.number, fcntl.LOCK_EX)
+        locks.lock(directory.number)
         if not os.path.lexists(path):
-            draft = files.Draft.named(path)
-            _seal(medium_for(draft.number, flush), empty)
-            draft.replace()
+            staged = files.StagedFile.named(path)
+            _write_both_slots(medium_for(staged.number, flush), empty)
+            staged.replace()
     finally:
-        if draft:
-            draft.discard()
+        if staged:
+            staged.discard()
         directory.close()

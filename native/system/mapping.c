@@ -1,0 +1,35 @@
+#include "system/mapping.h"
+
+#include <fcntl.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+char *map_shared(int descriptor, size_t length, bool writable, bool *synchronous)
+{
+    int protection = PROT_READ | (writable ? PROT_WRITE : 0);
+    char *start = mmap(NULL, length, protection, SYNCHRONOUS_MAP_FLAGS, descriptor, 0);
+    if (!(*synchronous = start != MAP_FAILED))
+        start = mmap(NULL, length, protection, MAP_SHARED, descriptor, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+int sync_pages(char *start, size_t length)
+{
+    size_t before = (uintptr_t)start % getpagesize();
+    return msync(start - before, length + before, MS_SYNC);
+}
+
+int populate_pages(char *start, size_t length)
+{
+    size_t before = (uintptr_t)start % getpagesize();
+    return madvise(start - before, length + before, MADV_POPULATE_WRITE);
+}
+
+void start_writing_pages(int descriptor, off_t offset, off_t length)
+{
+    sync_file_range(descriptor, offset, length, SYNC_FILE_RANGE_WRITE);
+}
