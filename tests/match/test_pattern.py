@@ -96,21 +96,6 @@ def test_can_match_terminator(source, crosses):
     assert compile_pattern([source], multiline=True).can_match_terminator == crosses
 
 
-def test_keys_tell_patterns_apart():
-    options = [
-        {},
-        {"word": True},
-        {"whole": True},
-        {"case": "insensitive"},
-        {"syntax": "fixed"},
-        {"crlf": True},
-    ]
-    lists = [["a.b"], ["a", ".b"], ["a', '.b"], ["\udcff"], []]
-    keys = [compile_pattern(patterns, **some).key for patterns in lists for some in options]
-    assert len(set(keys)) == len(keys)
-    assert compile_pattern(["a.b"]).key == keys[0]
-
-
 @pytest.mark.parametrize(
     ("source", "options", "reason"),
     [

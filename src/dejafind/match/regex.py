@@ -8,7 +8,19 @@ ripgrep's does and takes linear time; PCRE2 alone is half as fast without a lite
 from dejafind import _native
 from dejafind.errors import PatternError
 from dejafind.match import sets
-from dejafind.match.nodes import Around, Backreference, Choice, Concat, Look, Node, OneOf, Repeat, Text
+from dejafind.match.nodes import (
+    READS_BYTES,
+    READS_CHARACTERS,
+    Around,
+    Backreference,
+    Choice,
+    Concat,
+    Look,
+    Node,
+    OneOf,
+    Repeat,
+    Text,
+)
 from dejafind.match.parser import Parser
 from dejafind.match.pattern import Options, Pattern, compile_strings
 from dejafind.match.program import build_program
@@ -23,6 +35,10 @@ if TYPE_CHECKING:
 
 # Of Unicode 17. fd knows them as capitals but not as letters, and so \W makes it mind case, as \w does.
 _NEW_CAPITALS = (0xA7CE, 0xA7D2, 0xA7D4)
+
+# Added to the key of a pattern whose results may differ from those of release 0.1.0, so that no search reuses
+# a "no match" that the release stored.
+_CORRECTED = b"revision 2"
 
 
 def compile_regex(patterns: "Sequence[str]", options: Options) -> Pattern:
@@ -56,6 +72,10 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
             _refuse(reachable, breaks, "a match stays on one line unless -U (--multiline) is given")
         _leave_out(nodes, breaks)
 
+    # Release 0.1.0 took a terminator or an anchor under {0} for one that can match.
+    unreachable = set(nodes).difference(reachable) if len(reachable) < len(nodes) else ()
+    is_corrected = any(_meets(node, options.terminator) or _meets(node, b"\0") for node in unreachable)
+
     pattern = None if multiline else _compile_if_text(parser.tree, options)
     if pattern is None:
         pcre2 = None
@@ -66,10 +86,22 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
         pattern = _assemble(tree, pcre2, options, multiline)
         if not options.crlf and _reanchor_for_spans(nodes):
             pattern._span_matcher = _assemble(tree, pcre2, options, multiline).matcher
+            is_corrected = True
+        # It also hid a line's last carriage return from the NFA, which only such patterns fall back on.
+        is_corrected |= options.drops_carriage_return() and _may_need_nfa(nodes)
     pattern.group_count, pattern.group_names = parser.group_count, parser.group_names
     if backtracks or parser.used_properties:
         pattern.key = _native.pcre2_version()[0].encode()
+    if is_corrected:
+        pattern.key += _CORRECTED
     return pattern
+
+
+def _may_need_nfa(nodes: list[Node]) -> bool:
+    """Whether some text can make the DFA leave a record to the NFA: see dfa_scan in native/match/dfa.c."""
+    return _reads(nodes) == READS_BYTES | READS_CHARACTERS or any(
+        isinstance(node, Look) and node.unicode for node in nodes
+    )
 
 
 def _compile_pcre2(patterns: "Sequence[str]", options: Options) -> Pattern:
