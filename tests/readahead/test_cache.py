@@ -170,6 +170,8 @@ def test_closing_neither_waits_for_a_fetch_nor_closes_the_source_under_it():
 
 def test_workers_of_a_forgotten_cache_end_and_collection_resumes():
     need("h5py", "test")
+    import h5py  # noqa: F401 (collection is paused only while it is loaded)
+
     collecting = []
     source = Watched(delay=0.01, before=lambda start, end: collecting.append(gc.isenabled()))
     Cache(source).read(0, len(DATA))
