@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from dejafind.readahead.cache import Cache, check_settings
+from dejafind.readahead.cache import ReadaheadCache, check_settings
 from dejafind.readahead.filesystem import FilesystemSource
-from dejafind.readahead.source import Source
+from dejafind.readahead.source import RangeSource
 
 try:
     from fsspec.caching import BaseCache, register_cache
@@ -20,8 +20,8 @@ __all__: list[str] = []
 _VERSION_ARGUMENTS = ("version_id", "generation")
 
 
-def _source_behind(fetcher: Callable[[int, int], bytes], size: int) -> Source:
-    """fsspec hands a cache only a method. The file it is bound to tells what is safe and how to check it."""
+def _source_behind(fetcher: Callable[[int, int], bytes], size: int) -> RangeSource:
+    """The source for a cache. fsspec passes only a method, so the file is found as its `__self__`."""
     file = getattr(fetcher, "__self__", None)
     if not isinstance(file, AbstractBufferedFile):
         return FilesystemSource(repr(fetcher), size, fetcher, None, "")
@@ -41,7 +41,10 @@ class _CacheName(str):
 
 
 class ContextCache(BaseCache):  # type: ignore[misc]
-    """Takes `budget` and `connections` from `cache_options`. It chooses its own block sizes."""
+    """Context readahead as a cache type of fsspec.
+
+    It takes `budget` and `connections` from `cache_options`, and chooses its own block sizes.
+    """
 
     name = _CacheName("context")
 
@@ -55,7 +58,7 @@ class ContextCache(BaseCache):  # type: ignore[misc]
     ) -> None:
         check_settings(budget, connections)
         super().__init__(blocksize, fetcher, size)
-        self.context_cache = Cache(_source_behind(fetcher, size), budget, connections)
+        self.context_cache = ReadaheadCache(_source_behind(fetcher, size), budget, connections)
 
     def _fetch(self, start: int | None, stop: int | None) -> bytes:
         return self.context_cache.read(start or 0, self.size if stop is None else stop)

@@ -1,4 +1,4 @@
-"""The cache over a source in memory, which watches how it is used."""
+"""The cache over a source in memory, which records how it is used."""
 
 import gc
 import random
@@ -12,13 +12,13 @@ from faulty_http import eventually, noise, workers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dejafind.readahead.cache import Cache
-from dejafind.readahead.source import Source, TransientError
+from dejafind.readahead.cache import ReadaheadCache
+from dejafind.readahead.source import RangeSource, TransientError
 
 DATA = noise(3_000_001)
 
 
-class Watched(Source):
+class RecordingSource(RangeSource):
     name, size, connections = "watched", len(DATA), 4
 
     def __init__(self, delay=0.0, before=lambda start, end: None):
@@ -56,8 +56,8 @@ runs = st.tuples(st.integers(0, len(DATA) + 10), lengths, st.integers(-200_000, 
 @settings(max_examples=80)
 @given(st.lists(runs, max_size=6), st.integers(64 << 10, 4 << 20), st.sampled_from([1, 2, 8]), st.booleans())
 def test_any_reads_return_the_file_within_the_budget(runs, budget, connections, slow):
-    source = Watched()
-    cache = Cache(source, budget, connections)
+    source = RecordingSource()
+    cache = ReadaheadCache(source, budget, connections)
     if slow:
         cache._costs.observe = lambda size, seconds: None
         cache._costs.latency = 0.02
@@ -76,8 +76,8 @@ def test_any_reads_return_the_file_within_the_budget(runs, budget, connections, 
 
 @pytest.mark.parametrize(("budget", "connections"), [(64 << 10, 8), (1 << 20, 1), (1 << 20, 3), (8 << 20, 8)])
 def test_threads_share_a_cache(budget, connections):
-    source = Watched(delay=0.0002)
-    cache = Cache(source, budget, connections)
+    source = RecordingSource(delay=0.0002)
+    cache = ReadaheadCache(source, budget, connections)
 
     def read(seed):
         chance, start = random.Random(seed), 0
@@ -96,22 +96,22 @@ def test_threads_share_a_cache(budget, connections):
 
 def test_fetches_run_in_parallel():
     together = threading.Barrier(2, timeout=20)
-    source = Watched(before=lambda start, end: together.wait())
-    assert Cache(source).read(0, 2 << 20) == DATA[: 2 << 20]
+    source = RecordingSource(before=lambda start, end: together.wait())
+    assert ReadaheadCache(source).read(0, 2 << 20) == DATA[: 2 << 20]
     assert not together.broken
 
 
 def test_one_connection_means_the_readers_thread_only():
-    source = Watched()
-    cache = Cache(source, connections=1)
+    source = RecordingSource()
+    cache = ReadaheadCache(source, connections=1)
     assert b"".join(cache.read(at, at + 4096) for at in range(0, len(DATA), 4096)) == DATA
     assert source.threads == {threading.current_thread()}
     assert len(source.finished) < 30
 
 
 def test_counters():
-    source = Watched()
-    cache = Cache(source)
+    source = RecordingSource()
+    cache = ReadaheadCache(source)
     cache.read(0, 100)
     cache.read(0, 100)
     cache.close()
@@ -130,7 +130,7 @@ def test_a_fault_surfaces_only_when_its_bytes_are_read(error, tries):
             failures.append((start, end))
             raise error("bad sector")
 
-    cache = Cache(Watched(before=fail))
+    cache = ReadaheadCache(RecordingSource(before=fail))
     assert b"".join(cache.read(at, at + 4096) for at in range(0, bad, 4096)) == DATA[:bad]
     assert eventually(lambda: failures)
     with pytest.raises(error):
@@ -147,7 +147,7 @@ def test_an_interrupted_read_can_be_made_again():
         if interrupts:
             raise interrupts.pop()
 
-    cache = Cache(Watched(before=interrupt))
+    cache = ReadaheadCache(RecordingSource(before=interrupt))
     with pytest.raises(KeyboardInterrupt):
         cache.read(0, 10)
     assert cache.read(0, 10) == DATA[:10]
@@ -155,8 +155,8 @@ def test_an_interrupted_read_can_be_made_again():
 
 def test_closing_neither_waits_for_a_fetch_nor_closes_the_source_under_it():
     release = threading.Event()
-    source = Watched(before=lambda start, end: release.wait(20))
-    cache = Cache(source)
+    source = RecordingSource(before=lambda start, end: release.wait(20))
+    cache = ReadaheadCache(source)
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(cache.read, 0, len(DATA))
         assert eventually(lambda: len(source.running) > 1)
@@ -173,8 +173,8 @@ def test_workers_of_a_forgotten_cache_end_and_collection_resumes():
     import h5py  # noqa: F401 (collection is paused only while it is loaded)
 
     collecting = []
-    source = Watched(delay=0.01, before=lambda start, end: collecting.append(gc.isenabled()))
-    Cache(source).read(0, len(DATA))
+    source = RecordingSource(delay=0.01, before=lambda start, end: collecting.append(gc.isenabled()))
+    ReadaheadCache(source).read(0, len(DATA))
     assert len(source.threads) > 1
     assert not any(collecting)
     assert eventually(lambda: not workers() & source.threads and gc.isenabled())

@@ -5,13 +5,19 @@ import random
 import pytest
 
 from dejafind.bench.readahead import traces
-from dejafind.bench.readahead.simulation import DISK, Device, NoReadahead, OneStreamWindow, Simulation
+from dejafind.bench.readahead.simulation import (
+    DISK,
+    NoReadahead,
+    OneStreamWindow,
+    SimulatedDevice,
+    Simulation,
+)
 from dejafind.bench.readahead.traces import KIB, MIB
 from dejafind.readahead.costs import Costs
 from dejafind.readahead.policy import ContextPolicy
 
-NETWORK = Device(latency=0.02, seek=0, rate=100e6, connections=8)
-SSD = Device(latency=0.00005, seek=0, rate=1e9, connections=4)
+NETWORK = SimulatedDevice(latency=0.02, seek=0, rate=100e6, connections=8)
+SSD = SimulatedDevice(latency=0.00005, seek=0, rate=1e9, connections=4)
 SIZE = 64 * MIB
 
 

@@ -3,10 +3,10 @@
     extents, store    what is held, within a budget, and what was read of it   (no I/O)
     costs, patterns   what a request costs; strides and dense regions          (no I/O)
     policy            what to fetch for a read                                 (no I/O)
-    cache, collector  the threads that fetch it
+    cache, collector  the threads that fetch it, and garbage collection on them
     source            what a cache fetches from: direct, http, filesystem
-    http_session      how `open` spells a URL and chooses its proxy
-    passwords         keeps them out of names and messages
+    http_session      how `open` escapes a URL and chooses its proxy
+    passwords         keeps a URL's password out of names and messages
     file              `open`
 
 See docs/readahead.md.

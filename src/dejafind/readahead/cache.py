@@ -13,28 +13,34 @@ from collections import deque
 
 from dejafind.readahead import collector
 from dejafind.readahead.costs import Costs
-from dejafind.readahead.extents import Extent, Reason, State, round_down
+from dejafind.readahead.extents import CacheExtent, Reason, State, round_down
 from dejafind.readahead.policy import ContextPolicy
-from dejafind.readahead.source import Source, retrying
-from dejafind.readahead.store import Statistics, Store
+from dejafind.readahead.source import RangeSource, retrying
+from dejafind.readahead.store import ExtentStore, Statistics
 
 DEFAULT_BUDGET = 128 << 20
 LEAST_BUDGET = 64 << 10
 MOST_CONNECTIONS = 256
 _IDLE_SECONDS = 0.5
 
-_caches: "weakref.WeakSet[Cache]" = weakref.WeakSet()
+# Every cache of the process, since a fork must reset them all.
+_caches: "weakref.WeakSet[ReadaheadCache]" = weakref.WeakSet()
 
 
 def check_settings(budget: int | None, connections: int | None) -> None:
+    """Raise ValueError if a setting is out of range. None stands for the default."""
     if budget is not None and (not isinstance(budget, int) or budget < LEAST_BUDGET):
         raise ValueError(f"budget must be a whole number of bytes, at least {LEAST_BUDGET}, not {budget!r}")
     if connections is not None and not (isinstance(connections, int) and 0 < connections <= MOST_CONNECTIONS):
         raise ValueError(f"connections must be from 1 to {MOST_CONNECTIONS}, not {connections!r}")
 
 
-class Cache:
-    def __init__(self, source: Source, budget: int | None = None, connections: int | None = None) -> None:
+class ReadaheadCache:
+    """The readahead cache of one open file. Threads may share it."""
+
+    def __init__(
+        self, source: RangeSource, budget: int | None = None, connections: int | None = None
+    ) -> None:
         self.size = source.size
         self._source = source
         self._budget = budget or DEFAULT_BUDGET
@@ -46,27 +52,28 @@ class Cache:
         _caches.add(self)
 
     def _start_empty(self) -> None:
-        # Reentrant, because the collector may close a forgotten file on a thread that holds it.
+        # Reentrant, because the garbage collector may close an unused file on a thread that holds the lock.
         self._lock = threading.RLock()
         self._fetch_ended = threading.Condition(self._lock)
         self._work_queued = threading.Condition(self._lock)
-        self._store = Store(self.size, self._budget)
+        self._store = ExtentStore(self.size, self._budget)
         self._policy = ContextPolicy(self._store, self._costs, self._connections)
-        self._queue: deque[Extent] = deque()
+        self._queue: deque[CacheExtent] = deque()
         self._fetching = 0
-        self._readers_in_line = 0  # for a connection; they go before the workers
+        self._waiting_readers = 0  # readers that wait for a connection, which they get before the workers
         self._workers = 0
 
     def preload(self, head: bytes, seconds: float) -> None:
-        """Take the first bytes of the file, which came with the request that opened it."""
+        """Store the first bytes of the file, which came with the request that opened it in `seconds`."""
         end = len(head) if len(head) == self.size else round_down(len(head))
-        extent = Extent(0, end, Reason.LONE, mark=end // 2)
+        extent = CacheExtent(0, end, Reason.LONE, mark=end // 2)
         self._store.counters.requests += 1
         self._costs.observe(end, seconds)
         if end and self._store.admit(extent):
             self._store.fill(extent, memoryview(head)[:end])
 
     def statistics(self) -> Statistics:
+        """A copy of the counters as they are now."""
         with self._lock:
             return self._store.statistics()
 
@@ -127,14 +134,14 @@ class Cache:
             self._queue.extend(extent for extent in planned if not extent.start <= start < extent.end)
             self._wake_workers()
 
-    def _obtain(self, start: int, end: int) -> tuple[Extent, memoryview]:
-        """The extent that holds `start`, with its bytes."""
+    def _obtain(self, start: int, end: int) -> tuple[CacheExtent, memoryview]:
+        """The extent that holds `start`, and its bytes. It fetches them or waits for them if need be."""
         needed = None
         while True:
             self._check_open()
             extent = self._store.extents.at(start)
             if extent is None:
-                # It was evicted already, or there was no room.
+                # The planned extent has been evicted, or there was no room for it.
                 needed = self._store.admit_needed(start, end)
                 if needed is None:
                     self._fetch_ended.wait(_IDLE_SECONDS)
@@ -147,15 +154,15 @@ class Cache:
             else:
                 self._wait_for(extent)
 
-    def _wait_for(self, extent: Extent) -> None:
-        in_line = extent.state is State.QUEUED
+    def _wait_for(self, extent: CacheExtent) -> None:
+        needs_connection = extent.state is State.QUEUED
         extent.waiters += 1
-        self._readers_in_line += in_line
+        self._waiting_readers += needs_connection
         try:
             self._fetch_ended.wait()
         finally:
             extent.waiters -= 1
-            self._readers_in_line -= in_line
+            self._waiting_readers -= needs_connection
 
     def _check_open(self) -> None:
         if self._closed:
@@ -163,11 +170,11 @@ class Cache:
 
     # Fetching
 
-    def _fetch(self, extent: Extent, *, needed: bool) -> None:
-        """Fetch the extent, without the lock meanwhile.
+    def _fetch(self, extent: CacheExtent, *, needed: bool) -> None:
+        """Fetch the extent. The lock is released during the request.
 
-        An extent that holds guesses gets one try and fails silently, since the fault may lie in bytes that
-        nobody wants. One that is all `needed` is retried, and its error is raised.
+        A speculative extent gets one try and fails silently, since the fault may lie in bytes that nobody
+        wants. One whose bytes are all `needed` is retried, and its error is raised.
         """
         extent.state = State.FETCHING
         self._fetching += 1
@@ -222,7 +229,7 @@ class Cache:
     def _work(self) -> None:
         with collector.paused(), self._lock:
             while not self._closed:
-                if self._queue and self._fetching + self._readers_in_line < self._connections:
+                if self._queue and self._fetching + self._waiting_readers < self._connections:
                     extent = self._queue.popleft()
                     if extent.state is State.QUEUED:
                         self._fetch(extent, needed=False)
@@ -233,7 +240,7 @@ class Cache:
     # Ending
 
     def close(self) -> None:
-        """Returns at once. A fetch that cannot be interrupted ends in its own time, as does its thread."""
+        """Close without waiting. A fetch that cannot be interrupted runs to its end, on its thread."""
         with self._lock:
             self._closed = True
             self._work_queued.notify_all()
@@ -250,11 +257,11 @@ class Cache:
             self._source.close()
 
 
-def _forget_threads_in_child() -> None:
-    # The workers are gone, perhaps halfway through a change, so nothing that they touched is kept.
+def _reset_in_child() -> None:
+    # Empty each cache: its workers do not exist in the child, and may have been halfway through a change.
     for cache in list(_caches):
         cache._start_empty()
         cache._source.after_fork()
 
 
-os.register_at_fork(after_in_child=_forget_threads_in_child)
+os.register_at_fork(after_in_child=_reset_in_child)

@@ -20,11 +20,12 @@ class _Pause:
         self.holders = 0
 
 
-_pause = _Pause()
+_pause = _Pause()  # one for the process, as there is one garbage collector
 
 
 @contextmanager
 def paused() -> Iterator[None]:
+    """Turn automatic collection off for the block, if h5py is loaded."""
     pause = _pause
     with pause.lock:
         holding = pause.holders > 0 or ("h5py" in sys.modules and gc.isenabled())
@@ -42,13 +43,13 @@ def paused() -> Iterator[None]:
 
 
 def collect_if_due() -> None:
-    """Do here what the paused collector would have done."""
+    """Collect on this thread if collection is paused and Python would have collected by now."""
     if not _pause.holders:
         return
     young, middle, old = gc.get_count()
     young_limit, middle_limit, old_limit = gc.get_threshold()
     if young_limit and young > young_limit:
-        # The interpreter also waits for the heap to grow before a full pass; waiting longer stands for that.
+        # Python delays a full pass until the heap has grown. We cannot see that, so we raise the threshold.
         gc.collect(2 if old > 10 * max(old_limit, 10) else 1 if middle > middle_limit else 0)
 
 

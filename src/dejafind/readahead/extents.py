@@ -15,23 +15,27 @@ NO_MARK = 1 << 63
 
 
 def round_down(offset: int, unit: int = PAGE) -> int:
+    """The last multiple of `unit` at or before the offset."""
     return offset - offset % unit
 
 
 def round_up(offset: int, unit: int = PAGE) -> int:
+    """The first multiple of `unit` at or after the offset."""
     return offset + -offset % unit
 
 
 class Reason(enum.Enum):
     """Why an extent was fetched."""
 
-    LONE = enum.auto()  # a read with nothing known about it
+    LONE = enum.auto()  # a read that belongs to no known pattern
     STREAM = enum.auto()
     STRIDE = enum.auto()
     DENSE = enum.auto()
 
 
 class State(enum.Enum):
+    """How far the fetching of an extent has come."""
+
     QUEUED = enum.auto()
     FETCHING = enum.auto()
     READY = enum.auto()
@@ -39,7 +43,7 @@ class State(enum.Enum):
     GONE = enum.auto()
 
 
-class Extent:
+class CacheExtent:
     """The bytes of one request. It starts on a page, and ends on one or at the end of the file."""
 
     __slots__ = ("buffer", "data", "end", "mark", "pages_read", "reason", "start", "state", "waiters")
@@ -48,7 +52,7 @@ class Extent:
         self.start = start
         self.end = end
         self.reason = reason
-        self.mark = mark  # a read that ends past this offset is shown to the policy
+        self.mark = mark  # a read that ends past this offset calls the policy, to read further ahead
         self.state = State.QUEUED
         self.data: memoryview | None = None
         self.buffer: memoryview | None = None  # an evicted extent's memory, to fetch into
@@ -71,10 +75,12 @@ class Extent:
 
     @property
     def unread(self) -> int:
+        """How many of its bytes lie in pages that were not read."""
         past_the_end = max(0, self.read_to - self.end)
         return self.size - self.pages_read.bit_count() * PAGE + past_the_end
 
     def note_read(self, start: int, end: int) -> None:
+        """Record that the pages of this range were read."""
         first = (start - self.start) >> PAGE_BITS
         last = (end - 1 - self.start) >> PAGE_BITS
         self.pages_read |= ((2 << (last - first)) - 1) << first
@@ -88,23 +94,24 @@ class ExtentMap:
 
     def __init__(self) -> None:
         self._starts: list[int] = []
-        self._by_start: OrderedDict[int, Extent] = OrderedDict()
+        self._by_start: OrderedDict[int, CacheExtent] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._starts)
 
-    def add(self, extent: Extent) -> None:
+    def add(self, extent: CacheExtent) -> None:
         self._starts.insert(bisect_right(self._starts, extent.start), extent.start)
         self._by_start[extent.start] = extent
 
-    def remove(self, extent: Extent) -> None:
+    def remove(self, extent: CacheExtent) -> None:
         del self._starts[bisect_right(self._starts, extent.start) - 1]
         del self._by_start[extent.start]
 
-    def oldest_first(self) -> Iterator[Extent]:
+    def oldest_first(self) -> Iterator[CacheExtent]:
         return iter(self._by_start.values())
 
-    def at(self, offset: int) -> Extent | None:
+    def at(self, offset: int) -> CacheExtent | None:
+        """The extent that holds the offset, if any."""
         index = bisect_right(self._starts, offset)
         if index:
             extent = self._by_start[self._starts[index - 1]]
@@ -112,13 +119,13 @@ class ExtentMap:
                 return extent
         return None
 
-    def before(self, offset: int) -> Iterator[Extent]:
-        """Those that start before the offset, nearest first."""
+    def before(self, offset: int) -> Iterator[CacheExtent]:
+        """The extents that start before the offset, nearest first."""
         for index in range(bisect_right(self._starts, offset - 1) - 1, -1, -1):
             yield self._by_start[self._starts[index]]
 
-    def within(self, start: int, end: int) -> Iterator[Extent]:
-        """Those that overlap the range, in order."""
+    def within(self, start: int, end: int) -> Iterator[CacheExtent]:
+        """The extents that overlap the range, in order."""
         for index in range(max(0, bisect_right(self._starts, start) - 1), len(self._starts)):
             extent = self._by_start[self._starts[index]]
             if extent.start >= end:

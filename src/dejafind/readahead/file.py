@@ -1,4 +1,4 @@
-"""`open`: chooses the source for a path or a URL, and dresses its cache as a standard binary file."""
+"""`open`: chooses the source for a path or a URL, and wraps its cache in a standard binary file."""
 
 import errno
 import io
@@ -9,15 +9,16 @@ import time
 from typing import Any
 
 from dejafind.errors import DejaError
-from dejafind.readahead.cache import Cache, check_settings
+from dejafind.readahead.cache import ReadaheadCache, check_settings
 from dejafind.readahead.direct import DirectSource
 from dejafind.readahead.passwords import without_passwords
 from dejafind.readahead.source import one_line, retrying
 from dejafind.readahead.store import Statistics
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-# BufferedReader hides the size of any read that is smaller than its buffer. Over a network that size is worth
-# knowing; on a disk it is worth more that small reads are served without running any Python.
+# BufferedReader hides the size of any read that is smaller than its buffer. So the buffer is small over a
+# network, where the policy gains from knowing the size, and large on a disk, where small reads gain more from
+# being served without running any Python.
 _REMOTE_BUFFER = 8 << 10
 _DIRECT_BUFFER = 256 << 10
 _FILL_AFTER_A_JUMP = 16 << 10
@@ -29,7 +30,7 @@ _DIRECT_BUDGET = 16 << 20
 class _CachedFile(io.RawIOBase):
     mode = "rb"
 
-    def __init__(self, cache: Cache, name: str | bytes, buffer_size: int) -> None:
+    def __init__(self, cache: ReadaheadCache, name: str | bytes, buffer_size: int) -> None:
         self.cache = cache
         self.name = name
         self._buffer_size = buffer_size
@@ -44,7 +45,7 @@ class _CachedFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         target = memoryview(buffer).cast("B")
-        # Up to this size it is BufferedReader filling its buffer, and it comes back if it needs more.
+        # A read this small is BufferedReader filling its buffer. It may get less, and asks again for more.
         filling = len(target) <= self._buffer_size
         if filling and self._position != self._last_end:
             target = target[:_FILL_AFTER_A_JUMP]
@@ -105,17 +106,17 @@ def open(
     source = DirectSource.of(file) if direct else None
     if source is None:
         return io.BufferedReader(file)
-    return _buffered(Cache(source, budget or _DIRECT_BUDGET, connections), name, _DIRECT_BUFFER)
+    return _buffered(ReadaheadCache(source, budget or _DIRECT_BUDGET, connections), name, _DIRECT_BUFFER)
 
 
 def statistics(file: object) -> Statistics | None:
     """The counters of a file from `open` or from fsspec, or None if it does not use the readahead cache."""
     cache = getattr(getattr(file, "raw", file), "cache", None)
     cache = getattr(cache, "context_cache", cache)
-    return cache.statistics() if isinstance(cache, Cache) else None
+    return cache.statistics() if isinstance(cache, ReadaheadCache) else None
 
 
-def _buffered(cache: Cache, name: str | bytes, buffer_size: int) -> io.BufferedReader:
+def _buffered(cache: ReadaheadCache, name: str | bytes, buffer_size: int) -> io.BufferedReader:
     return io.BufferedReader(_CachedFile(cache, name, buffer_size), buffer_size)
 
 
@@ -128,7 +129,9 @@ def _missing_package(url: str, error: ImportError) -> DejaError:
     return DejaError(f"{name}: {one_line(error, url)}")  # fsspec names the package for the protocol
 
 
-def _open_http(url: str, options: dict[str, Any], budget: int | None, connections: int | None) -> Cache:
+def _open_http(
+    url: str, options: dict[str, Any], budget: int | None, connections: int | None
+) -> ReadaheadCache:
     from dejafind.readahead.http import HttpSource
     from dejafind.readahead.http_session import http_filesystem
 
@@ -140,17 +143,17 @@ def _open_http(url: str, options: dict[str, Any], budget: int | None, connection
         return source.fetch_head(_HEAD), time.perf_counter() - began
 
     head, seconds = retrying(fetch_head)
-    cache = Cache(source, budget, connections)
+    cache = ReadaheadCache(source, budget, connections)
     cache.preload(head, seconds)
     return cache
 
 
 def _open_on_filesystem(
     url: str, options: dict[str, Any], budget: int | None, connections: int | None
-) -> Cache:
+) -> ReadaheadCache:
     import fsspec
 
-    from dejafind.readahead.filesystem import FilesystemSource, explain
+    from dejafind.readahead.filesystem import FilesystemSource, as_os_error
 
     try:
         filesystem, path = fsspec.core.url_to_fs(url, **options)
@@ -161,9 +164,9 @@ def _open_on_filesystem(
     except ImportError:
         raise
     except Exception as error:
-        raise explain(error, url) from None
+        raise as_os_error(error, url) from None
 
     def fetch(start: int, end: int) -> bytes:
         return bytes(filesystem.cat_file(path, start=start, end=end))
 
-    return Cache(FilesystemSource(url, size, fetch, filesystem, path), budget, connections)
+    return ReadaheadCache(FilesystemSource(url, size, fetch, filesystem, path), budget, connections)

@@ -1,4 +1,4 @@
-"""A file on any other fsspec file system."""
+"""A file on an fsspec file system other than HTTP."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dejafind.readahead.passwords import without_passwords, without_passwords_of
-from dejafind.readahead.source import Source, TransientError, one_line
+from dejafind.readahead.source import RangeSource, TransientError, one_line
 
 # File systems have no common name for what tells one version of a file from the next.
 _VERSION_KEYS = (
@@ -21,8 +21,8 @@ _PERMANENT = {
 }
 
 
-def explain(error: Exception, url: str) -> OSError:
-    """Whatever a file system raised, as an OSError with a name and a cause.
+def as_os_error(error: Exception, url: str) -> OSError:
+    """Turn whatever a file system raised into an OSError with the file's name and the cause.
 
     Raise it `from None`, because the original error may show a password.
     """
@@ -35,7 +35,9 @@ def explain(error: Exception, url: str) -> OSError:
     return TransientError(errno.EIO, one_line(error, url), name)
 
 
-class FilesystemSource(Source):
+class FilesystemSource(RangeSource):
+    """Fetches through `fetcher`, and asks the file system after each fetch whether the file has changed."""
+
     def __init__(
         self,
         url: str,
@@ -66,7 +68,7 @@ class FilesystemSource(Source):
             data = self._fetcher(start, end)
             version = self._current_version()
         except Exception as error:
-            raise explain(error, self._url) from None
+            raise as_os_error(error, self._url) from None
         if version != self._version or version[0] != self.size:
             raise self.changed()
         return memoryview(data).toreadonly()

@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 import aiohttp
 
 from dejafind.readahead.passwords import without_passwords
-from dejafind.readahead.source import Source, TransientError, one_line
+from dejafind.readahead.source import RangeSource, TransientError, one_line
 
 _T = TypeVar("_T")
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
@@ -34,7 +34,8 @@ _UNKNOWN = -1
 _LONGEST_WAIT = 30  # seconds of Retry-After
 _SETTLED_SECONDS = 2  # a file with a younger Last-Modified may change again and keep it
 
-# What a forked child inherited. Freeing it would take the parent's sockets out of the epoll set they share.
+# Keeps alive for good the sessions that a forked child inherited. Freeing them would remove the parent's
+# sockets from the epoll set that the two processes share.
 _inherited: list[object] = []
 
 
@@ -56,7 +57,7 @@ def _strong_validator(response: aiohttp.ClientResponse) -> str | None:
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float:
-    """The seconds for which the server asks to be left alone, or 0."""
+    """The seconds that the server asks us to wait before the next request, or 0."""
     text = response.headers.get("Retry-After", "")
     if text.isdecimal():
         return float(text)
@@ -103,7 +104,9 @@ class _Download:
         self.file.close()
 
 
-class HttpSource(Source):
+class HttpSource(RangeSource):
+    """Fetches ranges of a URL, or the whole file in one reply if ranges cannot be trusted."""
+
     name: str
     connections = 8
 
@@ -165,12 +168,12 @@ class HttpSource(Source):
                 future.cancel()
             return future.result()
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            raise self._explain(error) from None  # aiohttp's own error may show a password
+            raise self._as_os_error(error) from None  # aiohttp's own error may show a password
         finally:
             future.cancel()
             self._running.discard(future)
 
-    def _explain(self, error: Exception) -> OSError:
+    def _as_os_error(self, error: Exception) -> OSError:
         if isinstance(error, TimeoutError):
             return TransientError(errno.ETIMEDOUT, "the server did not answer in time", self.name)
         if isinstance(error, ssl.SSLError | ssl.CertificateError | aiohttp.ClientSSLError):
@@ -190,7 +193,7 @@ class HttpSource(Source):
     # On fsspec's I/O thread
 
     async def _get_all(self, start: int, buffer: memoryview) -> int:
-        """A server may send less of a range than was asked, and say so."""
+        """Fill the buffer, with further requests if the server sends only part of the range."""
         done = 0
         while done < len(buffer) and (count := await self._get(start + done, buffer[done:])):
             done += count

@@ -1,4 +1,4 @@
-"""Patterns in a list of recent reads that the bytes just before a read do not show."""
+"""Finds strides and dense regions in a list of recent reads. The policy's history shows only streams."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from dejafind.readahead.extents import PAGE
 
-# Fewer reads than this fall close together by chance.
-CROWD = 7
+# The fewest misses that make a dense region. Fewer may fall close together by chance.
+MIN_DENSE_MISSES = 7
 _LONG_RUN = 32
 _INTERLEAVED_STRIDES = 12
 
@@ -43,13 +43,15 @@ def find_stride(earlier: Sequence[int], offset: int, length: int) -> Stride | No
             previous = ordered[index]
             repeats += 1
             jitter = max(jitter, abs(previous - expected))
-        # A loose match is more easily chance, so it must be seen once more.
+        # Uneven steps match by chance more often, so they need one more repeat.
         if repeats >= (3 if jitter else 2) and (best is None or repeats > best.repeats):
             best = Stride(step, repeats, jitter)
     return best
 
 
-def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int, connections: int) -> Region | None:
+def find_dense_region(
+    misses: Sequence[int], round_trip_bytes: int, widest: int, connections: int
+) -> Region | None:
     """A region on which the latest misses have already spent the time that fetching it whole would take."""
     low = high = misses[-1]
     found = None
@@ -57,14 +59,15 @@ def find_crowd(misses: Sequence[int], round_trip_bytes: int, widest: int, connec
         low, high = min(low, offset), max(high, offset)
         if high - low > widest:
             break
-        # Counting on one connection spares bytes. The longer the misses go on, the more time matters.
+        # Price the region for one connection at first, which wastes fewer bytes, and for more as the misses
+        # go on, since time then matters more.
         parallel = min(max(count / _LONG_RUN, 1), connections)
-        if count >= CROWD and high - low <= count * round_trip_bytes * parallel:
+        if count >= MIN_DENSE_MISSES and high - low <= count * round_trip_bytes * parallel:
             found = low, high, count
     if found is None:
         return None
     low, high, count = found
-    latest = list(misses[-CROWD:])
+    latest = list(misses[-MIN_DENSE_MISSES:])
     reach = min(2 * abs(latest[-1] - latest[0]), widest)
     if latest == sorted(latest):
         return Region(latest[-1], latest[-1] + reach, advancing=True)

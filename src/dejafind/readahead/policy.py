@@ -15,9 +15,9 @@ request and nothing more.
 from collections import deque
 
 from dejafind.readahead.costs import Costs
-from dejafind.readahead.extents import NO_MARK, PAGE, Extent, Reason, State, round_down, round_up
-from dejafind.readahead.patterns import CROWD, Region, Stride, find_crowd, find_stride
-from dejafind.readahead.store import Store
+from dejafind.readahead.extents import NO_MARK, PAGE, CacheExtent, Reason, State, round_down, round_up
+from dejafind.readahead.patterns import MIN_DENSE_MISSES, Region, Stride, find_dense_region, find_stride
+from dejafind.readahead.store import ExtentStore
 
 _LONE_REQUEST = 32 << 10
 _LARGE_REQUESTS = (1 << 20, 4 << 20)  # the bounds of a full-sized request
@@ -29,24 +29,29 @@ def _power_of_two_within(size: int) -> int:
 
 
 class ContextPolicy:
-    def __init__(self, store: Store, costs: Costs, connections: int) -> None:
+    """Plans the requests of one file from what `store` holds and what `costs` has measured."""
+
+    def __init__(self, store: ExtentStore, costs: Costs, connections: int) -> None:
         self._store = store
         self._costs = costs
         self._connections = connections
         self._jumps: deque[int] = deque(maxlen=_REMEMBERED_READS)  # candidates for a stride
-        self._misses: deque[int] = deque(maxlen=_REMEMBERED_READS)  # those without a history
-        self._run_lengths: deque[int] = deque(maxlen=5)  # how far reading went on after each
-        # Falls when blocks are evicted unread. It scales every guess that a history does not vouch for.
-        self._trust = 1.0
+        self._misses: deque[int] = deque(maxlen=_REMEMBERED_READS)  # the misses that had no history
+        self._run_lengths: deque[int] = deque(maxlen=5)  # how many bytes were read on from each miss
+        # Scales every prefetch that is not based on a stream's history. It falls when extents are
+        # evicted unread.
+        self._confidence = 1.0
 
-    def plan(self, start: int, end: int) -> list[Extent]:
-        """Add extents to the store for a read that missed or passed a mark: its own, then guesses."""
+    def plan(self, start: int, end: int) -> list[CacheExtent]:
+        """Add extents to the store for a read that missed or passed a mark: its own, then prefetches."""
         extents = self._store.extents
         first_hole = next(extents.holes(start, end), None)
         missed = first_hole is not None
         if first_hole:
             thrashed = self._store.was_evicted_unread(first_hole[0])
-            self._trust = max(self._trust / 2, 1 / 1024) if thrashed else min(self._trust * 1.1, 1.0)
+            self._confidence = (
+                max(self._confidence / 2, 1 / 1024) if thrashed else min(self._confidence * 1.1, 1.0)
+            )
         entered = extents.at(end - 1)
         predicted = entered is not None and entered.reason is Reason.STRIDE and not entered.pages_read
 
@@ -62,10 +67,10 @@ class ContextPolicy:
         if missed or predicted:
             stride = find_stride(list(self._jumps), start, end - start)
             self._jumps.append(start)
-            guesses = self._plan_stride(stride, start, reach) if stride else []
-            if not guesses and missed and history < PAGE and (region := self._find_dense_region(start)):
-                guesses = self._plan_region(region, start)
-            plan += guesses
+            prefetches = self._plan_stride(stride, start, reach) if stride else []
+            if not prefetches and missed and history < PAGE and (region := self._find_dense_region(start)):
+                prefetches = self._plan_region(region, start)
+            plan += prefetches
         self._move_marks(start, end)
         return plan
 
@@ -73,12 +78,12 @@ class ContextPolicy:
 
     @property
     def _cheap_gap(self) -> int:
-        return int(self._costs.round_trip_bytes * self._trust)
+        return int(self._costs.round_trip_bytes * self._confidence)
 
     @property
     def _full_request(self) -> int:
         least, most = _LARGE_REQUESTS
-        # Other connections hide a request's latency. Alone, it has to be outweighed.
+        # Parallel requests hide each other's latency. With one connection only a larger request can.
         trips = 3 if self._connections > 1 else 8
         size = min(max(trips * self._costs.round_trip_bytes, least), most, self._store.budget // 8)
         return _power_of_two_within(size)
@@ -108,13 +113,14 @@ class ContextPolicy:
         return history
 
     def _window_end(self, end: int, history: int, missed: bool) -> int:
+        """The offset up to which a stream with this history should be fetched."""
         store = self._store
-        small = history * 4 <= store.budget * self._trust / 256
-        roomy = store.size <= store.budget or store.held + history * 4 <= store.budget * self._trust / 2
+        small = history * 4 <= store.budget * self._confidence / 256
+        roomy = store.size <= store.budget or store.held + history * 4 <= store.budget * self._confidence / 2
         if small or roomy:
             window = max(history * 4, min(self._cheap_gap // 2, store.budget // 128))
         else:
-            window = history  # which doubles it, since the history takes in the last window
+            window = history  # this doubles the window, since the history includes the last one
         window = min(max(window, _LONE_REQUEST), self._full_window)
         tail_ends = next(store.extents.holes(end, end + window), (end + window,))[0]
         # Topping up by a little each time would make many small requests.
@@ -123,15 +129,15 @@ class ContextPolicy:
             return end
         reach = round_down(end + window, unit) if unit == self._full_request else end + window
         if roomy:
-            # A sliver left before the next held extent would cost a whole round trip later.
-            sliver = min(window, self._cheap_gap // 2)
-            following = next(store.extents.within(reach, reach + sliver), None)
+            # A small gap left before the next held extent would cost a whole round trip later.
+            small_gap = min(window, self._cheap_gap // 2)
+            following = next(store.extents.within(reach, reach + small_gap), None)
             if following and following.start > reach:
                 return following.start
         return reach
 
     def _move_marks(self, start: int, end: int) -> None:
-        """Ask to see the reader again halfway through what is left of the extent it is in."""
+        """Move each mark that the read passed to halfway through the rest of its extent."""
         for extent in self._store.extents.within(start, end):
             if extent.mark < end:
                 left = extent.end - end
@@ -139,7 +145,7 @@ class ContextPolicy:
 
     # Reads without a history
 
-    def _plan_lone_read(self, start: int, end: int) -> tuple[int, list[Extent]]:
+    def _plan_lone_read(self, start: int, end: int) -> tuple[int, list[CacheExtent]]:
         """One request, as long as the runs that followed the last few jumps: an archive's members, say."""
         if self._misses:
             self._run_lengths.append(self._run_length(self._misses[-1]))
@@ -166,18 +172,18 @@ class ContextPolicy:
     def _find_dense_region(self, offset: int) -> Region | None:
         gap = self._cheap_gap
         store = self._store
-        widest = store.size if store.size <= store.budget else int(store.budget * self._trust) // 3
-        region = find_crowd(list(self._misses), gap, widest, self._connections)
+        widest = store.size if store.size <= store.budget else int(store.budget * self._confidence) // 3
+        region = find_dense_region(list(self._misses), gap, widest, self._connections)
         if region:
             return region
-        # Misses elsewhere hide a crowd from the list of the latest, but not from the cache.
+        # Misses elsewhere can hide a dense region in the list of recent misses, so look in the cache too.
         radius = min(gap, store.budget // 32)
         near = store.extents.within(offset - radius, offset + radius)
-        if sum(extent.reason is Reason.LONE for extent in near) >= CROWD:
+        if sum(extent.reason is Reason.LONE for extent in near) >= MIN_DENSE_MISSES:
             return Region(offset - radius, offset + radius, advancing=False)
         return None
 
-    def _plan_region(self, region: Region, offset: int) -> list[Extent]:
+    def _plan_region(self, region: Region, offset: int) -> list[CacheExtent]:
         if region.advancing:
             return self._request(region.start, min(region.end, offset + self._full_window), Reason.STREAM)
         # Fetching a small extent again is cheaper than making two requests to go round it.
@@ -187,12 +193,12 @@ class ContextPolicy:
                 self._store.remove(extent)
         return self._request(region.start, region.end, Reason.DENSE)
 
-    def _plan_stride(self, stride: Stride, start: int, reach: int) -> list[Extent]:
+    def _plan_stride(self, stride: Stride, start: int, reach: int) -> list[CacheExtent]:
         length = reach - start
-        room = min(self._full_window, int(self._store.budget * self._trust) // 4)
+        room = min(self._full_window, int(self._store.budget * self._confidence) // 4)
         steps = 4 * (stride.repeats - 1)
         if abs(stride.step) <= 2 * length + self._cheap_gap // self._connections:
-            # The gaps are cheap, so this is a stream. One that runs backwards is left to become a crowd.
+            # The gaps are cheap, so this is a stream. A backward one is found later as a dense region.
             if stride.step < 0:
                 return []
             return self._request(start, reach + min(steps * stride.step, room), Reason.STREAM)
@@ -208,18 +214,18 @@ class ContextPolicy:
 
     # Requests
 
-    def _request(self, start: int, end: int, reason: Reason) -> list[Extent]:
+    def _request(self, start: int, end: int, reason: Reason) -> list[CacheExtent]:
         """Add extents for what is not held of the range, enough of them to use the connections."""
         start, end = max(round_down(start), 0), min(round_up(end), self._store.size)
         worthwhile = max(self._costs.round_trip_bytes // 2, _LARGE_REQUESTS[0] // 2)
         share = _power_of_two_within(2 * max((end - start) // self._connections, worthwhile))
         size = min(share, self._full_request)
-        extra_trusted: list[Extent] = []
+        admitted: list[CacheExtent] = []
         for hole_start, hole_end in list(self._store.extents.holes(start, end)):
             for low in range(hole_start, hole_end, size):
                 mark = NO_MARK if reason is Reason.DENSE else low
-                extent = Extent(low, min(low + size, hole_end), reason, mark)
+                extent = CacheExtent(low, min(low + size, hole_end), reason, mark)
                 if not self._store.admit(extent):
-                    return extra_trusted
-                extra_trusted.append(extent)
-        return extra_trusted
+                    return admitted
+                admitted.append(extent)
+        return admitted

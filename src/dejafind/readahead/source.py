@@ -13,10 +13,11 @@ _PAUSES = (0.05, 0.25)  # seconds before the second and the third try
 
 
 class TransientError(OSError):
-    """A failure that another try may not meet."""
+    """A failure that may pass, so the request is worth retrying."""
 
 
 def retrying(attempt: Callable[[], _T]) -> _T:
+    """Call `attempt`, up to three times while it raises TransientError."""
     for pause in _PAUSES:
         try:
             return attempt()
@@ -30,7 +31,7 @@ def one_line(error: BaseException, url: str) -> str:
     return " ".join(without_passwords_of(url, str(error)).split()) or type(error).__name__
 
 
-class Source(ABC):
+class RangeSource(ABC):
     """One version of one file."""
 
     name: str | bytes  # for messages, so it holds no password
@@ -51,7 +52,9 @@ class Source(ABC):
         """Called in the child, where no other thread is left."""
 
     def wrong_length(self, received: int, expected: int) -> OSError:
+        """The error for a reply that is too short or too long."""
         return TransientError(errno.EIO, f"received {received} bytes in place of {expected}", self.name)
 
     def changed(self) -> OSError:
+        """The error for a file that is no longer the version that was opened."""
         return OSError(errno.ESTALE, "the file changed while it was being read", self.name)

@@ -33,7 +33,7 @@ class _Run(NamedTuple):
     finished: bool
 
 
-class _Race:
+class _Trials:
     """One kind of work on one server."""
 
     def __init__(self, work: Workload, path: Path, url: str) -> None:
@@ -94,17 +94,17 @@ class _Race:
         return requests, sent
 
 
-def _compare(bench: Bench, name: str, race: _Race) -> float:
+def _compare(bench: Bench, name: str, trials: _Trials) -> float:
     """Record us and the best peer, and return how many times faster we are."""
     bench.progress(f"{name}: finding the best peer")
-    first = race.run("context").seconds
-    peer, trial = race.best_peer(limit=min(4 * first, first + 2))  # by then a peer is clearly beaten
-    ours, theirs = [race.run("context")], [trial]
+    first = trials.run("context").seconds
+    peer, trial = trials.best_peer(limit=min(4 * first, first + 2))  # by then a peer is clearly beaten
+    ours, theirs = [trials.run("context")], [trial]
     for number in range(1, bench.runs):
         bench.progress(name, number, bench.runs)
-        ours.append(race.run("context"))
+        ours.append(trials.run("context"))
         if trial.finished:
-            theirs.append(race.run(peer))
+            theirs.append(trials.run(peer))
 
     def record(label: str, runs: list[_Run]) -> Any:
         requests = statistics.median_low(run.requests for run in runs)
@@ -138,7 +138,7 @@ def _table(bench: Bench, title: str, total_rate: float, kinds: tuple[str, ...], 
             if not path.exists():
                 bench.need_room(size)
                 work.write(path, size)
-            ratios.append(_compare(bench, work.name, _Race(work, path, url)))
+            ratios.append(_compare(bench, work.name, _Trials(work, path, url)))
     if len(ratios) > 1:
         bench.note(
             f"{title}: {statistics.geometric_mean(ratios):.2f}x the best peer in geometric mean, "

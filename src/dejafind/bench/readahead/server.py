@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, BinaryIO
 
-COUNTERS = "-counters"  # a GET of this name returns [requests, bytes] and starts them again
+COUNTERS = "-counters"  # a GET of this name returns [requests, bytes] and resets them
 _CHUNK = 512 << 10
 
 
@@ -67,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
         began = time.monotonic()
         for offset in range(start, end, _CHUNK):
             count = min(_CHUNK, end - offset)
-            due = max(began + (offset + count - start) / self.server.rate, self.server.take_turn(count))
+            due = max(began + (offset + count - start) / self.server.rate, self.server.reserve_link(count))
             time.sleep(max(0.0, due - time.monotonic()))
             self.server.count(sent=count)
             self.connection.sendfile(file, offset, count)
@@ -107,7 +107,7 @@ class Server(ThreadingHTTPServer):
             self._requests = self._sent = 0
             return counters
 
-    def take_turn(self, count: int) -> float:
+    def reserve_link(self, count: int) -> float:
         """When `count` more bytes will have crossed the link that all connections share."""
         with self._lock:
             self._link_free = max(self._link_free, time.monotonic()) + count / self.total_rate

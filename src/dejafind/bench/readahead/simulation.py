@@ -12,35 +12,35 @@ from dejafind.bench.readahead import traces
 from dejafind.bench.readahead.traces import KIB, MIB, Trace
 from dejafind.bench.runner import Bench
 from dejafind.readahead.costs import Costs
-from dejafind.readahead.extents import NO_MARK, Extent, Reason, State, round_down, round_up
+from dejafind.readahead.extents import NO_MARK, CacheExtent, Reason, State, round_down, round_up
 from dejafind.readahead.policy import ContextPolicy
-from dejafind.readahead.store import Statistics, Store
+from dejafind.readahead.store import ExtentStore, Statistics
 
 
-class Device(NamedTuple):
+class SimulatedDevice(NamedTuple):
     latency: float  # of every request
     seek: float  # more for one that does not start where the last one ended
     rate: float
     connections: int
 
 
-DISK = Device(latency=0.0001, seek=0.008, rate=80e6, connections=1)
+DISK = SimulatedDevice(latency=0.0001, seek=0.008, rate=80e6, connections=1)
 
 
 class Policy(Protocol):
-    def plan(self, start: int, end: int) -> list[Extent]: ...
+    def plan(self, start: int, end: int) -> list[CacheExtent]: ...
 
 
 class NoReadahead:
-    def __init__(self, store: Store, costs: Costs, connections: int) -> None:
+    def __init__(self, store: ExtentStore, costs: Costs, connections: int) -> None:
         self._store = store
 
-    def plan(self, start: int, end: int) -> list[Extent]:
+    def plan(self, start: int, end: int) -> list[CacheExtent]:
         return self._request(start, end, NO_MARK)
 
-    def _request(self, start: int, end: int, mark: int) -> list[Extent]:
+    def _request(self, start: int, end: int, mark: int) -> list[CacheExtent]:
         holes = self._store.extents.holes(round_down(start), min(round_up(end), self._store.size))
-        extents = [Extent(low, high, Reason.STREAM, mark) for low, high in holes]
+        extents = [CacheExtent(low, high, Reason.STREAM, mark) for low, high in holes]
         return [extent for extent in extents if self._store.admit(extent)]
 
 
@@ -56,12 +56,12 @@ class OneStreamWindow(NoReadahead):
 
     _LARGEST = MIB
 
-    def __init__(self, store: Store, costs: Costs, connections: int, part: int = NO_MARK) -> None:
+    def __init__(self, store: ExtentStore, costs: Costs, connections: int, part: int = NO_MARK) -> None:
         super().__init__(store, costs, connections)
         self._part = part
         self._windows: dict[int, _Window] = {}
 
-    def plan(self, start: int, end: int) -> list[Extent]:
+    def plan(self, start: int, end: int) -> list[CacheExtent]:
         window = self._windows.setdefault(start // self._part, _Window())
         follows = 0 <= round_down(start) - round_down(window.previous - 1) <= 4 * KIB
         window.previous = end
@@ -79,20 +79,20 @@ class OneStreamWindow(NoReadahead):
         return plan
 
 
-PolicyMaker = Callable[[Store, Costs, int], Policy]
+PolicyMaker = Callable[[ExtentStore, Costs, int], Policy]
 
 
 class Simulation:
     """Does what the cache does, with a clock in place of threads. Readers take no time of their own."""
 
-    def __init__(self, make_policy: PolicyMaker, device: Device, size: int, budget: int) -> None:
+    def __init__(self, make_policy: PolicyMaker, device: SimulatedDevice, size: int, budget: int) -> None:
         self.seconds = 0.0
         self._device = device
-        self._store = Store(size, budget)
+        self._store = ExtentStore(size, budget)
         self._costs = Costs()
         self._policy = make_policy(self._store, self._costs, device.connections)
-        self._queue: deque[Extent] = deque()
-        self._running: list[tuple[float, int, float, Extent]] = []  # a heap, by the time each ends
+        self._queue: deque[CacheExtent] = deque()
+        self._running: list[tuple[float, int, float, CacheExtent]] = []  # a heap, by the time each ends
         self._head = -1
 
     def run(self, trace: Trace) -> Statistics:
@@ -115,7 +115,7 @@ class Simulation:
                 self._costs.observe(finished.size, took)
         self._start_requests(None)
 
-    def _start_requests(self, awaited: Extent | None) -> None:
+    def _start_requests(self, awaited: CacheExtent | None) -> None:
         device, counters = self._device, self._store.counters
         if awaited and awaited.state is State.QUEUED:
             self._queue.appendleft(awaited)
@@ -167,7 +167,9 @@ def run(bench: Bench) -> None:
             continue
         bench.note("The disk is simulated: 8 ms a seek, 0.1 ms a request, 80 MB/s. Its times are not real.")
 
-        def one_stream(store: Store, costs: Costs, connections: int, part: int = scenario.part) -> Policy:
+        def one_stream(
+            store: ExtentStore, costs: Costs, connections: int, part: int = scenario.part
+        ) -> Policy:
             return OneStreamWindow(store, costs, connections, part)
 
         makers: dict[str, PolicyMaker]
