@@ -26,11 +26,11 @@ A benchmark is a module of this package, named in BENCHMARKS, with one function:
 
 With `bench.quick` it ends in under 20 s. It keeps its files under `bench.scratch`, and asks
 `bench.need_room` before it writes much. `compare` and `record` skip what `--only` leaves out;
-ask `bench.wanted` before dear set-up. To refuse, raise DejaError.
+ask `bench.wanted` before costly set-up. To refuse, raise DejaError.
 
 runner.py      Bench: cases, scratch space, peers
 contenders.py  what is timed: a whole process or a call
-results.py     the figures, and how each is put in words
+results.py     the figures, and how each is formatted
 corpus.py      trees of names, trees of text, one big file
 machine.py     the machine's description
 report.py      the HTML page and its plots

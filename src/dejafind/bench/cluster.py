@@ -27,8 +27,8 @@ from dejafind.cluster.link import Cluster, Task
 from dejafind.errors import DejaError
 
 _LOOPBACK_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-# Left on, these take a twentieth of a core in each process, even while it is idle.
-_NO_SELF_WATCHING = {
+# Dask's profiler and event-loop monitor take a twentieth of a core in each process, even while it is idle.
+_NO_MONITORING = {
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
 }
@@ -48,10 +48,12 @@ class LoopbackCluster:
         from distributed import Client
 
         with self._cleanup:
-            about = self._directory / "scheduler.json"
-            self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(about))
-            self._wait(self.scheduler, lambda: about.exists() and about.read_text().endswith("}"))
-            self.address: str = json.loads(about.read_text())["address"]
+            scheduler_file = self._directory / "scheduler.json"
+            self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(scheduler_file))
+            self._wait(
+                self.scheduler, lambda: scheduler_file.exists() and scheduler_file.read_text().endswith("}")
+            )
+            self.address: str = json.loads(scheduler_file.read_text())["address"]
             self.client: Any = Client(self.address, set_as_default=False)
             self._cleanup.callback(self.client.close, timeout=2)
             self._cleanup = self._cleanup.pop_all()
@@ -75,7 +77,7 @@ class LoopbackCluster:
                 stdout=log,
                 stderr=log,
                 cwd=self._directory,
-                env=os.environ | _NO_SELF_WATCHING,
+                env=os.environ | _NO_MONITORING,
             )
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)
@@ -85,8 +87,8 @@ class LoopbackCluster:
         deadline = time.monotonic() + _START_SECONDS
         while not is_ready():
             if process.poll() is not None or time.monotonic() > deadline:
-                last_words = (self._directory / "log").read_text(errors="replace").strip().rpartition("\n")[2]
-                raise DejaError(f"the cluster did not start: {last_words}")
+                last_line = (self._directory / "log").read_text(errors="replace").strip().rpartition("\n")[2]
+                raise DejaError(f"the cluster did not start: {last_line}")
             time.sleep(0.05)
 
 

@@ -1,4 +1,4 @@
-"""`deja bench commit`: one small durable transaction, by the pool and by two stores that promise as much."""
+"""`deja bench commit`: one small durable transaction, by the pool and by two equally safe stores."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -15,7 +15,7 @@ from dejafind.errors import DejaError
 RECORD = bytes(range(100))
 
 
-class Store(Protocol):
+class DurableStore(Protocol):
     def commit(self) -> None:
         """Add RECORD under the next number, durably."""
 
@@ -26,7 +26,7 @@ class Store(Protocol):
 
 
 class PoolStore:
-    """A list: each record starts with the extent of the one before."""
+    """A linked list in a pool: each record starts with the extent of the one before."""
 
     def __init__(self, method: str, path: Path) -> None:
         self._pool = pool.open(path, create=True, flush=method)
@@ -72,7 +72,7 @@ class SqliteStore:
         self._store = sqlite3.connect(path, isolation_level=None)
         self._store.execute("pragma synchronous = full")
         if new:
-            # The log starts at its full size, as after long use: it is slower while it grows.
+            # Grow the log to its full size first, as after long use: commits are slower while it grows.
             self._store.executescript(
                 """pragma journal_mode = wal;
                 create table records (number integer primary key, record blob);
@@ -91,7 +91,7 @@ class SqliteStore:
         self._store.close()
 
 
-Openers = dict[str, Callable[[Path], Store]]
+Openers = dict[str, Callable[[Path], DurableStore]]
 
 
 def run(bench: Bench) -> None:
@@ -136,7 +136,7 @@ def _compare(
     reopen: bool = False,
     target: float | None = None,
 ) -> None:
-    def reopened(opener: Callable[[Path], Store], path: Path) -> None:
+    def reopened(opener: Callable[[Path], DurableStore], path: Path) -> None:
         with closing(opener(path)) as store:
             store.commit()
 

@@ -18,9 +18,9 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 _PIPE_SIZE = 1 << 20
 
-# A process's peak memory starts at that of the one which started it, so a bare interpreter starts it
-# for us. Arguments: the descriptor to tell the peak on, then the command.
-_WEIGHER = """
+# A script that runs a command and reports its peak memory. A child's peak starts at its parent's size, so the
+# parent must be a bare interpreter. Its arguments are the descriptor to write the peak to, then the command.
+_PEAK_MEMORY_SCRIPT = """
 import os, signal, sys
 if not (child := os.fork()):
     os.close(int(sys.argv[1]))
@@ -41,7 +41,7 @@ class Program:
     """A whole process, with its output piped."""
 
     label: str
-    # Or a function of the run's number, for a command that must be new each time. Run 0 is the check.
+    # The command, or a function that gives it for each run's number. Run 0 is the untimed check.
     command: Sequence[StrPath] | Callable[[int], Sequence[StrPath]]
     prepare: Callable[[], object] | None = None  # before each run, untimed
     cwd: StrPath | None = None
@@ -51,17 +51,18 @@ class Program:
     def observe(self, environment: Mapping[str, str], stall: float = 0) -> tuple[bytes, int]:
         """Its output and its peak memory. Nothing reads the output for the first `stall` seconds."""
         with tempfile.TemporaryFile() as peak:
-            weigher = [sys.executable, "-I", "-S", "-c", _WEIGHER, str(peak.fileno())]
+            wrapper = [sys.executable, "-I", "-S", "-c", _PEAK_MEMORY_SCRIPT, str(peak.fileno())]
             output = []
 
             def keep(pipe: IO[bytes]) -> None:
                 time.sleep(stall)
                 output.append(pipe.read())
 
-            self._run(0, environment, keep, weigher, [peak.fileno()])
+            self._run(0, environment, keep, wrapper, [peak.fileno()])
             return output[0], int(os.pread(peak.fileno(), 32, 0)) * 1024
 
     def time(self, number: int, environment: Mapping[str, str]) -> float:
+        """The seconds that run `number` takes, from its start to its exit."""
         return self._run(number, environment, _discard)
 
     def _run(
@@ -76,14 +77,14 @@ class Program:
         environment = {**environment, **self.env}
         if self.prepare:
             self.prepare()
-        with tempfile.TemporaryFile() as complaints:
+        with tempfile.TemporaryFile() as errors:
             start = time.perf_counter()
             with subprocess.Popen(
                 [*wrapper, *command],
                 bufsize=0,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                stderr=complaints,
+                stderr=errors,
                 cwd=self.cwd,
                 env=environment,
                 pass_fds=descriptors,
@@ -98,11 +99,11 @@ class Program:
                         os.killpg(process.pid, signal.SIGKILL)
                     raise
             seconds = time.perf_counter() - start
-            complaints.seek(0)
-            said = complaints.read(1 << 16).decode(errors="replace").strip()
-        # Python ends with 1 on an exception, which is also what a search without a match ends with.
-        if process.returncode not in self.statuses or "Traceback (most recent call last)" in said:
-            reason = said.rpartition("\n")[2] or "no message"
+            errors.seek(0)
+            message = errors.read(1 << 16).decode(errors="replace").strip()
+        # Look for a traceback too: Python exits with 1 on an exception, as does a search without a match.
+        if process.returncode not in self.statuses or "Traceback (most recent call last)" in message:
+            reason = message.rpartition("\n")[2] or "no message"
             raise DejaError(f"{self.label} ended with status {process.returncode}: {reason}")
         return seconds
 
@@ -114,7 +115,7 @@ class Call:
     label: str
     function: Callable[[], object]
     prepare: Callable[[], object] | None = None  # before each run, untimed
-    repeat: int = 1  # calls to a run, for work too short to time once; the figure is for one call
+    repeat: int = 1  # calls in each run, for work too short to time once; the figure is for one call
 
     def observe(self, environment: Mapping[str, str]) -> tuple[object, int | None]:
         if self.prepare:
@@ -134,6 +135,6 @@ def _discard(pipe: IO[bytes]) -> None:
     """Empty a pipe without copying, so that the reader takes no core from the program being timed."""
     with contextlib.suppress(OSError):  # over the user's quota of pipe space
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
-    with open(os.devnull, "wb") as nowhere:
-        while os.splice(pipe.fileno(), nowhere.fileno(), _PIPE_SIZE):
+    with open(os.devnull, "wb") as null:
+        while os.splice(pipe.fileno(), null.fileno(), _PIPE_SIZE):
             pass

@@ -1,4 +1,4 @@
-"""Work for the benchmarks. What is generated is seeded, so every machine gets the same."""
+"""The inputs of the benchmarks. Generated ones are seeded, so every machine gets the same."""
 
 import itertools
 import os
@@ -31,8 +31,8 @@ def build_tree(
     if root.exists() and any(root.iterdir()):
         raise UsageError(f"{root}: already exists and is not empty")
     directories = (3**depth - 1) // 2
-    holder = next(place for place in (root, *root.absolute().parents) if place.exists())
-    need_room(holder, directories * (4096 + 64 * files), directories * (1 + files))
+    existing = next(place for place in (root, *root.absolute().parents) if place.exists())
+    need_room(existing, directories * (4096 + 64 * files), directories * (1 + files))
     chance = random.Random(0)
 
     def name() -> bytes:
@@ -121,7 +121,7 @@ def evict(path: Path) -> None:
 
 
 def reload(path: Path) -> None:
-    """Cache a file by reading it from disk: how a file was cached decides the size of its pages."""
+    """Evict a file and read it again, since the way it entered the page cache decides its page size."""
     evict(path)
     block = bytearray(1 << 20)
     with path.open("rb", buffering=0) as file:

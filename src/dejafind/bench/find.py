@@ -11,12 +11,12 @@ from dejafind.bench.corpus import build_tree
 from dejafind.bench.runner import Bench
 from dejafind.tree.freshness import SETTLING_NANOSECONDS
 
-# Each run asks for another, so that nothing could be answered from a past query.
+# Each run uses a different pattern, so that nothing could be answered from a past query.
 RANDOM_NAME_PATTERNS = ("aazz", "qxev", "mkty", "bbro", "zjua", "hcfw", "ponl", "edgi")
 SOURCE_NAME_PATTERNS = ("nvme", "sched", "btrfs", "thermal", "vfio", "crypto", "uring", "hwmon")
 
 
-def settle() -> None:
+def wait_until_settled() -> None:
     """Wait until what was just written is old enough to be remembered."""
     time.sleep(SETTLING_NANOSECONDS / 1e9 + 0.1)
 
@@ -25,7 +25,7 @@ def names_tree(bench: Bench, depth: int, files: int) -> Path:
     root = bench.scratch / f"names-{depth}-{files}"
     if not root.exists():
         build_tree(root, depth, files, bench.progress)
-        settle()
+        wait_until_settled()
     return root
 
 
@@ -33,7 +33,7 @@ def finder(label: str, command: list[str], tree: Path, patterns: tuple[str, ...]
     return Program(label, lambda run: [*command, patterns[run % len(patterns)]], cwd=tree)
 
 
-class _Cases:
+class _FindCases:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.fd = bench.peer("fd", "fdfind")
@@ -44,11 +44,11 @@ class _Cases:
     def theirs(self, tree: Path, patterns: tuple[str, ...] = RANDOM_NAME_PATTERNS) -> Program | None:
         return finder("fd", [self.fd], tree, patterns) if self.fd else None
 
-    def forget(self) -> None:
+    def remove_pools(self) -> None:
         shutil.rmtree(self.bench.pools, ignore_errors=True)
 
     def warm(self, name: str, tree: Path, patterns: tuple[str, ...], target: float | None) -> None:
-        self.forget()
+        self.remove_pools()
         ours = self.ours(tree, patterns=patterns)
         ours.time(0, self.bench.environment)
         self.bench.compare(name, ours, self.theirs(tree, patterns), target=target)
@@ -67,12 +67,12 @@ class _Cases:
 
     def first_run(self, name: str, tree: Path, target: float | None) -> None:
         ours = self.ours(tree)
-        ours.prepare = self.forget
+        ours.prepare = self.remove_pools
         self.bench.compare(name, ours, self.theirs(tree), target=target)
 
 
 def run(bench: Bench) -> None:
-    cases = _Cases(bench)
+    cases = _FindCases(bench)
     large, files = ("36k", 100) if bench.quick else ("364k", 1000)
 
     bench.table("With the pool, a new pattern")

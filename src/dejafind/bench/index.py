@@ -12,7 +12,7 @@ from dejafind.api.find import find
 from dejafind.bench import grep
 from dejafind.bench.contenders import Program
 from dejafind.bench.corpus import source_tree
-from dejafind.bench.find import settle
+from dejafind.bench.find import wait_until_settled
 from dejafind.bench.runner import Bench
 from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
@@ -23,10 +23,10 @@ SELECTIVE = [shlex.split(words) for words in grep.SELECTIVE]
 BROAD = [shlex.split(words) for words in grep.BROAD]
 WITHOUT_A_LITERAL = shlex.split(grep.WITHOUT_A_LITERAL[0])
 
-_PATIENCE_SECONDS = 300
+_INDEXER_TIMEOUT_SECONDS = 300
 
 
-class _Cases:
+class _IndexCases:
     def __init__(self, bench: Bench, tree: Path) -> None:
         self.bench = bench
         self.tree = tree
@@ -62,16 +62,16 @@ class _Cases:
 
 
 def run(bench: Bench) -> None:
-    cases = _Cases(bench, source_tree(bench))
-    settle()
+    cases = _IndexCases(bench, source_tree(bench))
+    wait_until_settled()
     _building(cases)
     _searching(cases)
-    _rivals(cases)
+    _other_indexes(cases)
     _counting(cases)
     _changing(cases)
 
 
-def _building(cases: _Cases) -> None:
+def _building(cases: _IndexCases) -> None:
     bench = cases.bench
     bench.table("Building")
     build = cases.deja("index")
@@ -84,7 +84,7 @@ def _building(cases: _Cases) -> None:
     cases.once(cases.deja("index"))
 
 
-def _searching(cases: _Cases) -> None:
+def _searching(cases: _IndexCases) -> None:
     bench = cases.bench
     bench.table("A new selective pattern")
     ratios = []
@@ -96,16 +96,16 @@ def _searching(cases: _Cases) -> None:
 
     bench.table("A new broad pattern")
     for pattern in (*BROAD, WITHOUT_A_LITERAL):
-        entrants = cases.grep(pattern), cases.live(pattern), cases.ripgrep(pattern)
-        bench.compare(" ".join(pattern), *entrants, target=1 if pattern in BROAD else None)
+        contenders = cases.grep(pattern), cases.live(pattern), cases.ripgrep(pattern)
+        bench.compare(" ".join(pattern), *contenders, target=1 if pattern in BROAD else None)
 
     bench.table("A repeated pattern")
     repeated = cases.deja("grep", "-n", *WITHOUT_A_LITERAL)
     bench.compare("without a literal", repeated, cases.ripgrep(WITHOUT_A_LITERAL), target=8)
 
 
-def _rivals(cases: _Cases) -> None:
-    """They have their own ignore rules and can be stale, so their output is not compared."""
+def _other_indexes(cases: _IndexCases) -> None:
+    """Time other indexed tools. They have their own ignore rules and can be stale, so results may differ."""
     bench, pattern = cases.bench, SELECTIVE[0]
     bench.table("Other indexed searches")
     if not bench.wanted("csearch", "glep"):
@@ -124,14 +124,14 @@ def _rivals(cases: _Cases) -> None:
         bench.compare("glep: searching", cases.grep(pattern), theirs, same=None)
 
 
-def _counting(cases: _Cases) -> None:
+def _counting(cases: _IndexCases) -> None:
     cases.bench.table("Counting a tree again")
     floor = cases.deja("find", "-tf", "-S", "+999t", label="start-up and a stat of each file")
     live = cases.deja("wc", "-r", "--no-cache", label="--no-cache")
     cases.bench.compare("wc -r", cases.deja("wc", "-r"), floor, live, same=None, target=1 / 1.5)
 
 
-def _copy(cases: _Cases) -> Path:
+def _copy(cases: _IndexCases) -> Path:
     """A tree that may be written in."""
     bench = cases.bench
     if bench.path is None:
@@ -145,12 +145,12 @@ def _copy(cases: _Cases) -> Path:
     return copy
 
 
-def _changing(original: _Cases) -> None:
+def _changing(original: _IndexCases) -> None:
     bench, pattern = original.bench, SELECTIVE[0]
     bench.table("After a change")
     if not bench.wanted("no change", "one file", "many files", "by itself"):
         return
-    cases = _Cases(bench, _copy(original))
+    cases = _IndexCases(bench, _copy(original))
     cases.once(cases.deja("index"))
     files = list(find("", cases.tree, types="file", cache=False))
     many = files[:: max(len(files) // 5000, 15)][:5000]
@@ -181,19 +181,19 @@ def _changing(original: _Cases) -> None:
     changed.prepare = None
     bench.compare(f"many files ({len(many):,})", changed, cases.live(pattern), target=1)
     if not bench.quick and bench.wanted("by itself"):
-        bench.record("by itself", "indexed again in", [_recover(cases, pattern)], "s")
+        bench.record("by itself", "indexed again in", [_time_to_reindex(cases, pattern)], "s")
         bench.compare("by itself", changed, cases.ripgrep(pattern))
 
 
-def _recover(cases: _Cases, pattern: list[str]) -> float:
+def _time_to_reindex(cases: _IndexCases, pattern: list[str]) -> float:
     """Run one ordinary search, and wait for the indexer that it starts to end."""
     search = cases.deja("grep", *pattern)
     search.env = {"DEJA_AUTO_INDEX": "1"}
     lock, started = Path(os.fsdecode(cases.store().path) + ".lock"), time.monotonic()
-    word = lock.read_bytes()
+    state = lock.read_bytes()
     cases.once(search)
-    while lock.read_bytes() == word:
-        if time.monotonic() - started > _PATIENCE_SECONDS:
+    while lock.read_bytes() == state:
+        if time.monotonic() - started > _INDEXER_TIMEOUT_SECONDS:
             raise DejaError("the search started no indexer, or it did not finish")
         time.sleep(0.05)
     return time.monotonic() - started

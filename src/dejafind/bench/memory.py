@@ -31,13 +31,13 @@ RANDOM = Access("Random throughput", random=True)
 SEQUENTIAL = Access("Sequential throughput", random=False)
 
 
-class Region:
+class MemoryRegion:
     """Memory under test."""
 
     def __init__(self, label: str, memory: mmap.mmap) -> None:
         self.label = label
         self.memory = memory
-        self._step = 0  # each run goes on from the last, so that it does not find that run's lines cached
+        self._step = 0  # each run continues the last one's walk, so that its lines are not yet cached
 
     def time(self, loop: str, access: Access, size: int, steps: int) -> float:
         with memoryview(self.memory)[:size] as lines:
@@ -53,7 +53,7 @@ class Region:
 
 
 class Experiment:
-    def __init__(self, bench: Bench, regions: list[Region]) -> None:
+    def __init__(self, bench: Bench, regions: list[MemoryRegion]) -> None:
         self.bench = bench
         self.regions = regions
         self.size = len(regions[0].memory)
@@ -72,14 +72,14 @@ class Experiment:
         runs: list[list[float]] = [[] for _ in self.regions]
         for _ in range(self.bench.runs):
             for region, count, seconds in zip(self.regions, steps, runs, strict=True):
-                if size < self.size:  # the other region has just had the caches
+                if size < self.size:  # warm the caches, which the other region's run has just filled
                     region.time("load", RANDOM, size, min(2 * size // _native.CACHE_LINE, 1 << 20))
                 seconds.append(region.time(loop, access, size, count) / count)
         return runs
 
-    def _steps_for_a_run(self, region: Region, loop: str, access: Access, size: int) -> int:
+    def _steps_for_a_run(self, region: MemoryRegion, loop: str, access: Access, size: int) -> int:
         if loop == _MSYNC:
-            region.memory.flush()  # or its first calls would pay for the stores of other loops
+            region.memory.flush()  # otherwise its first calls would write out the stores of other loops
         else:
             region.touch()
         steps = 1
@@ -113,7 +113,7 @@ def run(bench: Bench) -> None:
             bench.sweep(access.title, "instructions")
             for loop in loops:
                 experiment.record(loop, loop, access)
-        bench.table("With msync")  # apart, since it would flatten the others' plots
+        bench.table("With msync")  # a table of its own, since its times would flatten the others' plots
         for access in (LATENCY, RANDOM, SEQUENTIAL):
             experiment.record(f"{_MSYNC}, {access.title.lower()}", _MSYNC, access)
         flush = f"store+{_native.flush_methods()[0]}"
@@ -176,7 +176,7 @@ def _size_beyond_the_caches(quick: bool) -> int:
 
 
 @contextmanager
-def _regions(path: Path, size: int) -> Iterator[tuple[list[Region], bool]]:
+def _regions(path: Path, size: int) -> Iterator[tuple[list[MemoryRegion], bool]]:
     with path.open("w+b") as file:
         os.posix_fallocate(file.fileno(), 0, size)
         _, dax = _native.map_file(file.fileno(), size, True)
@@ -186,10 +186,10 @@ def _regions(path: Path, size: int) -> Iterator[tuple[list[Region], bool]]:
                 file.fileno(), size, _native.SYNCHRONOUS_MAP_FLAGS if dax else mmap.MAP_SHARED
             ) as mapped,
         ):
-            # Both should miss the TLB alike. DAX has huge pages; the page cache has them only if asked.
+            # Ask for huge pages, which DAX always has, so that both regions miss the TLB equally often.
             try:
                 for memory in (dram, mapped):
                     memory.madvise(mmap.MADV_HUGEPAGE)
             except OSError:  # a kernel without them
                 pass
-            yield [Region("DRAM", dram), Region("DAX" if dax else "file", mapped)], dax
+            yield [MemoryRegion("DRAM", dram), MemoryRegion("DAX" if dax else "file", mapped)], dax

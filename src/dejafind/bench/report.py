@@ -34,6 +34,7 @@ th, td { padding: .2em .8em; text-align: left; border-bottom: 1px solid #ddd }
 
 
 def page(results: Results) -> bytes:
+    """The results as an HTML page, with a plot and a table for each of their tables."""
     title = escape(f"deja bench {results.benchmark}{' --quick' if results.quick else ''}")
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
@@ -72,7 +73,7 @@ def plot(tables: Sequence[Table], among: Sequence[Table] = ()) -> bytes:
 
 
 def _is_series(table: Table) -> bool:
-    """A line between named steps would suggest that something lies between them."""
+    """Whether to draw curves. Named steps get bars, since a line would suggest values between them."""
     return all(figure.x is not None for figure in table.figures)
 
 

@@ -1,4 +1,4 @@
-"""What a benchmark found, and how each figure is put in words. The terminal and the page both use it."""
+"""What a benchmark found, and how each figure is formatted. The terminal and the page both use it."""
 
 import statistics
 from dataclasses import asdict, dataclass, field
@@ -80,6 +80,8 @@ class Table:
 
 @dataclass
 class Results:
+    """All that one run of a benchmark found, and the machine that it ran on."""
+
     benchmark: str
     quick: bool
     machine: dict[str, str]
@@ -87,6 +89,7 @@ class Results:
     notes: list[str] = field(default_factory=list)
 
     def filled_tables(self) -> list[Table]:
+        """The tables that have figures. `--only` leaves the others empty."""
         return [table for table in self.tables if table.figures]
 
     def legend(self) -> list[str]:
@@ -101,6 +104,7 @@ class Results:
         return lines
 
     def as_json(self) -> dict[str, object]:
+        """The object that `--json` prints. See docs/benchmarks.md."""
         tables = [
             asdict(table) | {"figures": [asdict(one) | {"median": one.median} for one in table.figures]}
             for table in self.filled_tables()
@@ -120,7 +124,7 @@ def amount(value: float, unit: str) -> str:
 
 
 def position(x: float, unit: str) -> str:
-    """A sweep's step in words. Sizes there are powers of two, so they get binary prefixes."""
+    """A sweep's step as text. Sizes there are powers of two, so they get binary prefixes."""
     if unit == "bytes":
         for shift, name in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
             if x >= 1 << shift:

@@ -21,7 +21,7 @@ _SPARE_ROOM = 64 << 20  # a benchmark must not be what fills the disk
 
 
 def in_any_order(result: object) -> object:
-    """Makes outputs equal if they hold the same lines."""
+    """Sort the lines of an output, so that outputs with the same lines compare equal."""
     return sorted(result.split(b"\n")) if isinstance(result, bytes) else result
 
 
@@ -54,7 +54,7 @@ class Bench:
         self.runs = runs or (5 if quick else 7)
         self.results = Results(name, quick, machine.describe(), [Table(name)])
         self._only = only
-        # Not /tmp, which is often memory and then neither cold nor trusted.
+        # Avoid /tmp: it is often a tmpfs, where files cannot be evicted and stamps are not trusted.
         usual = os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp")
         self._scratch_parent = scratch_parent or Path(usual)
         self._scratches: list[Path] = []
@@ -75,6 +75,7 @@ class Bench:
 
     @cached_property
     def scratch(self) -> Path:
+        """The directory for the benchmark's files, made on first use."""
         return self.scratch_in(self._scratch_parent)
 
     def scratch_in(self, parent: StrPath) -> Path:
@@ -97,6 +98,7 @@ class Bench:
 
     @cached_property
     def environment(self) -> dict[str, str]:
+        """The environment of every Program: pools in the scratch directory, and no background indexer."""
         inherited = {name: value for name, value in os.environ.items() if name != "RIPGREP_CONFIG_PATH"}
         return inherited | {"DEJA_CACHE_DIR": str(self.pools), "DEJA_AUTO_INDEX": "0"}
 
@@ -132,6 +134,7 @@ class Bench:
         self.results.tables.append(Table(title, x_name, x_unit, log_y))
 
     def note(self, text: str) -> None:
+        """Add a line to show below the tables, unless it is there already."""
         if text not in self.results.notes:
             self.results.notes.append(text)
 
@@ -160,7 +163,7 @@ class Bench:
     def compare(
         self,
         case: str | float,
-        *entrants: Program | Call | str | None,
+        *candidates: Program | Call | str | None,
         same: Callable[[Any], object] | None = in_any_order,
         target: float | None = None,
         size: int | None = None,
@@ -169,13 +172,13 @@ class Bench:
     ) -> dict[str, Figure]:
         """Time the contenders in turn, and return their figures by label: none if `--only` skips the case.
 
-        An untimed run of each comes first. It warms the caches and weighs a Program's memory, and the
+        An untimed run of each comes first. It warms the caches and measures a Program's memory, and the
         results must be equal once put through `same` (None: they are not meant to be). `target` is how many
-        times faster than the second entrant the first should be. `size` is the bytes that a run handles.
-        `peer and Program(...)` may stand as an entrant: it is left out if the peer is missing.
+        times faster than the second contender the first should be. `size` is the bytes that a run handles.
+        `peer and Program(...)` may stand as a contender: it is left out if the peer is missing.
         """
         name = self._name(case)
-        contenders = [entrant for entrant in entrants if isinstance(entrant, Program | Call)]
+        contenders = [candidate for candidate in candidates if isinstance(candidate, Program | Call)]
         if not contenders or not self.wanted(name):
             return {}
         runs = runs or self.runs
@@ -195,7 +198,7 @@ class Bench:
             figure.rate = size / figure.median if size else None
             if figure is not figures[0]:
                 figure.ratio = figure.median / figures[0].median
-                figure.target = target if contender is entrants[1] else None
+                figure.target = target if contender is candidates[1] else None
         return {figure.label: figure for figure in figures}
 
     def _check(
@@ -217,9 +220,9 @@ class Bench:
 
 def _version(program: str) -> str:
     try:
-        told = subprocess.run(
+        result = subprocess.run(
             [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True
         )
     except (OSError, subprocess.SubprocessError):
         return ""
-    return told.stdout.decode(errors="replace").strip()
+    return result.stdout.decode(errors="replace").strip()

@@ -1,6 +1,6 @@
 """`deja bench watch`: searches that a watcher answers, beside ripgrep and fd, and what the watcher costs.
 
-Events slow whoever reads a watched tree, which would flatter us. So peers are timed first, with no watcher.
+Peers are timed first, with no watcher: inotify's events slow any reader of a watched tree, to our advantage.
 """
 
 import os
@@ -26,7 +26,7 @@ from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 
 _THOUSAND_FILES = 17 << 20
-_MORE_RUNS = 3  # times as many for ours, which are short and so vary more
+_MORE_RUNS = 3  # deja gets this many times the runs, since its times are short and so vary more
 
 
 class _Case(NamedTuple):
@@ -36,8 +36,8 @@ class _Case(NamedTuple):
     target: float | None = None
 
 
-class _Watcher:
-    """One of the benchmark's own, with its own sockets and pools."""
+class _WatcherUnderTest:
+    """Controls a watcher that has its own sockets and pools, so that the user's is not disturbed."""
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
@@ -107,7 +107,7 @@ def run(bench: Bench) -> None:
         for title, part in parts.items():
             bench.table(title)
             if bench.wanted():
-                part(bench, _Watcher(bench))
+                part(bench, _WatcherUnderTest(bench))
 
 
 def _greps(bench: Bench, tree: Path, pattern: str, prepare: Callable[[], object] | None = None) -> _Case:
@@ -122,24 +122,27 @@ def _finds(bench: Bench, name: str, tree: Path, patterns: tuple[str, ...], targe
     return _Case(name, finder("deja", [*bench.deja, "find"], tree, patterns), theirs, target)
 
 
-def _forgetting(bench: Bench, tree: Path) -> Callable[[], None]:
-    """Makes every pattern new: a worker drops what it knows of a pool that another process has opened."""
+def _query_eraser(bench: Bench, tree: Path) -> Callable[[], None]:
+    """A function that erases the past queries, so that every pattern is new.
 
-    def forget() -> None:
+    It then runs one untimed search, in which the server reopens the pool that we changed.
+    """
+
+    def erase_queries() -> None:
         store = Store(CacheDirectory(bytes(bench.pools)), bytes(tree.resolve()))
         if store.manifest.queries:
             store.update(lambda transaction, manifest: write_list(transaction, manifest, {}), wait=True)
         _greps(bench, tree, "'reopen the pool'").ours.time(0, bench.environment)
 
-    return forget
+    return erase_queries
 
 
-def _source(bench: Bench, watcher: _Watcher) -> None:
+def _source(bench: Bench, watcher: _WatcherUnderTest) -> None:
     tree = source_tree(bench)
     names = _finds(bench, "find", tree, SOURCE_NAME_PATTERNS, None)
     repeated = [_greps(bench, tree, pattern) for pattern in SELECTIVE]
     with watcher.watching(tree, [names.theirs, *(case.theirs for case in repeated)]):
-        new = [_greps(bench, tree, pattern, _forgetting(bench, tree)) for pattern in SELECTIVE]
+        new = [_greps(bench, tree, pattern, _query_eraser(bench, tree)) for pattern in SELECTIVE]
         for kind, cases, target in (("new", new, 50), ("repeated", repeated, 100)):
             ratios = [watcher.compare(case._replace(name=f"{kind}: {case.name}")) for case in cases]
             if all(ratios):
@@ -155,7 +158,7 @@ def _source(bench: Bench, watcher: _Watcher) -> None:
             bench.record("rg itself, in the watched tree", "rg", watcher.measure(rg, 3)[1], "s")
 
 
-def _at_rest(bench: Bench, watcher: _Watcher) -> None:
+def _at_rest(bench: Bench, watcher: _WatcherUnderTest) -> None:
     def total(name: str, start: str, word: int) -> int:
         lines = [line for process in processes for line in (process / name).read_text().splitlines()]
         return sum(int(line.split()[word]) for line in lines if line.startswith(start))
@@ -171,7 +174,7 @@ def _at_rest(bench: Bench, watcher: _Watcher) -> None:
     bench.record(f"idle for {seconds} s", "memory", [memory], "bytes", remark="target: under 100 MB")
 
 
-def _names(bench: Bench, watcher: _Watcher) -> None:
+def _names(bench: Bench, watcher: _WatcherUnderTest) -> None:
     files = 20 if bench.quick else 1000
     tree = names_tree(bench, 6, files)
     case = _finds(bench, f"{364 * files:,} files", tree, RANDOM_NAME_PATTERNS, 30)
@@ -179,19 +182,22 @@ def _names(bench: Bench, watcher: _Watcher) -> None:
         watcher.compare(case)
 
 
-def _small_tree(bench: Bench, watcher: _Watcher) -> None:
+def _small_tree(bench: Bench, watcher: _WatcherUnderTest) -> None:
     tree = synthetic_tree(bench, _THOUSAND_FILES)
-    cases = [_greps(bench, tree, word, _forgetting(bench, tree)) for word in ("PM_RESUME", "return")]
+    cases = [_greps(bench, tree, word, _query_eraser(bench, tree)) for word in ("PM_RESUME", "return")]
     cases.append(_finds(bench, "find", tree, ("file12", "file7", "unit03", "file99"), 1))
     with watcher.watching(tree, [case.theirs for case in cases]):
         for case in cases:
             watcher.compare(case._replace(target=1))
 
 
-def _launcher(bench: Bench, _: _Watcher) -> None:
+def _launcher(bench: Bench, _: _WatcherUnderTest) -> None:
     script = os.path.join(os.path.dirname(os.path.realpath(bench.deja[0])), "dejafind")
     python = [sys.executable, "-ISXutf8", script, "--version"]
-    entrants = Program("deja", [*bench.deja, "--version"]), Program("its Python", python, env={"LC_ALL": "C"})
-    if figures := bench.compare("--version", *entrants, runs=(4 if bench.quick else 10) * bench.runs):
+    contenders = (
+        Program("deja", [*bench.deja, "--version"]),
+        Program("its Python", python, env={"LC_ALL": "C"}),
+    )
+    if figures := bench.compare("--version", *contenders, runs=(4 if bench.quick else 10) * bench.runs):
         added = figures["deja"].median - figures["its Python"].median
         bench.note(f"The launcher adds {added * 1000:.2f} ms; target: under 1 ms.")

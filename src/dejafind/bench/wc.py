@@ -69,7 +69,7 @@ def _beside_gnu(bench: Bench, big: Callable[[], Path], size: int) -> None:
     compare("wc -m", "{wc} -m {file}", smaller)
     compare("wc -L", "{wc} -L {file}", smaller)
     compare("wc, C locale", "env LC_ALL=C {wc} {file}", smaller)
-    compare("wc, not ASCII", "{wc} {file}", cache(partial(_foreign_file, bench, size // 8)))
+    compare("wc, not ASCII", "{wc} {file}", cache(partial(_non_ascii_file, bench, size // 8)))
 
     bench.table("Small files")
     listed = cache(partial(_name_list, bench, size // 8))
@@ -110,7 +110,7 @@ def _memory(bench: Bench) -> None:
 
 def _text_file(bench: Bench, size: int) -> Path:
     path = joined_file(bench, size, bench.path)
-    # GNU wc miscounts a wide space that straddles two of its reads, so let no character do that.
+    # Break up each character that straddles two of GNU wc's reads, since it miscounts a wide space there.
     with path.open("r+b") as file:
         for edge in range(_GNU_BUFFER, size, _GNU_BUFFER):
             if os.pread(file.fileno(), 1, edge)[0] & 0xC0 == 0x80:
@@ -119,7 +119,7 @@ def _text_file(bench: Bench, size: int) -> Path:
     return path
 
 
-def _foreign_file(bench: Bench, size: int) -> Path:
+def _non_ascii_file(bench: Bench, size: int) -> Path:
     bench.need_room(size)
     words = ["пример ", "слово ", "λέξη ", "日本語の文章、", "한국어 ", "mot ", "été ", "😀", "\n"]
     sample = "".join(random.Random(0).choices(words, k=100_000)).encode()

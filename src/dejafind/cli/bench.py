@@ -124,7 +124,7 @@ def _measure(name: str, operands: list[str], options: BenchFlags) -> None:
                 benchmark.run(bench)
                 bench.progress("Cleaning up")
         except BaseException:
-            if bench and bench.results.filled_tables():  # they may have taken minutes
+            if bench and bench.results.filled_tables():  # show them: they may have taken minutes
                 bench.note("The benchmark ended early, so these are not all of its cases.")
                 with suppress(OSError):
                     _show(bench.results, options, render)
@@ -143,7 +143,7 @@ def _show(results: Results, options: BenchFlags, render: Callable[[Results], byt
 
 
 def _page_renderer(path: Path) -> Callable[[Results], bytes]:
-    """Refuses now what would fail only after minutes of measuring."""
+    """The function that makes the report. It checks now what would otherwise fail after minutes."""
     if path.is_dir() or not (
         path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
     ):
