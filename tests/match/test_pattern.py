@@ -13,7 +13,7 @@ from programs import peer, run
 
 from dejafind import _native
 from dejafind.errors import PatternError
-from dejafind.match import sets, unicode_sets
+from dejafind.match import sets, unicode_cases, unicode_sets
 from dejafind.match.pattern import compile_pattern
 
 pytestmark = pytest.mark.kernels
@@ -193,7 +193,7 @@ def test_properties(every_character, source):
 
 def test_case_folding_is_ripgreps(every_character):
     """Folds, for each low bit, the letters whose code has it: a wrong pairing shows in one of these."""
-    cased = [c for c in every_character[:0x3E000:2] if len(set(sets.case_variants(c))) > 1]
+    cased = unicode_cases.GROUPS.replace(" ", "")
     for bit in range(8):
         chosen = sets.of_codes(ord(c) for c in cased if ord(c) >> bit & 1)
         source = "(?i)[" + "".join(rf"\x{{{a:x}}}-\x{{{b - 1:x}}}" for a, b in sets.ranges(chosen)) + "]"

@@ -97,9 +97,8 @@ class Parser(Scanner):
             data = text.encode(errors="surrogateescape")
             return Text(data, caseless, unicode) if data else Concat([])
         parts: list[Node] = []
-        for character in text:
-            variants = [*sets.case_variants(character)] if caseless and not character.isascii() else []
-            if len(variants) > 1:
+        for character, variants in zip(text, sets.case_variants(text) if caseless else text, strict=True):
+            if len(variants) > 1 and not character.isascii():
                 parts.append(OneOf(sets.of_codes(map(ord, variants)), True))
             else:
                 parts.append(
