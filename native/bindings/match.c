@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include "match/glob.h"
 #include "match/stages.h"
 
 typedef struct {
@@ -32,13 +33,29 @@ static int to_numbers(PyObject *sequence, numbers *copy)
     return !PyErr_Occurred();
 }
 
+/* Parses a dict as keyword arguments, so that a missing or unknown field is an error. */
+static bool parse_fields(PyObject *fields, const char *format, char **names, ...)
+{
+    va_list targets;
+    va_start(targets, names);
+    PyObject *no_arguments = PyTuple_New(0);
+    bool parsed = no_arguments && PyArg_VaParseTupleAndKeywords(no_arguments, fields, format, names, targets);
+    Py_XDECREF(no_arguments);
+    va_end(targets);
+    return parsed;
+}
+
 static bool add_literals(literals *set, PyObject *plan)
 {
+    static char *names[] = {"joined", "starts",    "ranks",  "caseless", "kelvin", "long_s",
+                            "probes", "key_width", "before", "after",    NULL};
     const char *bytes;
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(plan, "y#O&O&ppp(nnn)nLL", &bytes, &length, to_numbers, &set->starts, to_numbers, &set->ranks,
-                          &set->caseless, &set->kelvin, &set->long_s, &set->probes[0], &set->probes[1],
-                          &set->probes[2], &set->key_width, &set->before, &set->after))
+    PyObject *probes;
+    if (!parse_fields(plan, "y#O&O&pppOnLL", names, &bytes, &length, to_numbers, &set->starts, to_numbers,
+                      &set->ranks, &set->caseless, &set->kelvin, &set->long_s, &probes, &set->key_width, &set->before,
+                      &set->after) ||
+        !PyArg_Parse(probes, "(nnn)", &set->probes[0], &set->probes[1], &set->probes[2]))
         return false;
     if ((set->bytes = malloc((size_t)length + 1)))
         memcpy(set->bytes, bytes, (size_t)length);
@@ -47,8 +64,9 @@ static bool add_literals(literals *set, PyObject *plan)
 
 static bool add_program(nfa *program, const alphabet *letters, PyObject *plan)
 {
-    return PyArg_ParseTuple(plan, "O&O&O&i", to_numbers, &program->code, to_numbers, &program->bounds, to_numbers,
-                            &program->starts, &program->reads) &&
+    static char *names[] = {"code", "bounds", "starts", "reads", NULL};
+    return parse_fields(plan, "O&O&O&i", names, to_numbers, &program->code, to_numbers, &program->bounds, to_numbers,
+                        &program->starts, &program->reads) &&
            (nfa_prepare(program, letters) || PyErr_NoMemory());
 }
 
@@ -108,7 +126,7 @@ static PyObject *list_spans(Matcher *self, PyObject *arguments, bool records)
     Py_BEGIN_ALLOW_THREADS
     for (size_t from = 0; (result = find(state, text, (size_t)length, from, &found)) > 0;) {
         from = found.end + (records || found.start == found.end);
-        if (found.end == previous.end) /* an empty match that touches the one before */
+        if (found.end == previous.end) /* skip an empty match where the one before ends, as ripgrep does */
             continue;
         previous = found;
         if (group && !match_group(state, (size_t)group, &found))
@@ -163,6 +181,31 @@ static PyObject *pcre2_version(PyObject *module UNUSED, PyObject *nothing UNUSED
                    : Py_BuildValue("sO", version, has_jit ? Py_True : Py_False);
 }
 
+static PyObject *assertion_mask(PyObject *module UNUSED, PyObject *arguments)
+{
+    unsigned befores, afters;
+    if (!PyArg_ParseTuple(arguments, "II", &befores, &afters))
+        return NULL;
+    int64_t mask = 0;
+    for (side before = 0; before < SIDE_COUNT; before++)
+        for (side after = 0; after < SIDE_COUNT; after++)
+            mask |= befores >> before & afters >> after & 1 ? assertion_bit(before, after) : 0;
+    return PyLong_FromLongLong(mask);
+}
+
+static PyObject *pack_glob_step(PyObject *module UNUSED, PyObject *arguments)
+{
+    glob_step step;
+    const char *members;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(arguments, "by#", &step.kind, &members, &length))
+        return NULL;
+    if (length != sizeof step.bytes)
+        return PyErr_Format(PyExc_ValueError, "expected a bit for each of 256 bytes");
+    memcpy(step.bytes, members, sizeof step.bytes);
+    return PyBytes_FromStringAndSize((const char *)&step, sizeof step);
+}
+
 static PyMethodDef methods[] = {
     {"records", METHOD(records), METH_VARARGS, NULL},
     {"spans", METHOD(spans), METH_VARARGS, NULL},
@@ -171,9 +214,30 @@ static PyMethodDef methods[] = {
 };
 static PyType_Slot slots[] = {{Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
 static PyType_Spec spec = {"dejafind._native.Matcher", sizeof(Matcher), 0, Py_TPFLAGS_DEFAULT, slots};
-static PyMethodDef functions[] = {{"pcre2_version", pcre2_version, METH_NOARGS, NULL}, {0}};
+static PyMethodDef functions[] = {
+    {"pcre2_version", pcre2_version, METH_NOARGS, NULL},
+    {"assertion_mask", assertion_mask, METH_VARARGS, NULL},
+    {"pack_glob_step", pack_glob_step, METH_VARARGS, NULL},
+    {0},
+};
+
+#define NAMED(constant) {#constant, constant}
+static const struct {
+    const char *name;
+    long value;
+} match_constants[] = {
+    NAMED(SIDE_EDGE), NAMED(SIDE_LINE_FEED), NAMED(SIDE_CARRIAGE_RETURN), NAMED(SIDE_ASCII_WORD),
+    NAMED(SIDE_WIDE_WORD), NAMED(SIDE_INVALID), NAMED(SIDE_COUNT), NAMED(ANYWHERE), NAMED(MAX_SIMD_LITERALS),
+    NAMED(OP_MATCH), NAMED(OP_BYTE), NAMED(OP_CHARACTER), NAMED(OP_SPLIT), NAMED(OP_ASSERT), NAMED(OP_SAVE),
+    NAMED(INSTRUCTION_WORDS), NAMED(READS_BYTES), NAMED(READS_CHARACTERS),
+    NAMED(STEP_ONE), NAMED(STEP_MANY), NAMED(STEP_DIRECTORIES), NAMED(MAX_GLOB_STEPS),
+    NAMED(RULE_KEEPS), NAMED(RULE_DIRECTORIES_ONLY), NAMED(RULE_FILES_ONLY), NAMED(RULE_WHOLE_PATH),
+};
 
 int bind_match(PyObject *module)
 {
+    for (size_t i = 0; i < sizeof match_constants / sizeof *match_constants; i++)
+        if (PyModule_AddIntConstant(module, match_constants[i].name, match_constants[i].value) < 0)
+            return -1;
     return (matcher_type = add_type(module, &spec)) ? PyModule_AddFunctions(module, functions) : -1;
 }

@@ -26,9 +26,10 @@ static inline bool set_holds(numbers set, int64_t code)
 #define NOT_A_CHARACTER 0x110000
 
 typedef struct {
-    uint32_t code, width; /* a byte that starts no character is NOT_A_CHARACTER, one wide */
+    uint32_t code, width; /* a byte that starts no character gives NOT_A_CHARACTER and a width of 1 */
 } character;
 
+/* Decodes the UTF-8 character that starts at `at`. */
 static inline character decode(const uint8_t *text, size_t length, size_t at)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -47,44 +48,56 @@ static inline character decode(const uint8_t *text, size_t length, size_t at)
     return code < least[width] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? invalid : (character){code, width};
 }
 
-/* As in match/assertions.py, which turns each assertion into a mask with one bit for each pair of these. */
-typedef enum { EDGE, LINE_FEED, CARRIAGE_RETURN, ASCII_WORD, WIDE_WORD, OTHER, INVALID, KINDS } kind;
+/* What lies on one side of a position. An assertion is a mask with a bit for each pair of sides that it allows. */
+typedef enum {
+    SIDE_EDGE, /* either end of the subject or of a record */
+    SIDE_LINE_FEED,
+    SIDE_CARRIAGE_RETURN,
+    SIDE_ASCII_WORD,
+    SIDE_WIDE_WORD, /* a word character beyond ASCII */
+    SIDE_OTHER,
+    SIDE_INVALID, /* a byte that is no part of a character */
+    SIDE_COUNT
+} side;
+
+enum { ANYWHERE = -1 }; /* the assertion that always holds */
 
 typedef struct {
     int edge;     /* the byte that ends a record, or -1 if matches may cross it */
     numbers word; /* the set of \w; empty if no assertion looks past ASCII */
 } alphabet;
 
-static inline kind kind_of(const alphabet *letters, uint32_t code)
+static inline side side_of(const alphabet *letters, uint32_t code)
 {
     if ((int)code == letters->edge)
-        return EDGE;
+        return SIDE_EDGE;
     if (code >= 0x80 && letters->word.count)
-        return code == NOT_A_CHARACTER ? INVALID : set_holds(letters->word, code) ? WIDE_WORD : OTHER;
+        return code == NOT_A_CHARACTER ? SIDE_INVALID : set_holds(letters->word, code) ? SIDE_WIDE_WORD : SIDE_OTHER;
     if ((code | 0x20) - 'a' < 26 || code - '0' < 10 || code == '_')
-        return ASCII_WORD;
-    return code == '\n' ? LINE_FEED : code == '\r' ? CARRIAGE_RETURN : OTHER;
+        return SIDE_ASCII_WORD;
+    return code == '\n' ? SIDE_LINE_FEED : code == '\r' ? SIDE_CARRIAGE_RETURN : SIDE_OTHER;
 }
 
-static inline kind kind_before(const alphabet *letters, const uint8_t *text, size_t at)
+static inline side side_before(const alphabet *letters, const uint8_t *text, size_t at)
 {
     if (at == 0 || text[at - 1] < 0x80)
-        return at ? kind_of(letters, text[at - 1]) : EDGE;
+        return at ? side_of(letters, text[at - 1]) : SIDE_EDGE;
     /* As in ripgrep, stray continuation bytes count as part of the character before them. */
     size_t start = at - 1;
     while (start > 0 && at - start < 4 && (text[start] & 0xc0) == 0x80 && text[start - 1] != letters->edge)
         start--;
-    kind found = kind_of(letters, decode(text, at, start).code);
-    return found == ASCII_WORD ? WIDE_WORD : found < ASCII_WORD ? OTHER : found;
+    side found = side_of(letters, decode(text, at, start).code);
+    return found == SIDE_ASCII_WORD ? SIDE_WIDE_WORD : found < SIDE_ASCII_WORD ? SIDE_OTHER : found;
 }
 
-static inline int64_t look_bit(kind before, kind after)
+static inline int64_t assertion_bit(side before, side after)
 {
-    return (int64_t)1 << (before * KINDS + after);
+    return (int64_t)1 << (before * SIDE_COUNT + after);
 }
 
-static inline int64_t look_bit_at(const alphabet *letters, const uint8_t *text, size_t length, size_t at)
+/* The bit that an assertion must have to hold at `at`. */
+static inline int64_t assertion_bit_at(const alphabet *letters, const uint8_t *text, size_t length, size_t at)
 {
-    kind after = at == length ? EDGE : kind_of(letters, decode(text, length, at).code);
-    return look_bit(kind_before(letters, text, at), after);
+    side after = at == length ? SIDE_EDGE : side_of(letters, decode(text, length, at).code);
+    return assertion_bit(side_before(letters, text, at), after);
 }

@@ -1,23 +1,24 @@
-/* Says whether there is a match, at one table look-up a byte. A state is a set of places in the program; states
- * and their steps are worked out when the text first needs them, and all forgotten when they take too much. */
+/* A lazy DFA, which says whether there is a match at one table look-up a byte. A state is a set of program
+ * counters (pcs). States and steps are computed when the text first needs them, and all are dropped when they
+ * take too much memory. */
 #pragma once
 
 #include "buffer.h"
 #include "nfa.h"
 
 typedef struct {
-    walker *paths;
-    buffer table;  /* a row for each state: the next state for each class of byte, then where its places are */
-    buffer places; /* for each state: how many, the kind of character before it, the places */
+    nfa_run *run;
+    buffer table;    /* a row for each state: the next state for each class of byte, then an offset in `pc_lists` */
+    buffer pc_lists; /* for each state: how many pcs it has, the side before it, and the pcs */
     uint32_t *states;       /* a hash table of rows */
     struct wide_step *wide; /* recent steps over characters that are not ASCII */
     size_t row_size, state_count;
-    size_t calm; /* bytes since a step last needed attention; during a scan, less the position */
+    size_t quiet_bytes; /* since the last step that was not in the table; during a scan, minus the position */
 } dfa;
 
-typedef enum { DFA_NONE, DFA_MATCH, DFA_UNSURE, DFA_NO_MEMORY } dfa_result;
+typedef enum { DFA_NONE, DFA_MATCH, DFA_NEEDS_NFA, DFA_NO_MEMORY } dfa_result;
 
-/* Runs until the first match ends or the text needs the walker, which is at `where->end`. No match starts
- * before `where->start`. A zeroed dfa with `paths` set is ready. */
+/* Runs until the first match ends or a character needs the NFA, and sets `where->end` to that position. No match
+ * starts before `where->start`. A zeroed dfa with `run` set is ready. */
 dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, span *where);
 void dfa_free(dfa *self);

@@ -5,13 +5,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A step matches one byte of its set, any number of them, or any number of whole directories. */
 enum { STEP_ONE, STEP_MANY, STEP_DIRECTORIES };
+enum { MAX_GLOB_STEPS = 1 << 16 }; /* in one rule; match/ignore.py refuses more */
 
 typedef struct {
     uint8_t kind;
     uint8_t bytes[32]; /* a bit for each byte that the step accepts */
 } glob_step;
 
+/* A rule ignores what it matches unless it KEEPS, and is matched against the name unless WHOLE_PATH. */
 enum { RULE_KEEPS = 1, RULE_DIRECTORIES_ONLY = 2, RULE_FILES_ONLY = 4, RULE_WHOLE_PATH = 8 };
 
 /* Matches `prefix`, then the steps, then `suffix`. */
@@ -22,7 +25,8 @@ typedef struct {
     size_t prefix_length, suffix_length, step_count;
 } glob_rule;
 
-/* Sixty-four rules, with those that could match a name by the low bits of its first and last byte. */
+/* A prefilter for 64 rules. Indexed by the low five bits of a name's first or last byte, it gives a bit for each
+ * rule that could match that name. */
 typedef struct {
     uint64_t by_first[32], by_last[32];
 } rule_sieve;
@@ -33,6 +37,7 @@ typedef struct {
     rule_sieve *sieves; /* zeroed, (count + 63) / 64 of them */
 } rule_list;
 
+/* Fills in the prefilters. */
 void rules_prepare(rule_list *list);
 
 /* The last rule that matches, if any. The name is the last `name_length` bytes of the path. */

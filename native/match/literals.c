@@ -5,8 +5,7 @@
 
 #include "simd.h"
 
-#define MOST_FOR_SIMD 64 /* with more strings the nibble tables pass too much, and hashing wins */
-#define PIECE 8192       /* searched twice for wide letters, so it should stay in the nearest cache */
+#define CHUNK 8192 /* bytes; each chunk is searched again for wide letters, so it should fit the L1 cache */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define INLINE static inline __attribute__((always_inline))
 
@@ -45,9 +44,10 @@ INLINE size_t wide_letter(const search *s, size_t at)
 
 INLINE bool holds(const search *s, int64_t assertion, size_t at)
 {
-    return assertion == -1 || assertion & look_bit_at(s->letters, s->text, s->length, at);
+    return assertion == ANYWHERE || assertion & assertion_bit_at(s->letters, s->text, s->length, at);
 }
 
+/* Finds the best string that starts at `start`, by narrowing the sorted list a byte at a time. */
 static bool match_at(const search *s, size_t start)
 {
     const literals *self = s->set;
@@ -88,7 +88,7 @@ INLINE uint64_t head_of(const literals *self, const uint8_t *bytes, size_t lengt
     return head | (uint64_t)self->caseless * 0x2020202020202020;
 }
 
-/* A place in `keys`, from the first `width` bytes. */
+/* Hashes the first `width` bytes to an index into `keys`. */
 INLINE size_t key_of(const literals *self, uint64_t head, size_t width)
 {
     return head * (0x9e3779b97f4a7c15 << (64 - 8 * width)) >> self->key_shift;
@@ -156,7 +156,7 @@ typedef uint8x16_t vector;
 #define WIDTH sizeof(vector)
 
 /* All ones for each position from `at` on where a string may start. */
-VECTOR_KERNEL INLINE vector propose(const literals *self, const uint8_t *at, bool single)
+VECTOR_KERNEL INLINE vector candidates_at(const literals *self, const uint8_t *at, bool single)
 {
     vector hits = ~(vector){0}, bytes;
     uint8_t fold = self->caseless ? 0x20 : 0;
@@ -178,10 +178,10 @@ VECTOR_KERNEL INLINE bool scan_vectors(const search *s, size_t at, size_t stop, 
     size_t pairs_stop = last < WIDTH ? 0 : MIN(stop, last - WIDTH);
     while (at < stop) {
         for (; at < pairs_stop; at += 2 * WIDTH)
-            if (BITS_OF(propose(self, s->text + at, single) | propose(self, s->text + at + WIDTH, single)))
+            if (BITS_OF(candidates_at(self, s->text + at, single) | candidates_at(self, s->text + at + WIDTH, single)))
                 break;
         size_t base = MIN(at, last);
-        uint64_t bits = (uint64_t)BITS_OF(propose(self, s->text + base, single)) >> (at - base) * BITS_A_BYTE;
+        uint64_t bits = (uint64_t)BITS_OF(candidates_at(self, s->text + base, single)) >> (at - base) * BITS_A_BYTE;
         for (; bits; bits &= bits - 1)
             if (try_at(s, at + (size_t)__builtin_ctzll(bits) / BITS_A_BYTE))
                 return true;
@@ -196,11 +196,13 @@ VECTOR_KERNEL static bool scan_simd(const search *s, size_t at, size_t stop)
 }
 #endif
 
-/* Tries at least the positions [at, stop), but may miss a match that holds a wide letter. */
+/* Tries at least the positions [at, stop), but may miss a match that holds a wide letter, that is,
+ * a Kelvin sign or a long s. */
 static bool scan(const search *s, size_t at, size_t stop)
 {
 #ifdef VECTOR_KERNEL
-    if (simd_in_use != SIMD_PORTABLE && s->set->ranks.count <= MOST_FOR_SIMD && s->length >= s->set->shortest + WIDTH)
+    if (simd_in_use != SIMD_PORTABLE && s->set->ranks.count <= MAX_SIMD_LITERALS &&
+        s->length >= s->set->shortest + WIDTH)
         return scan_simd(s, at, stop);
 #endif
     return scan_hashed(s, at, stop);
@@ -228,7 +230,7 @@ bool literals_find(const literals *self, const alphabet *letters, const uint8_t 
     if (!self->kelvin && !self->long_s)
         return scan(&s, from, end);
     for (size_t stop; from < end; from = stop) {
-        bool hit = scan(&s, from, stop = MIN(from + PIECE, end));
+        bool hit = scan(&s, from, stop = MIN(from + CHUNK, end));
         stop = hit ? found->start : stop;
         size_t reach = MIN(stop + self->longest + 2, length);
         if ((self->long_s && has_wide_letter(&s, from, reach, 0xc5, 0)) ||

@@ -6,7 +6,7 @@
 
 struct match_state {
     const matcher *pattern;
-    walker *paths;
+    nfa_run *run;
     dfa automaton;
     backtracker_state pcre2;
     const uint8_t *subject; /* of the last match, whose groups are found only when asked for */
@@ -31,8 +31,8 @@ match_state *match_state_new(const matcher *pattern)
     state->pattern = pattern;
     if (!pattern->program.size)
         return state;
-    state->automaton.paths = state->paths = malloc(sizeof *state->paths);
-    if (state->paths && walker_start(state->paths, &pattern->program, &pattern->letters))
+    state->automaton.run = state->run = malloc(sizeof *state->run);
+    if (state->run && nfa_run_start(state->run, &pattern->program, &pattern->letters))
         return state;
     match_state_free(state);
     return NULL;
@@ -42,9 +42,9 @@ void match_state_free(match_state *state)
 {
     if (!state)
         return;
-    if (state->paths)
-        walker_free(state->paths);
-    free(state->paths);
+    if (state->run)
+        nfa_run_free(state->run);
+    free(state->run);
     dfa_free(&state->automaton);
     backtracker_state_free(&state->pcre2);
     free(state);
@@ -56,20 +56,22 @@ static match_result out_of_memory(match_state *state)
     return MATCH_GAVE_UP;
 }
 
+/* The length less a last carriage return, if the pattern leaves that out. */
 static size_t searched_length(const matcher *pattern, const uint8_t *subject, size_t length)
 {
     return length - (pattern->crlf && length && subject[length - 1] == '\r');
 }
 
-/* Settles one record, of which the DFA said `verdict`. */
+/* Decides whether one record matches, given the DFA's verdict on it. */
 static match_result confirm(match_state *state, const uint8_t *record, size_t length, dfa_result verdict)
 {
     const matcher *pattern = state->pattern;
     span found;
     if (verdict == DFA_NO_MEMORY)
         return out_of_memory(state);
-    /* The walker stands in for the DFA, so it too sees a carriage return that ends the record. */
-    if (verdict == DFA_NONE || (verdict == DFA_UNSURE && !walker_search(state->paths, record, length, 0, 0, &found)))
+    /* The NFA stands in for the DFA, so it too sees a carriage return that ends the record. */
+    if (verdict == DFA_NONE ||
+        (verdict == DFA_NEEDS_NFA && !nfa_search(state->run, record, length, 0, 0, &found)))
         return MATCH_NONE;
     if (!pattern->pcre2.code)
         return MATCH_FOUND;
@@ -80,11 +82,11 @@ static match_result confirm(match_state *state, const uint8_t *record, size_t le
 match_result match_record(match_state *state, const uint8_t *text, size_t length, size_t from, span *record)
 {
     const matcher *pattern = state->pattern;
-    bool by_record = pattern->letters.edge < 0; /* the stages would run on past a terminator */
+    bool by_record = pattern->letters.edge < 0; /* a multiline matcher would not stop at a terminator */
     for (; from < length; from = record->end + 1) {
         span hit = {from, from};
         dfa_result verdict = DFA_MATCH;
-        bool scanned = !by_record && !pattern->strings.bytes && state->paths;
+        bool scanned = !by_record && !pattern->strings.bytes && state->run;
         if (scanned) {
             size_t end = length - (text[length - 1] == pattern->terminator);
             verdict = dfa_scan(&state->automaton, text, end, from, &hit);
@@ -100,7 +102,7 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
         *record = (span){before ? (size_t)(before + 1 - text) : from, after ? (size_t)(after - text) : length};
         const uint8_t *start = text + record->start;
         size_t size = record->end - record->start;
-        if (!scanned && state->paths)
+        if (!scanned && state->run)
             verdict = dfa_scan(&state->automaton, start, size, 0, &hit);
         match_result result =
             by_record ? match_next(state, start, size, 0, &hit) : confirm(state, start, size, verdict);
@@ -117,13 +119,14 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
     state->length = length = searched_length(pattern, subject, length);
     if (from > length)
         return MATCH_NONE;
-    /* One record has been through the literals already, and a look-behind may want one from before `from`. */
-    bool only_literals = !state->paths && !pattern->pcre2.code;
+    /* Skip the literal prefilter for a single record: it has passed already, and a look-behind's literal may lie
+     * before `from`. */
+    bool only_literals = !state->run && !pattern->pcre2.code;
     if (pattern->strings.bytes && (only_literals || pattern->letters.edge < 0) &&
         !literals_find(&pattern->strings, &pattern->letters, subject, length, from, &state->last))
         return MATCH_NONE;
     span where = {from, from};
-    dfa_result verdict = state->paths ? dfa_scan(&state->automaton, subject, length, from, &where) : DFA_MATCH;
+    dfa_result verdict = state->run ? dfa_scan(&state->automaton, subject, length, from, &where) : DFA_MATCH;
     if (verdict == DFA_NONE || verdict == DFA_NO_MEMORY)
         return verdict == DFA_NONE ? MATCH_NONE : out_of_memory(state);
     if (pattern->pcre2.code) {
@@ -132,7 +135,7 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
         if (result != MATCH_FOUND)
             return result;
         backtracker_group(&pattern->pcre2, &state->pcre2, 0, &state->last);
-    } else if (state->paths && !walker_search(state->paths, subject, length, where.start, 0, &state->last))
+    } else if (state->run && !nfa_search(state->run, subject, length, where.start, 0, &state->last))
         return MATCH_NONE;
     *found = state->last;
     return MATCH_FOUND;
@@ -143,8 +146,8 @@ bool match_group(const match_state *state, size_t group, span *found)
     if (state->pattern->pcre2.code)
         return backtracker_group(&state->pattern->pcre2, &state->pcre2, group, found);
     span where = group ? (span){UNSET, UNSET} : state->last;
-    if (group && state->paths)
-        walker_search(state->paths, state->subject, state->length, state->last.start, group, &where);
+    if (group && state->run)
+        nfa_search(state->run, state->subject, state->length, state->last.start, group, &where);
     if (where.end != UNSET)
         *found = where;
     return where.end != UNSET;

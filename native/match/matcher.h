@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct matcher matcher;         /* shared by threads */
-typedef struct match_state match_state; /* one a thread; cheap to make */
+typedef struct match_state match_state; /* each thread needs its own, which is cheap to make */
 
 typedef struct {
     size_t start, end;

@@ -1,26 +1,35 @@
-/* Runs the program that match/program.py builds, following all its paths at once: time in proportion to
- * text times program, whatever the pattern. The DFA is a cache of these steps. */
+/* Runs the program that match/program.py builds, as a Pike VM: all its threads advance together, so the time
+ * is in proportion to text times program, whatever the pattern. The DFA is a cache of these steps. */
 #pragma once
 
 #include "characters.h"
 
-enum { OP_MATCH, OP_BYTE, OP_CHARACTER, OP_SPLIT, OP_LOOK, OP_SAVE };
-enum { READS_BYTES = 1, READS_CHARACTERS = 2 };
+enum {
+    OP_MATCH,
+    OP_BYTE,      /* reads a byte of the set whose number is the argument */
+    OP_CHARACTER, /* the same for a UTF-8 character */
+    OP_SPLIT,     /* goes to `next`, and with lower priority to the argument */
+    OP_ASSERT,    /* goes on if the assertion that is the argument holds */
+    OP_SAVE,      /* notes the position: argument 2n starts group n, and 2n + 1 ends it */
+};
+enum { READS_BYTES = 1, READS_CHARACTERS = 2 }; /* how a program reads text that is not ASCII */
 
 typedef struct {
     int64_t op, argument, next;
 } instruction;
 
+enum { INSTRUCTION_WORDS = sizeof(instruction) / sizeof(int64_t) };
+
 typedef struct {
-    /* Given. */
+    /* Set by the binding. */
     numbers code;           /* instructions; the last is the first to run */
     numbers bounds, starts; /* the sets, joined, and where each starts; one start more than sets */
-    int reads;              /* how the program takes what is not ASCII: one way, both or neither */
+    int reads;              /* READS_BYTES, READS_CHARACTERS, both or neither */
 
-    /* Derived. */
+    /* Set by nfa_prepare. */
     size_t size;
-    bool looks;
-    bool (*members)[256];  /* of each set, the first 256 */
+    bool has_assertions;
+    bool (*members)[256];  /* for each set, whether it holds each code below 256 */
     uint16_t classes[256]; /* bytes of one class take the same steps; class 0 is the edge of a record */
     size_t class_count;
 } nfa;
@@ -28,37 +37,38 @@ typedef struct {
 #define UNSET SIZE_MAX
 
 typedef struct {
-    uint32_t place, wait; /* the instruction, and the bytes of a character still to pass before it */
+    uint32_t pc, wait; /* the next instruction, and how many bytes of a character to pass before it runs */
     span group;
-} path;
+} nfa_thread;
 
-/* One thread's scratch space. */
+/* The scratch space for running a program. Each system thread has its own. */
 typedef struct {
     const nfa *program;
     const alphabet *letters;
     size_t *seen, round; /* the last round in which each instruction was reached */
-    path *ready, *pending, *stack;
+    nfa_thread *ready, *pending, *stack;
     size_t ready_count;
-} walker;
+} nfa_run;
 
 bool nfa_prepare(nfa *self, const alphabet *letters); /* false when out of memory */
 void nfa_free(nfa *self);
-bool walker_start(walker *self, const nfa *program, const alphabet *letters);
-void walker_free(walker *self);
+bool nfa_run_start(nfa_run *self, const nfa *program, const alphabet *letters);
+void nfa_run_free(nfa_run *self);
 
-/* Adds to `ready`, best first, each instruction that matches or reads and that `from` leads to. */
-void walker_follow(walker *self, path from, int64_t look, size_t at, size_t group);
+/* Follows `from` through splits, saves and assertions, and adds the threads that it leads to, which match or
+ * read, to `ready` in order of priority. `sides` is the assertion bit of the position `at`. */
+void nfa_follow(nfa_run *self, nfa_thread from, int64_t sides, size_t at, size_t group);
 
 /* Finds the leftmost match, and gives the span of one of its groups: UNSET if that took no part. */
-bool walker_search(walker *self, const uint8_t *text, size_t length, size_t from, size_t group, span *found);
+bool nfa_search(nfa_run *self, const uint8_t *text, size_t length, size_t from, size_t group, span *found);
 
-static inline const instruction *nfa_at(const nfa *self, size_t place)
+static inline const instruction *nfa_at(const nfa *self, size_t pc)
 {
-    return (const instruction *)self->code.at + place;
+    return (const instruction *)self->code.at + pc;
 }
 
-/* Whether a reading instruction takes `byte`, which starts the character `code`. */
-static inline bool nfa_takes(const nfa *self, const instruction *step, uint8_t byte, uint32_t code)
+/* Whether a reading instruction accepts `byte`, which starts the character `code`. */
+static inline bool nfa_accepts(const nfa *self, const instruction *step, uint8_t byte, uint32_t code)
 {
     if (byte < 0x80 || step->op == OP_BYTE)
         return self->members[step->argument][byte];

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <time.h>
 
-#define MOST_STEPS 10000000 /* from one starting position, beside some for each byte */
-#define MOST_MEMORY (1 << 30)
-#define MOST_SECONDS 5 /* on one subject, beside one for each 10 MB */
+#define MAX_STEPS 10000000 /* from one starting position, plus 16 for each byte */
+#define MAX_MEMORY (1 << 30)
+#define MAX_SECONDS 5 /* on one subject, plus one for each 10 MB */
 
 /* Every Linux with GNU grep has the library but few have its headers, so the little we use is declared here. */
 enum { ERROR_NOMATCH = -1, ERROR_JIT_STACKLIMIT = -46 };
@@ -86,7 +86,7 @@ void backtracker_free(backtracker *self)
         pcre2.code_free(self->code);
 }
 
-static size_t fact(const backtracker *self, uint32_t which)
+static size_t pattern_info(const backtracker *self, uint32_t which)
 {
     uint32_t value = 0;
     pcre2.pattern_info(self->code, which, &value);
@@ -95,15 +95,15 @@ static size_t fact(const backtracker *self, uint32_t which)
 
 size_t backtracker_group_count(const backtracker *self)
 {
-    return fact(self, INFO_CAPTURECOUNT);
+    return pattern_info(self, INFO_CAPTURECOUNT);
 }
 
 const char *backtracker_group_name(const backtracker *self, size_t index, size_t *group)
 {
     const uint8_t *entry;
-    if (index >= fact(self, INFO_NAMECOUNT) || pcre2.pattern_info(self->code, INFO_NAMETABLE, &entry) < 0)
+    if (index >= pattern_info(self, INFO_NAMECOUNT) || pcre2.pattern_info(self->code, INFO_NAMETABLE, &entry) < 0)
         return NULL;
-    entry += index * fact(self, INFO_NAMEENTRYSIZE);
+    entry += index * pattern_info(self, INFO_NAMEENTRYSIZE);
     *group = (size_t)entry[0] << 8 | entry[1];
     return (const char *)entry + 2;
 }
@@ -128,8 +128,8 @@ match_result backtracker_search(const backtracker *self, backtracker_state *stat
         return give_up(error, "out of memory");
     if (!state->context && !(state->context = pcre2.match_context_create(NULL)))
         return give_up(error, "out of memory");
-    pcre2.set_heap_limit(state->context, MOST_MEMORY >> 10);
-    pcre2.set_match_limit(state->context, length >> 27 ? UINT32_MAX : MOST_STEPS + 16 * (uint32_t)length);
+    pcre2.set_heap_limit(state->context, MAX_MEMORY >> 10);
+    pcre2.set_match_limit(state->context, length >> 27 ? UINT32_MAX : MAX_STEPS + 16 * (uint32_t)length);
 
     /* PCRE2 limits the steps from each start, not their sum, so we look at the clock between slices of starts. */
     size_t slice = self->sliced ? 1024 : length + 1;
@@ -139,7 +139,7 @@ match_result backtracker_search(const backtracker *self, backtracker_state *stat
         if (status >= 0)
             return MATCH_FOUND;
         if (status == ERROR_JIT_STACKLIMIT && !state->stack &&
-            (state->stack = pcre2.jit_stack_create(1 << 20, MOST_MEMORY, NULL))) {
+            (state->stack = pcre2.jit_stack_create(1 << 20, MAX_MEMORY, NULL))) {
             pcre2.jit_stack_assign(state->context, NULL, state->stack);
             continue;
         }
@@ -154,7 +154,7 @@ match_result backtracker_search(const backtracker *self, backtracker_state *stat
         for (int back = 0; back < 3 && from < length && (subject[from] & 0xc0) == 0x80; back++)
             from--;
         time_t now = thread_seconds();
-        deadline = deadline ? deadline : now + MOST_SECONDS + (time_t)(length / 10000000);
+        deadline = deadline ? deadline : now + MAX_SECONDS + (time_t)(length / 10000000);
         if (now >= deadline)
             return give_up(error, "it backtracks for too long");
     }

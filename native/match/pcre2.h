@@ -1,4 +1,4 @@
-/* PCRE2, for what an automaton cannot do: look-around, back-references and -P. It is loaded on first need. */
+/* PCRE2, for what an automaton cannot do: look-around, back-references and -P. It is loaded when first needed. */
 #pragma once
 
 #include "matcher.h"
@@ -10,7 +10,7 @@ typedef struct {
     bool sliced; /* a long subject may be searched a few starting positions at a time */
 } backtracker;
 
-/* One thread's. Zeroed, it is ready. */
+/* Each thread needs its own. A zeroed one is ready for use. */
 typedef struct {
     struct pcre2_data *data;
     struct pcre2_context *context;

@@ -15,5 +15,5 @@ struct matcher {
     backtracker pcre2; /* present if it has `code` */
 };
 
-/* Frees what the stages hold, however far they got. */
+/* Frees what the stages hold, even if they were only partly built. */
 void matcher_clear(matcher *self);

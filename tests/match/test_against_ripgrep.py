@@ -37,23 +37,23 @@ def ripgrep(patterns, flags, text):
     return run(command, input=text)
 
 
-def ours(patterns, flags):
+def compile_like_ripgrep(patterns, flags):
     return compile_pattern(patterns, **{k: v for flag in flags for k, v in FLAGS[flag].items()})
 
 
 def compare(patterns, flags, text, spans=True):
-    """Returns whether anything matched."""
+    """Asserts that we match as ripgrep does, and returns whether anything matched."""
     theirs = ripgrep(patterns, ["--json", *flags], text)
     if theirs.returncode == 2:
         with pytest.raises(PatternError):
-            ours(patterns, flags)
+            compile_like_ripgrep(patterns, flags)
         return False
     messages = [json.loads(line) for line in theirs.stdout.split(b"\n") if line]
     expected = {
         data["absolute_offset"]: [(match["start"], match["end"]) for match in data["submatches"]]
         for data in (message["data"] for message in messages if message["type"] == "match")
     }
-    pattern = ours(patterns, flags)
+    pattern = compile_like_ripgrep(patterns, flags)
     context = patterns, flags
     if pattern.can_match_terminator:
         found = [span for span in pattern.matcher.spans(text) if span[0] < span[1]]
@@ -148,7 +148,7 @@ def test_the_same_syntax_is_refused():
     text = generate.text(rng, "".join(pieces), extra=[])
     for _ in range(CASES * 3):
         pattern = "".join(rng.choices(pieces, k=rng.randint(1, 6)))
-        # ripgrep puts brackets round the pattern before it parses, which mends ")(" and breaks a comment.
-        mended = pattern.find(")") < pattern.rfind("(") and ")" in pattern
-        if not mended and "\\1" not in pattern and not ("#" in pattern and "(?x" in pattern):
+        # ripgrep puts brackets round the pattern before it parses, which balances ")(" and breaks a comment.
+        balanced = pattern.find(")") < pattern.rfind("(") and ")" in pattern
+        if not balanced and "\\1" not in pattern and not ("#" in pattern and "(?x" in pattern):
             compare([pattern], [], text)

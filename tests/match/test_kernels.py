@@ -1,4 +1,4 @@
-"""The literal search and the DFA, held to plain Python on texts long enough for their fast loops."""
+"""The literal search and the DFA, compared with Python's re on texts long enough for their fast loops."""
 
 import random
 import re
@@ -12,8 +12,8 @@ from dejafind.match.pattern import compile_pattern
 pytestmark = pytest.mark.kernels
 
 
-def twin_spans(words, text, caseless):
-    """The leftmost word, the earliest in the list on a tie, again and again."""
+def reference_spans(words, text, caseless):
+    """The span of each leftmost word in turn. On a tie, the earliest in the list wins."""
     wide = {b"k": "|\u212a".encode(), b"s": "|\u017f".encode()} if caseless else {}
     spelled = (
         b"".join(b"(?:%b%b)" % (re.escape(c), wide.get(c.lower(), b"")) for c in map(str.encode, word))
@@ -24,7 +24,7 @@ def twin_spans(words, text, caseless):
 
 @pytest.mark.parametrize("count", [1, 2, 9, 64, 65, 120])
 @pytest.mark.parametrize("caseless", [False, True])
-def test_literals_agree_with_their_twin(simd, count, caseless):
+def test_literals_match_as_pythons_re_does(simd, count, caseless):
     rng = random.Random(count)
     for size in [*range(0, 90, 3), 300, 3000]:
         shortest = rng.choice([1, 2, 3, 5, 9, 40]) + (count > 9)
@@ -36,7 +36,7 @@ def test_literals_agree_with_their_twin(simd, count, caseless):
         matcher = compile_pattern(
             words, syntax="fixed", case="insensitive" if caseless else "sensitive"
         ).matcher
-        assert matcher.spans(text) == twin_spans(words, text, caseless), words
+        assert matcher.spans(text) == reference_spans(words, text, caseless), words
 
 
 @pytest.mark.parametrize("words", [["needle"], ["needle", "thread"]])
@@ -47,7 +47,7 @@ def test_a_literal_is_found_at_every_offset(simd, words):
             assert matcher.spans(b"n" * before + b"needle" + b"e" * after) == [(before, before + 6)]
 
 
-def test_a_wide_letter_is_found_across_the_pieces_of_a_search(simd):
+def test_a_wide_letter_is_found_across_the_chunks_of_a_search(simd):
     matcher = compile_pattern(["task"], case="insensitive").matcher
     for before in range(8180, 8200):
         text = b"." * before + "TA\u017f\u212a".encode() + b"." * 50 + b"task"
@@ -87,7 +87,7 @@ def test_lanes_miss_nothing_across_lines(source):
 
 
 @pytest.mark.parametrize("letters", ["ab", "aп"])
-def test_a_dfa_that_outgrows_its_memory_starts_afresh(letters):
+def test_a_dfa_stays_right_when_its_cache_is_emptied(letters):
     rng = random.Random(0)
     text = "\n".join("".join(rng.choices(letters, k=60)) for _ in range(2500))
     source = "[ax].{19}$"

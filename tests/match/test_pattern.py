@@ -184,7 +184,7 @@ def test_the_unicode_tables_are_ripgreps(every_character, source):
     r"\pN \p{Letter} \p{isGreek} \p{sc!=Han} \p{gc:Lu} (?i)\p{Lu} \p{WSpace} \p{Co} \p{scx=Hira}".split(),
 )
 def test_properties(every_character, source):
-    """Over the characters of Unicode 3.2, since PCRE2 may know a later Unicode than ripgrep or an earlier."""
+    """Uses only the characters of Unicode 3.2, since PCRE2 and ripgrep may know different versions."""
     old = unicodedata.ucd_3_2_0.category
     text = "".join(f"{c}\n" for c in every_character[::14] if old(c) != "Cn").encode()
     records = compile_pattern([source]).matcher.records(text)
@@ -192,7 +192,7 @@ def test_properties(every_character, source):
 
 
 def test_case_folding_is_ripgreps(every_character):
-    """Folds, for each low bit, the letters whose code has it: a wrong pairing shows in one of these."""
+    """For each low bit, folds the letters whose code has it set. A wrong pair differs in one such bit."""
     cased = unicode_cases.GROUPS.replace(" ", "")
     for bit in range(8):
         chosen = sets.of_codes(ord(c) for c in cased if ord(c) >> bit & 1)

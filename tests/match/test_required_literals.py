@@ -1,4 +1,4 @@
-"""Neither the literals in front of a regex nor its requirement ever loses a match, and both rule much out."""
+"""A regex's prefilter and its requirement never lose a match, and they rule out much text."""
 
 # ruff: noqa: SIM905
 import random
@@ -35,7 +35,7 @@ def test_no_match_is_lost(monkeypatch, syntax):
         except ValueError:
             continue
         with monkeypatch.context() as patch:
-            patch.setattr(regex, "plan_prefilter", lambda tree, in_record: None)
+            patch.setattr(regex, "choose_prefilter", lambda tree, in_record, frequencies: None)
             if syntax == "pcre2":
                 patch.setattr(regex, "build_program", lambda tree, reads: None)
             expected = compile_pattern(sources, **options).matcher.records(text)

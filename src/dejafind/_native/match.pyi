@@ -1,14 +1,68 @@
 from collections.abc import Sequence
-from typing import Self, TypeAlias, final
+from typing import Final, Self, TypeAlias, TypedDict, final, type_check_only
 
-# Each is the fields of a struct in native/match, in order.
-LiteralPlan: TypeAlias = tuple[bytes, list[int], list[int], bool, bool, bool, list[int], int, int, int]
-ProgramPlan: TypeAlias = tuple[list[int], list[int], list[int], int]
+# From native/match/characters.h and literals.h.
+SIDE_EDGE: Final[int]
+SIDE_LINE_FEED: Final[int]
+SIDE_CARRIAGE_RETURN: Final[int]
+SIDE_ASCII_WORD: Final[int]
+SIDE_WIDE_WORD: Final[int]
+SIDE_INVALID: Final[int]
+SIDE_COUNT: Final[int]
+ANYWHERE: Final[int]
+MAX_SIMD_LITERALS: Final[int]
+
+# From native/match/nfa.h.
+OP_MATCH: Final[int]
+OP_BYTE: Final[int]
+OP_CHARACTER: Final[int]
+OP_SPLIT: Final[int]
+OP_ASSERT: Final[int]
+OP_SAVE: Final[int]
+INSTRUCTION_WORDS: Final[int]
+READS_BYTES: Final[int]
+READS_CHARACTERS: Final[int]
+
+# From native/match/glob.h.
+STEP_ONE: Final[int]
+STEP_MANY: Final[int]
+STEP_DIRECTORIES: Final[int]
+MAX_GLOB_STEPS: Final[int]
+RULE_KEEPS: Final[int]
+RULE_DIRECTORIES_ONLY: Final[int]
+RULE_FILES_ONLY: Final[int]
+RULE_WHOLE_PATH: Final[int]
+
+@type_check_only
+class LiteralPlan(TypedDict):
+    """A search for strings. `literals` in native/match/literals.h explains the fields."""
+
+    joined: bytes
+    starts: list[int]
+    ranks: list[int]
+    caseless: bool
+    kelvin: bool
+    long_s: bool
+    probes: list[int]
+    key_width: int
+    before: int
+    after: int
+
+@type_check_only
+class ProgramPlan(TypedDict):
+    """An automaton. `nfa` in native/match/nfa.h explains the fields."""
+
+    code: list[int]
+    bounds: list[int]
+    starts: list[int]
+    reads: int
+
+# The pattern, PCRE2's options, and whether a subject may be searched a slice of starting positions at a time.
 Pcre2Plan: TypeAlias = tuple[bytes, int, bool]
 
 @final
 class Matcher:
-    """Made by match/pattern.py. ValueError is PCRE2 refusing the pattern or, from a method, giving up."""
+    """Made by match/pattern.py. Raises ValueError if PCRE2 refuses the pattern or gives up on a text."""
 
     def __new__(
         cls,
@@ -33,3 +87,9 @@ class Matcher:
 
 def pcre2_version() -> tuple[str, bool]:
     """The library's version and whether it has a JIT; OSError if it cannot be loaded."""
+
+def assertion_mask(before: int, after: int, /) -> int:
+    """The assertion that allows these sides before and after a position. Each is a sum of `1 << SIDE_*`."""
+
+def pack_glob_step(kind: int, members: bytes, /) -> bytes:
+    """One step of a rule for `Rules`. `members` has a bit for each byte that it accepts, the lowest first."""

@@ -1,52 +1,55 @@
-"""Assertions such as ^ and \\b. Each is a mask with a bit for every pair of kinds of character that it allows
-before and after a position, so the kernels need know none of them.
+"""Assertions such as ^ and \\b, as masks.
+
+A mask has a bit for each pair of sides (kinds of character before and after a position) that the assertion
+allows, so the kernels need no code for any one assertion.
 """
+
+from dejafind import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from dejafind.match import PatternOptions
 
-    from dejafind.match.pattern import Options
+NamedMask = tuple[str, int, bool]  # a name, the mask, and whether it needs to know \w beyond ASCII
 
-Assertion = tuple[str, int, bool]  # a name, the mask, and whether it needs to know \w beyond ASCII
+# Sets of sides, with a bit for each. native/match/characters.h explains them.
+_EDGE = 1 << _native.SIDE_EDGE
+_LINE_FEED = 1 << _native.SIDE_LINE_FEED
+_CARRIAGE_RETURN = 1 << _native.SIDE_CARRIAGE_RETURN
+_ASCII_WORD = 1 << _native.SIDE_ASCII_WORD
+_WIDE_WORD = 1 << _native.SIDE_WIDE_WORD
+_INVALID = 1 << _native.SIDE_INVALID
+_ANY = (1 << _native.SIDE_COUNT) - 1
 
-# As in characters.h. EDGE is either end of the subject; INVALID is a byte that is not part of a character.
-_KINDS = EDGE, LINE_FEED, CARRIAGE_RETURN, ASCII_WORD, WIDE_WORD, OTHER, INVALID = range(7)
 
-
-def _mask(before: "Iterable[int]", after: "Iterable[int]") -> int:
-    row = sum(1 << kind for kind in after)
-    return sum(row << kind * len(_KINDS) for kind in before)
-
-
-def anchor(start: bool, lines: bool = False, crlf: bool = False, terminated: bool = False) -> Assertion:
+def anchor(start: bool, lines: bool = False, crlf: bool = False, terminated: bool = False) -> NamedMask:
     """^ or $. `terminated` says that the subject had a line feed after it, which was left out."""
-    breaks = [EDGE, LINE_FEED, CARRIAGE_RETURN][: 1 + lines + (lines and crlf)]
-    mask = _mask(breaks, _KINDS) if start else _mask(_KINDS, breaks)
+    breaks = _EDGE | _LINE_FEED * lines | _CARRIAGE_RETURN * (lines and crlf)
+    mask = _native.assertion_mask(breaks, _ANY) if start else _native.assertion_mask(_ANY, breaks)
     if lines and crlf:
-        mask &= ~_mask([CARRIAGE_RETURN], [LINE_FEED, EDGE] if terminated else [LINE_FEED])
+        mask &= ~_native.assertion_mask(_CARRIAGE_RETURN, _LINE_FEED | _EDGE * terminated)
     return ("^" if start else "$") + "m" * lines + "R" * (lines and crlf), mask, False
 
 
-def boundary(name: str, unicode: bool) -> Assertion:
+def boundary(name: str, unicode: bool) -> NamedMask:
     """\\b, \\B, or \\b{name}."""
-    word = {ASCII_WORD, WIDE_WORD} if unicode else {ASCII_WORD}
-    other = set(_KINDS) - word
-    # So that nothing matches inside a character, an invalid byte is not enough where no word is asked for.
-    clear = other - {INVALID} if unicode else other
-    pairs: dict[str, list[tuple[Iterable[int], Iterable[int]]]] = {
+    word = _ASCII_WORD | _WIDE_WORD * unicode
+    other = _ANY & ~word
+    # An assertion that needs no word character refuses invalid bytes, or it would hold inside a character.
+    valid_other = other & ~_INVALID if unicode else other
+    pairs = {
         "b": [(other, word), (word, other)],
-        "B": [(word, word), (clear, clear)],
+        "B": [(word, word), (valid_other, valid_other)],
         "start": [(other, word)],
         "end": [(word, other)],
-        "start-half": [(clear, _KINDS)],
-        "end-half": [(_KINDS, clear)],
+        "start-half": [(valid_other, _ANY)],
+        "end-half": [(_ANY, valid_other)],
     }
-    return name, sum(_mask(before, after) for before, after in pairs[name]), unicode
+    return name, sum(_native.assertion_mask(before, after) for before, after in pairs[name]), unicode
 
 
-def around_pattern(options: "Options") -> tuple[Assertion, Assertion]:
-    """What -w puts before and after the pattern, or else -x."""
+def around_pattern(options: "PatternOptions") -> tuple[NamedMask, NamedMask]:
+    """The assertions that -w puts before and after the pattern; without -w, those of -x."""
     if not options.word:
         lines, terminated = not options.names, not options.multiline
         return anchor(True, lines, options.crlf, terminated), anchor(False, lines, options.crlf, terminated)

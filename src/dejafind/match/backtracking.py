@@ -1,15 +1,14 @@
 """Writes patterns for PCRE2: the user's own under -P, and trees that hold look-around or back-references."""
 
+from dejafind._native import READS_BYTES, READS_CHARACTERS
 from dejafind.errors import PatternError
 from dejafind.match import sets
 from dejafind.match.nodes import (
-    READS_BYTES,
-    READS_CHARACTERS,
-    Around,
+    Assertion,
     Backreference,
     Choice,
     Group,
-    Look,
+    LookAround,
     Node,
     OneOf,
     Repeat,
@@ -21,14 +20,14 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from dejafind._native import Pcre2Plan
-    from dejafind.match.pattern import Options
+    from dejafind.match import PatternOptions
 
 # From pcre2.h. With MATCH_INVALID_UTF, PCRE2 takes any bytes and matches only the valid characters.
 _CASELESS, _DOTALL, _MULTILINE, _UCP = 0x8, 0x20, 0x400, 0x20000
 UTF = 0x80000 | 0x4000000
 
 _WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200c}\x{200d}"
-_LOOKS = {
+_ASSERTIONS = {
     "^": r"\A",
     "$": r"\z",
     "^m": r"(?:\A|(?<=\n))",
@@ -57,7 +56,8 @@ def is_caseless(patterns: "Sequence[str]", case: str) -> bool:
     return True
 
 
-def plan_as_given(patterns: "Sequence[str]", options: "Options", caseless: bool) -> "Pcre2Plan":
+def plan_as_given(patterns: "Sequence[str]", options: "PatternOptions", caseless: bool) -> "Pcre2Plan":
+    """The plan for patterns that are written in PCRE2's own syntax."""
     source = "|".join(f"(?:{text})" for text in patterns)
     if options.whole:
         source = f"(?m:^)(?:{source})(?m:$)"
@@ -65,12 +65,13 @@ def plan_as_given(patterns: "Sequence[str]", options: "Options", caseless: bool)
         source = rf"(?<!\w)(?:{source})(?!\w)"
     flags = _CASELESS * caseless | _DOTALL * options.dotall | _MULTILINE * (not options.names)
     flags |= (UTF | _UCP) * options.unicode
-    minds_where_it_starts = "\\G" in source or "(*" in source
+    depends_on_start = "\\G" in source or "(*" in source
     source = ("(*ANYCRLF)" if options.crlf else "(*LF)") + source
-    return source.encode(errors="surrogateescape"), flags, not minds_where_it_starts
+    return source.encode(errors="surrogateescape"), flags, not depends_on_start
 
 
 def plan_from_tree(tree: Node, reads: int, group_names: dict[str, int]) -> "Pcre2Plan":
+    """The plan for a parsed regex, which is written out in PCRE2's syntax."""
     if reads == READS_BYTES | READS_CHARACTERS:
         raise PatternError("a regex with look-around or back-references cannot mix bytes and Unicode")
     return _write(tree, group_names).encode(), UTF if reads & READS_CHARACTERS else 0, True
@@ -81,18 +82,18 @@ def _write(node: Node, names: dict[str, int]) -> str:
         return "".join(_write_set(node.one_of(code).members) for code in node.codes())
     if isinstance(node, OneOf):
         return _write_set(node.members)
-    if isinstance(node, Look):
-        return _LOOKS[node.name].replace("W", f"[{_WORD}]" if node.unicode else r"\w")
+    if isinstance(node, Assertion):
+        return _ASSERTIONS[node.name].replace("W", f"[{_WORD}]" if node.unicode else r"\w")
     if isinstance(node, Backreference):
         number = names.get(node.group) if isinstance(node.group, str) else node.group
         if number is None:
             raise PatternError(f"regex parse error: no group is named {node.group}")
         return rf"(?{'i' * node.caseless}:\g{{{number}}})"
-    if isinstance(node, Around) and isinstance(node.parts[0], Choice):
+    if isinstance(node, LookAround) and isinstance(node.parts[0], Choice):
         # Before 10.43, only the outermost branches of a look-behind may differ in length.
         return f"(?{node.opening}{'|'.join(_write(part, names) for part in node.parts[0].parts)})"
     parts = [_write(part, names) for part in node.parts]
-    if isinstance(node, Around):
+    if isinstance(node, LookAround):
         return f"(?{node.opening}{parts[0]})"
     if isinstance(node, Choice):
         return f"(?:{'|'.join(parts)})"
@@ -108,7 +109,7 @@ def _write_set(members: sets.Set) -> str:
     if not members:
         return r"[^\s\S]"
     if len(members) > 1000:
-        # Written out, \w takes 5 KB of the 64 that a compiled pattern may have.
+        # Written out, \w takes 5 KB of the 64 KB that a compiled pattern may have, so use properties.
         from dejafind.match.unicode_sets import WORD
 
         wide_word = sets.intersection(WORD, sets.NOT_ASCII)

@@ -1,9 +1,10 @@
 """Parses the globs of fd and ripgrep into steps, which then become a regex or an ignore rule.
 
-A step is (ONE or MANY, the set of bytes it accepts as a 256-bit number), (DIRECTORIES, 0) for `**/`, or a
-list of alternatives. Globs work on bytes, so `?` is one byte, as it is in those programs.
+A step is (STEP_ONE or STEP_MANY, the set of bytes it accepts as a 256-bit number), (STEP_DIRECTORIES, 0)
+for `**/`, or a list of alternatives. Globs work on bytes, so `?` is one byte, as it is in those programs.
 """
 
+from dejafind._native import STEP_DIRECTORIES, STEP_MANY, STEP_ONE
 from dejafind.errors import PatternError
 
 TYPE_CHECKING = False
@@ -13,15 +14,14 @@ if TYPE_CHECKING:
     Step: TypeAlias = tuple[int, int]
     Steps: TypeAlias = list["Step | list[Steps]"]
 
-ONE, MANY, DIRECTORIES = range(3)
 ANY_BYTE = (1 << 256) - 1
 SLASH = 1 << ord("/")
-MOST_ALTERNATIVES = 10_000
-MOST_NESTING = 100
+MAX_ALTERNATIVES = 10_000
+MAX_NESTING = 100
 
 _IN_NAME = ANY_BYTE ^ SLASH
 _UPPER = (1 << 26) - 1 << ord("A")
-_ANY_DIRECTORIES = (DIRECTORIES, 0)
+_ANY_DIRECTORIES = (STEP_DIRECTORIES, 0)
 
 
 def _bytes_of(character: str) -> bytes:
@@ -44,9 +44,9 @@ class _Parser:
             if character == "*":
                 self._star(steps, depth)
             elif character == "?":
-                steps.append((ONE, _IN_NAME))
+                steps.append((STEP_ONE, _IN_NAME))
             elif character == "[" and (members := self._class()) is not None:
-                steps.append((ONE, members))
+                steps.append((STEP_ONE, members))
             elif character == "{":
                 steps.append(self._alternatives(depth + 1))
             elif character == "}":
@@ -57,7 +57,7 @@ class _Parser:
                     self.at += 1
                     if not character:
                         raise ValueError("dangling '\\'")
-                steps += [(ONE, self._fold(1 << byte)) for byte in _bytes_of(character)]
+                steps += [(STEP_ONE, self._fold(1 << byte)) for byte in _bytes_of(character)]
         if depth:
             raise ValueError("unclosed alternate group; missing '}' (maybe escape '{' with '[{]'?)")
         return steps
@@ -70,7 +70,7 @@ class _Parser:
 
     def _star(self, steps: "Steps", depth: int) -> None:
         if self._peek() != "*":
-            steps.append((MANY, _IN_NAME))
+            steps.append((STEP_MANY, _IN_NAME))
             return
         starts_part = not steps or self.glob[self.at - 2] == "/"
         self.at += 1
@@ -80,13 +80,13 @@ class _Parser:
             if steps[-1:] != [_ANY_DIRECTORIES]:
                 steps.append(_ANY_DIRECTORIES)
         elif starts_part and (not following or (steps and depth and following in ",}")):
-            steps.append((MANY, ANY_BYTE))
+            steps.append((STEP_MANY, ANY_BYTE))
         else:
-            steps.append((MANY, _IN_NAME))
+            steps.append((STEP_MANY, _IN_NAME))
 
     def _alternatives(self, depth: int) -> "list[Steps]":
-        if depth > MOST_NESTING:
-            raise ValueError(f"braces nest more than {MOST_NESTING} deep")
+        if depth > MAX_NESTING:
+            raise ValueError(f"braces nest more than {MAX_NESTING} deep")
         branches = []
         while True:
             branches.append(self.sequence(depth))
@@ -95,7 +95,7 @@ class _Parser:
                 return [branch for branch in branches if branch] or [[]]
 
     def _class(self) -> int | None:
-        """The bytes of the class that starts here; None if it never ends, and may be a plain bracket."""
+        """The bytes of the class that starts here; None if it is unclosed and the parser is lenient."""
         negated = self._peek() in ("!", "^")
         start = self.at + negated
         end = self.glob.find("]", start + 1)
@@ -125,11 +125,11 @@ def parse(glob: str, *, caseless: bool = False, lenient: bool = False, shown: st
     """`lenient` reads an unclosed `[` as itself, as git does. An error quotes `shown`, or else the glob."""
     try:
         steps = _Parser(glob, caseless, lenient).sequence(0)
-        if _count(steps) > MOST_ALTERNATIVES:
-            raise ValueError(f"its braces give more than {MOST_ALTERNATIVES} alternatives")
+        if _count(steps) > MAX_ALTERNATIVES:
+            raise ValueError(f"its braces give more than {MAX_ALTERNATIVES} alternatives")
     except ValueError as error:
         raise PatternError(f"error parsing glob {shown or glob!r}: {error}") from None
-    return [(MANY, ANY_BYTE)] if steps == [_ANY_DIRECTORIES] else steps
+    return [(STEP_MANY, ANY_BYTE)] if steps == [_ANY_DIRECTORIES] else steps
 
 
 def _count(steps: "Steps") -> int:
@@ -141,7 +141,7 @@ def _count(steps: "Steps") -> int:
 
 
 def expand(steps: "Steps") -> "list[list[Step]]":
-    """Every way through the alternatives."""
+    """One flat list of steps for each combination of the alternatives."""
     ways: list[list[Step]] = [[]]
     for step in steps:
         if isinstance(step, list):
@@ -153,6 +153,7 @@ def expand(steps: "Steps") -> "list[list[Step]]":
 
 
 def to_regex(glob: str) -> str:
+    """A regex that matches the same whole names or paths as the glob."""
     return f"(?s-u)^{_regex_of(parse(glob))}$"
 
 
@@ -164,7 +165,7 @@ def _regex_of(steps: "Steps") -> str:
         elif step == _ANY_DIRECTORIES:
             parts.append("(?:.*/)?")
         else:
-            parts.append(_class_of(step[1]) + "*" * (step[0] == MANY))
+            parts.append(_class_of(step[1]) + "*" * (step[0] == STEP_MANY))
     return "".join(parts)
 
 

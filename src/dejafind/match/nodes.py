@@ -1,5 +1,6 @@
-"""The tree of a parsed regex. Flags are already applied: each node says all there is to know of it."""
+"""The tree of a parsed regex. Flags such as (?i) are already applied to each node."""
 
+from dejafind._native import READS_BYTES, READS_CHARACTERS
 from dejafind.match import sets
 
 TYPE_CHECKING = False
@@ -8,18 +9,16 @@ if TYPE_CHECKING:
 
     from dejafind.match.sets import Set
 
-# How a node takes text that is not ASCII. As in nfa.h.
-READS_BYTES = 1
-READS_CHARACTERS = 2
-
 
 class Node:
     parts: "Sequence[Node]" = ()
 
     def reads(self) -> int:
+        """How it reads text beyond ASCII: READS_BYTES, READS_CHARACTERS, or 0 if either will do."""
         return 0
 
     def walk(self) -> "list[Node]":
+        """This node and all below it."""
         nodes: list[Node] = [self]
         for node in nodes:
             nodes += node.parts
@@ -61,8 +60,8 @@ class Text(Node):
         return READS_CHARACTERS if wide else 0
 
 
-class Look(Node):
-    """An assertion about the two characters around a position: see looks.py."""
+class Assertion(Node):
+    """An assertion about the two characters around a position: see assertions.py."""
 
     def __init__(self, name: str, mask: int, unicode: bool) -> None:
         self.name = name
@@ -98,7 +97,7 @@ class Repeat(Node):
         self.greedy = greedy
 
 
-class Around(Node):
+class LookAround(Node):
     """Look-ahead or look-behind. `opening` is what follows its "(?"."""
 
     def __init__(self, body: Node, opening: str) -> None:
@@ -113,7 +112,7 @@ class Backreference(Node):
 
 
 def concat(parts: list[Node]) -> Node:
-    """The parts in a row, with neighbouring text joined."""
+    """The concatenation of the parts, with neighbouring Text nodes joined."""
     joined: list[Node] = []
     for part in parts:
         last = joined[-1] if joined else None
@@ -128,7 +127,7 @@ def concat(parts: list[Node]) -> Node:
 
 
 def choice(branches: list[Node]) -> Node:
-    """The first branch that matches. Single characters become a set, as in ripgrep."""
+    """The alternation of the branches. If all are single characters, they become a set, as in ripgrep."""
     if len(branches) == 1:
         return branches[0]
     singles = []

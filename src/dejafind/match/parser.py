@@ -2,11 +2,11 @@
 
 from dejafind.match import sets
 from dejafind.match.nodes import (
-    Around,
+    Assertion,
     Backreference,
     Concat,
     Group,
-    Look,
+    LookAround,
     Node,
     OneOf,
     Repeat,
@@ -20,18 +20,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dejafind.match.pattern import Options
+    from dejafind.match import PatternOptions
 
 _SPECIAL = frozenset("\\.+*?()[{^$|")
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _BOUNDARIES = {"b": "b", "B": "B", "<": "start", ">": "end"}
-_MOST_COUNT = 2**32 - 1
+_MAX_COUNT = 2**32 - 1
 
 
 class Parser(Scanner):
     """Parses the alternatives of one search into `tree`. Their groups are numbered as one."""
 
-    def __init__(self, patterns: "Sequence[str]", options: "Options", caseless: bool) -> None:
+    def __init__(self, patterns: "Sequence[str]", options: "PatternOptions", caseless: bool) -> None:
         wanted = {
             "i": caseless,
             "m": not options.names,
@@ -40,7 +40,7 @@ class Parser(Scanner):
             "u": options.unicode,
         }
         flags = frozenset(flag for flag in wanted if wanted[flag])
-        super().__init__(flags, foreign=options.syntax == "pcre2")
+        super().__init__(flags, is_pcre2=options.syntax == "pcre2")
         self.options = options
         self.group_count = 0
         self.group_names: dict[str, int] = {}
@@ -82,7 +82,7 @@ class Parser(Scanner):
             return self._anchor(character == "^", "m" in self.flags)
         if character == "\\":
             return self._escaped()
-        # Take a run at once, less its last character if something might repeat that.
+        # Take a run of plain characters at once, but leave its last one if a repetition follows.
         text, start = self.text, self.at - 1
         end = start + 1
         while "x" not in self.flags and end < len(text) and text[end] not in _SPECIAL:
@@ -128,9 +128,9 @@ class Parser(Scanner):
 
         options = self.options
         terminated = options.terminator == b"\n" and not options.multiline
-        if self.foreign and (options.crlf or not terminated):
+        if self.is_pcre2 and (options.crlf or not terminated):
             return Concat([])
-        return Look(*anchor(start, lines, "R" in self.flags, terminated))
+        return Assertion(*anchor(start, lines, "R" in self.flags, terminated))
 
     def _boundary(self, letter: str) -> Node:
         from dejafind.match.assertions import boundary
@@ -143,8 +143,8 @@ class Parser(Scanner):
         else:
             self.at = before_brace
         if name not in ("b", "B"):
-            self.only_ours()
-        return Concat([]) if self.foreign else Look(*boundary(name, "u" in self.flags))
+            self.refuse_if_pcre2()
+        return Concat([]) if self.is_pcre2 else Assertion(*boundary(name, "u" in self.flags))
 
     def _repeat(self, body: Node, operator: str) -> Node:
         least, most = _REPEATS.get(operator) or self._counts()
@@ -169,7 +169,7 @@ class Parser(Scanner):
 
     def _skip_spaces(self) -> None:
         while self.peek().isspace():
-            self.only_ours()
+            self.refuse_if_pcre2()
             self.at += 1
 
     def _decimal(self) -> int:
@@ -178,7 +178,7 @@ class Parser(Scanner):
         number = 0
         while "0" <= (digit := self.peek()) <= "9":
             self.at += 1
-            if (number := number * 10 + int(digit)) > _MOST_COUNT:
+            if (number := number * 10 + int(digit)) > _MAX_COUNT:
                 raise self.error("the number is too large")
         return number
 
@@ -203,7 +203,7 @@ class Parser(Scanner):
             raise self.error("unclosed group", start)
         self.depth -= 1
         self.flags = outer_flags
-        return Around(body, around) if around else Group(body, number) if number else body
+        return LookAround(body, around) if around else Group(body, number) if number else body
 
     def _name(self, closing: str) -> str:
         name = self.until(closing, "unclosed capture group name")
@@ -218,7 +218,7 @@ class Parser(Scanner):
             if flag not in "imsUuxR-" or flag in seen:
                 raise self.error("repeated flag" if flag in seen else "unrecognized flag")
             if flag in "uxR":
-                self.only_ours()
+                self.refuse_if_pcre2()
             seen += flag
         if seen.endswith("-") or seen + flag == ")":
             raise self.error("a flag is missing")

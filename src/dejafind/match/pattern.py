@@ -1,63 +1,41 @@
-"""From what the user typed to a matcher.
+"""Compiles what the user typed into a matcher.
 
-Most patterns are plain text, and this module alone compiles those. The rest go through regex.py.
+Most patterns are plain text, and to start quickly, this module compiles those without importing another.
+regex.py plans the rest.
 """
 
 from dejafind import _native
+from dejafind._native import ANYWHERE, MAX_SIMD_LITERALS
 from dejafind.errors import PatternError
+from dejafind.match import PatternOptions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import TypeAlias
 
-    from dejafind._native import LiteralPlan
+    from dejafind._native import LiteralPlan, ProgramPlan
+    from dejafind.match.requirement import Requirement as Requirement
 
-    # What every matching record holds once its ASCII letters are in lower case: this string, or
-    # ("and", all of these), or ("or", one of these).
-    Requirement: TypeAlias = "bytes | tuple[str, list[Requirement]]"
-
-ANYWHERE = -1  # the assertion that always holds
-MOST_FOR_SIMD = 64  # as in literals.c
 _SYNTAX = frozenset("\\.+*?()[{^$")
 _ESCAPED = frozenset(".+*?()[]{}^$|-/")
 
-# Roughly how many times each byte comes in 1,000 of code and prose. Only speed depends on it.
+# Added to the key of a pattern whose results may differ from those of release 0.1.0, so that no search reuses
+# a "no match" that the release stored.
+_CORRECTED = b"revision 2"
+
+# Roughly how many times each byte occurs in 1,000 bytes of code and prose. Only speed depends on it.
 _COMMONEST_FIRST = (
     b" etirsan_ocld\tu0pfm,h()gbx.;=*-v1yESTRA/CIwk>2NDLOPM\"F:#3{}U4B8G6'&5[]H7<V9XzqW+K!jY|\\%@Q$Z?J~^`"
 )
-FREQUENCY = bytearray(b"\1" * 128 + b"\17" * 64 + b"\74" * 64)
+_FREQUENCIES = bytearray(b"\1" * 128 + b"\17" * 64 + b"\74" * 64)
 for _rank, _byte in enumerate(_COMMONEST_FIRST):
-    FREQUENCY[_byte] = max(1, 500 // (_rank + 4) - 4)
-
-
-class Options:
-    """The keywords of compile_pattern."""
-
-    syntax: str
-    case: str
-    word: bool
-    whole: bool
-    terminator: bytes
-    multiline: bool
-    dotall: bool
-    crlf: bool
-    unicode: bool
-    names: bool
-    refuse_nul: bool
-
-    def __init__(self, **values: object) -> None:
-        vars(self).update(values)
-
-    def drops_carriage_return(self) -> bool:
-        """Whether one that ends a record is no part of it."""
-        return self.crlf and self.terminator == b"\n" and not self.multiline
+    _FREQUENCIES[_byte] = max(1, 500 // (_rank + 4) - 4)
 
 
 class Pattern:
     """A compiled pattern. Threads may share it."""
 
-    is_text = False  # it is plain strings
+    is_text = False  # whether it is only literal strings
 
     def __init__(self, matcher: _native.Matcher, requirement: "Callable[[], Requirement | None]") -> None:
         self.matcher = matcher
@@ -65,11 +43,11 @@ class Pattern:
         self.group_count = 0
         self.group_names: dict[str, int] = {}
         self.can_match_terminator = False
-        self.key = b""  # patterns with equal keys match the same records
+        self.key = b""  # pools store results under it, so equal keys must mean equal results
         self._requirement = requirement
 
     def requirement(self) -> "Requirement | None":
-        """What an index may take for granted of a record that matches. None promises nothing."""
+        """The strings that every matching record holds, for an index to look up; None if there are none."""
         return self._requirement()
 
 
@@ -93,33 +71,29 @@ def compile_pattern(
     `syntax` is "regex", "fixed" or "pcre2", and `case` is "sensitive", "insensitive" or "smart". The flags
     are ripgrep's, except that `names` asks for fd's rules, and `refuse_nul` makes a literal NUL an error.
     """
-    options = Options(
+    options = PatternOptions(
         syntax=syntax,
         case=case,
-        word=word and not whole,
+        word=word,
         whole=whole,
         terminator=terminator,
         multiline=multiline,
-        dotall=names or (dotall and multiline),
+        dotall=dotall,
         crlf=crlf,
         unicode=unicode,
         names=names,
         refuse_nul=refuse_nul,
     )
     try:
-        pattern = _compile_plain(patterns, options)
-        if pattern is None:
-            from dejafind.match.regex import compile_regex
-
-            pattern = compile_regex(patterns, options)
+        pattern = _compile_plain(patterns, options) or _compile_regex(patterns, options)
     except UnicodeEncodeError:
         raise PatternError("the pattern holds a lone surrogate, which is not text") from None
     pattern.key += repr((*vars(options).values(), *patterns)).encode()
     return pattern
 
 
-def _compile_plain(patterns: "Sequence[str]", options: Options) -> Pattern | None:
-    """None unless it is plain at a glance that the patterns are only text, perhaps between ^ and $."""
+def _compile_plain(patterns: "Sequence[str]", options: PatternOptions) -> Pattern | None:
+    """Compiles patterns that are only text, perhaps between ^ and $. None if it takes the parser to tell."""
     anchors = False, False
     if options.syntax == "pcre2" and patterns and (options.word or options.multiline):
         return None
@@ -143,30 +117,73 @@ def _compile_plain(patterns: "Sequence[str]", options: Options) -> Pattern | Non
     if (caseless and not joined.isascii()) or (options.multiline and options.whole and patterns):
         return None
     strings = [text.encode(errors="surrogateescape") for text in patterns]
-    return compile_strings(strings, options, caseless, caseless and options.unicode, anchors)
+    return _compile_strings(strings, options, caseless, caseless and options.unicode, anchors)
 
 
-def compile_strings(
+def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Pattern:
+    from dejafind.match.regex import plan_regex
+
+    plan = plan_regex(patterns, options, _FREQUENCIES)
+
+    def matcher_for(program: "ProgramPlan | None") -> _native.Matcher:
+        try:
+            return _native.Matcher(
+                options.terminator,
+                multiline=plan.multiline,
+                crlf=options.drops_carriage_return(),
+                word=_word_characters() if plan.has_unicode_boundary else (),
+                literals=_literal_plan(*plan.prefilter) if plan.prefilter else None,
+                program=program,
+                pcre2=plan.pcre2,
+            )
+        except ValueError as error:
+            raise PatternError(f"PCRE2 cannot compile the pattern: {error}") from None
+
+    def requirement() -> "Requirement | None":
+        from dejafind.match.requirement import of_tree
+
+        return of_tree(tree, in_record=not multiline) if tree else None
+
+    tree, multiline = plan.tree, plan.multiline  # so that the pattern does not keep the whole plan in memory
+    if plan.exact_literals:
+        strings, caseless, wide = plan.exact_literals
+        pattern = _compile_strings(strings, options, caseless, wide)
+    else:
+        pattern = Pattern(matcher_for(plan.program), requirement)
+    if plan.span_program:
+        pattern._span_matcher = matcher_for(plan.span_program)
+    pattern.can_match_terminator = multiline
+    pattern.group_count, pattern.group_names = plan.groups or pattern.matcher.pcre2_groups()
+    if plan.depends_on_pcre2:
+        pattern.key += _native.pcre2_version()[0].encode()
+    if plan.is_corrected:
+        pattern.key += _CORRECTED
+    return pattern
+
+
+def _word_characters() -> "Sequence[int]":
+    from dejafind.match.unicode_sets import WORD
+
+    return WORD
+
+
+def _compile_strings(
     strings: list[bytes],
-    options: Options,
+    options: PatternOptions,
     caseless: bool,
     wide: bool,
     anchors: tuple[bool, bool] = (False, False),
 ) -> Pattern:
-    """A pattern that needs only the literal search. See literal_plan for `caseless` and `wide`."""
+    """A pattern that needs only the literal search. See _literal_plan for `caseless` and `wide`."""
     before = after = ANYWHERE
-    word: Sequence[int] = ()
     at_start, at_end = (True, True) if options.word or options.whole else anchors
     if at_start or at_end:
         from dejafind.match.assertions import around_pattern
 
         (_, first, _), (_, last, _) = around_pattern(options)
         before, after = first if at_start else ANYWHERE, last if at_end else ANYWHERE
-    if options.word and options.unicode:
-        from dejafind.match.unicode_sets import WORD
-
-        word = WORD
-    plan = literal_plan(strings, caseless, wide, before, after)
+    word = _word_characters() if options.word and options.unicode else ()
+    plan = _literal_plan(strings, caseless, wide, before, after)
 
     def requirement() -> "Requirement | None":
         from dejafind.match.requirement import of_strings
@@ -179,12 +196,13 @@ def compile_strings(
     return pattern
 
 
-def literal_plan(
+def _literal_plan(
     strings: list[bytes], caseless: bool, wide: bool, before: int = ANYWHERE, after: int = ANYWHERE
 ) -> "LiteralPlan":
-    """How to search for strings, of which none is empty; where two match at one place, the earlier wins.
+    """Plans a search for strings, none of them empty. Where two match at one place, the earlier wins.
 
-    `caseless` is about ASCII. `wide` adds the two letters that Unicode folds into it: U+212A and U+017F.
+    `caseless` ignores ASCII case. `wide` also lets k and s match U+212A and U+017F, as Unicode folds them.
+    `before` and `after` are the assertions that must hold at the ends of a match.
     """
     if caseless:
         strings = [string.lower() for string in strings]
@@ -195,18 +213,28 @@ def literal_plan(
     for string in strings:
         starts.append(starts[-1] + len(string))
     lengths = sorted(map(len, strings)) or [1]
-    # Hash as many bytes as most strings have, so that a few short ones do not blunt the filter.
+    # Hash as many bytes as most strings have, so that a few short ones do not weaken the filter.
     key_width = min(8, lengths[len(lengths) // 16])
 
-    # Compare the rarest bytes, and different ones where there is a choice.
-    columns = zip(*strings[:MOST_FOR_SIMD], strict=False)
+    # Have SIMD compare the offsets with the rarest bytes, and different bytes where there is a choice.
+    columns = zip(*strings[:MAX_SIMD_LITERALS], strict=False)
     offsets = {bytes(column): offset for offset, column in enumerate(columns)}
-    rarest = sorted(offsets, key=lambda column: sum(column.translate(FREQUENCY)))
+    rarest = sorted(offsets, key=lambda column: sum(column.translate(_FREQUENCIES)))
     probes = [offsets[column] for column in rarest if offsets[column] < lengths[0]]
-    if len(strings) > 16:  # neighbours in the list then share a table, and it is their starts that are alike
-        probes.sort(key=(1).__lt__)
-    probes = [*probes, 0, lengths[0] // 2, 0][:3]
+    if len(strings) > 16:
+        # Neighbours in the sorted list then share a bit of the SIMD tables. They start alike, so the first
+        # two offsets pass the least.
+        probes.sort(key=lambda offset: offset > 1)
 
-    kelvin, long_s = wide and b"k" in joined, wide and b"s" in joined
-    order = [ranks[string] for string in strings]
-    return joined, starts, order, caseless, kelvin, long_s, probes, key_width, before, after
+    return {
+        "joined": joined,
+        "starts": starts,
+        "ranks": [ranks[string] for string in strings],
+        "caseless": caseless,
+        "kelvin": wide and b"k" in joined,
+        "long_s": wide and b"s" in joined,
+        "probes": [*probes, 0, lengths[0] // 2, 0][:3],
+        "key_width": key_width,
+        "before": before,
+        "after": after,
+    }

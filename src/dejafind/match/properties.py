@@ -1,4 +1,4 @@
-"""Unicode properties, as in \\p{Greek}. PCRE2 has the tables, so it is shown every character and asked."""
+"""Unicode properties, as in \\p{Greek}. PCRE2 has the tables: a set is made by matching every character."""
 
 from dejafind import _native
 from dejafind.errors import PatternError
@@ -17,12 +17,11 @@ _CATEGORY_NAMES = """
 """
 _CATEGORIES = {name: names[0] for names in map(str.split, _CATEGORY_NAMES.split(",")) for name in names}
 _SCRIPT_KEYS = {"sc": "sc", "script": "sc", "scx": "scx", "scriptextensions": "scx"}
-_DENSE = 0x34000  # past this, characters are alike in long stretches
-_sample = b""
+_DENSE = 0x34000  # past this code, long stretches of characters have the same properties
 
 
 def _every_character() -> bytes:
-    """The characters in order, as UTF-8, with each long stretch of like ones cut down to its first."""
+    """The characters in order, as UTF-8, with each long stretch of the same properties cut to its first."""
     wide = bytearray(4 * _DENSE)
     wide[0::4] = bytes(range(256)) * (_DENSE // 256)
     wide[1::4] = b"".join(bytes([row % 256]) * 256 for row in range(_DENSE // 256))
@@ -40,7 +39,11 @@ def _every_character() -> bytes:
     return (wide.decode("utf-32-le") + "".join(map(chr, sorted(firsts)))).encode()
 
 
+_SAMPLE = _every_character()
+
+
 def _loose(name: str) -> str:
+    """The name without case, spaces, _, - or a leading "is": Unicode's loose matching."""
     name = "".join(letter for letter in name.lower() if letter not in " _-")
     return name if name == "isc" else name.removeprefix("is")
 
@@ -60,7 +63,6 @@ def _spellings(query: str) -> list[str]:
 
 def members_of(query: str) -> sets.Set | None:
     """The characters that have a property; None if there is no such property."""
-    global _sample
     try:
         _native.pcre2_version()
     except OSError as error:
@@ -70,8 +72,7 @@ def members_of(query: str) -> sets.Set | None:
             matcher = _native.Matcher(b"\n", pcre2=(rb"\p{%b}++" % spelling.encode(), UTF, False))
         except ValueError:
             continue
-        _sample = _sample or _every_character()
-        starts = [_sample[offset : offset + 4] for span in matcher.spans(_sample) for offset in span]
+        starts = [_SAMPLE[offset : offset + 4] for span in matcher.spans(_SAMPLE) for offset in span]
         bounds = [ord(start.decode(errors="ignore")[0]) if start else 0x110000 for start in starts]
         return sets.intersection(tuple(bounds), sets.CHARACTERS)
     return None

@@ -1,54 +1,75 @@
-"""Compiles a pattern that is more than plain text.
+"""Plans the matcher of a pattern that is more than plain text. pattern.py builds it.
 
-A matcher has up to three stages: a search for literals that every match needs (needs.py), an automaton
-(program.py), and PCRE2 (backtracking.py). The automaton decides wherever it can, because it means what
-ripgrep's does and takes linear time; PCRE2 alone is half as fast without a literal, and can take for ever.
+A matcher has up to three stages: a search for literals that every match holds (required_literals.py), an
+automaton (program.py), and PCRE2 (backtracking.py). The automaton decides wherever it can, because it means
+what ripgrep's does and takes linear time. PCRE2 alone is half as fast without a literal, and can take
+exponential time.
 """
 
-from dejafind import _native
+from dejafind._native import READS_BYTES, READS_CHARACTERS
 from dejafind.errors import PatternError
-from dejafind.match import sets
+from dejafind.match import PatternOptions, sets
 from dejafind.match.nodes import (
-    READS_BYTES,
-    READS_CHARACTERS,
-    Around,
+    Assertion,
     Backreference,
     Choice,
     Concat,
-    Look,
+    LookAround,
     Node,
     OneOf,
     Repeat,
     Text,
 )
 from dejafind.match.parser import Parser
-from dejafind.match.pattern import Options, Pattern, compile_strings
 from dejafind.match.program import build_program
-from dejafind.match.required_literals import plan_prefilter
+from dejafind.match.required_literals import choose_prefilter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dejafind._native import Pcre2Plan
-    from dejafind.match.pattern import Requirement
+    from dejafind._native import Pcre2Plan, ProgramPlan
+    from dejafind.match.required_literals import Literals
 
-# Of Unicode 17. fd knows them as capitals but not as letters, and so \W makes it mind case, as \w does.
+# Capitals that are new in Unicode 17. fd knows them as capitals but not as word characters, so they start
+# ranges of \W, which therefore turns smart case off as \w does.
 _NEW_CAPITALS = (0xA7CE, 0xA7D2, 0xA7D4)
 
-# Added to the key of a pattern whose results may differ from those of release 0.1.0, so that no search reuses
-# a "no match" that the release stored.
-_CORRECTED = b"revision 2"
+
+class RegexPlan:
+    """The stages of a matcher, each of which may be absent, and what parsing found out about the pattern."""
+
+    def __init__(self, multiline: bool) -> None:
+        self.multiline = multiline  # whether a match may hold a terminator
+        self.exact_literals: Literals | None = None  # if the pattern is only these; then it has no stages
+        self.tree: Node | None = None
+        self.prefilter: Literals | None = None
+        self.program: ProgramPlan | None = None
+        self.span_program: ProgramPlan | None = None  # if finding the matches in a line needs another
+        self.pcre2: Pcre2Plan | None = None
+        self.has_unicode_boundary = False
+        self.groups: tuple[int, dict[str, int]] | None = None  # their count and names; None to ask PCRE2
+        self.depends_on_pcre2 = False
+        self.is_corrected = False  # whether release 0.1.0 may have given other results
+
+    def add_automaton(self, tree: Node, frequencies: bytearray) -> None:
+        """Adds the automaton for a tree, and its prefilter. If it raises PatternError, nothing is added."""
+        nodes = tree.walk()
+        self.program = build_program(tree, _reads(nodes))
+        self.tree = tree
+        self.prefilter = choose_prefilter(tree, not self.multiline, frequencies)
+        self.has_unicode_boundary = any(isinstance(node, Assertion) and node.unicode for node in nodes)
 
 
-def compile_regex(patterns: "Sequence[str]", options: Options) -> Pattern:
+def plan_regex(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytearray) -> RegexPlan:
+    """Plans a matcher, or raises PatternError. `frequencies` says how common each byte is."""
     try:
-        return (_compile_pcre2 if options.syntax == "pcre2" else _compile_ours)(patterns, options)
+        return (_plan_pcre2 if options.syntax == "pcre2" else _plan_default)(patterns, options, frequencies)
     except RecursionError:
         raise PatternError("regex parse error: the pattern is nested too deeply") from None
 
 
-def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
+def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytearray) -> RegexPlan:
     parser = Parser(patterns, options, caseless=options.case == "insensitive")
     if options.case == "smart" and _may_ignore_case(parser):
         parser = Parser(patterns, options, caseless=True)
@@ -57,105 +78,71 @@ def _compile_ours(patterns: "Sequence[str]", options: Options) -> Pattern:
         from dejafind.match.assertions import around_pattern
 
         before, after = around_pattern(options)
-        tree = Concat([Look(*before), tree, Look(*after)])
+        tree = Concat([Assertion(*before), tree, Assertion(*after)])
     nodes = tree.walk()
-    backtracks = any(isinstance(node, Around | Backreference) for node in nodes)
+    backtracks = any(isinstance(node, LookAround | Backreference) for node in nodes)
     reachable = _reachable(tree)
     if options.refuse_nul and not backtracks:
         _refuse(reachable, b"\0", "a NUL marks a file as binary unless -a (--text) is given")
     multiline = options.multiline and (
-        backtracks or any(_meets(node, options.terminator) for node in reachable)
+        backtracks or any(_forces_multiline(node, options.terminator) for node in reachable)
     )
     if not options.multiline:
         breaks = b"\r\n" if options.drops_carriage_return() else options.terminator
         if not backtracks and not options.names:
             _refuse(reachable, breaks, "a match stays on one line unless -U (--multiline) is given")
-        _leave_out(nodes, breaks)
+        _remove_from_sets(nodes, breaks)
 
-    # Release 0.1.0 took a terminator or an anchor under {0} for one that can match.
-    unreachable = set(nodes).difference(reachable) if len(reachable) < len(nodes) else ()
-    is_corrected = any(_meets(node, options.terminator) or _meets(node, b"\0") for node in unreachable)
+    plan = RegexPlan(multiline)
+    plan.groups = parser.group_count, parser.group_names
+    plan.depends_on_pcre2 = backtracks or parser.used_properties
+    plan.exact_literals = None if multiline else _exact_literals(parser.tree, options)
+    if plan.exact_literals:
+        return plan
+    if backtracks:
+        from dejafind.match.backtracking import plan_from_tree
 
-    pattern = None if multiline else _compile_if_text(parser.tree, options)
-    if pattern is None:
-        pcre2 = None
-        if backtracks:
-            from dejafind.match.backtracking import plan_from_tree
-
-            pcre2 = plan_from_tree(tree, _reads(nodes), parser.group_names)
-        pattern = _assemble(tree, pcre2, options, multiline)
-        if not options.crlf and _reanchor_for_spans(nodes):
-            pattern._span_matcher = _assemble(tree, pcre2, options, multiline).matcher
-            is_corrected = True
-        # It also hid a line's last carriage return from the NFA, which only such patterns fall back on.
-        is_corrected |= options.drops_carriage_return() and _may_need_nfa(nodes)
-    pattern.group_count, pattern.group_names = parser.group_count, parser.group_names
-    if backtracks or parser.used_properties:
-        pattern.key = _native.pcre2_version()[0].encode()
-    if is_corrected:
-        pattern.key += _CORRECTED
-    return pattern
+        plan.pcre2 = plan_from_tree(tree, _reads(nodes), parser.group_names)
+    plan.add_automaton(tree, frequencies)
+    if not options.crlf and _reanchor_for_spans(nodes):
+        plan.span_program = build_program(tree, _reads(nodes))
+    plan.is_corrected = _is_corrected(plan, options, nodes, reachable)
+    return plan
 
 
-def _may_need_nfa(nodes: list[Node]) -> bool:
-    """Whether some text can make the DFA leave a record to the NFA: see dfa_scan in native/match/dfa.c."""
-    return _reads(nodes) == READS_BYTES | READS_CHARACTERS or any(
-        isinstance(node, Look) and node.unicode for node in nodes
-    )
-
-
-def _compile_pcre2(patterns: "Sequence[str]", options: Options) -> Pattern:
+def _plan_pcre2(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytearray) -> RegexPlan:
     from dejafind.match.backtracking import is_caseless, plan_as_given
 
     caseless = is_caseless(patterns, options.case)
-    pcre2 = plan_as_given(patterns, options, caseless)
+    plan = RegexPlan(options.multiline)
+    plan.pcre2 = plan_as_given(patterns, options, caseless)
+    plan.depends_on_pcre2 = True
     try:
-        # Most such patterns use only syntax that we share, and then our stages can go in front.
-        tree = Parser(patterns, options, caseless).tree if options.unicode else None
-        pattern = _assemble(tree, pcre2, options, options.multiline)
+        # Most such patterns use only syntax that we share, and then our stages can go in front of PCRE2.
+        if options.unicode:
+            plan.add_automaton(Parser(patterns, options, caseless).tree, frequencies)
     except PatternError:
-        pattern = _assemble(None, pcre2, options, options.multiline)
-    pattern.group_count, pattern.group_names = pattern.matcher.pcre2_groups()
-    pattern.key = _native.pcre2_version()[0].encode()
-    return pattern
+        pass
+    return plan
 
 
-def _assemble(tree: Node | None, pcre2: "Pcre2Plan | None", options: Options, multiline: bool) -> Pattern:
-    program = literals = None
-    word: sets.Set = ()
-    if tree:
-        nodes = tree.walk()
-        program = build_program(tree, _reads(nodes))
-        literals = plan_prefilter(tree, in_record=not multiline)
-        if any(isinstance(node, Look) and node.unicode for node in nodes):
-            from dejafind.match.unicode_sets import WORD
+def _is_corrected(plan: RegexPlan, options: PatternOptions, nodes: list[Node], reachable: list[Node]) -> bool:
+    """Whether one of three faults of release 0.1.0 can affect the pattern.
 
-            word = WORD
-    try:
-        matcher = _native.Matcher(
-            options.terminator,
-            multiline=multiline,
-            crlf=options.drops_carriage_return(),
-            word=word,
-            literals=literals,
-            program=program,
-            pcre2=pcre2,
-        )
-    except ValueError as error:
-        raise PatternError(f"PCRE2 cannot compile the pattern: {error}") from None
-
-    def requirement() -> "Requirement | None":
-        from dejafind.match.requirement import of_tree
-
-        return of_tree(tree, in_record=not multiline) if tree else None
-
-    pattern = Pattern(matcher, requirement)
-    pattern.can_match_terminator = multiline
-    return pattern
+    That release lost (?R)^ after a line's last carriage return. Under --crlf it hid that carriage return from
+    the NFA, to which the DFA leaves some records. And it counted a terminator, NUL or anchor under {0}.
+    """
+    may_need_nfa = plan.has_unicode_boundary or _reads(nodes) == READS_BYTES | READS_CHARACTERS
+    unreachable = set(nodes).difference(reachable) if len(reachable) < len(nodes) else ()
+    return (
+        plan.span_program is not None
+        or (options.drops_carriage_return() and may_need_nfa)
+        or any(_forces_multiline(node, byte) for node in unreachable for byte in (options.terminator, b"\0"))
+    )
 
 
-def _compile_if_text(tree: Node, options: Options) -> Pattern | None:
-    """The literal search is the whole answer where escapes hid that the pattern is only text."""
+def _exact_literals(tree: Node, options: PatternOptions) -> "Literals | None":
+    """The strings of a pattern that turns out to be only text once its escapes are read."""
     branches = tree.parts if isinstance(tree, Choice) else [tree]
     texts = [branch for branch in branches if isinstance(branch, Text)]
     if len(texts) < len(branches) or len({(text.caseless, text.unicode) for text in texts}) > 1:
@@ -163,7 +150,7 @@ def _compile_if_text(tree: Node, options: Options) -> Pattern | None:
     if any(options.terminator in text.data for text in texts):
         return None
     caseless = texts[0].caseless
-    return compile_strings([text.data for text in texts], options, caseless, caseless and texts[0].unicode)
+    return [text.data for text in texts], caseless, caseless and texts[0].unicode
 
 
 def _reanchor_for_spans(nodes: list[Node]) -> bool:
@@ -173,7 +160,7 @@ def _reanchor_for_spans(nodes: list[Node]) -> bool:
     """
     changed = False
     for node in nodes:
-        if isinstance(node, Look) and node.name.endswith("R"):
+        if isinstance(node, Assertion) and node.name.endswith("R"):
             from dejafind.match.assertions import anchor
 
             _, mask, _ = anchor(node.name[0] == "^", lines=True, crlf=True)
@@ -199,14 +186,13 @@ def _reads(nodes: list[Node]) -> int:
 
 
 def asks_for_case(pattern: str) -> bool:
-    """Whether fd's smart case would mind case for this regex."""
-    options = Options(syntax="regex", terminator=b"\0", names=True, dotall=True, unicode=True)
-    options.multiline = options.crlf = options.refuse_nul = False
+    """Whether fd's smart case makes this regex case-sensitive."""
+    options = PatternOptions(terminator=b"\0", names=True)
     return not _may_ignore_case(Parser([pattern], options, caseless=False))
 
 
 def _may_ignore_case(parser: Parser) -> bool:
-    """Smart case. ripgrep looks at the characters that were written, fd at what the pattern came to."""
+    """Applies smart case. ripgrep looks for capitals in what was typed, and fd in the parsed tree."""
     if not parser.options.names:
         written = "".join(parser.literals)
         return bool(written) and not any(map(str.isupper, written))
@@ -221,9 +207,9 @@ def _may_ignore_case(parser: Parser) -> bool:
     return True
 
 
-def _meets(node: Node, terminator: bytes) -> bool:
+def _forces_multiline(node: Node, terminator: bytes) -> bool:
     """Whether a node makes ripgrep search many lines at once under -U. An anchor is enough."""
-    if isinstance(node, Look):
+    if isinstance(node, Assertion):
         return terminator == b"\n" and node.name[0] in "^$"
     if isinstance(node, OneOf):
         return sets.holds(node.members, terminator[0])
@@ -231,6 +217,7 @@ def _meets(node: Node, terminator: bytes) -> bool:
 
 
 def _refuse(nodes: list[Node], unmatchable: bytes, why: str) -> None:
+    """Raises PatternError if a node can match only with one of these bytes."""
     for node in nodes:
         for byte in unmatchable:
             if (isinstance(node, Text) and byte in node.data) or (
@@ -240,8 +227,8 @@ def _refuse(nodes: list[Node], unmatchable: bytes, why: str) -> None:
                 raise PatternError(f'the literal "{name}" is not allowed in a regex: {why}')
 
 
-def _leave_out(nodes: list[Node], breaks: bytes) -> None:
-    """Takes line breaks out of every set. The automaton never reads a terminator, but literals might."""
+def _remove_from_sets(nodes: list[Node], breaks: bytes) -> None:
+    """Takes line breaks out of every set. Otherwise a required literal could hold a terminator."""
     for node in nodes:
         if isinstance(node, OneOf) and (
             inside := [byte for byte in breaks if sets.holds(node.members, byte)]

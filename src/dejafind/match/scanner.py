@@ -4,7 +4,7 @@ from dejafind.errors import PatternError
 from dejafind.match import sets
 from dejafind.match.sets import Set
 
-MOST_NESTING = 250
+MAX_NESTING = 250
 
 _CONTROLS = {"a": "\a", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
@@ -45,22 +45,24 @@ def pattern_error(reason: str, text: str, at: int) -> PatternError:
 
 
 class Scanner:
-    def __init__(self, flags: frozenset[str], foreign: bool) -> None:
+    """A position in a regex, and the flags that are in force there."""
+
+    def __init__(self, flags: frozenset[str], is_pcre2: bool) -> None:
         self.text = ""
         self.at = 0
         self.depth = 0
         self.flags = flags
-        # The text is in PCRE2's syntax. The tree may then match more than PCRE2 would, but never less.
-        self.foreign = foreign
+        # Whether the text is in PCRE2's syntax. The tree may then match more than PCRE2, but never less.
+        self.is_pcre2 = is_pcre2
         self.literals: list[str] = []  # every character that was written as itself, for smart case
         self.used_properties = False
 
     def error(self, reason: str, at: int | None = None) -> PatternError:
         return pattern_error(reason, self.text, max(0, self.at - 1) if at is None else at)
 
-    def only_ours(self) -> None:
-        """Marks syntax that PCRE2 reads in another way."""
-        if self.foreign:
+    def refuse_if_pcre2(self) -> None:
+        """Raises under -P. Called at syntax that PCRE2 reads in another way."""
+        if self.is_pcre2:
             raise self.error("this means something else to PCRE2")
 
     def peek(self) -> str:
@@ -88,8 +90,8 @@ class Scanner:
 
     def descend(self) -> None:
         self.depth += 1
-        if self.depth > MOST_NESTING:
-            raise self.error(f"more than {MOST_NESTING} levels of nesting")
+        if self.depth > MAX_NESTING:
+            raise self.error(f"more than {MAX_NESTING} levels of nesting")
 
     def escape(self) -> str | Set:
         """Reads what follows a backslash: a character or a set."""
@@ -98,7 +100,7 @@ class Scanner:
             raise self.error("incomplete escape sequence")
         self.at += 1
         if letter in "vuUpP":
-            self.only_ours()
+            self.refuse_if_pcre2()
         if letter in "dswDSW":
             return self._perl_class(letter)
         if letter in "pP":
@@ -134,7 +136,7 @@ class Scanner:
 
     def _negated(self, members: Set, negated: bool) -> Set:
         members = sets.complement(members, "u" in self.flags) if negated else members
-        return sets.union(members, sets.NOT_ASCII) if self.foreign else members
+        return sets.union(members, sets.NOT_ASCII) if self.is_pcre2 else members
 
     def _folded(self, members: Set) -> Set:
         return sets.fold(members, "u" in self.flags) if "i" in self.flags else members
@@ -153,14 +155,14 @@ class Scanner:
         return self._negated(self._folded(members), negated != ("!=" in query))
 
     def bracketed(self) -> Set:
-        """Reads what follows a "[". Operators bind alike and from the left."""
+        """Reads what follows a "[". The set operators have equal precedence and group from the left."""
         start = self.at - 1
         self.descend()
         negated = self.take("^")
         items: list[Set] = []
         while self.take("-") or (not items and self.take("]")):
             if items or self.text[self.at - 1] == "]":
-                self.only_ours()
+                self.refuse_if_pcre2()
             self.literals.append(self.text[self.at - 1])
             items.append(sets.of_codes([ord(self.literals[-1])]))
         left: Set = ()
@@ -176,13 +178,13 @@ class Scanner:
             if self.take("]"):
                 self.depth -= 1
                 return self._negated(left, True) if negated else left
-            self.only_ours()
+            self.refuse_if_pcre2()
             self.at += 2
             operator, items = following, []
 
     def _item(self) -> Set:
         if self.take("["):
-            self.only_ours()
+            self.refuse_if_pcre2()
             end = self.text.find(":]", self.at + 1, self.at + 10)
             name = self.text[self.at + 1 : end] if self.text.startswith(":", self.at) and end > 0 else ""
             if name.removeprefix("^") not in _POSIX:

@@ -46,6 +46,7 @@ def union(*sets: Set) -> Set:
 
 
 def _flip(members: Set) -> Set:
+    """The complement among all codes, surrogates included."""
     members = members[1:] if members[:1] == (0,) else (0, *members)
     return members[:-1] if members[-1:] == (0x110000,) else (*members, 0x110000)
 
