@@ -16,7 +16,7 @@ COMPLETIONS = {"deja.bash": "complete-bash", "_deja": "complete-zsh", "deja.fish
 
 
 def page_names():
-    nodes = ast.walk(ast.parse((SOURCE / "dejafind/cli/main.py").read_bytes()))
+    nodes = ast.walk(ast.parse((SOURCE / "dejafind/cli/commands.py").read_bytes()))
     commands = next(
         node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "subcommands"
     )
@@ -45,13 +45,15 @@ def write(extension, outputs):
     sys.dont_write_bytecode = True  # or it would be installed with the source
     sys.path.insert(0, str(SOURCE))
     sys.meta_path.insert(0, BuildImports(Path(extension).absolute()))
-    from dejafind.cli.main import DEJA, command_module
+    from dejafind.cli.commands import DEJA, command_module, every_command
     from dejafind.flags.generate import render
 
     for output in map(Path, outputs):
         name = output.stem.partition("-")[2]
         command = command_module(name).COMMAND if name else DEJA
-        output.write_text(render(command, COMPLETIONS.get(output.name, "man")), encoding="utf-8")
+        output.write_text(
+            render(command, COMPLETIONS.get(output.name, "man"), every_command), encoding="utf-8"
+        )
 
 
 if sys.argv[1:]:

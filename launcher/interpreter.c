@@ -54,7 +54,7 @@ static bool find_directory(char directory[PATH_MAX])
     return true;
 }
 
-/* The same for the last of the links that led here. */
+/* The directory that holds the last of the symbolic links through which this program was started. */
 static bool find_directory_of_link(char directory[PATH_MAX])
 {
     char path[2 * PATH_MAX], target[PATH_MAX];
@@ -122,6 +122,7 @@ static char *named_python(char *head, const char *directory)
     return python[0] == '/' && skip(&name, "python") ? python : NULL;
 }
 
+/* Rename a variable with the prefix _DEJA_, so that Python does not see it and cli/process.py can put it back. */
 static void set_aside(const char *name)
 {
     char kept[64];
@@ -138,10 +139,10 @@ static void prepare_environment(const char *name)
     set_aside("PYTHONEXECUTABLE"); /* Python heeds these two even under -I */
     set_aside("__PYVENV_LAUNCHER__");
     set_aside("LC_ALL");
-    setenv("LC_ALL", "C", 1); /* or Python would load a locale, and perhaps overwrite LC_CTYPE */
+    setenv("LC_ALL", "C", 1); /* otherwise Python would load a locale, and perhaps overwrite LC_CTYPE */
 }
 
-/* Python will not start with a directory as a standard descriptor. */
+/* Move each standard descriptor that is a directory to a higher number, since Python will not start with one. */
 static void move_directories(void)
 {
     for (int standard = 0; standard < 3; standard++) {
@@ -158,7 +159,7 @@ static void move_directories(void)
     }
 }
 
-/* While Python starts, it would answer Ctrl-C with a traceback. So the signal waits until that is over. */
+/* Block Ctrl-C until cli/process.py unblocks it. While Python starts, it would answer with a traceback. */
 static void block_interrupt(void)
 {
     sigset_t interrupt, before;
@@ -184,7 +185,8 @@ const char *find_script(char **argv)
         return NULL;
     }
     bool found = read_head(directory_here, script_here, head_here);
-    /* An installer that links to its cache, as uv can, rewrites only the script beside the link. */
+    /* A script that names no Python is in an installer's cache. uv can link to that, and then fills in the
+     * interpreter only in the script beside the link, so use that one. */
     if (found && strncmp(head_here, "#!python\n", 9) == 0 && find_directory_of_link(directory_here))
         found = read_head(directory_here, script_here, head_here);
     if (!found)
@@ -203,7 +205,7 @@ int exec_python(int argc, char **argv)
     memcpy(words, start, sizeof start);
     memcpy(words + 3, argv + 1, argc * sizeof *argv);
     if (!python)
-        words += 2; /* run the script plainly */
+        words += 2; /* leave it to the kernel to read the script's first line */
 
     prepare_environment(called_name(argv));
     move_directories();

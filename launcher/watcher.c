@@ -1,9 +1,9 @@
-/* The launcher's side of the talk with a watcher; dejafind/server/worker.py has the other.
+/* The launcher's side of the protocol with a watcher; dejafind/server/worker.py has the other.
  *
  *   worker:   a greeting, with its process id
  *   launcher: a length; the script, our name, the count of arguments, those, and the environment, each ending
  *             in NUL; and with these the three standard descriptors and the current directory
- *   worker:   a verdict
+ *   worker:   a verdict: declined, an exit status, or a signal to die by
  *
  * Nothing is sent before the greeting. So a watcher that wakes after we gave up cannot answer a second time,
  * and one that never wakes cannot hold the caller's pipe open. */
@@ -26,7 +26,7 @@
 #include "interpreter.h"
 
 #define PROTOCOL "dej1"
-#define PATIENCE_MILLISECONDS 200
+#define TIMEOUT_MILLISECONDS 200
 
 enum { DECLINED = 'D', EXITED = 'E', SIGNALLED = 'S' };
 
@@ -47,9 +47,9 @@ static bool connect_to_watcher(void)
            !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid() && peer.pid > 0;
 }
 
-static bool speaks_soon(void)
+static bool is_readable_soon(void)
 {
-    return poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, PATIENCE_MILLISECONDS) > 0;
+    return poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, TIMEOUT_MILLISECONDS) > 0;
 }
 
 static bool is_greeted(void)
@@ -58,7 +58,7 @@ static bool is_greeted(void)
         char protocol[4];
         int32_t worker;
     } greeting;
-    if (!speaks_soon() || read(connection, &greeting, sizeof greeting) != sizeof greeting)
+    if (!is_readable_soon() || read(connection, &greeting, sizeof greeting) != sizeof greeting)
         return false;
     worker = greeting.worker;
     return !memcmp(greeting.protocol, PROTOCOL, 4) && worker > 1 && !fcntl(connection, F_SETFL, 0);
@@ -108,13 +108,14 @@ static void raise_with_default_action(int number)
     signal(number, handler);
 }
 
-/* The worker is ours until we hang up. It must fall silent before the shell shows its prompt. */
+/* Kill or stop the worker, then ourselves, so that it prints nothing after the shell's prompt. It has no other client
+ * until we close the connection. */
 static void relay(int number)
 {
     int error = errno;
     kill(worker, number == SIGTSTP ? SIGSTOP : SIGKILL);
     if (number != SIGTSTP)
-        speaks_soon();
+        is_readable_soon();
     raise_with_default_action(number);
     kill(worker, SIGCONT);
     errno = error;
@@ -152,7 +153,7 @@ int ask_watcher(const char *script, int argc, char **argv)
 {
     struct iovec request;
     int status = NOT_SERVED;
-    /* A number below 3 means that a standard descriptor is closed, which only the command knows how to meet. */
+    /* A number below 3 means that a standard descriptor is closed. Only the ordinary path handles that. */
     connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection > 2 && connect_to_watcher() && write_request(&request, script, argc, argv) && is_greeted() &&
         send_request(request))

@@ -157,9 +157,10 @@ def die_committing() -> None:
         return count()
 
     from dejafind.cli.main import run
+    from dejafind.context import process_context
 
     writer.Writer.write_slot = write_half_a_slot
-    run(["find", "no such name", str(TREE)])
+    run(["find", "no such name", str(TREE)], process_context())
     check(False, "the search committed")
 
 

@@ -1,10 +1,10 @@
-/* Loops over packed arrays, so that Python can sift a batch of files without touching each one. */
+/* Loops over packed arrays, so that Python can filter a batch of files without touching each one. */
 #include "bindings.h"
 
 #include <fcntl.h>
 #include <stddef.h>
 
-#include "tree/system.h"
+#include "system/files.h"
 
 static uint32_t number_at(const char *numbers, size_t i)
 {

@@ -12,6 +12,7 @@ int bind_simd(PyObject *module);
 int bind_pool(PyObject *module);
 int bind_match(PyObject *module);
 int bind_tree(PyObject *module);
+int bind_walk(PyObject *module);
 int bind_blocks(PyObject *module);
 int bind_grep(PyObject *module);
 int bind_wc(PyObject *module);
@@ -20,9 +21,44 @@ int bind_arrays(PyObject *module);
 int bind_paths(PyObject *module);
 int bind_bench(PyObject *module);
 int bind_system(PyObject *module);
+int bind_watch(PyObject *module);
+int bind_locale(PyObject *module);
 
 /* Adds a type to the module, and returns it borrowed. */
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
+
+/* Adds integers to the module under their C names: ADD_CONSTANTS(module, CONSTANT(ONE), {"TWO", 2}). -1 on failure. */
+typedef struct {
+    const char *name;
+    long long value;
+} constant;
+int add_constants(PyObject *module, const constant *constants);
+#define CONSTANT(name) {#name, name}
+#define ADD_CONSTANTS(module, ...) add_constants(module, (const constant[]){__VA_ARGS__, {0}})
+
+/* Adds a value to the module and gives up the reference, which may be NULL from a failed call. -1 on failure. */
+int add_value(PyObject *module, const char *name, PyObject *value);
+
+/* Adds a named tuple to the module, and returns the type borrowed:
+ * ADD_RECORD_TYPE(module, "Pair", RECORD_FIELD("first"), RECORD_FIELD("second")). */
+PyTypeObject *add_record_type(PyObject *module, const char *name, PyStructSequence_Field *fields);
+#define RECORD_FIELD(name) {name, NULL}
+#define ADD_RECORD_TYPE(module, name, ...) \
+    add_record_type(module, "dejafind._native." name, (PyStructSequence_Field[]){__VA_ARGS__, {0}})
+
+/* An instance of such a type, from its fields in order. `format` is Py_BuildValue's, for a tuple. */
+#define NEW_RECORD(type, format, ...) PyObject_CallFunction((PyObject *)(type), "((" format "))", __VA_ARGS__)
+
+/* Fills C variables from the attributes of a Python record. Each format is PyArg_Parse's, with one or two targets.
+ * False with an exception unless the record's `_fields` are exactly these, so that a misspelt setting cannot pass.
+ * Pointers into the values are valid while the record lives. */
+typedef struct {
+    const char *name, *format;
+    void *first, *second;
+} setting;
+bool read_record(PyObject *record, const setting *settings);
+#define SETTING(name, format, ...) {name, format, .first = __VA_ARGS__}
+#define READ_SETTINGS(record, ...) read_record(record, (const setting[]){__VA_ARGS__, {0}})
 
 /* The last step of a tp_dealloc. */
 void free_object(PyObject *self);

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "blocks/read_files.h"
-#include "tree/system.h"
+#include "system/files.h"
+
+static PyTypeObject *filled_block_type;
 
 /* Where the first `count` names end, or -1 with ValueError if there are fewer. */
 static Py_ssize_t end_of_names(const char *names, Py_ssize_t length, Py_ssize_t at, Py_ssize_t count)
@@ -33,11 +35,12 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
     Py_ssize_t at, count, block_size, stamps_length;
     const uint8_t *stamps;
     unsigned long long device, inode;
-    if (!PyArg_ParseTuple(arguments, "w*Snnn(KK)y#", &into, &names, &at, &count, &block_size, &device, &inode,
-                          &stamps, &stamps_length))
+    int cwd;
+    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#", &cwd, &into, &names, &at, &count, &block_size, &device,
+                          &inode, &stamps, &stamps_length))
         return NULL;
     const char *text = PyBytes_AsString(names);
-    file_block block = {.data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
+    file_block block = {.cwd = cwd, .data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
                         .left_out_device = device, .left_out_inode = inode,
                         .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL};
     if (block_size < 1 || block_size > into.len - PART_ALIGNMENT) {
@@ -48,8 +51,9 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
             Py_BEGIN_ALLOW_THREADS
             read_files(&block, text + at, (size_t)count);
             Py_END_ALLOW_THREADS
-            result = Py_BuildValue("y#nnnnii", block.parts, (Py_ssize_t)(block.count * sizeof(part)), block.count,
-                                   block.failures, block.filled, block.names_used, block.large, block.stamp_mismatch);
+            result = NEW_RECORD(filled_block_type, "y#nnnniN", block.parts, (Py_ssize_t)(block.count * sizeof(part)),
+                                block.count, block.failures, block.filled, block.names_used, block.large,
+                                PyBool_FromLong(block.stamp_mismatch));
             if (!result && block.large >= 0)
                 close(block.large);
         } else {
@@ -91,5 +95,12 @@ static PyMethodDef functions[] = {
 
 int bind_blocks(PyObject *module)
 {
-    return PyModule_AddFunctions(module, functions);
+    filled_block_type = ADD_RECORD_TYPE(
+        module, "FilledBlock", RECORD_FIELD("parts"), RECORD_FIELD("files"), RECORD_FIELD("failures"),
+        RECORD_FIELD("size"), RECORD_FIELD("names_used"), RECORD_FIELD("large"), RECORD_FIELD("stamp_mismatch"));
+    if (!filled_block_type || PyModule_AddFunctions(module, functions) < 0)
+        return -1;
+    return ADD_CONSTANTS(module, CONSTANT(LEFT_OUT), {"PART_WORDS", sizeof(part) / 8},
+                         {"PART_START", offsetof(part, start) / 8}, {"PART_LENGTH", offsetof(part, length) / 8},
+                         {"PART_NAME", offsetof(part, name) / 8}, {"PART_ERROR", offsetof(part, error) / 8});
 }

@@ -2,6 +2,7 @@
 #include "bindings.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <unistd.h>
 
 #include "index/build.h"
@@ -52,12 +53,12 @@ static bool is_for_pieces(index_object *self, size_t length)
 
 static PyObject *narrow(index_object *self, PyObject *arguments)
 {
-    const uint8_t *alive, *literal;
+    const uint8_t *candidates, *literal;
     size_t count, length;
-    if (!PyArg_ParseTuple(arguments, "y#y#", &alive, &count, &literal, &length) || !is_for_pieces(self, count))
+    if (!PyArg_ParseTuple(arguments, "y#y#", &candidates, &count, &literal, &length) || !is_for_pieces(self, count))
         return NULL;
     PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)count);
-    if (result && !index_narrow(&self->index, memcpy(PyBytes_AsString(result), alive, count), literal, length)) {
+    if (result && !index_narrow(&self->index, memcpy(PyBytes_AsString(result), candidates, count), literal, length)) {
         Py_DECREF(result);
         return PyErr_NoMemory();
     }
@@ -66,13 +67,13 @@ static PyObject *narrow(index_object *self, PyObject *arguments)
 
 static PyObject *weigh(index_object *self, PyObject *arguments)
 {
-    const uint8_t *alive;
+    const uint8_t *candidates;
     size_t count, unit;
-    if (!PyArg_ParseTuple(arguments, "y#n", &alive, &count, &unit) || !is_for_pieces(self, count))
+    if (!PyArg_ParseTuple(arguments, "y#n", &candidates, &count, &unit) || !is_for_pieces(self, count))
         return NULL;
     PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)self->index.files);
     if (result)
-        index_weigh(&self->index, alive, unit ? unit : 1, (uint8_t *)PyBytes_AsString(result));
+        index_weigh(&self->index, candidates, unit ? unit : 1, (uint8_t *)PyBytes_AsString(result));
     return result;
 }
 
@@ -188,7 +189,15 @@ static PyMethodDef functions[] = {
     {0},
 };
 
+#define PIECE_WORD(field) (offsetof(piece, field) / sizeof(uint32_t))
+
 int bind_index(PyObject *module)
 {
+    if (ADD_CONSTANTS(module, CONSTANT(HAS_GRAMS), CONSTANT(IS_PLAIN), CONSTANT(IS_BINARY), CONSTANT(IS_COUNTED),
+                      CONSTANT(IS_LONG), CONSTANT(FILE_KINDS), {"FILTER_ROWS", ROWS},
+                      {"SEGMENT_HEADER_SIZE", sizeof(segment_header)}, {"SEGMENT_COUNTS_SIZE", sizeof(stored_counts)},
+                      {"PIECE_WORDS", sizeof(piece) / sizeof(uint32_t)}, {"PIECE_FILE", PIECE_WORD(file)},
+                      {"PIECE_START", PIECE_WORD(start)}, {"PIECE_LINES_BEFORE", PIECE_WORD(lines_before)}) < 0)
+        return -1;
     return add_type(module, &index_spec) ? PyModule_AddFunctions(module, functions) : -1;
 }

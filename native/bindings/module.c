@@ -9,6 +9,48 @@ PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
     return failed ? NULL : (PyTypeObject *)type;
 }
 
+int add_constants(PyObject *module, const constant *constants)
+{
+    for (; constants->name; constants++)
+        if (add_value(module, constants->name, PyLong_FromLongLong(constants->value)) < 0)
+            return -1;
+    return 0;
+}
+
+int add_value(PyObject *module, const char *name, PyObject *value)
+{
+    int result = PyModule_AddObjectRef(module, name, value);
+    Py_XDECREF(value);
+    return result;
+}
+
+PyTypeObject *add_record_type(PyObject *module, const char *name, PyStructSequence_Field *fields)
+{
+    PyStructSequence_Desc description = {.name = name, .fields = fields};
+    while (fields[description.n_in_sequence].name)
+        description.n_in_sequence++;
+    PyTypeObject *type = PyStructSequence_NewType(&description);
+    return add_value(module, strrchr(name, '.') + 1, (PyObject *)type) < 0 ? NULL : type;
+}
+
+bool read_record(PyObject *record, const setting *settings)
+{
+    Py_ssize_t count = 0;
+    for (const setting *one = settings; one->name; one++, count++) {
+        PyObject *value = PyObject_GetAttrString(record, one->name);
+        bool good = value && PyArg_Parse(value, one->format, one->first, one->second);
+        Py_XDECREF(value);
+        if (!good)
+            return false;
+    }
+    PyObject *fields = PyObject_GetAttrString(record, "_fields");
+    Py_ssize_t given = fields ? PyObject_Size(fields) : -1;
+    if (given > count)
+        PyErr_Format(PyExc_TypeError, "an unknown setting is among %R", fields);
+    Py_XDECREF(fields);
+    return !PyErr_Occurred();
+}
+
 void free_object(PyObject *self)
 {
     PyTypeObject *type = Py_TYPE(self);
@@ -32,7 +74,7 @@ PyObject *take_bytes(buffer *result)
 
 static int (*const binders[])(PyObject *) = {
     bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
-    bind_paths, bind_system,
+    bind_walk, bind_paths, bind_system, bind_locale, bind_watch,
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "dejafind._native", .m_size = -1};

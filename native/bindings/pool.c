@@ -5,7 +5,7 @@
 
 #include "pool/checksum.h"
 #include "pool/flush.h"
-#include "statx.h"
+#include "system/statx.h"
 #include "system/mapping.h"
 
 /* A mapped file. Python's mmap will not do: it is one more shared object to load, it keeps a descriptor, and it

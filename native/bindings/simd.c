@@ -1,6 +1,7 @@
+/* Tells and sets the SIMD level, so that tests and benchmarks can run each variant of a kernel. */
 #include "bindings.h"
 
-#include "simd.h"
+#include "system/simd.h"
 
 static PyObject *simd_levels(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
@@ -41,8 +42,6 @@ static PyMethodDef functions[] = {
 
 int bind_simd(PyObject *module)
 {
-    for (simd_level level = 0; level < SIMD_LEVELS; level++)
-        if (simd_supported(level))
-            simd_in_use = level;
+    simd_use_best();
     return PyModule_AddFunctions(module, functions);
 }

@@ -1,115 +1,151 @@
-/* Calls that a Python built for an old C library lacks, as conda's does. */
+/* The calls of native/system: those that Python lacks, or lacks when built for an old C library, as conda's is. */
 #include "bindings.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
+#include <stddef.h>
 
-#ifndef RWF_NOWAIT
-#define RWF_NOWAIT 8
-#endif
+#include "system/files.h"
+#include "system/processes.h"
 
-static int spawn_in_new_session(pid_t *child, char **words, PyObject *closed)
+static PyObject *open_path(PyObject *module UNUSED, PyObject *arguments)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    for (int descriptor = 0; !error && descriptor < 3; descriptor++)
-        error = posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
-    for (Py_ssize_t i = 0; !error && i < PyTuple_Size(closed); i++)
-        error = posix_spawn_file_actions_addclose(&actions, (int)PyLong_AsLong(PyTuple_GetItem(closed, i)));
-    if (!error)
-        error = posix_spawn_file_actions_addchdir_np(&actions, "/");
-    if (!error)
-        error = posix_spawn(child, words[0], &actions, &attributes, words, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
+    int directory, flags, descriptor;
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "iyi", &directory, &path, &flags))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    descriptor = open_below(directory, path, flags);
+    Py_END_ALLOW_THREADS
+    return descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
+}
+
+static PyObject *stamp_at(PyObject *module UNUSED, PyObject *arguments)
+{
+    int directory;
+    const char *path;
+    struct statx status;
+    if (!PyArg_ParseTuple(arguments, "iy", &directory, &path))
+        return NULL;
+    if (stat_below(directory, path, AT_STATX_FORCE_SYNC, &status))
+        return PyErr_SetFromErrno(PyExc_OSError);
+    stamp now = stamp_of(&status);
+    return PyBytes_FromStringAndSize((const char *)&now, sizeof now);
+}
+
+static PyObject *stamp_paths(PyObject *module UNUSED, PyObject *arguments)
+{
+    int directory;
+    const char *paths;
+    size_t length;
+    if (!PyArg_ParseTuple(arguments, "iy#", &directory, &paths, &length))
+        return NULL;
+    buffer stamps = {0};
+    Py_BEGIN_ALLOW_THREADS
+    stamp_each(directory, paths, length, &stamps);
+    Py_END_ALLOW_THREADS
+    return take_bytes(&stamps);
+}
+
+static PyObject *get_file_system(PyObject *module UNUSED, PyObject *arguments)
+{
+    int descriptor;
+    uint32_t magic;
+    uint64_t mount;
+    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
+        return NULL;
+    if (file_system_of(descriptor, &magic, &mount))
+        return PyErr_SetFromErrno(PyExc_OSError);
+    return Py_BuildValue("IK", magic, (unsigned long long)mount);
+}
+
+static PyObject *capabilities(PyObject *module UNUSED, PyObject *arguments UNUSED)
+{
+    return PyLong_FromUnsignedLongLong(effective_capabilities());
+}
+
+static PyObject *coarsen_stamps(PyObject *module UNUSED, PyObject *arguments)
+{
+    long long tick;
+    if (!PyArg_ParseTuple(arguments, "L", &tick))
+        return NULL;
+    stamp_tick = tick;
+    return Py_NewRef(Py_None);
+}
+
+/* The items of a tuple of bytes as C strings, and then NULL. The caller frees the array. */
+static char **strings_of(PyObject *tuple)
+{
+    Py_ssize_t count = PyTuple_Size(tuple);
+    char **strings = calloc((size_t)count + 1, sizeof *strings);
+    for (Py_ssize_t i = 0; strings && i < count; i++) {
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), &strings[i], NULL) < 0) {
+            free(strings);
+            return NULL;
+        }
+    }
+    return strings ? strings : (char **)PyErr_NoMemory();
 }
 
 static PyObject *spawn_detached(PyObject *module UNUSED, PyObject *arguments)
 {
-    PyObject *command, *closed;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &command, &PyTuple_Type, &closed))
+    PyObject *command, *env;
+    const char *closed;
+    size_t size;
+    if (!PyArg_ParseTuple(arguments, "O!O!y#", &PyTuple_Type, &command, &PyTuple_Type, &env, &closed, &size))
         return NULL;
-    Py_ssize_t count = PyTuple_Size(command);
-    if (count < 1)
+    if (!PyTuple_Size(command))
         return PyErr_Format(PyExc_ValueError, "the command is empty");
-    char **words = calloc((size_t)count + 1, sizeof *words);
-    if (!words)
-        return PyErr_NoMemory();
-    bool failed = false;
-    for (Py_ssize_t i = 0; !failed && i < count; i++)
-        failed = PyBytes_AsStringAndSize(PyTuple_GetItem(command, i), &words[i], NULL) < 0;
+    char **words = strings_of(command), **variables = words ? strings_of(env) : NULL;
     pid_t child = 0;
-    int error = failed ? 0 : spawn_in_new_session(&child, words, closed);
+    int error = variables ? spawn_in_new_session(&child, words, variables, (const int *)closed, size / sizeof(int)) : 0;
     free(words);
+    free(variables);
     errno = error;
-    return failed ? NULL : error ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(child);
+    return PyErr_Occurred() ? NULL : error ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(child);
 }
 
-static char bus_error_line[256];
-
-static void on_bus_error(int number, siginfo_t *cause, void *context UNUSED)
-{
-    static atomic_flag reported = ATOMIC_FLAG_INIT;
-    if (cause->si_code != BUS_ADRERR) { /* not from a mapped file, so it ends the process as it would have */
-        signal(number, SIG_DFL);
-        raise(number);
-        return;
-    }
-    while (atomic_flag_test_and_set(&reported)) /* another thread is writing the line, and will exit */
-        pause();
-    ssize_t written UNUSED = write(STDERR_FILENO, bus_error_line, strlen(bus_error_line));
-    _exit(2);
-}
-
-static PyObject *exit_on_bus_error(PyObject *module UNUSED, PyObject *arguments)
+static PyObject *handle_bus_errors(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *line;
     if (!PyArg_ParseTuple(arguments, "y", &line))
         return NULL;
-    snprintf(bus_error_line, sizeof bus_error_line, "%s", line);
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, NULL);
+    exit_on_bus_error(line);
     Py_RETURN_NONE;
 }
 
-static PyObject *memory_file(PyObject *module UNUSED, PyObject *arguments UNUSED)
+static PyObject *open_memory_file(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
-    int descriptor = memfd_create("dejafind", MFD_CLOEXEC);
+    int descriptor = memory_file();
     return descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
 }
 
-static PyObject *read_would_wait(PyObject *module UNUSED, PyObject *arguments)
+static PyObject *would_wait(PyObject *module UNUSED, PyObject *arguments)
 {
     int descriptor;
     long long offset;
-    char byte;
     if (!PyArg_ParseTuple(arguments, "iL", &descriptor, &offset))
         return NULL;
-    /* musl has no preadv2 before 1.2.5. The system call takes the offset in two halves. */
-    long got = syscall(SYS_preadv2, descriptor, &(struct iovec){&byte, 1}, 1L, (long)offset, (long)(offset >> 32),
-                       RWF_NOWAIT);
-    return PyBool_FromLong(got < 0 && errno == EAGAIN);
+    return PyBool_FromLong(read_would_wait(descriptor, offset));
 }
 
 static PyMethodDef functions[] = {
+    {"open_below", open_path, METH_VARARGS, NULL},
+    {"stamp_at", stamp_at, METH_VARARGS, NULL},
+    {"stamp_each", stamp_paths, METH_VARARGS, NULL},
+    {"file_system_of", get_file_system, METH_VARARGS, NULL},
+    {"capabilities", capabilities, METH_NOARGS, NULL},
+    {"coarsen_stamps", coarsen_stamps, METH_VARARGS, NULL},
     {"spawn_detached", spawn_detached, METH_VARARGS, NULL},
-    {"exit_on_bus_error", exit_on_bus_error, METH_VARARGS, NULL},
-    {"memory_file", memory_file, METH_NOARGS, NULL},
-    {"read_would_wait", read_would_wait, METH_VARARGS, NULL},
+    {"exit_on_bus_error", handle_bus_errors, METH_VARARGS, NULL},
+    {"memory_file", open_memory_file, METH_NOARGS, NULL},
+    {"read_would_wait", would_wait, METH_VARARGS, NULL},
     {0},
 };
 
 int bind_system(PyObject *module)
 {
+#define WORD(field) offsetof(stamp, field) / sizeof(uint64_t)
+    PyObject *fields = Py_BuildValue("nnnnn", WORD(device), WORD(inode), WORD(size), WORD(mtime), WORD(ctime));
+    if (add_value(module, "STAMP_FIELDS", fields) < 0 || ADD_CONSTANTS(module, {"STAMP_SIZE", sizeof(stamp)}) < 0)
+        return -1;
     return PyModule_AddFunctions(module, functions);
 }

@@ -1,15 +1,24 @@
-/* The small functions of tree/, and compiled lists of globs. The walk itself is in walk.c. */
+/* What a walk is made from: lists of globs, layers of them, and the listings in a pool. */
 #include "tree.h"
 
-#include <fcntl.h>
-#include <sys/vfs.h>
+typedef struct {
+    PyObject_HEAD
+    PyObject *source; /* owns the bytes that the rules point into */
+    rule_list list;
+} rules_object;
 
-PyTypeObject *rules_type;
+typedef struct {
+    PyObject_HEAD
+    PyObject *source; /* owns what the layer points into */
+    layer layer;
+} layer_object;
+
+static PyTypeObject *rules_type, *layer_type, *listing_type;
 
 static void rules_dealloc(rules_object *self)
 {
     free(self->list.rules);
-    free(self->list.sieves);
+    free(self->list.prefilters);
     Py_XDECREF(self->source);
     free_object((PyObject *)self);
 }
@@ -24,8 +33,8 @@ static PyObject *rules_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
         return NULL;
     size_t count = (size_t)PyTuple_Size(source);
     self->source = Py_NewRef(source);
-    self->list = (rule_list){count, calloc(count + 1, sizeof(glob_rule)), calloc(count / 64 + 1, sizeof(rule_sieve))};
-    bool good = (self->list.rules && self->list.sieves) || PyErr_NoMemory();
+    self->list = (rule_list){count, calloc(count + 1, sizeof(glob_rule)), calloc(count / 64 + 1, sizeof(rule_prefilter))};
+    bool good = (self->list.rules && self->list.prefilters) || PyErr_NoMemory();
     for (size_t i = 0; good && i < count; i++) {
         glob_rule *rule = &self->list.rules[i];
         good = PyArg_Parse(PyTuple_GetItem(source, (Py_ssize_t)i), "(Iy#y#y#)", &rule->flags, &rule->prefix,
@@ -45,6 +54,44 @@ static PyType_Spec rules_spec = {
     "dejafind._native.Rules", sizeof(rules_object), 0, Py_TPFLAGS_DEFAULT,
     (PyType_Slot[]){{Py_tp_new, rules_new}, {Py_tp_dealloc, rules_dealloc}, {0}},
 };
+
+static void layer_dealloc(layer_object *self)
+{
+    Py_XDECREF(self->source);
+    free_object((PyObject *)self);
+}
+
+static PyObject *layer_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"", "", "prefix", "strip", "only_skips", "base", NULL};
+    rules_object *rules;
+    layer it = {0};
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!i|$y#npy#", names, rules_type, &rules, &it.event,
+                                     &it.prefix, &it.prefix_length, &it.strip, &it.only_skips, &it.base,
+                                     &it.base_length))
+        return NULL;
+    it.rules = &rules->list;
+    layer_object *self = (layer_object *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->layer = it;
+    if (!(self->source = Py_BuildValue("ON", arguments, keywords ? PyDict_Values(keywords) : PyList_New(0))))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static PyType_Spec layer_spec = {
+    "dejafind._native.Layer", sizeof(layer_object), 0, Py_TPFLAGS_DEFAULT,
+    (PyType_Slot[]){{Py_tp_new, layer_new}, {Py_tp_dealloc, layer_dealloc}, {0}},
+};
+
+const layer *layer_of(PyObject *object)
+{
+    if (Py_IS_TYPE(object, layer_type))
+        return &((layer_object *)object)->layer;
+    PyErr_SetString(PyExc_TypeError, "expected a Layer");
+    return NULL;
+}
 
 bool catalog_from(const Py_buffer *pool, PyObject *tables, catalog *into)
 {
@@ -79,6 +126,21 @@ static PyObject *find_listing(PyObject *module UNUSED, PyObject *arguments)
     return offset;
 }
 
+static PyObject *read_listing(PyObject *module UNUSED, PyObject *arguments)
+{
+    Py_buffer data;
+    unsigned long long offset;
+    if (!PyArg_ParseTuple(arguments, "y*K", &data, &offset))
+        return NULL;
+    const listing *it = (uintptr_t)data.buf % 8 ? NULL : listing_at((region){data.buf, (size_t)data.len}, offset);
+    PyObject *result = !it ? Py_NewRef(Py_None) :
+        NEW_RECORD(listing_type, "KIy#y#y#y#O", offset, it->length, &it->stamp, sizeof it->stamp,
+                   listing_names(it) + it->names_length, (size_t)it->path_length, listing_kinds(it), (size_t)it->count,
+                   listing_names(it), (size_t)it->names_length, listing_intact(it) ? Py_True : Py_False);
+    PyBuffer_Release(&data);
+    return result;
+}
+
 static PyObject *key_of_path(PyObject *module UNUSED, PyObject *path)
 {
     char *bytes;
@@ -88,72 +150,19 @@ static PyObject *key_of_path(PyObject *module UNUSED, PyObject *path)
     return PyLong_FromUnsignedLongLong(listing_key(bytes, (size_t)length));
 }
 
-static PyObject *open_path(PyObject *module UNUSED, PyObject *arguments)
-{
-    int directory, flags, descriptor;
-    const char *path;
-    if (!PyArg_ParseTuple(arguments, "iyi", &directory, &path, &flags))
-        return NULL;
-    Py_BEGIN_ALLOW_THREADS
-    descriptor = open_below(directory, path, flags);
-    Py_END_ALLOW_THREADS
-    return descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
-}
-
-static PyObject *stamp_at(PyObject *module UNUSED, PyObject *arguments)
-{
-    int directory;
-    const char *path;
-    struct statx status;
-    if (!PyArg_ParseTuple(arguments, "iy", &directory, &path))
-        return NULL;
-    if (stat_below(directory, path, AT_STATX_FORCE_SYNC, &status))
-        return PyErr_SetFromErrno(PyExc_OSError);
-    stamp now = stamp_of(&status);
-    return PyBytes_FromStringAndSize((const char *)&now, sizeof now);
-}
-
-static PyObject *file_system_of(PyObject *module UNUSED, PyObject *arguments)
-{
-    enum { UNIQUE_MOUNT_ID = 0x4000 }; /* Linux 6.8; older kernels answer with the id that gets reused */
-    int descriptor;
-    struct statfs system;
-    struct statx status;
-    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
-        return NULL;
-    if (fstatfs(descriptor, &system) || statx(descriptor, "", AT_EMPTY_PATH, UNIQUE_MOUNT_ID, &status))
-        return PyErr_SetFromErrno(PyExc_OSError);
-    unsigned long long mount = status.stx_mask & UNIQUE_MOUNT_ID ? status.stx_mnt_id : 0;
-    return Py_BuildValue("IK", (unsigned)system.f_type, mount);
-}
-
-static PyObject *capabilities(PyObject *module UNUSED, PyObject *arguments UNUSED)
-{
-    return PyLong_FromUnsignedLongLong(effective_capabilities());
-}
-
-static PyObject *coarsen_stamps(PyObject *module UNUSED, PyObject *arguments)
-{
-    long long tick;
-    if (!PyArg_ParseTuple(arguments, "L", &tick))
-        return NULL;
-    stamp_tick = tick;
-    return Py_NewRef(Py_None);
-}
-
 static PyMethodDef functions[] = {
     {"find_listing", find_listing, METH_VARARGS, NULL},
+    {"read_listing", read_listing, METH_VARARGS, NULL},
     {"listing_key", key_of_path, METH_O, NULL},
-    {"open_below", open_path, METH_VARARGS, NULL},
-    {"stamp_at", stamp_at, METH_VARARGS, NULL},
-    {"file_system_of", file_system_of, METH_VARARGS, NULL},
-    {"capabilities", capabilities, METH_NOARGS, NULL},
-    {"coarsen_stamps", coarsen_stamps, METH_VARARGS, NULL},
     {0},
 };
 
 int bind_tree(PyObject *module)
 {
-    rules_type = add_type(module, &rules_spec);
-    return rules_type && add_type(module, &walk_spec) ? PyModule_AddFunctions(module, functions) : -1;
+    bool good = (rules_type = add_type(module, &rules_spec)) && (layer_type = add_type(module, &layer_spec)) &&
+                (listing_type = ADD_RECORD_TYPE(module, "Listing", RECORD_FIELD("offset"), RECORD_FIELD("length"),
+                                                RECORD_FIELD("stamp"), RECORD_FIELD("path"), RECORD_FIELD("kinds"),
+                                                RECORD_FIELD("names"), RECORD_FIELD("is_intact"))) &&
+                !PyModule_AddStringMacro(module, LISTING_ROW_FORMAT);
+    return good ? PyModule_AddFunctions(module, functions) : -1;
 }

@@ -2,17 +2,10 @@
 #pragma once
 
 #include "bindings.h"
-#include "match/glob.h"
-#include "tree/listing.h"
+#include "tree/visit.h"
 
-typedef struct {
-    PyObject_HEAD
-    PyObject *source; /* owns the bytes that the rules point into */
-    rule_list list;
-} rules_object;
-
-extern PyTypeObject *rules_type;
-extern PyType_Spec walk_spec;
+/* The kernel inside a `Layer`, valid while the object lives; NULL with TypeError for anything else. */
+const layer *layer_of(PyObject *object);
 
 /* Reads a tuple of (offset, length) in the pool. The caller frees the catalog's tables. */
 bool catalog_from(const Py_buffer *pool, PyObject *tables, catalog *into);

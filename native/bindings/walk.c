@@ -1,4 +1,4 @@
-/* _native.Walk: turns keyword arguments into a plan, and carries the walk's questions to Python. */
+/* _native.Walk: turns a WalkPlan into a walk_plan, and makes the walk's calls into Python. */
 #include "tree/walk.h"
 #include "tree.h"
 
@@ -7,12 +7,15 @@ typedef struct {
     walk walk;
     PyObject *kept; /* whatever the plan and the scopes point into */
     PyObject *enter, *trust_key;
-    PyObject *error[3]; /* the first exception of a question */
+    PyObject *error[3]; /* the first exception that a callback raised */
     Py_buffer pool;
     buffer blocks; /* pointers to free */
     bool running;
 } walk_object;
 
+static PyTypeObject *slice_type, *event_type;
+
+/* Zeroed memory that lasts as long as the walk. */
 static void *allocate(walk_object *self, size_t size)
 {
     void *block = buffer_reserve(&self->blocks, sizeof block) ? calloc(1, size + 1) : NULL;
@@ -22,6 +25,7 @@ static void *allocate(walk_object *self, size_t size)
     return block;
 }
 
+/* The kernel's form of a Scope of tree/scopes.py. */
 static const scope *scope_from(walk_object *self, PyObject *owner)
 {
     PyObject *layers = PyObject_GetAttrString(owner, "layers");
@@ -32,17 +36,15 @@ static const scope *scope_from(walk_object *self, PyObject *owner)
     if (rules)
         *rules = (scope){owner, (size_t)count};
     for (Py_ssize_t i = 0; rules && i < count; i++) {
-        layer *one = &rules->layers[i];
-        rules_object *list;
-        if (!PyArg_Parse(PyTuple_GetItem(layers, i), "(O!y#npiy#)", rules_type, &list, &one->prefix,
-                         &one->prefix_length, &one->strip, &one->only_skips, &one->note, &one->base, &one->base_length))
+        const layer *one = layer_of(PyTuple_GetItem(layers, i));
+        if (!one)
             return NULL;
-        one->rules = &list->list;
+        rules->layers[i] = *one;
     }
     return rules;
 }
 
-static void finish_question(walk_object *self, PyObject *answer, PyGILState_STATE state)
+static void finish_callback(walk_object *self, PyObject *answer, PyGILState_STATE state)
 {
     Py_XDECREF(answer);
     if (PyErr_Occurred() && !self->error[0])
@@ -51,24 +53,24 @@ static void finish_question(walk_object *self, PyObject *answer, PyGILState_STAT
     PyGILState_Release(state);
 }
 
-static const scope *ask_enter(void *asker, const scope *outer, const char *path, unsigned markers)
+static const scope *call_enter(void *callback_data, const scope *outer, const char *path, unsigned markers)
 {
-    walk_object *self = asker;
+    walk_object *self = callback_data;
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *answer = PyObject_CallFunction(self->enter, "OyI", outer->owner, path, markers);
     const scope *inner = answer == outer->owner ? outer : answer ? scope_from(self, answer) : NULL;
-    finish_question(self, answer, state);
+    finish_callback(self, answer, state);
     return inner;
 }
 
-static uint64_t ask_trust_key(void *asker, uint64_t device, const char *path, bool whole_second)
+static uint64_t call_trust_key(void *callback_data, uint64_t device, const char *path, bool whole_second)
 {
-    walk_object *self = asker;
+    walk_object *self = callback_data;
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *answer = PyObject_CallFunction(self->trust_key, "KyO", (unsigned long long)device, path,
                                              whole_second ? Py_True : Py_False);
     uint64_t trust_key = answer ? PyLong_AsUnsignedLongLongMask(answer) : 0;
-    finish_question(self, answer, state);
+    finish_callback(self, answer, state);
     return trust_key;
 }
 
@@ -92,45 +94,58 @@ static void *pointers_from(walk_object *self, PyObject *tuple, const void *(*con
     return items;
 }
 
-static bool read_plan(walk_object *self, PyObject *arguments, PyObject *keywords)
+static bool read_tests(PyObject *record, status_tests *to)
 {
-    static char *names[] = {
-        "root", "root_device", "shown", "absolute", "pooled", "depths", "kinds", "follow", "lists_dangling",
-        "one_file_system", "prune", "full_path", "with_stamps", "with_notes", "sizes", "times", "user", "group",
-        "executable", "empty", "matchers", "markers", "vetoes", "pool", "tables", "settled", "scope", "enter",
-        "trust_key", "threads", "open_flags", NULL,
-    };
+    return READ_SETTINGS(record,
+        SETTING("by_size", "p", &to->by_size), SETTING("sizes", "(LL)", &to->min_size, &to->max_size),
+        SETTING("by_time", "p", &to->by_time), SETTING("times", "(LL)", &to->after, &to->before),
+        SETTING("user", "(iL)", &to->by_user, &to->user), SETTING("group", "(iL)", &to->by_group, &to->group),
+        SETTING("executable", "p", &to->executable), SETTING("empty", "p", &to->empty));
+}
+
+static bool start(walk_object *self, PyObject *record)
+{
     walk_plan *to = &self->walk.plan;
-    conditions *wanted = &to->conditions;
-    PyObject *matchers, *markers, *vetoes, *tables, *outermost;
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "iKyyy(nn)Ippppppp(pLL)(pLL)(iL)(iL)ppO!O!O!y*O!LOOOni", names, &to->root,
-            &to->root_device, &to->shown, &to->absolute, &to->pooled, &to->min_depth, &to->max_depth, &to->kinds,
-            &to->follow, &to->lists_dangling, &to->one_file_system, &to->prune, &to->full_path, &to->with_stamps,
-            &to->with_notes, &wanted->by_size, &wanted->min_size, &wanted->max_size, &wanted->by_time,
-            &wanted->after, &wanted->before, &wanted->by_user, &wanted->user, &wanted->by_group, &wanted->group,
-            &wanted->executable, &wanted->empty, &PyTuple_Type, &matchers, &PyTuple_Type, &markers, &PyTuple_Type,
-            &vetoes, &self->pool, &PyTuple_Type, &tables, &to->settled, &outermost, &self->enter, &self->trust_key,
-            &self->walk.threads, &to->open_flags))
-        return false;
-    to->enter = ask_enter;
-    to->trust_key = ask_trust_key;
-    to->asker = self;
-    if (self->walk.threads > MOST_WALKERS)
-        self->walk.threads = MOST_WALKERS;
+    *to = (walk_plan){.enter = call_enter, .trust_key = call_trust_key, .callback_data = self};
+    PyObject *containing, *markers, *outermost, *matchers, *tests, *tables;
+    bool complete = READ_SETTINGS(record,
+        SETTING("root", "i", &to->root), SETTING("root_device", "K", &to->root_device),
+        SETTING("open_flags", "i", &to->open_flags), SETTING("threads", "n", &to->threads),
+
+        SETTING("max_depth", "n", &to->max_depth), SETTING("follow", "p", &to->follow),
+        SETTING("one_file_system", "p", &to->one_file_system), SETTING("prune", "p", &to->prune),
+        SETTING("ignore_containing", "O!", &PyTuple_Type, &containing),
+        SETTING("markers", "O!", &PyTuple_Type, &markers),
+        SETTING("scope", "O", &outermost), SETTING("enter", "O", &self->enter),
+
+        SETTING("min_depth", "n", &to->min_depth), SETTING("kinds", "I", &to->kinds),
+        SETTING("lists_dangling", "p", &to->lists_dangling), SETTING("matchers", "O!", &PyTuple_Type, &matchers),
+        SETTING("full_path", "p", &to->full_path), SETTING("absolute", "y", &to->absolute),
+        SETTING("tests", "O", &tests),
+
+        SETTING("shown", "y", &to->shown), SETTING("terminator", "c", &to->terminator),
+        SETTING("mark_directories", "p", &to->mark_directories), SETTING("with_stamps", "p", &to->with_stamps),
+        SETTING("with_all_events", "p", &to->with_all_events),
+
+        SETTING("pool", "y*", &self->pool), SETTING("tables", "O!", &PyTuple_Type, &tables),
+        SETTING("pooled", "y", &to->pooled), SETTING("settled", "L", &to->settled),
+        SETTING("trust_key", "O", &self->trust_key));
     const scope *rules;
-    return (self->kept = Py_BuildValue("[ON]", arguments, keywords ? PyDict_Copy(keywords) : PyDict_New())) &&
+    return complete && read_tests(tests, &to->tests) && (self->kept = Py_BuildValue("[O]", record)) &&
            (to->matchers = pointers_from(self, matchers, kernel_of, &to->matcher_count)) &&
            (to->markers = pointers_from(self, markers, string_of, &to->marker_count)) &&
-           (to->vetoes = pointers_from(self, vetoes, string_of, &to->veto_count)) &&
+           (to->ignore_containing = pointers_from(self, containing, string_of, &to->ignore_containing_count)) &&
            catalog_from(&self->pool, tables, &to->catalog) &&
            (rules = scope_from(self, outermost)) && (walk_start(&self->walk, rules) || PyErr_NoMemory());
 }
 
 static PyObject *walk_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
+    PyObject *plan;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O", (char *[]){"", NULL}, &plan))
+        return NULL;
     PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self && !read_plan((walk_object *)self, arguments, keywords))
+    if (self && !start((walk_object *)self, plan))
         Py_CLEAR(self);
     return self;
 }
@@ -147,20 +162,34 @@ static void walk_dealloc(walk_object *self)
     free_object((PyObject *)self);
 }
 
+/* A list of WalkEvent. */
+static PyObject *events_of(const buffer *packed)
+{
+    PyObject *events = packed->failed ? PyErr_NoMemory() : PyList_New(0);
+    event header;
+    for (size_t at = 0; events && at < packed->length; at += sizeof header + header.path_length) {
+        memcpy(&header, packed->data + at, sizeof header);
+        PyObject *one = NEW_RECORD(event_type, "iy#I", header.code, packed->data + at + sizeof header,
+                                   (size_t)header.path_length, header.detail);
+        if (!one || PyList_Append(events, one) < 0)
+            Py_CLEAR(events);
+        Py_XDECREF(one);
+    }
+    return events;
+}
+
 static PyObject *advance(walk_object *self, PyObject *arguments)
 {
     long long nanoseconds;
-    char terminator;
-    int mark_directories;
-    if (!PyArg_ParseTuple(arguments, "Lcp", &nanoseconds, &terminator, &mark_directories))
+    if (!PyArg_ParseTuple(arguments, "L", &nanoseconds))
         return NULL;
     if (self->running)
         return PyErr_Format(PyExc_RuntimeError, "the walk is already running");
-    harvest got = {0};
+    walk_output got = {0};
     self->running = true;
     Py_BEGIN_ALLOW_THREADS
     walk_advance(&self->walk, nanoseconds);
-    walk_take(&self->walk, terminator, mark_directories, &got);
+    walk_take(&self->walk, &got);
     Py_END_ALLOW_THREADS
     self->running = false;
 
@@ -172,9 +201,11 @@ static PyObject *advance(walk_object *self, PyObject *arguments)
     } else if (self->walk.failed) {
         PyErr_NoMemory();
     } else {
-        result = Py_BuildValue("NNNNNnN", bytes_of(&got.paths), bytes_of(&got.kinds), bytes_of(&got.stamps),
-                               bytes_of(&got.others), bytes_of(&self->walk.learned), self->walk.statted,
-                               PyBool_FromLong(!self->walk.head.next));
+        PyObject *events = events_of(&got.others);
+        if (events)
+            result = NEW_RECORD(slice_type, "NNNNNnN", bytes_of(&got.paths), bytes_of(&got.kinds),
+                                bytes_of(&got.stamps), events, bytes_of(&self->walk.learned), self->walk.statted,
+                                PyBool_FromLong(!self->walk.head.next));
     }
     buffer_free(&got.paths);
     buffer_free(&got.kinds);
@@ -185,7 +216,22 @@ static PyObject *advance(walk_object *self, PyObject *arguments)
 
 static PyMethodDef methods[] = {{"advance", METHOD(advance), METH_VARARGS, NULL}, {0}};
 
-PyType_Spec walk_spec = {
+static PyType_Spec walk_spec = {
     "dejafind._native.Walk", sizeof(walk_object), 0, Py_TPFLAGS_DEFAULT,
     (PyType_Slot[]){{Py_tp_new, walk_new}, {Py_tp_dealloc, walk_dealloc}, {Py_tp_methods, methods}, {0}},
 };
+
+int bind_walk(PyObject *module)
+{
+    bool good = add_type(module, &walk_spec) &&
+                (event_type = ADD_RECORD_TYPE(module, "WalkEvent", RECORD_FIELD("code"), RECORD_FIELD("path"),
+                                              RECORD_FIELD("depth"))) &&
+                (slice_type = ADD_RECORD_TYPE(module, "WalkSlice", RECORD_FIELD("paths"), RECORD_FIELD("kinds"),
+                                              RECORD_FIELD("stamps"), RECORD_FIELD("events"), RECORD_FIELD("listings"),
+                                              RECORD_FIELD("statted"), RECORD_FIELD("ended")));
+    return !good ? -1 : ADD_CONSTANTS(module,
+        CONSTANT(WALK_REUSED), CONSTANT(WALK_READ_NEW), CONSTANT(WALK_READ_CHANGED), CONSTANT(WALK_READ_RECENT),
+        CONSTANT(WALK_READ_UNTRUSTED), CONSTANT(WALK_READ_DAMAGED), CONSTANT(WALK_LOOP), CONSTANT(WALK_GAVE_UP),
+        CONSTANT(WALK_VETOED), CONSTANT(WALK_OTHER_FILE_SYSTEM), CONSTANT(WALK_BY_GLOB), CONSTANT(WALK_BY_TYPE),
+        CONSTANT(WALK_BY_IGNORE_FILE), CONSTANT(WALK_BY_GIT), CONSTANT(WALK_HIDDEN));
+}

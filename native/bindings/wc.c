@@ -4,7 +4,9 @@
 #include "scan/count.h"
 #include "scan/count_rows.h"
 
-#define WORTH_A_SWITCH 4096 /* fewer bytes are counted sooner than the GIL changes hands */
+#define LEAST_WITHOUT_GIL 4096 /* fewer bytes are counted sooner than the GIL changes hands */
+
+static PyTypeObject *text_counts_type;
 
 static PyObject *py_count_text(PyObject *module UNUSED, PyObject *arguments)
 {
@@ -16,21 +18,14 @@ static PyObject *py_count_text(PyObject *module UNUSED, PyObject *arguments)
         return NULL;
     text_counts counts = {lines, words, chars, bytes, width, column, {0}};
     memcpy(counts.tail, &tail, COUNT_CONTEXT);
-    PyThreadState *thread = text.len >= WORTH_A_SWITCH ? PyEval_SaveThread() : NULL;
+    PyThreadState *thread = text.len >= LEAST_WITHOUT_GIL ? PyEval_SaveThread() : NULL;
     count_text(&counts, text.buf, text.len, rules);
     if (thread)
         PyEval_RestoreThread(thread);
     PyBuffer_Release(&text);
     memcpy(&tail, counts.tail, COUNT_CONTEXT);
-    return Py_BuildValue("KKKKKKK", counts.lines, counts.words, counts.chars, counts.bytes, counts.width,
-                         counts.column, tail);
-}
-
-static PyObject *finish(buffer *out)
-{
-    PyObject *result = bytes_of(out);
-    buffer_free(out);
-    return result;
+    return NEW_RECORD(text_counts_type, "KKKKKKK", counts.lines, counts.words, counts.chars, counts.bytes,
+                      counts.width, counts.column, tail);
 }
 
 static PyObject *count_parts(PyObject *module UNUSED, PyObject *arguments)
@@ -55,28 +50,29 @@ static PyObject *count_parts(PyObject *module UNUSED, PyObject *arguments)
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&data);
     if (!length)
-        return finish(&rows);
+        return take_bytes(&rows);
     buffer_free(&rows);
     return PyErr_Format(PyExc_ValueError, "a part lies outside its block");
 }
 
 static PyObject *size_files(PyObject *module UNUSED, PyObject *arguments)
 {
+    int cwd;
     PyObject *names;
     Py_ssize_t at;
-    if (!PyArg_ParseTuple(arguments, "Sn", &names, &at))
+    if (!PyArg_ParseTuple(arguments, "iSn", &cwd, &names, &at))
         return NULL;
     const char *paths = PyBytes_AsString(names);
     Py_ssize_t length = PyBytes_Size(names);
     buffer rows = {0};
     Py_BEGIN_ALLOW_THREADS
-    for (int64_t size; 0 <= at && at < length && (size = size_by_stat(paths + at)) >= 0;) {
+    for (int64_t size; 0 <= at && at < length && (size = size_by_stat(cwd, paths + at)) >= 0;) {
         count_row row = {[ROW_CHARS] = size, [ROW_BYTES] = size};
         buffer_add(&rows, row, sizeof row);
         at += strlen(paths + at) + 1;
     }
     Py_END_ALLOW_THREADS
-    return Py_BuildValue("Nn", finish(&rows), at);
+    return Py_BuildValue("Nn", take_bytes(&rows), at);
 }
 
 static PyObject *format_counts(PyObject *module UNUSED, PyObject *arguments)
@@ -91,7 +87,7 @@ static PyObject *format_counts(PyObject *module UNUSED, PyObject *arguments)
     buffer out = {0};
     format_rows(&out, (const uint8_t *)rows, rows_length / sizeof(count_row), names, names + names_length,
                 shown, width);
-    return finish(&out);
+    return take_bytes(&out);
 }
 
 static PyObject *sum_column(PyObject *module UNUSED, PyObject *arguments)
@@ -120,5 +116,13 @@ static PyMethodDef functions[] = {
 
 int bind_wc(PyObject *module)
 {
-    return PyModule_AddFunctions(module, functions);
+    text_counts_type = ADD_RECORD_TYPE(
+        module, "TextCounts", RECORD_FIELD("lines"), RECORD_FIELD("words"), RECORD_FIELD("chars"),
+        RECORD_FIELD("bytes"), RECORD_FIELD("width"), RECORD_FIELD("column"), RECORD_FIELD("tail"));
+    if (!text_counts_type || PyModule_AddFunctions(module, functions) < 0)
+        return -1;
+    return ADD_CONSTANTS(module, CONSTANT(COUNT_WORDS), CONSTANT(COUNT_CHARS), CONSTANT(COUNT_WIDTH),
+                         CONSTANT(COUNT_UTF8), CONSTANT(COUNT_POSIX), CONSTANT(COUNT_CONTEXT), {"LINES", ROW_LINES},
+                         {"WORDS", ROW_WORDS}, {"CHARS", ROW_CHARS}, {"BYTES", ROW_BYTES}, {"WIDTH", ROW_WIDTH},
+                         CONSTANT(ROW_COLUMNS), {"ROW_SIZE", sizeof(count_row)});
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tree/system.h"
+#include "system/files.h"
 
 /* The directory of the last file. Opening its siblings from it saves a look-up for each component. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     int descriptor;
 } directory;
 
-static int open_file(directory *last, const char *path, size_t length, const char *next)
+static int open_file(int cwd, directory *last, const char *path, size_t length, const char *next)
 {
     const char *slash = memrchr(path, '/', length);
     size_t prefix = slash && slash[1] && length < PATH_MAX ? (size_t)(slash - path) + 1 : 0;
@@ -27,19 +27,19 @@ static int open_file(directory *last, const char *path, size_t length, const cha
         if (prefix && next && strncmp(path, next, prefix) == 0) {
             char name[PATH_MAX];
             *(char *)mempcpy(name, path, prefix) = 0;
-            last->descriptor = open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+            last->descriptor = openat(cwd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
             last->length = last->descriptor >= 0 ? prefix : 0;
         }
     }
     /* Without O_NONBLOCK, a FIFO would hold this thread until it has a writer. */
-    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY, from = last->length ? last->descriptor : AT_FDCWD;
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY, from = last->length ? last->descriptor : cwd;
     int file = openat(from, path + last->length, flags | O_NONBLOCK);
-    while (file < 0 && (errno == EWOULDBLOCK || errno == EINTR)) /* someone holds a lease */
+    while (file < 0 && (errno == EWOULDBLOCK || errno == EINTR)) /* wait for the holder of a lease */
         file = openat(from, path + last->length, flags);
     return file;
 }
 
-/* False if the file is not for a shared block. */
+/* Reads a file into its part. False if it is too large or not regular, and so must be read in pieces. */
 static bool read_file(file_block *block, int file, part *into)
 {
     struct stat status;
@@ -53,7 +53,7 @@ static bool read_file(file_block *block, int file, part *into)
         block->stamp_mismatch |= walked.inode && (walked.inode != status.st_ino || walked.device != status.st_dev);
     }
     if (status.st_ino == block->left_out_inode && status.st_dev == block->left_out_device && status.st_ino) {
-        into->error = PART_LEFT_OUT;
+        into->error = LEFT_OUT;
         return true;
     }
     if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > block->block_size)
@@ -88,7 +88,7 @@ void read_files(file_block *block, const char *names, size_t most)
         size_t length = strlen(path);
         size_t start = (block->filled + PART_ALIGNMENT - 1) / PART_ALIGNMENT * PART_ALIGNMENT;
         part next = {.start = (int64_t)start, .name = (int64_t)block->names_used};
-        int file = open_file(&last, path, length, block->count + 1 < most ? path + length + 1 : NULL);
+        int file = open_file(block->cwd, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL);
         if (file < 0) {
             next.error = errno;
         } else if (read_file(block, file, &next)) {

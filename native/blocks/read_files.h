@@ -9,22 +9,24 @@
 typedef struct {
     int64_t start, length; /* in the block's data */
     int64_t name;          /* where its name starts in the block's names */
-    int64_t error;         /* 0, an errno, or PART_LEFT_OUT; with any but 0 the length is 0 */
+    int64_t error;         /* 0, an errno, or LEFT_OUT; with any but 0 the length is 0 */
 } part;
 
-enum { PART_LEFT_OUT = -1, PART_ALIGNMENT = 64 };
+enum { LEFT_OUT = -1, PART_ALIGNMENT = 64 };
 
 typedef struct {
+    int cwd; /* the directory that relative paths start from */
     uint8_t *data;
     size_t capacity;
-    size_t block_size; /* no larger file is taken, and none is begun once this much is filled */
-    uint64_t left_out_device, left_out_inode;
+    size_t block_size; /* no larger file is read, and no further file once this much is filled */
+    uint64_t left_out_device, left_out_inode; /* a file not to read */
     const uint8_t *stamps; /* of the files as the walk met them, or NULL */
-    bool stamp_mismatch;     /* a path led to another file than its stamp's */
 
+    /* The results. */
     part *parts;
     size_t count, failures, filled, names_used;
     int large; /* the next file, open, if it is too large or not a regular file; else -1 */
+    bool stamp_mismatch; /* a path led to another file than that of its stamp */
 } file_block;
 
 /* Reads the first files of `names`, which each end with NUL. `parts` has room for `most`. */

@@ -10,8 +10,8 @@
 
 enum { READ_BYTES = 256 << 10, NOISE_FROM = 16 << 10, STRETCH = 2048 };
 
-/* Most windows of a text were met a moment ago. Dropping those first, without a branch, is
- * cheaper than working out the grams of every one. */
+/* Drops the windows of text that were seen a moment ago, without a branch. Most were, so this is cheaper than
+ * working out the grams of every one. */
 static size_t unmet_windows(builder *self, const uint8_t *text, size_t length, uint64_t *windows)
 {
     uint64_t this_piece = self->pieces_begun << 8 * WINDOW, *recent = self->recent;
@@ -56,7 +56,7 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
         }
         memmove(stretch, stretch + taken, WINDOW - 1);
     }
-    /* Base64 and the like would fill any filter. A piece without grams passes every query. */
+    /* Keep no grams of noise such as Base64, which would fill any filter. The piece then passes every query. */
     bool noise = length > NOISE_FROM && (size_t)(end - grams) > (length < TRIGRAMS ? length : TRIGRAMS) / 2;
     for (const uint32_t *gram = grams; gram < end; gram++) {
         seen[*gram / 64] = 0;
@@ -90,7 +90,7 @@ static void add_pieces(builder *self, size_t offset, size_t piece_bytes, size_t 
     memmove(self->text.data, text, self->text.length = (size_t)(end - text));
 }
 
-/* What the first bytes tell. UTF-16 is searched after decoding, so its bytes say nothing. */
+/* The kind of a file, from its first bytes. UTF-16 gets no grams, since it is searched after decoding. */
 static unsigned kind_from(const uint8_t *text, size_t length, const stamp *file, const build_limits *limits)
 {
     if (length >= 2 && (!memcmp(text, "\xFF\xFE", 2) || !memcmp(text, "\xFE\xFF", 2)))
@@ -128,7 +128,7 @@ static int read_file(builder *self, int descriptor, const stamp *file, const bui
     return (int)kind;
 }
 
-/* A writer may yet change the file without stamping it: in a long write, or through a mapping. */
+/* Whether no writer is seen. One could change the file and keep its stamp, in a long write or through a mapping. */
 static bool nobody_writes(int descriptor, bool takes_lease)
 {
     if (takes_lease) {
@@ -156,7 +156,7 @@ static bool has_stamp(int descriptor, const stamp *expected)
 
 bool build_file(builder *self, const char *path, const stamp *expected, const build_limits *limits)
 {
-    if (strnlen(path, PATH_MAX) == PATH_MAX) /* a search cannot open it, and must go on saying so */
+    if (strnlen(path, PATH_MAX) == PATH_MAX) /* left out, so that a search still reports that it cannot be opened */
         return false;
     int descriptor = open_below(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_NOATIME);
     if (descriptor < 0) {
@@ -172,7 +172,7 @@ bool build_file(builder *self, const char *path, const stamp *expected, const bu
     close(descriptor);
     if (good) {
         buffer_add(&self->stamps, expected, sizeof *expected);
-        buffer_add(&self->counts, (uint64_t[]){counts.lines, counts.words, counts.chars}, 3 * sizeof(uint64_t));
+        buffer_add(&self->counts, &(stored_counts){counts.lines, counts.words, counts.chars}, sizeof(stored_counts));
         buffer_add_byte(&self->kinds, (uint8_t)kind | (self->pieces.length - pieces > 3 * sizeof(piece)) * IS_LONG);
     } else {
         self->pieces.length = pieces;

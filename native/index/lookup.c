@@ -63,7 +63,7 @@ static size_t keep_holders(content_index *self, segment *in, uint32_t gram, uint
     return count;
 }
 
-static void narrow_segment(content_index *self, segment *in, uint8_t *alive, const uint32_t *grams, size_t gram_count,
+static void narrow_segment(content_index *self, segment *in, uint8_t *candidates, const uint32_t *grams, size_t gram_count,
                            uint32_t *left)
 {
     bool absent = false;
@@ -71,18 +71,18 @@ static void narrow_segment(content_index *self, segment *in, uint8_t *alive, con
         absent |= weight_of(in->weights, 0, grams[i]) == ABSENT;
     size_t count = 0;
     for (uint32_t i = 0; i < in->header.pieces; i++) {
-        bool judged = alive[i] & (in->pieces[i].column != in->pieces[i + 1].column);
+        bool judged = candidates[i] & (in->pieces[i].column != in->pieces[i + 1].column);
         left[count] = i;
         count += judged & !absent;
-        alive[i] ^= judged;
+        candidates[i] ^= judged;
     }
     for (size_t i = 0; count && i < gram_count; i++)
         count = keep_holders(self, in, grams[i], left, count);
     for (size_t i = 0; i < count; i++)
-        alive[left[i]] = 1;
+        candidates[left[i]] = 1;
 }
 
-bool index_narrow(content_index *self, uint8_t *alive, const uint8_t *literal, size_t length)
+bool index_narrow(content_index *self, uint8_t *candidates, const uint8_t *literal, size_t length)
 {
     uint32_t *grams = malloc((2 * length + self->pieces + 1) * sizeof *grams);
     if (!grams)
@@ -98,16 +98,16 @@ bool index_narrow(content_index *self, uint8_t *alive, const uint8_t *literal, s
                 grams[count++] = pair[which];
     }
     for (segment *in = self->segments; in < self->segments + self->count; in++)
-        narrow_segment(self, in, alive + in->first_piece, grams, count, grams + 2 * length);
+        narrow_segment(self, in, candidates + in->first_piece, grams, count, grams + 2 * length);
     free(grams);
     return true;
 }
 
-void index_weigh(const content_index *self, const uint8_t *alive, size_t unit, uint8_t *by_file)
+void index_weigh(const content_index *self, const uint8_t *candidates, size_t unit, uint8_t *by_file)
 {
     memset(by_file, 0, self->files);
     for (const segment *in = self->segments; in < self->segments + self->count; in++) {
-        const uint8_t *first = alive + in->first_piece, *end = first + in->header.pieces;
+        const uint8_t *first = candidates + in->first_piece, *end = first + in->header.pieces;
         for (const uint8_t *at = first; at < end && (at = memchr(at, 1, (size_t)(end - at))); at++) {
             const piece *one = &in->pieces[at - first];
             uint64_t bytes = (one[1].file == one->file ? one[1].start : in->stamps[one->file].size) - one->start;
@@ -117,7 +117,7 @@ void index_weigh(const content_index *self, const uint8_t *alive, size_t unit, u
     }
 }
 
-/* Inodes made together are numbered together, so leaving them unmixed keeps a directory's slots close. */
+/* The hash table's slot for a stamp. The inode is not mixed, so a directory's files get slots near each other. */
 static struct slot *slot_for(const content_index *self, const stamp *wanted)
 {
     size_t at = wanted->inode % 64 * 2 + ((wanted->inode / 64 ^ wanted->device) * 0x9E3779B97F4A7C15 >> 32);

@@ -25,10 +25,10 @@ typedef struct {
 bool index_add(content_index *self, const uint8_t *head, size_t head_length, const uint8_t *rows, size_t rows_length);
 
 /* Clears the byte of each piece that cannot hold the literal. False when out of memory. */
-bool index_narrow(content_index *self, uint8_t *alive, const uint8_t *literal, size_t length);
+bool index_narrow(content_index *self, uint8_t *candidates, const uint8_t *literal, size_t length);
 
-/* Writes the bytes in each file's alive pieces, in units, rounded up and at most 255. */
-void index_weigh(const content_index *self, const uint8_t *alive, size_t unit, uint8_t *by_file);
+/* Writes the bytes in each file's candidate pieces, in units, rounded up and at most 255. */
+void index_weigh(const content_index *self, const uint8_t *candidates, size_t unit, uint8_t *by_file);
 
 /* The number of the file with each stamp, or `files` if there is none. False when out of memory. */
 bool index_number(content_index *self, const uint8_t *stamps, size_t count, uint32_t *numbers);

@@ -4,7 +4,7 @@
  * row is the same in all of them, so a query reads a few whole rows and nothing else. */
 #pragma once
 
-#include "tree/system.h"
+#include "system/files.h"
 
 enum {
     ROWS = 1024,
@@ -18,7 +18,12 @@ enum {
 };
 
 /* What is known of a file, as bits. One with none of them is searched live. */
-enum { HAS_GRAMS = 1, IS_PLAIN = 2, IS_BINARY = 4, IS_COUNTED = 8, IS_LONG = 16 };
+enum { HAS_GRAMS = 1, IS_PLAIN = 2, IS_BINARY = 4, IS_COUNTED = 8, IS_LONG = 16, FILE_KINDS = 32 };
+
+/* What wc would count in a file, by the rules of a UTF-8 locale. */
+typedef struct {
+    uint64_t lines, words, chars;
+} stored_counts;
 
 typedef struct {
     uint32_t file, start, column; /* each ends where the next begins; one more closes the table */

@@ -91,7 +91,7 @@ void rules_prepare(rule_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         const glob_rule *rule = &list->rules[i];
-        rule_sieve *filter = &list->sieves[i / 64];
+        rule_prefilter *filter = &list->prefilters[i / 64];
         uint64_t bit = 1ull << i % 64;
         bool starts_name = rule->prefix_length && !(rule->flags & RULE_WHOLE_PATH);
         allow_bytes(filter->by_first, bit, starts_name ? rule->prefix : NULL, NULL);
@@ -106,7 +106,7 @@ const glob_rule *rules_match(const rule_list *list, const char *path, size_t len
     const char *name = path + length - name_length;
     unsigned wrong_kind = is_directory ? RULE_FILES_ONLY : RULE_DIRECTORIES_ONLY;
     for (size_t group = (list->count + 63) / 64; name_length && group-- > 0;) {
-        const rule_sieve *filter = &list->sieves[group];
+        const rule_prefilter *filter = &list->prefilters[group];
         uint64_t candidates = filter->by_first[name[0] & 31] & filter->by_last[path[length - 1] & 31];
         while (candidates) {
             unsigned last = 63 - (unsigned)__builtin_clzll(candidates);

@@ -29,12 +29,12 @@ typedef struct {
  * rule that could match that name. */
 typedef struct {
     uint64_t by_first[32], by_last[32];
-} rule_sieve;
+} rule_prefilter;
 
 typedef struct {
     size_t count;
     glob_rule *rules;
-    rule_sieve *sieves; /* zeroed, (count + 63) / 64 of them */
+    rule_prefilter *prefilters; /* zeroed, (count + 63) / 64 of them */
 } rule_list;
 
 /* Fills in the prefilters. */

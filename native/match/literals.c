@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "simd.h"
+#include "system/simd.h"
 
 #define CHUNK 8192 /* bytes; each chunk is searched again for wide letters, so it should fit the L1 cache */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

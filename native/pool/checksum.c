@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "simd.h"
+#include "system/simd.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "pools are little-endian"

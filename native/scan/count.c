@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "simd.h"
+#include "system/simd.h"
 
-#define STRETCH 256
+#define STRETCH 256 /* the bytes that a kernel counts in one step */
 
 /* Indexed by a byte's low half, this gives the byte back only if it is an ASCII space. */
 #define SPACE_TABLE ' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', '\v', '\f', '\r', 0, 0

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What to count beside lines and bytes, and by which locale's rules. Mirrored in scan/wc.py. */
+/* What to count beside lines and bytes, and by which locale's rules. */
 enum {
     COUNT_WORDS = 1,
     COUNT_CHARS = 2,
@@ -13,7 +13,7 @@ enum {
     COUNT_POSIX = 16, /* a no-break space does not end a word */
 };
 
-#define COUNT_CONTEXT 8
+#define COUNT_CONTEXT 8 /* nothing but a line's width depends on text further back than this */
 
 /* The counts of all the text added so far, exact after every piece. Start it as {0}. */
 typedef struct {

@@ -35,6 +35,7 @@ KERNEL static inline vector NAME(space_lengths)(const uint8_t *at, unsigned rule
     return (SPACES(last) & 1) | (IS(second, 0xC2) & a0 & 2) | (three & 3);
 }
 
+/* Whether a stretch may hold a space outside ASCII. */
 KERNEL static inline bool NAME(may_hold_wide_space)(const uint8_t *text, unsigned rules)
 {
     vector found = {0};
@@ -90,7 +91,7 @@ KERNEL static void NAME(count)(text_counts *counts, const uint8_t *text, size_t 
                     lines -= IS(BACK(0), '\n');
                 continue;
             }
-            /* Take it for ASCII, and go over it again if it is not. */
+            /* Count the stretch as ASCII, and count it again if it has other bytes. */
             vector seen = *(const vector *)(text - 1), ascii_words = {0};
             for (const uint8_t *at = text; at < text + STRETCH; at += LANES) {
                 seen |= BACK(0);

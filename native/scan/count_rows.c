@@ -4,16 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int64_t size_by_stat(const char *path)
+int64_t size_by_stat(int cwd, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* merely opening a FIFO has effects */
+    if (fstatat(cwd, path, &status, 0) < 0 || !S_ISREG(status.st_mode)) /* merely opening a FIFO has effects */
         return -1;
-    /* Files of /proc and /sys claim a whole number of pages, so such a size must be seen to be true. */
+    /* Files of /proc and /sys claim a whole number of pages, so check such a size by reading its last byte. */
     bool is_true = status.st_size % getpagesize();
     if (is_true && status.st_mode & S_IRUSR && status.st_uid == geteuid())
         return status.st_size;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = openat(cwd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return -1;
     char probe[2];

@@ -7,7 +7,7 @@ enum { ROW_LINES, ROW_WORDS, ROW_CHARS, ROW_BYTES, ROW_WIDTH, ROW_COLUMNS };
 typedef uint64_t count_row[ROW_COLUMNS];
 
 /* The size of a regular file that may be read, without reading it all; -1 for anything else. */
-int64_t size_by_stat(const char *path);
+int64_t size_by_stat(int cwd, const char *path);
 
 /* Adds a line for each row: the columns whose bit is set in `shown`, each padded to `width`, then the next
    of the NUL-ended `names` unless that is empty. */

@@ -1,6 +1,6 @@
 /* The loops of grep, in two steps. Selecting finds the lines that match, and needs nothing but a run of
  * whole lines, so any thread can do it. Reporting adds context, numbers and limits, and so must see the
- * pieces of a file in order. scan/grep_plan.py explains each setting. */
+ * pieces of a file in order. scan/grep_plan.py and the formats in output/ choose the settings. */
 #pragma once
 
 #include "blocks/read_files.h"
@@ -38,27 +38,44 @@ typedef struct {
     int64_t start, end, line, lines;
 } hit;
 
-/* How far one file has got. The twin of scan.grep_plan.Tally. */
+/* What the search of one file showed, as one byte. */
+enum {
+    UNKNOWN,  /* it was not searched to its end as it is on disk: it failed, or is binary or encoded */
+    NO_MATCH, /* every byte was searched, and no line matched */
+    MATCHED,
+};
+
+/* What a NUL byte does. 0 is nothing. */
+enum {
+    NUL_QUITS = 1,           /* the search of the file ends */
+    NUL_HIDES = 2,           /* it goes on, but the file counts as binary */
+    NUL_SOUGHT_IN_LINES = 4, /* past the first WINDOW, only a NUL in a line that is shown counts */
+};
+
+enum { WINDOW = 1 << 16 }; /* how much ripgrep reads at a time, which decides where a binary file stops */
+
+/* How far the search of one file has got. Python sees it as FileProgress. */
 typedef struct {
     int64_t offset, line;     /* of the next text */
     int64_t shown_to;         /* the offset after the last line shown, or -1 */
     int64_t after_left, hits; /* lines of context still due, and hits reported */
-    int64_t matched_lines, matches, searched;
-    int64_t binary_offset; /* of the first NUL, or -1 */
-    int64_t on_nul, stopped;
-} tally;
+    int64_t matched_lines, matches, searched; /* for the totals; `searched` is in bytes */
+    int64_t binary_offset;    /* of the first NUL, or -1 */
+    int64_t on_nul, stopped;  /* the NUL_ flags, and whether no further line is to be shown */
+} file_progress;
 
-enum { NUL_QUITS = 1, NUL_HIDES = 2, NUL_SOUGHT_IN_LINES = 4 };
+#define START_OF_FILE ((file_progress){.line = 1, .shown_to = -1, .binary_offset = -1})
 
 /* A line left for Python to format. Its text follows in `texts`; it belongs at `position` of the output. */
 typedef struct {
     int64_t position, is_match, number, offset, text_end;
 } record;
 
-/* A file of a block with something to report. Its output and records start where the last one's end. */
+/* A file of a block with something to report. Its output and records start where those of the row before end.
+ * An irregular file was not searched, and is left to Python. */
 typedef struct {
     int64_t index, is_irregular, output_end, records_end;
-    tally tally;
+    file_progress progress;
 } file_row;
 
 typedef struct {
@@ -88,7 +105,7 @@ bool grep_holds(grep_work *work, size_t number, slice text);
 void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size_t groups, size_t most);
 
 /* Reports the hits of a text. `earlier` is the lines just before it, for context. */
-void grep_report(grep_work *work, tally *file, slice earlier, slice text, const hit *hits, size_t count,
+void grep_report(grep_work *work, file_progress *file, slice earlier, slice text, const hit *hits, size_t count,
                  int64_t terminators);
 
 /* Writes one line, whose matches are in work->spans, or leaves a record of it. */

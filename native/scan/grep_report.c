@@ -1,9 +1,6 @@
 /* Walks the hits of a file in order, adding context and stopping at the limits. */
 #include "grep.h"
 
-enum { UNKNOWN, NO_MATCH, MATCHED }; /* as in query.py */
-enum { BINARY_PROBE = 1 << 16 };
-
 size_t last_lines(const uint8_t *text, size_t from, size_t to, uint8_t terminator, int64_t *count)
 {
     int64_t found = 0;
@@ -15,8 +12,8 @@ size_t last_lines(const uint8_t *text, size_t from, size_t to, uint8_t terminato
     return to;
 }
 
-/* `lines` is 0 for a line of context. */
-static void show(grep_work *work, tally *file, slice line, int64_t lines, int64_t number, int64_t offset)
+/* Counts and writes one hit of `lines` lines, or one line of context if that is 0. */
+static void show(grep_work *work, file_progress *file, slice line, int64_t lines, int64_t number, int64_t offset)
 {
     const grep_settings *settings = work->settings;
     if (file->on_nul & NUL_SOUGHT_IN_LINES && file->binary_offset < 0) {
@@ -51,7 +48,7 @@ static void show(grep_work *work, tally *file, slice line, int64_t lines, int64_
 }
 
 /* Shows text[at, to) as context, as far as it is due after a hit. Returns how far it got. */
-static size_t show_after(grep_work *work, tally *file, slice text, size_t at, size_t to, int64_t number)
+static size_t show_after(grep_work *work, file_progress *file, slice text, size_t at, size_t to, int64_t number)
 {
     const grep_settings *settings = work->settings;
     bool is_final = settings->stop_on_nonmatch && file->hits && at < to;
@@ -69,7 +66,7 @@ static size_t show_after(grep_work *work, tally *file, slice text, size_t at, si
     return at;
 }
 
-static void show_all(grep_work *work, tally *file, slice text, size_t at, int64_t number, int64_t offset)
+static void show_all(grep_work *work, file_progress *file, slice text, size_t at, int64_t number, int64_t offset)
 {
     for (size_t end; at < text.length && !file->stopped; at = end) {
         end = end_of_line(text, at, work->settings->terminator);
@@ -77,7 +74,7 @@ static void show_all(grep_work *work, tally *file, slice text, size_t at, int64_
     }
 }
 
-static void show_before(grep_work *work, tally *file, slice earlier, slice text, size_t from, const hit *next)
+static void show_before(grep_work *work, file_progress *file, slice earlier, slice text, size_t from, const hit *next)
 {
     uint8_t terminator = (uint8_t)work->settings->terminator;
     int64_t here = work->settings->before, number = file->line + next->line;
@@ -91,7 +88,7 @@ static void show_before(grep_work *work, tally *file, slice earlier, slice text,
     show_all(work, file, (slice){text.data, (size_t)next->start}, start, number - here, file->offset);
 }
 
-void grep_report(grep_work *work, tally *file, slice earlier, slice text, const hit *hits, size_t count,
+void grep_report(grep_work *work, file_progress *file, slice earlier, slice text, const hit *hits, size_t count,
                  int64_t terminators)
 {
     const grep_settings *settings = work->settings;
@@ -120,23 +117,24 @@ void grep_report(grep_work *work, tally *file, slice earlier, slice text, const 
         file->searched = file->offset;
 }
 
-static bool has_mark(slice text)
+static bool has_byte_order_mark(slice text)
 {
     const uint8_t *at = text.data;
     return (text.length >= 2 && ((at[0] == 0xFF && at[1] == 0xFE) || (at[0] == 0xFE && at[1] == 0xFF))) ||
            (text.length >= 3 && memcmp(at, "\xEF\xBB\xBF", 3) == 0);
 }
 
-/* False if the file is irregular, which leaves it to Python. */
-static bool grep_file(grep_work *work, slice text, tally *file, uint8_t *outcome)
+/* Searches one whole file. False if that is left to Python: it is encoded or partly binary, has a match
+ * that may span lines, or made a matcher give up. */
+static bool grep_file(grep_work *work, slice text, file_progress *file, uint8_t *outcome)
 {
     const grep_settings *settings = work->settings;
-    if (settings->sniffs_marks && has_mark(text))
+    if (settings->sniffs_marks && has_byte_order_mark(text))
         return false;
     const uint8_t *nul = memchr(text.data, 0, text.length);
     if (nul && file->on_nul) {
         file->binary_offset = nul - text.data;
-        return file->on_nul & NUL_QUITS && file->binary_offset < BINARY_PROBE;
+        return file->on_nul & NUL_QUITS && file->binary_offset < WINDOW;
     }
     bool is_eligible = true;
     for (size_t i = 0; settings->per_file && is_eligible && i < settings->condition_count; i++)
@@ -162,27 +160,28 @@ void grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t 
     for (size_t index = 0; index < count; index++) {
         const part *file = &parts[index];
         outcomes[index] = UNKNOWN;
-        if (file->error == PART_LEFT_OUT)
+        if (file->error == LEFT_OUT)
             continue;
-        file_row row = {.index = (int64_t)index, .tally = {.line = 1, .shown_to = -1, .binary_offset = -1, .on_nul = on_nul}};
+        file_row row = {.index = (int64_t)index, .progress = START_OF_FILE};
+        row.progress.on_nul = on_nul;
         size_t output = work->output.length, records = work->records.length, texts = work->texts.length;
         work->path = (slice){(const uint8_t *)names + file->name, strlen(names + file->name)};
         work->failure = NULL;
         row.is_irregular =
-            file->error || !grep_file(work, (slice){data + file->start, (size_t)file->length}, &row.tally, outcomes + index);
+            file->error || !grep_file(work, (slice){data + file->start, (size_t)file->length}, &row.progress, outcomes + index);
         if (row.is_irregular) {
             work->output.length = output, work->records.length = records, work->texts.length = texts;
             totals->irregular++;
         } else {
             totals->files++;
-            totals->matched_files += row.tally.hits > 0;
-            totals->matched_lines += row.tally.matched_lines;
-            totals->matches += row.tally.matches;
-            totals->searched += row.tally.searched;
+            totals->matched_files += row.progress.hits > 0;
+            totals->matched_lines += row.progress.matched_lines;
+            totals->matches += row.progress.matches;
+            totals->searched += row.progress.searched;
         }
         row.output_end = (int64_t)work->output.length;
         row.records_end = (int64_t)(work->records.length / sizeof(record));
-        if (every_file || row.is_irregular || row.tally.hits || work->settings->passthru)
+        if (every_file || row.is_irregular || row.progress.hits || work->settings->passthru)
             buffer_add(&work->rows, &row, sizeof row);
     }
     work->failure = NULL;

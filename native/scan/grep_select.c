@@ -1,10 +1,10 @@
 /* Finds the lines that match, and the matches in a line. */
 #include "grep.h"
-#include "simd.h"
+#include "system/simd.h"
 
 typedef uint8_t lanes __attribute__((vector_size(32), aligned(1), may_alias));
 
-/* The compiler makes this AVX2, NEON or SSE2, according to the function it is put in. */
+/* Counts one byte value. The compiler emits AVX2, NEON or SSE2, according to the function that inlines it. */
 static inline __attribute__((always_inline)) int64_t count_in_lanes(const uint8_t *at, size_t length, uint8_t byte)
 {
     int64_t count = 0;
@@ -104,7 +104,7 @@ static bool next_line(grep_work *work, slice text, size_t from, span *line)
 int64_t grep_select(grep_work *work, slice text, bool more_follows)
 {
     const grep_settings *settings = work->settings;
-    int64_t room = settings->limit + settings->after, number = 0; /* a match in the last context is shown as one */
+    int64_t room = settings->limit + settings->after, number = 0; /* past the limit, a hit in the context still shows */
     size_t at = 0;
     work->hits.length = 0;
     while (room > 0 && at < text.length) {

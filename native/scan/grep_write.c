@@ -1,5 +1,5 @@
-/* Formats the common kinds of line. The others are left as records for scan/grep_text.py and grep_json.py,
- * which can format any line and which the tests hold this file to. */
+/* Formats the common kinds of line. The others are left as records for output/grep_text.py and grep_json.py,
+ * which can format any line. The tests check that both give the same bytes. */
 #include "grep.h"
 
 #define ADD_LITERAL(out, literal) buffer_add(out, literal, sizeof literal - 1)

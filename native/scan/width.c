@@ -7,11 +7,15 @@
 #include <sys/param.h>
 #include <wchar.h>
 
-static locale_t utf8_locale; /* if there is none, the process's own locale stays in use */
+static locale_t utf8_locale;
 
+/* Loads a locale of our own, so that widths do not depend on what the process has passed to setlocale.
+   On a system with no UTF-8 locale, characters outside ASCII have no width. */
 static void load_locale(void)
 {
-    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    static const char *const names[] = {"C.UTF-8", "en_US.UTF-8", "C"};
+    for (size_t i = 0; !utf8_locale && i < sizeof names / sizeof *names; i++)
+        utf8_locale = newlocale(LC_CTYPE_MASK, names[i], (locale_t)0);
 }
 
 /* The width of the character that ends at text[end], or 0 if no well-formed one does. */

@@ -100,7 +100,7 @@ bool listing_holds(const listing *self, const char *name)
     return false;
 }
 
-/* 64-bit FNV-1a. Two paths with one key only cost each other their place. */
+/* 64-bit FNV-1a. If two paths share a key, the pool keeps one listing and the other is read live. */
 uint64_t listing_key(const char *path, size_t length)
 {
     uint64_t key = 0xcbf29ce484222325;
@@ -109,27 +109,34 @@ uint64_t listing_key(const char *path, size_t length)
     return key;
 }
 
-static const listing *listing_at(region pool, uint64_t offset, const char *path, size_t length)
+const listing *listing_at(region pool, uint64_t offset)
 {
     if (offset % 8 || offset > pool.length || pool.length - offset < sizeof(listing))
         return NULL;
     const listing *found = (const listing *)(pool.data + offset);
-    bool fits = found->length <= pool.length - offset && found->path_length == length &&
-                found->length == length_for(found->count, found->names_length, length);
-    return fits && !memcmp(listing_names(found) + found->names_length, path, length) ? found : NULL;
+    bool fits = found->length <= pool.length - offset &&
+                found->length == length_for(found->count, found->names_length, found->path_length);
+    return fits ? found : NULL;
+}
+
+static bool is_of_path(const listing *self, const char *path, size_t length)
+{
+    return self->path_length == length && !memcmp(listing_names(self) + self->names_length, path, length);
 }
 
 const listing *catalog_find(const catalog *self, const char *path, size_t length)
 {
     uint64_t key = listing_key(path, length);
     for (const region *table = self->tables; table < self->tables + self->table_count; table++) {
-        for (size_t low = 0, high = table->length / 16; low < high;) {
+        for (size_t low = 0, high = table->length / sizeof(listing_row); low < high;) {
             size_t middle = (low + high) / 2;
-            uint64_t row[2];
-            memcpy(row, table->data + 16 * middle, sizeof row);
-            if (row[0] == key)
-                return listing_at(self->pool, row[1], path, length);
-            if (row[0] < key)
+            listing_row row;
+            memcpy(&row, table->data + middle * sizeof row, sizeof row);
+            if (row.key == key) {
+                const listing *found = listing_at(self->pool, row.offset);
+                return found && is_of_path(found, path, length) ? found : NULL;
+            }
+            if (row.key < key)
                 low = middle + 1;
             else
                 high = middle;

@@ -2,12 +2,12 @@
  * so a search cannot tell a remembered one from one just read. */
 #pragma once
 
-#include "system.h"
+#include "system/files.h"
 
 typedef struct {
     uint64_t checksum; /* of the rest of the listing */
     uint32_t length, count;
-    uint64_t trust_key; /* under which the stamp was trusted: see tree/freshness.py */
+    uint64_t trust_key; /* the conditions under which the stamp was trusted: see tree/freshness.py */
     stamp stamp;
     uint32_t path_length, names_length;
     uint32_t starts[]; /* count + 1 offsets into the names; then the kinds, the names and the path */
@@ -25,7 +25,7 @@ static inline const char *listing_names(const listing *self)
 
 /* Reads an open directory. NULL with errno set on failure; the caller frees the result. */
 listing *listing_read(int descriptor, const char *path, size_t path_length);
-void listing_seal(listing *self, stamp when, uint64_t trust_key);
+void listing_seal(listing *self, stamp when, uint64_t trust_key); /* sets those two, and then the checksum */
 bool listing_holds(const listing *self, const char *name);
 
 typedef struct {
@@ -33,7 +33,13 @@ typedef struct {
     size_t length;
 } region;
 
-/* The listings in a pool: its bytes, and tables of (key, offset) sorted by key, newest table first. */
+/* A row of a table of listings. */
+typedef struct {
+    uint64_t key, offset;
+} listing_row;
+#define LISTING_ROW_FORMAT "<QQ" /* for Python's `struct` */
+
+/* The listings in a pool: its bytes, and tables of rows sorted by key, the newest table first. */
 typedef struct {
     region pool;
     const region *tables;
@@ -41,6 +47,9 @@ typedef struct {
 } catalog;
 
 uint64_t listing_key(const char *path, size_t length);
+
+/* The listing at an offset, or NULL unless its lengths agree and fit in the region. */
+const listing *listing_at(region pool, uint64_t offset);
 
 /* The newest listing of a path. Only its header may be read until listing_intact says so. */
 const listing *catalog_find(const catalog *self, const char *path, size_t length);

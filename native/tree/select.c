@@ -43,7 +43,7 @@ static bool have_status(visitor *self, entry *it)
     return it->statted || (it->statted = !stat_child(self, it->name, flags, &it->status));
 }
 
-/* Puts a link's target in its place. False, with an event, if it leads nowhere or back up. */
+/* Puts a link's target in its place. False, with an event, if it dangles or leads to an ancestor. */
 static bool follow_link(visitor *self, entry *it)
 {
     if (stat_child(self, it->name, self->trust_key ? AT_STATX_FORCE_SYNC : 0, &it->status)) {
@@ -58,14 +58,14 @@ static bool follow_link(visitor *self, entry *it)
     for (size_t depth = self->job->depth + 1; it->kind == DT_DIR && depth-- > 0;) {
         if (self->job->ancestors[depth].device == target.device &&
             self->job->ancestors[depth].inode == target.inode) {
-            report(self, LOOP, (uint32_t)depth, NULL);
+            report(self, WALK_LOOP, (uint32_t)depth, NULL);
             return false;
         }
     }
     return true;
 }
 
-/* The note of whatever skips the entry, or zero. */
+/* The event code of whatever skips the entry, or zero. */
 static int skipped_by(visitor *self, const entry *it)
 {
     const scope *rules = self->job->scope;
@@ -73,7 +73,7 @@ static int skipped_by(visitor *self, const entry *it)
         const char *path = (const char *)self->path.data + one->strip;
         size_t length = self->path.length - one->strip;
         if (one->prefix_length) {
-            path = spell(self, one->prefix, one->prefix_length, one->strip);
+            path = spell_path(self, one->prefix, one->prefix_length, one->strip);
             length = self->spelled.length;
         }
         if (length < it->name_length) /* out of memory, which ends the walk */
@@ -88,17 +88,17 @@ static int skipped_by(visitor *self, const entry *it)
         }
         const glob_rule *rule = rules_match(one->rules, path, length, name_length, it->kind == DT_DIR);
         if (rule && !(rule->flags & RULE_KEEPS))
-            return one->note;
+            return one->event;
         if (rule && !one->only_skips)
             break;
     }
-    for (size_t i = 0; it->kind == DT_DIR && i < self->plan->veto_count; i++) {
+    for (size_t i = 0; it->kind == DT_DIR && i < self->plan->ignore_containing_count; i++) {
         struct statx status;
-        spell(self, "", 0, self->path.length - it->name_length);
+        spell_path(self, "", 0, self->path.length - it->name_length);
         buffer_add_byte(&self->spelled, '/');
-        buffer_add(&self->spelled, self->plan->vetoes[i], strlen(self->plan->vetoes[i]) + 1);
+        buffer_add(&self->spelled, self->plan->ignore_containing[i], strlen(self->plan->ignore_containing[i]) + 1);
         if (!self->spelled.failed && !stat_child(self, (const char *)self->spelled.data, 0, &status))
-            return VETOED;
+            return WALK_VETOED;
     }
     return 0;
 }
@@ -109,14 +109,14 @@ static bool matches(visitor *self, const entry *it, size_t first_matcher)
     const char *subject = it->name;
     size_t length = it->name_length;
     if (plan->full_path) {
-        subject = spell(self, plan->absolute, strlen(plan->absolute), 0);
+        subject = spell_path(self, plan->absolute, strlen(plan->absolute), 0);
         length = self->spelled.length;
     }
     for (size_t i = first_matcher; i < plan->matcher_count; i++) {
         span found;
         match_result result = match_record(self->states[i], (const uint8_t *)subject, length, 0, &found);
         if (result == MATCH_GAVE_UP)
-            report(self, GAVE_UP, 0, NULL);
+            report(self, WALK_GAVE_UP, 0, NULL);
         if (result != MATCH_FOUND)
             return false;
     }
@@ -137,7 +137,7 @@ static bool is_empty(visitor *self, entry *it)
     return it->kind == DT_REG && have_status(self, it) && !it->status.stx_size;
 }
 
-static bool satisfies(visitor *self, entry *it, const conditions *wanted)
+static bool passes_tests(visitor *self, entry *it, const status_tests *wanted)
 {
     if (wanted->executable && (!open_directory(self) || checked(self, faccessat(self->descriptor, it->name, X_OK, 0))))
         return false;
@@ -158,6 +158,7 @@ static bool satisfies(visitor *self, entry *it, const conditions *wanted)
            owner_fits(wanted->by_group, wanted->group, it->status.stx_gid);
 }
 
+/* Queues the current entry as a directory to visit. */
 static void descend(visitor *self)
 {
     job *below = job_new(self->job, (const char *)self->path.data, self->path.length, self->job->scope,
@@ -170,34 +171,36 @@ static void descend(visitor *self)
     self->last = self->last->next = below;
 }
 
-/* `matched` counts the matchers known to match; SIZE_MAX if one is known not to. */
-static void consider(visitor *self, entry *it, size_t matched)
+/* Reports an entry if it is selected, and queues it if it is to be entered.
+ * `matched` counts the matchers known to match; it is SIZE_MAX if one is known not to. */
+static void select_entry(visitor *self, entry *it, size_t matched)
 {
     const walk_plan *plan = self->plan;
     if (it->kind == DT_LNK && plan->follow && !follow_link(self, it))
         return;
     /* As in fd, a dangling link has no depth and escapes the ignore rules. */
-    int skipper = it->dangling ? 0 : skipped_by(self, it);
-    if (skipper) {
-        if (plan->with_notes)
-            report(self, skipper, it->kind, NULL);
+    int skip_event = it->dangling ? 0 : skipped_by(self, it);
+    if (skip_event) {
+        if (plan->with_all_events)
+            report(self, skip_event, it->kind, NULL);
         return;
     }
     size_t depth = self->job->depth + 1;
     bool selected = matched != SIZE_MAX && (it->dangling ? 0 : depth) >= plan->min_depth &&
                     plan->kinds >> (it->kind & 15) & 1 && matches(self, it, matched) &&
-                    satisfies(self, it, &plan->conditions);
+                    passes_tests(self, it, &plan->tests);
     if (selected) {
         stamp when = plan->with_stamps && have_status(self, it) ? stamp_of(&it->status) : (stamp){0};
         if (!self->trust_key || (it->statted && is_encrypted(&it->status)))
             when.inode = 0; /* so that nothing remembered can be taken for this file */
-        report(self, SELECTED, it->kind, plan->with_stamps ? &when : NULL);
+        report(self, WALK_SELECTED, it->kind, plan->with_stamps ? &when : NULL);
     }
     if (it->kind == DT_DIR && depth < plan->max_depth && !(selected && plan->prune))
         descend(self);
 }
 
-/* The first entry from `from` on whose name the first matcher matches: one SIMD pass over all the names. */
+/* The first entry from `from` on whose name the first matcher matches: one SIMD pass over all the names.
+ * If the matcher gives up, `sure` is false, and the names must be tried one by one. */
 static size_t next_hit(visitor *self, const listing *names, size_t from, bool *sure)
 {
     span found;
@@ -222,17 +225,17 @@ void select_entries(visitor *self, const listing *names)
 {
     const walk_plan *plan = self->plan;
     size_t base = self->path.length, count = names->count;
-    bool by_hits = plan->matcher_count && !plan->full_path, sure = false;
-    size_t hit = by_hits ? next_hit(self, names, 0, &sure) : 0;
+    bool matches_in_bulk = plan->matcher_count && !plan->full_path, sure = false;
+    size_t hit = matches_in_bulk ? next_hit(self, names, 0, &sure) : 0;
     size_t directory = next_kind(names, 0, DT_DIR), link = plan->follow ? next_kind(names, 0, DT_LNK) : count;
     for (size_t i = 0; i < count; i++) {
         if (hit < i)
-            hit = by_hits && sure ? next_hit(self, names, i, &sure) : i;
+            hit = matches_in_bulk && sure ? next_hit(self, names, i, &sure) : i;
         if (directory < i)
             directory = next_kind(names, i, DT_DIR);
         if (link < i)
             link = next_kind(names, i, DT_LNK);
-        if (!plan->with_notes) { /* nothing else can be selected or entered */
+        if (!plan->with_all_events) { /* go to the next entry that can be selected or entered */
             i = hit < directory ? hit : directory;
             i = link < i ? link : i;
             if (i == count)
@@ -247,6 +250,6 @@ void select_entries(visitor *self, const listing *names)
         buffer_add(&self->path, it.name, it.name_length);
         if (self->path.failed)
             return;
-        consider(self, &it, i == hit ? sure : SIZE_MAX);
+        select_entry(self, &it, i == hit ? sure : SIZE_MAX);
     }
 }

@@ -7,11 +7,11 @@
 job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool follow)
 {
     size_t depth = parent ? parent->depth + 1 : 0;
-    size_t line = follow ? (depth + 1) * sizeof *parent->ancestors : 0;
-    job *self = calloc(1, sizeof *self + line + length + 2);
+    size_t ancestors_size = follow ? (depth + 1) * sizeof *parent->ancestors : 0;
+    job *self = calloc(1, sizeof *self + ancestors_size + length + 2);
     if (!self)
         return NULL;
-    *self = (job){.scope = rules, .depth = depth, .path = (char *)self->ancestors + line};
+    *self = (job){.scope = rules, .depth = depth, .path = (char *)self->ancestors + ancestors_size};
     if (parent) {
         memcpy(self->ancestors, parent->ancestors, follow ? depth * sizeof *parent->ancestors : 0);
         *(char *)mempcpy(self->path, path, length) = '/';
@@ -19,8 +19,8 @@ job *job_new(const job *parent, const char *path, size_t length, const scope *ru
     return self;
 }
 
-/* The path in hand as a C string in `spelled`, with its first `strip` bytes replaced. */
-const char *spell(visitor *self, const char *prefix, size_t prefix_length, size_t strip)
+/* The current path as a C string in `spelled`, with `prefix` in place of its first `strip` bytes. */
+const char *spell_path(visitor *self, const char *prefix, size_t prefix_length, size_t strip)
 {
     buffer *spelled = &self->spelled;
     spelled->length = 0;
@@ -33,10 +33,10 @@ const char *spell(visitor *self, const char *prefix, size_t prefix_length, size_
     return (const char *)spelled->data;
 }
 
-/* Adds an event about the path in hand to the output. */
+/* Adds an event about the current path to the output. */
 void report(visitor *self, int code, uint32_t detail, const stamp *when)
 {
-    rope *output = &self->last->following;
+    event_list *output = &self->last->following;
     if (!output->last && !(output->first = output->last = calloc(1, sizeof(chunk)))) {
         self->failed = true;
         return;
@@ -51,12 +51,13 @@ void report(visitor *self, int code, uint32_t detail, const stamp *when)
     self->failed |= events->failed;
 }
 
-static void note(visitor *self, int code)
+static void report_if_asked(visitor *self, int code)
 {
-    if (self->plan->with_notes)
+    if (self->plan->with_all_events)
         report(self, code, 0, NULL);
 }
 
+/* Opens the current directory on first use: a remembered listing often needs no descriptor. */
 int directory_descriptor(visitor *self)
 {
     if (self->descriptor < 0)
@@ -64,19 +65,19 @@ int directory_descriptor(visitor *self)
     return self->descriptor;
 }
 
-/* Takes note of which directory this is. False if the walk must not enter it. */
-static bool arrive(visitor *self, const struct statx *status)
+/* Sets the trust key for this directory, and records it as an ancestor. False if the walk must not enter it. */
+static bool identify_directory(visitor *self, const struct statx *status)
 {
     stamp now = stamp_of(status);
     const walk_plan *plan = self->plan;
     if (plan->one_file_system && now.device != plan->root_device) {
-        note(self, OTHER_FILE_SYSTEM);
+        report_if_asked(self, WALK_OTHER_FILE_SYSTEM);
         return false;
     }
     if (now.device != self->device || is_whole_second(&now) != self->whole_second) {
         self->device = now.device;
         self->whole_second = is_whole_second(&now);
-        self->device_trust_key = plan->trust_key(plan->asker, now.device, self->job->path, self->whole_second);
+        self->device_trust_key = plan->trust_key(plan->callback_data, now.device, self->job->path, self->whole_second);
     }
     self->trust_key = is_encrypted(status) ? 0 : self->device_trust_key;
     if (plan->follow) {
@@ -86,21 +87,22 @@ static bool arrive(visitor *self, const struct statx *status)
     return true;
 }
 
-static void use(visitor *self, const listing *names)
+/* Finds the scope of a directory from its listing, and then selects among its entries. */
+static void use_listing(visitor *self, const listing *names)
 {
     const walk_plan *plan = self->plan;
     unsigned markers = 0;
     for (size_t i = 0; i < plan->marker_count; i++)
         markers |= (unsigned)listing_holds(names, plan->markers[i]) << i;
     if (markers)
-        self->job->scope = plan->enter(plan->asker, self->job->scope, self->job->path, markers);
+        self->job->scope = plan->enter(plan->callback_data, self->job->scope, self->job->path, markers);
     if (self->job->scope)
         select_entries(self, names);
     else
         self->failed = true;
 }
 
-/* Uses the remembered listing if it still holds. Gives REUSED when nothing is left to do, or why to read. */
+/* Uses the remembered listing if it still holds. Gives WALK_REUSED when nothing is left to do, or why to read. */
 static int try_remembered(visitor *self, const listing *known)
 {
     struct statx status;
@@ -108,25 +110,26 @@ static int try_remembered(visitor *self, const listing *known)
     bool opened = self->plan->with_stamps && directory_descriptor(self) >= 0;
     if (stat_below(opened ? self->descriptor : self->plan->root, opened ? "" : self->job->path,
                    AT_STATX_FORCE_SYNC, &status))
-        return READ_CHANGED;
+        return WALK_READ_CHANGED;
     stamp now = stamp_of(&status);
-    if (!arrive(self, &status))
-        return REUSED;
+    if (!identify_directory(self, &status))
+        return WALK_REUSED;
     if (!self->trust_key || self->trust_key != known->trust_key || memcmp(&now, &known->stamp, sizeof now))
-        return READ_CHANGED;
+        return WALK_READ_CHANGED;
     if (!listing_intact(known))
-        return READ_DAMAGED;
-    note(self, REUSED);
-    use(self, known);
-    return REUSED;
+        return WALK_READ_DAMAGED;
+    report_if_asked(self, WALK_REUSED);
+    use_listing(self, known);
+    return WALK_REUSED;
 }
 
+/* Reads the directory, and keeps its listing for the pool if the stamp can be trusted. */
 static void read_live(visitor *self, int why)
 {
     const walk_plan *plan = self->plan;
     if (self->descriptor >= 0)
         close(self->descriptor);
-    /* The stamp is taken before the names: a change in between leaves it outdated, never the names. */
+    /* Take the stamp before the names. If the directory changes in between, the next walk then reads it again. */
     struct statx status;
     self->descriptor = open_below(plan->root, self->job->path, O_RDONLY | O_DIRECTORY | plan->open_flags);
     if (self->descriptor < 0 || stat_below(self->descriptor, "", 0, &status)) {
@@ -134,25 +137,25 @@ static void read_live(visitor *self, int why)
         return;
     }
     stamp now = stamp_of(&status);
-    if (!arrive(self, &status))
+    if (!identify_directory(self, &status))
         return;
-    const char *key = spell(self, plan->pooled, strlen(plan->pooled), 0);
+    const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
     listing *names = listing_read(self->descriptor, key, self->spelled.length);
     if (!names) {
         report(self, errno, 0, NULL);
         return;
     }
     if (!self->trust_key) {
-        why = READ_UNTRUSTED;
+        why = WALK_READ_UNTRUSTED;
     } else if (now.ctime >= plan->settled) {
-        why = READ_RECENT;
+        why = WALK_READ_RECENT;
     } else {
         listing_seal(names, now, self->trust_key);
         buffer_add(&self->learned, names, names->length);
         self->produced += names->length;
     }
-    note(self, why);
-    use(self, names);
+    report_if_asked(self, why);
+    use_listing(self, names);
     free(names);
 }
 
@@ -166,10 +169,10 @@ void visit(visitor *self, job *directory)
     self->path.length = 0;
     buffer_add(&self->path, directory->path, strlen(directory->path));
 
-    const char *key = spell(self, plan->pooled, strlen(plan->pooled), 0);
+    const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
     const listing *known = catalog_find(&plan->catalog, key, self->spelled.length);
-    int outcome = known ? try_remembered(self, known) : READ_NEW;
-    if (outcome != REUSED)
+    int outcome = known ? try_remembered(self, known) : WALK_READ_NEW;
+    if (outcome != WALK_REUSED)
         read_live(self, outcome);
 
     if (self->descriptor >= 0)

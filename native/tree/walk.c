@@ -3,11 +3,11 @@
 #include <dirent.h>
 
 enum {
-    SLICE_BYTES = 2 << 20,
-    ALONE_NANOSECONDS = 100000, /* about what a thread costs, so a small tree starts none */
+    SLICE_BYTES = 2 << 20, /* a slice ends once it has produced this much */
+    ALONE_NANOSECONDS = 100000, /* no thread starts before this, which is about what one costs */
 };
 
-static void join_ropes(rope *front, rope back)
+static void join_lists(event_list *front, event_list back)
 {
     if (!back.first)
         return;
@@ -19,13 +19,13 @@ static void join_ropes(rope *front, rope back)
 static void replace_job(job *done, visitor *by)
 {
     job *before = done->previous;
-    join_ropes(&before->following, by->found.following);
+    join_lists(&before->following, by->found.following);
     if (by->found.next) {
         before->next = by->found.next;
         before->next->previous = before;
         before = by->last;
     }
-    join_ropes(&before->following, done->following);
+    join_lists(&before->following, done->following);
     before->next = done->next;
     if (done->next)
         done->next->previous = before;
@@ -39,6 +39,7 @@ static job *first_free(job *from)
     return from;
 }
 
+/* Visits the first directory that no thread has taken, again and again until the slice ends. */
 static void *work(void *argument)
 {
     walk *self = argument;
@@ -64,7 +65,7 @@ static void *work(void *argument)
         if (first_free(next)) {
             if (self->idle)
                 pthread_cond_signal(&self->changed);
-            else if (self->helper_count + 1 < self->threads && now - self->began > ALONE_NANOSECONDS)
+            else if (self->helper_count + 1 < self->plan.threads && now - self->began > ALONE_NANOSECONDS)
                 self->helper_count += !pthread_create(&self->helpers[self->helper_count], NULL, work, self);
         }
         pthread_mutex_unlock(&self->lock);
@@ -76,7 +77,7 @@ static void *work(void *argument)
         buffer_add(&self->learned, worker.learned.data, worker.learned.length);
         self->produced += worker.produced;
     }
-    self->produced = SLICE_BYTES; /* one leaves, all leave: no helper starts after this */
+    self->produced = SLICE_BYTES; /* ends the slice for the other threads too, and keeps new ones from starting */
     self->statted += worker.statted;
     pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
@@ -92,6 +93,8 @@ static void *work(void *argument)
 
 bool walk_start(walk *self, const scope *rules)
 {
+    if (self->plan.threads > MOST_WALKERS)
+        self->plan.threads = MOST_WALKERS;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     self->head.next = job_new(NULL, "", 0, rules, self->plan.follow);
@@ -105,7 +108,7 @@ void walk_advance(walk *self, int64_t nanoseconds)
     int64_t now = monotonic_time();
     self->began = self->began ? self->began : now;
     self->deadline = now + nanoseconds;
-    self->helper_count = self->produced = self->learned.length = 0;
+    self->helper_count = self->produced = self->statted = self->learned.length = 0;
     work(self);
     for (size_t i = 0; i < self->helper_count; i++)
         pthread_join(self->helpers[i], NULL);
@@ -119,7 +122,7 @@ static chunk *drop_chunk(chunk *spent)
     return next;
 }
 
-void walk_take(walk *self, char terminator, bool mark_directories, harvest *into)
+void walk_take(walk *self, walk_output *into)
 {
     size_t shown = strlen(self->plan.shown), stamp_size = self->plan.with_stamps ? sizeof(stamp) : 0;
     for (chunk *part = self->head.following.first; part; part = drop_chunk(part)) {
@@ -128,7 +131,7 @@ void walk_take(walk *self, char terminator, bool mark_directories, harvest *into
             event header;
             memcpy(&header, start, sizeof header);
             at += sizeof header + header.path_length;
-            if (header.code != SELECTED) {
+            if (header.code != WALK_SELECTED) {
                 buffer_add(&into->others, start, sizeof header + header.path_length);
                 continue;
             }
@@ -137,12 +140,12 @@ void walk_take(walk *self, char terminator, bool mark_directories, harvest *into
             buffer_add(&into->stamps, start + sizeof header, stamp_size);
             buffer_add(&into->paths, self->plan.shown, shown);
             buffer_add(&into->paths, start + sizeof header + stamp_size, header.path_length);
-            if (mark_directories && header.detail == DT_DIR)
+            if (self->plan.mark_directories && header.detail == DT_DIR)
                 buffer_add_byte(&into->paths, '/');
-            buffer_add_byte(&into->paths, (uint8_t)terminator);
+            buffer_add_byte(&into->paths, (uint8_t)self->plan.terminator);
         }
     }
-    self->head.following = (rope){0};
+    self->head.following = (event_list){0};
 }
 
 void walk_end(walk *self)

@@ -3,6 +3,8 @@
 import errno
 import os
 
+CWD_IS_DELETED = "the current directory has been removed"
+
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
@@ -16,6 +18,10 @@ class UsageError(DejaError):
 
 class PoolTruncated(DejaError):
     """Another program cut a pool short during a search, whose output may be incomplete."""
+
+
+class Cancelled(DejaError):
+    """The caller asked the search to end."""
 
 
 class PatternError(DejaError, ValueError):

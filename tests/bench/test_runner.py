@@ -16,9 +16,9 @@ from watching import until
 
 from dejafind.bench.contenders import Call, Program
 from dejafind.bench.corpus import joined_file, source_tree
-from dejafind.bench.results import amount
 from dejafind.bench.runner import Bench
 from dejafind.errors import DejaError
+from dejafind.output.amounts import amount
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def tree(tmp_path_factory):
 
 @pytest.fixture
 def check(tmp_path, tree):
-    """Holds a command's imports to the list. Returns what the same command then explains."""
+    """Checks a command's imports against the list. Returns the output of its --explain."""
     script = install(tmp_path).with_name("dejafind")
     script.with_name("empty").touch()
     bare = imported(script.with_name("empty"))

@@ -11,13 +11,18 @@ from extras import need, without
 from programs import deja
 
 import dejafind
-from dejafind.cluster import find, link
-from dejafind.system import kernel
+from dejafind import _native
+from dejafind.blocks import defaults
+from dejafind.cluster import client, tasks
+from dejafind.context import process_context
+from dejafind.query.specs import WalkRules
+from dejafind.system import inotify
+from dejafind.tree import outside_rules
 
 
 def test_workers_and_then_the_scheduler_are_killed(start_cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(link, "_WORKERLESS_SECONDS", 0.2)
-    monkeypatch.setattr(dejafind.blocks.inputs.ReadOptions, "block_size", 1024)
+    monkeypatch.setattr(tasks, "_WORKERLESS_SECONDS", 0.2)
+    monkeypatch.setattr(defaults, "block_size", lambda: 1024)
     (tree := tmp_path / "tree").mkdir()
     for number in range(150):
         (tree / f"{number:03}").write_text(f"needle {number}\n" * 3)
@@ -43,7 +48,7 @@ def test_workers_and_then_the_scheduler_are_killed(start_cluster, tmp_path, monk
 @pytest.mark.parametrize(("command", "status"), [("find", 1), ("grep", 2), ("wc", 1)])
 def test_an_unreachable_scheduler(tmp_path, monkeypatch, command, status):
     need("distributed", "cluster")
-    monkeypatch.setattr(link, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(client, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:  # bound, so that nobody else has the port, but not listening
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
@@ -110,9 +115,10 @@ def test_an_ignore_file_that_is_a_fifo_is_opened_only_to_be_read(cluster, tmp_pa
     (tree := tmp_path / "tree").mkdir()
     for name in ("kept", "ignored"):
         (tree / name).touch()
-    with contextlib.closing(kernel.Inotify()) as opens:
-        opens.add(bytes(fifo), kernel.OPEN)
-        assert find._read(bytes(fifo)) == b""
+    with contextlib.closing(inotify.Inotify()) as opens:
+        opens.add(bytes(fifo), _native.IN_OPEN)
+        rules = WalkRules(ignore_files=(bytes(fifo),), git_ignore=False)
+        assert outside_rules.global_texts(rules, process_context()) == {bytes(fifo): b""}
         assert list(opens.queued()) == []
     threading.Thread(target=fifo.write_text, args=["ignored\n"], daemon=True).start()
     result = deja("find", "--ignore-file", fifo, "--scheduler", cluster.address, cwd=tree)
@@ -120,6 +126,6 @@ def test_an_ignore_file_that_is_a_fifo_is_opened_only_to_be_read(cluster, tmp_pa
 
 
 def test_another_version_on_the_workers(cluster, monkeypatch):
-    monkeypatch.setattr(link, "__version__", "0.0.0")
+    monkeypatch.setattr(tasks, "__version__", "0.0.0")
     with pytest.raises(dejafind.DejaError, match=r"has dejafind .*, not 0\.0\.0"):
         dejafind.wc(__file__, client=cluster.client)

@@ -4,22 +4,24 @@ import os
 import re
 import time
 from collections import Counter
+from glob import glob
 
 from commands import in_process
 from extras import lacking
 
 import dejafind
-from dejafind.cluster import link, shares
+from dejafind.blocks import defaults
+from dejafind.cluster import shares
+from dejafind.cluster.tasks import TaskRunner
 from dejafind.contents.guards import why_untrusted
-from dejafind.query import Batch
 
 
 def placed(cluster, paths, workers):
-    """The workers' addresses are hashed, and the real ones have random ports."""
-    search = link.Cluster(cluster.client)
-    search._threads, search._load = dict.fromkeys(workers, 1), dict.fromkeys(workers, 0.0)
-    batches = shares.batches([b""], lambda _: [Batch(b"\0".join(paths) + b"\0", len(paths))], 1 << 17)
-    places = [(batch, search.place(batch.paths[0], shares.BATCH_COST)) for batch in batches]
+    """The worker of each path. Fixed addresses replace the real ones, whose random ports would be hashed."""
+    runner = TaskRunner(cluster.client)
+    runner._threads, runner._load = dict.fromkeys(workers, 1), dict.fromkeys(workers, 0.0)
+    batches = shares._cut(b"", [paths], 256)
+    places = [(batch, runner.place(batch.paths[0], shares.BATCH_COST)) for batch in batches]
     return {path: worker for batch, worker in places for path in batch.paths}
 
 
@@ -37,7 +39,7 @@ def test_placing_is_even_and_outlasts_changes(cluster):
 
 
 def test_only_a_few_tasks_run_ahead_of_the_reader(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(dejafind.blocks.inputs.ReadOptions, "block_size", 64)
+    monkeypatch.setattr(defaults, "block_size", lambda: 64)
     for number in range(200):
         (tmp_path / str(number)).write_text("needle\n")
     submit, submitted = cluster.client.submit, []
@@ -69,3 +71,23 @@ def test_workers_index_their_shares_and_still_see_changes(cluster, tmp_path, lik
         file.write(b"needle")
     assert like_local("grep", "--block-size=64K", "--stats", "needle", ".")[1].startswith(b"./17:needle")
     like_local("wc", "--block-size=64K", "-r")
+
+
+def test_an_idle_worker_lets_go_of_the_clients_directory(cluster, tmp_path, like_local):
+    """Holding it open would keep its file system from being unmounted."""
+    import psutil
+
+    def held():
+        helpers = [child for worker in cluster.workers for child in psutil.Process(worker.pid).children()]
+        assert helpers
+        links = [
+            link for one in helpers for name in ("cwd", "fd/*") for link in glob(f"/proc/{one.pid}/{name}")
+        ]
+        return [link for link in links if os.path.realpath(link) == str(tmp_path.resolve())]
+
+    (tmp_path / "file").write_text("needle\n")
+    assert like_local("wc", "-r")[0] == 0
+    deadline = time.monotonic() + 10
+    while held():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

@@ -115,16 +115,18 @@ def test_find_from_below_the_path(like_local, names):
     assert b"/a/b/keep.o" in like_local("find", "--ignore-file=rules", "keep", names, cwd=names / "a")[1]
 
 
-def test_a_subtree_with_too_much_output_is_opened(names, monkeypatch):
+def test_a_subtree_with_too_much_output_is_expanded(names, monkeypatch):
     from dejafind.cluster import find
-    from dejafind.cluster.worker_cache import WorkerSession
-    from dejafind.query import Selection, WalkRules
-    from dejafind.tree.walk import Walk
+    from dejafind.context import process_context
+    from dejafind.dialects.walk_rules import FD_RULES
+    from dejafind.query.specs import CacheSpec, FindQuery
+    from dejafind.tree.walk import WalkSpec
 
     monkeypatch.setattr(find, "_MOST_OUTPUT", 200)
-    job = find.FindJob(None, Walk(bytes(names), WalkRules(), Selection(), (), print))
-    job.session = WorkerSession(job.settings)
-    job.prepare()
+    query = FindQuery(operands=(bytes(names),), rules=FD_RULES, cache=CacheSpec(enabled=False))
+    spec = WalkSpec(root=bytes(names), real=bytes(names.resolve()), rules=query.rules, where=query.where)
+    job = find.FindJob(query, spec, process_context())
+    job.start(process_context(), b"")
     steps, rounds = [find._Subtree(bytes(names), 0)], 0
     while find._subtrees_in(steps):
         steps, rounds = job.walk_subtrees(steps), rounds + 1

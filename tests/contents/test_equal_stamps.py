@@ -7,13 +7,14 @@ import pytest
 from content_searches import FILLER, grep_checked
 from extras import lacking
 from programs import DEJA, run
-from searches import checked, store_of
+from searches import cache_directory, checked, store_of
 from trees import NOBODY, make, mount, mount_ext4, settle, with_own_mounts
 
 import dejafind
 from dejafind.contents import indexing, writing
 from dejafind.engine.warm_cache import WarmCache
-from dejafind.store.cache_directory import CacheDirectory
+from dejafind.system import file_systems
+from dejafind.system.credentials import credentials
 from dejafind.tree import freshness
 
 
@@ -40,7 +41,7 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older
         try:
             mount(device, disk)
             with pytest.MonkeyPatch.context() as patch:
-                if older_pool:  # whose warrants name no mounting
+                if older_pool:  # whose trust keys name no mounting
                     trust_key = freshness.trust_key
                     patch.setattr(freshness, "trust_key", lambda *given: trust_key(*given[:4]))
                     patch.setattr(indexing, "mark_of", lambda _: 0)
@@ -48,7 +49,7 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older
             assert checked(disk).reused == grep_checked(disk, "zebra").ruled_out == (not older_pool)
             assert grep_checked(disk, r"[2-9]\s[01]").output == b""
             kept = WarmCache()
-            kept.contents(store := kept.store(CacheDirectory(), bytes(disk)))
+            kept.content_index(store := kept.open_store(cache_directory(), bytes(disk)))
             run(["umount", disk], check=True)
             with open(device, "r+b") as file:
                 file.write(images[1])
@@ -57,7 +58,7 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older
             run(["losetup", "-d", device])  # takes effect at the unmount
         assert checked(disk).paths == ["other"]
         assert grep_checked(disk, "2 1", "-l").output == b"other\n"
-        assert kept.contents(store).files == older_pool  # as a watcher's worker would find
+        assert kept.content_index(store).files == older_pool  # as a watcher's worker would find
         assert dejafind.index(disk).added == 1
         store = store_of(disk)
         assert len(writing.listed(store.pool, store.manifest)) == 1
@@ -66,8 +67,8 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older
     with_own_mounts(scenario)
 
 
-def test_an_admitted_file_system_may_have_whole_seconds(tmp_path, private_home, monkeypatch):
-    monkeypatch.setattr(freshness, "file_system", lambda _: "fuse")
+def test_a_file_system_that_the_settings_trust_may_have_whole_seconds(tmp_path, private_home, monkeypatch):
+    monkeypatch.setattr(file_systems, "kind_of", lambda _: "fuse")
     make(private_home, {".config/dejafind/config.toml": 'trust_file_systems = ["fuse"]'})
 
     def scenario():
@@ -107,4 +108,4 @@ def test_outside_a_user_namespace_the_credentials_are_those_of_released_pools():
     if open("/proc/self/uid_map").read().split() != ["0", "0", "4294967295"]:  # noqa: SIM115
         lacking("the first user namespace")
     own = os.geteuid(), os.getegid(), os.getgroups(), dejafind._native.capabilities()
-    assert freshness.credentials() == repr(own).encode()
+    assert credentials() == repr(own).encode()

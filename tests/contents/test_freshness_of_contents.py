@@ -21,6 +21,7 @@ from trees import (
 import dejafind
 from dejafind import _native
 from dejafind.contents import building, index_filter, writing
+from dejafind.system import file_systems
 from dejafind.tree import freshness
 
 OLD, NEW = b"old words here\n", b"fresh needle!!\n"
@@ -199,7 +200,7 @@ def test_overlays_that_cannot_vouch_for_contents_are_left_out(tmp_path):
 
 def test_a_setting_admits_another_file_system(tmp_path, private_home, monkeypatch):
     tree = make(tmp_path, FILLER)
-    monkeypatch.setattr(freshness, "file_system", lambda _: "zfs")
+    monkeypatch.setattr(file_systems, "kind_of", lambda _: "zfs")
     with pytest.raises(dejafind.DejaError, match="zfs is not trusted"):
         dejafind.index(tree)
     make(private_home, {".config/dejafind/config.toml": 'trust_file_systems = ["zfs"]'})

@@ -85,7 +85,7 @@ def test_flags_that_look_at_other_files_or_other_text_stay_right(tree, arguments
 def test_a_new_pattern_reads_few_files(tree):
     found = grep_checked(tree, "PM_RESUME")
     assert found.read <= 5  # the match, and those without grams
-    assert found.index_filter.by_pieces >= 1
+    assert found.filter_stats.by_probing >= 1
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_a_subdirectory_uses_the_index_above_it(tree):
 def test_a_small_subdirectory_does_not_open_a_large_index(tree):
     dejafind.index(make(tree, {"small/one": "PM_RESUME\n"}))
     found = grep_checked(tree / "small", "PM_RESUME")
-    assert (found.output, found.index_filter) == (b"one:PM_RESUME\n", None)
+    assert (found.output, found.filter_stats) == (b"one:PM_RESUME\n", None)
 
 
 @pytest.mark.parametrize("pattern", [r"^\w\W\w$", r"^\w \w$"])
@@ -125,7 +125,7 @@ def test_a_repeated_regex_without_a_useful_literal_rereads_only_matches_and_chan
     assert (second.read <= 5, second.written) == (True, 0)
     make(tree, {"filler/3": "a b\n"})
     assert b"filler/3" in grep_checked(tree, pattern, "-l").output
-    assert not Grepped(tree, pattern, "-i").index_filter.recalled
+    assert not Grepped(tree, pattern, "-i").filter_stats.used_past_query
 
 
 def test_past_queries_are_bounded_and_their_text_is_not_stored(tree, monkeypatch):
@@ -137,7 +137,9 @@ def test_past_queries_are_bounded_and_their_text_is_not_stored(tree, monkeypatch
     assert len(queries.listed(store.pool, store.manifest)) == 3
     assert patterns[-1].encode() not in bytes(store.pool.data)
     assert compact(store)
-    assert [Grepped(tree, pattern).index_filter.recalled for pattern in (patterns[-1], patterns[0])] == [
+    assert [
+        Grepped(tree, pattern).filter_stats.used_past_query for pattern in (patterns[-1], patterns[0])
+    ] == [
         True,
         False,
     ]
@@ -166,7 +168,7 @@ def test_indexing_one_subtree_keeps_the_others(tmp_path):
 
 
 def test_a_pool_at_its_cap_makes_room_from_what_is_outdated(tmp_path, monkeypatch):
-    monkeypatch.setattr("dejafind.store.cache_directory.CacheDirectory.cap", 160_000)
+    monkeypatch.setattr("dejafind.query.specs.CacheSettings.cap", 160_000)
     for _ in range(3):
         assert dejafind.index(make(tmp_path, FILLER)).added == len(FILLER)
 
@@ -177,7 +179,7 @@ def test_outdated_and_small_segments_are_folded_away(tree):
         dejafind.index(tree)
     assert len(ContentIndex(store_of(tree)).heads) <= 10
     assert store_of(tree).pool.size < 2_000_000
-    assert grep_checked(tree, "version 7").index_filter.unknown == 0
+    assert grep_checked(tree, "version 7").filter_stats.unknown == 0
 
 
 def test_an_interrupted_build_goes_on_from_where_it_was(tmp_path, monkeypatch):
@@ -190,7 +192,7 @@ def test_an_interrupted_build_goes_on_from_where_it_was(tmp_path, monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         dejafind.index(tree, on_progress=interrupt)
-    assert 0 < grep_checked(tree, "see, 19").index_filter.unknown == dejafind.index(tree).added < len(FILLER)
+    assert 0 < grep_checked(tree, "see, 19").filter_stats.unknown == dejafind.index(tree).added < len(FILLER)
 
 
 def test_any_damage_gives_the_live_answer_and_is_mended(tmp_path):

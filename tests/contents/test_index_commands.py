@@ -10,12 +10,11 @@ import time
 import pytest
 from content_searches import FILLER
 from programs import DEJA, deja, peer, run
-from searches import store_of
+from searches import cache_directory, store_of
 from trees import make
 
 import dejafind
 from dejafind.contents.segments import ContentIndex
-from dejafind.store.cache_directory import CacheDirectory
 
 AUTO = {"DEJA_AUTO_INDEX": "1"}
 
@@ -70,7 +69,7 @@ def test_index_then_explain_list_verify_and_clear(small):
     damaged = deja("cache", "verify")
     assert (damaged.returncode, b"damaged" in damaged.stdout) == (1, True)
 
-    bystander = make(os.fsdecode(CacheDirectory().directory), {"notes.pool": "mine"})
+    bystander = make(os.fsdecode(cache_directory().directory), {"notes.pool": "mine"})
     assert b"no pools" in deja("cache", "clear", "/nowhere").stdout
     assert b"removed 1 pool," in deja("cache", "clear", small / "filler").stdout
     assert os.listdir(bystander) == ["notes.pool"]
@@ -170,10 +169,10 @@ def test_a_path_never_to_remember_leaves_no_trace(small, private_home):
     ],
 )
 def test_settings_are_read_and_read_again_when_edited(private_home, text, cap):
-    CacheDirectory().make()
+    cache_directory().make()
     for content, expected in ((text, cap), (text, cap), ("cap = 7", 7)):
         make(private_home, {".config/dejafind/config.toml": content})
-        assert CacheDirectory().cap == expected
+        assert cache_directory().settings.cap == expected
 
 
 @pytest.mark.parametrize(

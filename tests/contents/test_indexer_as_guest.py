@@ -13,15 +13,16 @@ from pathlib import Path
 import pytest
 from content_searches import FILLER, shared_mapping
 from programs import DEJA, deja, run
-from searches import store_of
+from searches import cache_directory, store_of
 from trees import NOBODY, drop_root_powers, in_child, make, mount_ext4, with_own_mounts
 
 import dejafind
 from dejafind import _native
 from dejafind.contents import background, building
 from dejafind.contents.segments import ContentIndex
-from dejafind.query import WalkRules
-from dejafind.store.cache_directory import CacheDirectory
+from dejafind.context import process_context
+from dejafind.dialects.walk_rules import FD_RULES
+from dejafind.system import processes
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +32,10 @@ def tree(tmp_path_factory):
     return made
 
 
-def start_indexer(root, filters=None):
-    return background.spawn_indexer(os.fsencode(root), CacheDirectory().directory, filters or WalkRules())
+def start_indexer(root, rules=None):
+    return background.spawn_indexer(
+        os.fsencode(root), rules or FD_RULES, cache_directory().directory, process_context()
+    )
 
 
 def indexed_files(root):
@@ -59,7 +62,7 @@ def test_the_command_leaves_out_a_file_that_another_process_is_writing(tree):
 
 
 def test_the_indexer_starts_in_the_root_directory_with_no_inherited_descriptor(tree, tmp_path, monkeypatch):
-    monkeypatch.setattr(background, "own_command", lambda: ["/bin/sh", "-c", "kill -STOP $$"])
+    monkeypatch.setattr(processes, "own_command", lambda: ["/bin/sh", "-c", "kill -STOP $$"])
     with open(tmp_path / "lock", "w") as lock:
         os.set_inheritable(lock.fileno(), True)
         indexer = start_indexer(tree)
@@ -74,14 +77,12 @@ def test_the_indexer_starts_in_the_root_directory_with_no_inherited_descriptor(t
 
 @pytest.mark.parametrize(
     ("fields", "files"),
-    [({}, 22), ({"globs": [(b"filler/1*", False)]}, 11), ({"ignore_files": [b"rules"]}, 2)],
+    [({}, 22), ({"globs": ((b"filler/1*", False),)}, 11), ({"ignore_files": (b"rules",)}, 2)],
 )
 def test_the_indexer_understands_the_relative_paths_of_its_search(tree, tmp_path, monkeypatch, fields, files):
     monkeypatch.chdir(tree)
     monkeypatch.setenv("DEJA_CONFIG", "filler/../" + os.path.relpath(make(tmp_path, {"mine": ""}) / "mine"))
-    filters = WalkRules()
-    vars(filters).update(fields)
-    assert os.waitpid(start_indexer("", filters), 0)[1] == 0
+    assert os.waitpid(start_indexer("", FD_RULES.replace(**fields)), 0)[1] == 0
     assert indexed_files(tree) == files
 
 

@@ -9,9 +9,11 @@ from programs import deja
 from wc_twin import counts_of, generated_text
 
 import dejafind
-from dejafind.blocks.inputs import IO_MODES, ReadOptions
-from dejafind.engine.wc import Counting, count, count_batches
-from dejafind.query import Batch
+from dejafind.context import process_context
+from dejafind.engine.resources import Resources
+from dejafind.engine.wc import WcSearch
+from dejafind.query.inputs import batch_of
+from dejafind.query.specs import IO_MODES, ReadSpec, WcQuery
 from dejafind.scan.wc import BYTES, COLUMNS, LINES, pack
 
 pytestmark = pytest.mark.kernels
@@ -26,18 +28,16 @@ def paths(tmp_path):
     return [os.fsencode(tmp_path / str(number)) for number in range(len(TEXTS))]
 
 
-def reading(**choices):
-    options = ReadOptions()
-    vars(options).update(choices)
-    return options
+def counting(paths, columns, threads=0, **choices):
+    query = WcQuery(operands=tuple(paths), columns=tuple(columns), threads=threads, read=ReadSpec(**choices))
+    return WcSearch(query, process_context(), Resources())
 
 
 @pytest.mark.parametrize("mode", IO_MODES)
 def test_every_block_size_and_way_of_reading_gives_one_answer(paths, simd, mode):
     rows = b"".join(pack(counts_of(text)) for text in TEXTS)
     for size in range(1, max(map(len, TEXTS)) + 2, 7 if mode == "direct" else 1):  # that waits for the disk
-        options = reading(io=mode, block_size=size, threads=1 + size % 3)
-        results = list(count(paths, Counting(COLUMNS, utf8=True), options))
+        results = list(counting(paths, COLUMNS, io=mode, block_size=size, threads=1 + size % 3))
         assert b"".join(counted.rows for counted in results) == rows, size
         assert b"".join(counted.names for counted in results).split(b"\0")[:-1] == paths
 
@@ -46,12 +46,12 @@ def test_every_block_size_and_way_of_reading_gives_one_answer(paths, simd, mode)
 @pytest.mark.parametrize("mode", ["auto", "direct"])
 def test_batches_keep_their_shape_and_their_errors(paths, mode, column):
     groups = [paths[:2], [], [paths[2], paths[0] + b"-gone", *paths[3:]]]
-    batches = [Batch(b"".join(path + b"\0" for path in group), len(group)) for group in groups]
-    first, second = count_batches(batches, Counting([column], utf8=True), reading(io=mode, block_size=32))
-    assert (first[0], second[0]) == (batches[0], batches[2])
-    rows = memoryview(first[1].rows + second[1].rows).cast("Q")
+    batches = [batch_of(group, walked=True) for group in groups]
+    first, second = counting([], [column], io=mode, block_size=32).count_batches(batches)
+    assert (first.names, second.names) == (batches[0].paths, batches[2].paths)
+    rows = memoryview(first.rows + second.rows).cast("Q")
     assert list(rows[column::5]) == [counts_of(text)[column] for text in [*TEXTS[:3], b"", *TEXTS[3:]]]
-    assert (first[1].errors, list(second[1].errors), second[1].unopened) == ({}, [1], {1})
+    assert (first.errors, list(second.errors), second.unopened) == ({}, [1], {1})
 
 
 def test_api_totals_paths_and_streams(tmp_path):

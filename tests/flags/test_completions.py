@@ -8,7 +8,7 @@ import pytest
 from installed import program
 from programs import deja, run
 
-from dejafind.cli.main import DEJA
+from dejafind.cli.commands import DEJA, every_command
 from dejafind.errors import UsageError
 from dejafind.flags.generate import render
 
@@ -116,4 +116,4 @@ def test_powershell(shims, tmp_path):
 
 def test_an_unknown_kind_is_refused():
     with pytest.raises(UsageError, match="'complete-csh': expected one of man, complete-bash"):
-        render(DEJA, "complete-csh")
+        render(DEJA, "complete-csh", every_command)

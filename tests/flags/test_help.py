@@ -1,23 +1,23 @@
 """Help and man pages say all that the flag tables do, and mistakes get a pointer."""
 
 import pytest
+from commands import captured_context
 from extras import lacking
 from installed import program
 from programs import deja, run
 
 from dejafind import __version__
-from dejafind.cli import help
-from dejafind.cli.main import DEJA
-from dejafind.flags import outline
+from dejafind.cli import commands
+from dejafind.flags import help, outline
 from dejafind.flags.generate import render
 from dejafind.flags.table import Command, Flag, sets
 
 every_command = pytest.mark.parametrize(
-    "command", [DEJA, *outline.all_commands()], ids=lambda command: command.name or "deja"
+    "command", commands.every_command(), ids=lambda command: command.name or "deja"
 )
 
 
-def sayings(command):
+def texts_of(command):
     """Every piece of text in the table that a reader should get to see."""
     shown = [flag for flag in command.flags() if flag.help]
     yield command.summary.removesuffix(".")
@@ -29,11 +29,11 @@ def sayings(command):
 
 def missing(command, page):
     words = " ".join(page.split())
-    return [text for text in sayings(command) if " ".join(text.split()) not in words]
+    return [text for text in texts_of(command) if " ".join(text.split()) not in words]
 
 
 def through_man(command):
-    page = render(command, "man")
+    page = render(command, "man", commands.every_command)
     result = run([program("man"), "--warnings=all", "-l", "-"], input=page, text=True, env={"MANWIDTH": "80"})
     if "minimized" in result.stdout:
         lacking("a man that is not a placeholder")
@@ -43,7 +43,7 @@ def through_man(command):
 
 @every_command
 def test_long_help_says_everything(command):
-    assert missing(command, help.render(command, "--help")) == []
+    assert missing(command, help.render(command, "--help", captured_context())) == []
 
 
 @every_command
@@ -59,11 +59,11 @@ def test_roff_takes_no_text_for_markup():
 
 @every_command
 @pytest.mark.parametrize("flag", ["-h", "--help"])
-def test_help_fits_the_terminal(command, flag, monkeypatch):
-    examples = {f"  {outline.invocation(command)} {arguments}" for arguments, _ in command.examples}
+def test_help_fits_the_terminal(command, flag):
+    examples = {f"  {outline.invocation(command, '')} {arguments}" for arguments, _ in command.examples}
     for width in (45, 80, 110):
-        monkeypatch.setenv("COLUMNS", str(width))
-        lines = help.render(command, flag).splitlines()
+        ctx = captured_context().replace(env={b"COLUMNS": b"%d" % width})
+        lines = help.render(command, flag, ctx).splitlines()
         assert [line for line in lines if len(line) > width and line not in examples] == []
 
 

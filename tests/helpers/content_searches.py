@@ -4,35 +4,33 @@ import ctypes
 import mmap
 import os
 
-from searches import with_fields
+from commands import captured_context
 
-from dejafind.dialects.rg_arguments import read_flags
-from dejafind.engine.grep import Grep
-from dejafind.engine.session import Session
-from dejafind.output.grep_summary import SummaryFormat
-from dejafind.output.grep_text import TextFormat
+from dejafind.dialects import rg
+from dejafind.engine.grep import GrepSearch
+from dejafind.engine.resources import Resources
+from dejafind.output.grep_printing import GrepPrinter
 
 
 class Grepped:
     """One search with the flags of `deja grep`."""
 
     def __init__(self, root, pattern, *flags):
-        options, _ = read_flags([*flags, "--explain"])
-        with_fields(options, patterns=[pattern] if isinstance(pattern, str) else pattern)
-        options.settle(is_one_file=False, is_only_stdin=False)
-        search = Grep(options, (TextFormat if options.mode == "lines" else SummaryFormat)(options))
         self.errors, self.output, self.totals = [], b"", [0, 0]
-        with Session(options, self.errors.append) as session:
-            for found in search.findings(session, [os.fsencode(root)]):
+        ctx = captured_context().replace(on_error=self.errors.append)
+        patterns = [f"--regexp={text}" for text in ([pattern] if isinstance(pattern, str) else pattern)]
+        request = rg.parse([*flags, *patterns, "--", os.fsdecode(root)], ctx)
+        format = GrepPrinter(request.output, request.query.match, ctx).format
+        with GrepSearch(request.query, format, ctx, Resources()) as search:
+            for found in search:
                 self.output += b"".join(item for item in found.items if isinstance(item, bytes))
                 self.errors += [item for item in found.items if isinstance(item, Exception)]
                 self.totals = [self.totals[0] + found.files, self.totals[1] + found.searched]
         self.output = self.output.replace(os.fsencode(root) + b"/", b"")
-        self.read = self.totals[0]
-        self.totals = [self.read + session.ruled_out_files, self.totals[1] + session.ruled_out_bytes]
-        self.ruled_out = session.ruled_out_files
-        self.index_filter = next(iter(session.index_filters.values()), None)
-        self.written = sum(store.written for store in session.stores.values())
+        self.read, self.ruled_out = self.totals[0], ctx.stats.ruled_out_files
+        self.totals = [self.read + self.ruled_out, self.totals[1] + ctx.stats.ruled_out_bytes]
+        self.filter_stats = next(iter(ctx.stats.filters), None)
+        self.written = sum(pool.written for pool in ctx.stats.pools)
 
 
 def grep_checked(root, pattern, *flags):

@@ -1,4 +1,4 @@
-"""Seeded trees, ignore files and command lines, for holding the walk to fd and ripgrep.
+"""Seeded trees, ignore files and command lines, for comparing the walk with fd and ripgrep.
 
 `python tests/helpers/find_cases.py FIRST COUNT` tries 100 command lines on each of COUNT trees.
 """
@@ -253,25 +253,16 @@ def outcome(arguments, result):
     return result.returncode, sorted(output.replace(b"\0", b"\0\n").split(b"\n"))
 
 
-def _forked_deja(arguments, cwd, env):
-    """Without the start of Python, which would be most of a long run."""
-    from dejafind.cli import main
-    from dejafind.dialects import fd, rg  # noqa: F401
+def _deja_in_process(arguments, cwd, env):
+    """Run deja without starting Python, which would take most of a long run."""
+    from commands import captured_context
 
-    reading, writing = os.pipe()
-    if not (child := os.fork()):
-        os.dup2(writing, 1)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        os.chdir(cwd)
-        os.environ.update(env)
-        try:
-            os._exit(main.run(arguments))
-        finally:
-            os._exit(99)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        output = pipe.read()
-    return subprocess.CompletedProcess(arguments, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), output)
+    from dejafind.cli import main
+
+    ctx = captured_context(cwd)
+    theirs = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+    status = main.run(arguments, ctx.replace(env={**ctx.env, **theirs}))
+    return subprocess.CompletedProcess(arguments, status, bytes(ctx.out.written))
 
 
 def _long_run(seeds, scratch):
@@ -283,7 +274,7 @@ def _long_run(seeds, scratch):
             ("grep", "rg", rg_files_arguments)
         ] * 20:
             arguments, setting = generate(chance, root, directories), surroundings(root, ours)
-            status, lines = outcome(arguments, _forked_deja([ours, *arguments], **setting))
+            status, lines = outcome(arguments, _deja_in_process([ours, *arguments], **setting))
             their_status, their_lines = outcome(arguments, run([peer(theirs), *arguments], **setting))
             if (status, lines) != (their_status, their_lines):
                 extra, missing = {*lines} - {*their_lines}, {*their_lines} - {*lines}

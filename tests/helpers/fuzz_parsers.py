@@ -14,7 +14,7 @@ if __name__ == "__main__":
 
 with atheris.instrument_imports(include=["dejafind"]) if __name__ == "__main__" else nullcontext():
     from dejafind import _native
-    from dejafind.dialects import fd_flags, rg_flags, rg_options, times, wc
+    from dejafind.dialects import fd_flags, rg_flags, rg_values, times, wc
     from dejafind.errors import DejaError, PatternError
     from dejafind.flags.parser import InfoWanted, parse
     from dejafind.match import globs, ignore, regex, requirement  # noqa: F401 (imported to be instrumented)
@@ -24,7 +24,7 @@ with atheris.instrument_imports(include=["dejafind"]) if __name__ == "__main__" 
 TEXT = "aab Aé\u212a_1\r\n\nx.c\t{}\n".encode() + b"\xff"
 COMMANDS = [
     (fd_flags.COMMAND, fd_flags.FdFlags),
-    (rg_flags.COMMAND, rg_options.RgFlags),
+    (rg_flags.COMMAND, rg_values.RgFlags),
     (wc.COMMAND, wc.WcFlags),
 ]
 
@@ -66,7 +66,7 @@ def ignore_file(data):
 
 
 def flags(data):
-    command, make_options = COMMANDS[int.from_bytes(data[:1]) % len(COMMANDS)]
+    command, make_values = COMMANDS[int.from_bytes(data[:1]) % len(COMMANDS)]
     names = [name for flag in command.flags() for name in flag.names]
     # A word that starts with a high byte stands for a flag, so that the search soon reaches every one.
     words = [
@@ -76,10 +76,10 @@ def flags(data):
         for word in data[1:].split(b"\0")
     ]
     with suppress(DejaError, InfoWanted):
-        parse(command, words, make_options())
-    with suppress(ValueError):
-        times.moment(words[0])
-    find_template.Template(words[0]).fill(b"./a/b.c")
+        parse(command, words, make_values())
+    with suppress(DejaError):
+        times.moment(words[0], os.environb)
+    find_template.PathTemplate(os.fsencode(words[0])).fill(b"./a/b.c")
 
 
 TARGETS = {"pattern": pattern, "glob": glob, "ignore": ignore_file, "flags": flags}

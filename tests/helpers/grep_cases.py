@@ -3,7 +3,6 @@
 For a longer run than the tests make: `python tests/helpers/grep_cases.py FIRST_SEED COUNT`.
 """
 
-import contextlib
 import itertools
 import os
 import random
@@ -12,10 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from commands import captured_context
 from grep_excuses import Case, excuses_for
 from programs import peer, run
 
-from dejafind.cli import console, main
+from dejafind.cli import main
 
 WORDS = [*'foo Foo bar baz a ab x1 é Пример e\u0301 - " \\'.split(), " ", " ", "  ", "\t"]  # noqa: SIM905
 PATTERNS = [
@@ -91,19 +91,13 @@ def by_ripgrep(arguments, root, stdin):
 
 
 def by_deja(arguments, root, stdin=os.devnull, complaints=None):
-    """Without a new process, which would take most of the time."""
-    written = {1: bytearray(), 2: bytearray() if complaints is None else complaints}
-    write, saved = console.write, os.dup(0)
-    console.write = lambda data, descriptor=1: written[descriptor].extend(data)
-    try:
-        with open(stdin, "rb") as file, contextlib.chdir(root):
-            os.dup2(file.fileno(), 0)
-            status = main.run(["grep", *arguments])
-    finally:
-        console.write = write
-        os.dup2(saved, 0)
-        os.close(saved)
-    return status, without_times(bytes(written[1]))
+    """The status and output, from this process: a new one would take most of the time."""
+    ctx = captured_context(root)
+    with open(stdin, "rb") as file:
+        status = main.run(["grep", *arguments], ctx.replace(stdin=file.fileno()))
+    if complaints is not None:
+        complaints += ctx.err.written
+    return status, without_times(bytes(ctx.out.written))
 
 
 def results(arguments, root, stdin):

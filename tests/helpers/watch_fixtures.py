@@ -40,7 +40,7 @@ def watcher(idle_watcher, tree):
 
 
 @pytest.fixture
-def vouching(watcher, tree):
+def warm_watcher(watcher, tree):
     """A watcher whose worker has searched the tree, and now stats nothing in it."""
     needs_events(tree)
     assert watcher.statted(tree) == 0

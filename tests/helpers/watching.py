@@ -8,14 +8,17 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
 from extras import lacking
 from grep_cases import by_deja, without_times
 from installed import install
 from programs import run
 
+from dejafind.context import process_context
 from dejafind.engine import watcher_link
+from dejafind.query.specs import CacheSpec
+from dejafind.store.cache_directory import CacheDirectory
+from dejafind.system import file_systems
 from dejafind.tree import freshness
 
 NOT_SERVED = 99
@@ -25,7 +28,7 @@ _START = """
 import sys
 from dejafind.cli import main
 from dejafind.tree import freshness
-from dejafind.system import kernel
+from dejafind.system import inotify, leases
 from dejafind.server import daemon
 from dejafind.watch import tracker, tree
 freshness.SETTLING_NANOSECONDS = {settling}
@@ -45,22 +48,25 @@ def stressed(quick, full):
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never came about"
+        assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.005)
     return result
 
 
 def needs_events(path):
     descriptor = os.open(path, os.O_PATH)
-    kind = freshness.file_system(descriptor)
+    kind = file_systems.kind_of(descriptor)
     os.close(descriptor)
     if kind not in ("ext4", "xfs", "btrfs"):
         lacking(f"temporary files on ext4, XFS or Btrfs, not {kind}")
 
 
 class Watcher:
-    """`changes` is Python to run in it first. Unless it `falls_back`, its launcher starts no Python, but ends
-    with NOT_SERVED, so that no test can pass by the ordinary path."""
+    """A running watcher. `changes` is Python to run in it first.
+
+    Unless it `falls_back`, its launcher exits with NOT_SERVED in place of starting Python, so that no test
+    can pass by the ordinary path.
+    """
 
     def __init__(self, changes="", *, falls_back=False):
         self.home = Path(tempfile.mkdtemp(prefix="deja-", dir="/tmp"))  # a socket's path must be short
@@ -88,8 +94,7 @@ class Watcher:
         shutil.rmtree(self.home)
 
     def ask(self, *question):
-        with mock.patch.object(watcher_link, "runtime_directory", lambda: bytes(self.home / "dejafind")):
-            return watcher_link.ask(*question, patience=60)
+        return watcher_link.ask({b"XDG_RUNTIME_DIR": bytes(self.home)}, *question, timeout=60)
 
     def fallbacks(self):
         return self._fallbacks.stat().st_size
@@ -98,17 +103,16 @@ class Watcher:
         return self.ask("status", b"")
 
     def watch(self, root):
-        from dejafind.store.cache_directory import CacheDirectory
-
-        self.ask("start", os.path.realpath(os.fsencode(root)), CacheDirectory().directory)
+        pools = CacheDirectory(CacheSpec(), process_context()).directory
+        self.ask("start", os.path.realpath(os.fsencode(root)), pools)
         until(lambda: self.status()["ready"])
         return self.catch_up()
 
     def catch_up(self):
-        """Wait until it has examined all that it doubted, and give the status of its last tree."""
+        """Wait until it has examined every file that it had queued, and give the status of its last tree."""
 
         def settled():
-            self.ask(watcher_link.NEWS, {})
+            self.ask(watcher_link.CHANGES, {})
             trees = self.status()["trees"]
             return all(tree["settled"] for tree in trees) and trees[-1]
 
@@ -118,7 +122,7 @@ class Watcher:
         return run([program or self.launcher, *arguments], env=self.env | (env or {}), **options)
 
     def deja(self, *arguments, **options):
-        """On a busy machine the launcher may lose patience, so that is tried again."""
+        """On a busy machine the launcher may time out, so that is tried again."""
         for _ in range(20):
             if (result := self.attempt(*arguments, **options)).returncode != NOT_SERVED:
                 assert b"Traceback" not in (result.stderr or b""), result.stderr.decode(errors="replace")
@@ -134,7 +138,7 @@ class Watcher:
         return subprocess.Popen([self.launcher, *arguments], env=os.environ | self.env, **options)
 
     def grep(self, root, *arguments):
-        """A search through the watcher, held to one without any memory. Gives its output."""
+        """A search through the watcher, checked against one with --no-cache. Gives its output."""
         result, complaints = self.deja("grep", *arguments, cwd=root), bytearray()
         live = by_deja(["--no-cache", *arguments], root, complaints=complaints)
         assert (result.returncode, without_times(result.stdout)) == live
@@ -142,7 +146,7 @@ class Watcher:
         return result.stdout
 
     def statted(self, root, *flags):
-        """How many files a search stats, once the watcher has caught up and its worker has heard so."""
+        """How many files a search stats, once the watcher has caught up and its worker has the changes."""
         for _ in range(2):
             self.catch_up()
             told = self.deja("grep", "--explain", *flags, "no such text", cwd=root).stderr

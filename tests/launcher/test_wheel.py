@@ -14,9 +14,8 @@ from searches import store_of
 from trees import make
 from watching import until
 
-from dejafind.cli.main import DEJA
+from dejafind.cli.commands import DEJA, every_command
 from dejafind.contents.segments import ContentIndex
-from dejafind.flags import outline
 from dejafind.flags.generate import render
 
 # The tests move HOME, which may hold the settings that tell pip where its packages are.
@@ -76,7 +75,8 @@ def test_another_python(wheels, tmp_path):
     """CI names conda's 3.13. It is built for an old C library, so its `os` lacks the newer calls."""
     python = os.environ.get("OTHER_PYTHON") or lacking("OTHER_PYTHON")
     output(python, "-m", "venv", "--without-pip", tmp_path / "env")
-    pip("install", "--no-index", "--find-links", wheels, "dejafind", python=tmp_path / "env/bin/python")
+    (ours,) = wheels.glob("dejafind-*.whl")  # the libraries that it needs may have a wheel for each Python
+    pip("install", ours, python=tmp_path / "env/bin/python")
     check(deja := tmp_path / "env/bin/deja", tmp_path)
     large = make(tmp_path / "large", {f"{number}": "hay\n" for number in range(2200)})
     time.sleep(2.1)
@@ -121,12 +121,14 @@ def test_a_git_url(tmp_path):
 
 def test_the_wheel_has_every_page_and_completion(wheels):
     expected = {
-        "man/man1/deja.1": render(DEJA, "man"),
-        "bash-completion/completions/deja.bash": render(DEJA, "complete-bash"),
-        "zsh/site-functions/_deja": render(DEJA, "complete-zsh"),
-        "fish/vendor_completions.d/deja.fish": render(DEJA, "complete-fish"),
+        "man/man1/deja.1": render(DEJA, "man", every_command),
+        "bash-completion/completions/deja.bash": render(DEJA, "complete-bash", every_command),
+        "zsh/site-functions/_deja": render(DEJA, "complete-zsh", every_command),
+        "fish/vendor_completions.d/deja.fish": render(DEJA, "complete-fish", every_command),
     }
-    expected |= {f"man/man1/deja-{one.name}.1": render(one, "man") for one in outline.all_commands()}
+    expected |= {
+        f"man/man1/deja-{one.name}.1": render(one, "man", every_command) for one in every_command()[1:]
+    }
     with zipfile.ZipFile(next(wheels.glob("dejafind-*.whl"))) as wheel:
         shared = {name.partition(".data/data/share/")[2]: name for name in wheel.namelist()}
         assert {place: wheel.read(name).decode() for place, name in shared.items() if place} == expected

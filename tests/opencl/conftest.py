@@ -10,13 +10,13 @@ def device(tmp_path_factory):
     need("pyopencl", "opencl")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.mktemp("pocl")))
-        from dejafind.opencl import device
+        from dejafind.opencl import backend
 
         try:
-            found = device.Device()
+            found = backend.OpenClDevice()
         except DejaError as error:
             if "no OpenCL device" not in str(error):
                 raise
             lacking("an OpenCL device, such as that of Debian's pocl-opencl-icd")
-        patch.setattr(device, "Device", lambda: found)
+        patch.setattr(backend, "OpenClDevice", lambda: found)
         yield found

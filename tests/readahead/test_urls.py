@@ -9,7 +9,7 @@ from programs import deja
 
 import dejafind
 from dejafind import readahead
-from dejafind.readahead.passwords import without_passwords
+from dejafind.passwords import without_passwords
 
 TEXT = b"needle\n"
 SECRET = "s3cret"

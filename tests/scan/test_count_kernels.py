@@ -1,6 +1,7 @@
 import functools
 import itertools
 import struct
+from locale import LC_CTYPE, setlocale
 
 import pytest
 from wc_twin import FRAGMENTS, counts_of, generated_text
@@ -13,7 +14,7 @@ from dejafind.scan.wc import (
     COUNT_WIDTH,
     COUNT_WORDS,
     NOTHING,
-    Piece,
+    CountedPiece,
     add_rows,
     pack,
 )
@@ -83,7 +84,7 @@ def test_pieces_of_any_size_add_up_to_the_whole(simd, rules):
             in_turn = apart = NOTHING
             for start in range(0, len(text), size):
                 in_turn = _native.count_text(in_turn, text[start : start + size], rules)
-                apart = Piece(text[start : start + size], rules).added_to(apart, rules)
+                apart = CountedPiece(text[start : start + size], rules).added_to(apart, rules)
             assert in_turn == apart == whole, (seed, size)
 
 
@@ -108,3 +109,12 @@ def test_totals_do_not_overflow_and_keep_the_widest_line():
     for rows in (b"", pack([1, 2, 3, 2**63, 9]) * 3 + pack([0, 0, 0, 1, 7])):
         add_rows(totals, rows)
     assert totals == [4, 6, 9, 3 * 2**63 + 1, 9]
+
+
+def test_widths_ignore_the_locale_of_the_process():
+    before = setlocale(LC_CTYPE)
+    setlocale(LC_CTYPE, "C")
+    try:
+        assert _native.count_text(NOTHING, "日本é".encode(), COUNT_UTF8 | COUNT_WIDTH).width == 5
+    finally:
+        setlocale(LC_CTYPE, before)

@@ -1,5 +1,7 @@
 """A served search means what it would in the client's own process, or else it is declined."""
 
+import glob
+import os
 import shlex
 import signal
 import subprocess
@@ -8,7 +10,7 @@ from pathlib import Path
 import pytest
 from extras import lacking
 from trees import make
-from watching import NOT_SERVED, until
+from watching import NOT_SERVED, Watcher, until
 
 
 def with_descriptor(watcher, tree, number, path, line, *, is_served=False, **options):
@@ -51,13 +53,32 @@ def test_settings_that_lead_into_the_client_are_declined(watcher, tree, tmp_path
     assert result.returncode == NOT_SERVED
 
 
-def test_an_ignore_file_that_leads_to_a_descriptor_of_the_client(vouching, tree, tmp_path):
+def test_an_ignore_file_that_leads_to_a_descriptor_of_the_client(warm_watcher, tree, tmp_path):
     make(tree, {"a/.ignore": "->/dev/fd/40"})
     for hidden, left in [("one", b"a/b/two\n"), ("two", b"a/one\n")]:
         (tmp_path / hidden).write_text(hidden)
-        result = with_descriptor(vouching, tree, 40, tmp_path / hidden, "grep -l old a", is_served=True)
+        result = with_descriptor(warm_watcher, tree, 40, tmp_path / hidden, "grep -l old a", is_served=True)
         assert result.stdout == left
-    assert vouching.grep(tree, "-l", "old", "a") == b"a/b/two\na/one\n"
+    assert warm_watcher.grep(tree, "-l", "old", "a") == b"a/b/two\na/one\n"
+
+
+@pytest.mark.parametrize("target", ["/proc/self/cwd/rules", "/dev/stdin"])
+def test_an_ignore_file_that_leads_to_the_directory_or_input_of_the_client(warm_watcher, tree, target):
+    make(tree, {"a/.ignore": f"->{target}", "rules": "one\n"})
+    with open(tree / "rules") as rules:
+        assert warm_watcher.deja("grep", "-l", "old", "a", cwd=tree, stdin=rules).stdout == b"a/b/two\n"
+
+
+@pytest.mark.parametrize("line", ["find", "find --base-directory b", "grep old", "wc -r", "grep --bad-flag"])
+def test_a_worker_keeps_no_directory_of_its_client(tree, line):
+    """It would keep a mount busy. Tidying is turned off, since that comes only after the client has ended."""
+    with Watcher("from dejafind.server import worker; worker._WorkerLoop._tidy = lambda _: None") as watcher:
+        watcher.watch(tree)
+        (watcher.attempt if "bad" in line else watcher.deja)(*line.split(), cwd=tree / "a")
+        for worker in watcher.status()["workers"]:
+            held = [os.path.realpath(link) for link in glob.glob(f"/proc/{worker}/fd/*")]
+            assert not [path for path in held if path.startswith(str(tree / "a"))]
+            assert os.readlink(f"/proc/{worker}/cwd") == "/"
 
 
 def test_a_file_under_a_number_that_the_worker_uses_is_declined(watcher, tree):

@@ -6,7 +6,7 @@ import random
 import shlex
 
 import pytest
-from contents.test_state_machine_of_contents import ChangingFiles, names
+from changing_files import ChangingFiles, names
 from find_cases import fd_arguments, make_world, outcome, rg_files_arguments, surroundings
 from grep_cases import by_deja, random_case, without_times
 from hypothesis import settings

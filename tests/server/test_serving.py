@@ -35,10 +35,10 @@ def test_declined(watcher, tree, line):
     assert (result.returncode, result.stdout, result.stderr) == (NOT_SERVED, b"", b"")
 
 
-def test_an_absolute_path_from_a_removed_directory(vouching, tree, tmp_path):
+def test_an_absolute_path_from_a_removed_directory(warm_watcher, tree, tmp_path):
     for _ in range(20):
         (gone := tmp_path / "gone").mkdir()
-        result = vouching.attempt("grep", "-l", "old text", tree / "a/b", cwd=gone, preexec_fn=gone.rmdir)
+        result = warm_watcher.attempt("grep", "-l", "old text", tree / "a/b", cwd=gone, preexec_fn=gone.rmdir)
         if result.returncode != NOT_SERVED:
             break
     assert (result.returncode, result.stdout) == (0, b"%b/a/b/two\n" % bytes(tree))
@@ -100,7 +100,7 @@ def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
 
-def test_a_client_of_other_standing_is_declined(watcher, tree):
+def test_a_client_with_another_identity_is_declined(watcher, tree):
     def is_declined(**options):
         before = watcher.status()["clients"]
         status = watcher.attempt("find", cwd=tree, **options).returncode
@@ -114,17 +114,17 @@ def test_a_client_of_other_standing_is_declined(watcher, tree):
         with_own_mounts(is_declined)
 
 
-def test_python_with_fewer_powers_gets_no_news(watcher):
+def test_python_with_fewer_powers_gets_no_changes(watcher):
     need_root()
     from trees import in_child
 
-    from dejafind.engine.watcher_link import NEWS
+    from dejafind.engine.watcher_link import CHANGES
 
     def weakened():
         drop_root_powers()
-        assert watcher.ask(NEWS, {}) == {}
+        assert watcher.ask(CHANGES, {}) == []
 
-    assert watcher.ask(NEWS, {})
+    assert watcher.ask(CHANGES, {})
     in_child(weakened)
 
 

@@ -16,9 +16,11 @@ from watching import until
 
 import dejafind
 from dejafind.contents import background
+from dejafind.context import process_context
 from dejafind.engine import watcher_link
+from dejafind.query.specs import CacheSpec
 from dejafind.store.cache_directory import CacheDirectory
-from dejafind.system import kernel
+from dejafind.system import inotify
 
 
 @pytest.fixture
@@ -85,7 +87,7 @@ def test_a_background_watcher_holds_nothing_of_its_caller(watch, tmp_path):
     script = 'exec 9<lock; flock 9; "$0" watch start ../one <lock >output 2>&1'
     assert in_shell(watch, script, cwd=tmp_path / "caller").returncode == 0
     assert run(["flock", "--nonblock", tmp_path / "caller/lock", "true"]).returncode == 0
-    status = watcher_link.ask("status", b"", patience=60)
+    status = watcher_link.ask(os.environb, "status", b"", timeout=60)
     for process in [status["process"], *status["workers"]]:
         assert os.readlink(f"/proc/{process}/cwd") == "/"
         assert os.getsid(process) == process
@@ -119,7 +121,7 @@ def test_no_thread_to_be_had(watch, tmp_path):
 def test_start_says_whom_it_waits_for(watch, tmp_path):
     tree = make(tmp_path / "one", {"file": "text\n"})
     dejafind.index(tree)
-    with open(background.lock_path(CacheDirectory(), bytes(tree))) as lock:
+    with open(background.lock_path(CacheDirectory(CacheSpec(), process_context()), bytes(tree))) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with subprocess.Popen([watch.launcher, "watch", "start", tree], stderr=subprocess.PIPE) as start:
             has_spoken = select.select([start.stderr], [], [], 30)[0]
@@ -138,4 +140,4 @@ def test_the_unit_quotes_for_systemd(watch, tmp_path):
 
 def test_the_limit_is_the_kernels():
     with open("/proc/sys/fs/inotify/max_user_watches") as file:
-        assert 0 < kernel.watch_limit() <= int(file.read())
+        assert 0 < inotify.watch_limit() <= int(file.read())

@@ -6,11 +6,13 @@ import shutil
 import stat
 
 import pytest
-from searches import Found, checked, store_of, with_fields
+from searches import Found, cache_directory, checked, store_of
 from trees import drop_root_powers, in_child, make, mount, settle, with_own_mounts
 
 from dejafind import _native, pool
-from dejafind.query import Selection, WalkRules
+from dejafind.context import process_context
+from dejafind.dialects.walk_rules import FD_RULES
+from dejafind.query.specs import CacheSettings, CacheSpec, Selection
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.tree import catalog, walk
 
@@ -29,7 +31,7 @@ def tree(tmp_path):
 
 
 def pool_paths():
-    return [os.fsdecode(path) for path, _ in CacheDirectory().pools()]
+    return [os.fsdecode(path) for path, _ in cache_directory().pools()]
 
 
 def test_the_pool_is_private_and_outside_the_tree(tree, private_home):
@@ -43,10 +45,10 @@ def test_the_pool_is_private_and_outside_the_tree(tree, private_home):
 
 def test_the_most_specific_place_wins(monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", "/xdg")
-    assert CacheDirectory().directory == b"/xdg/dejafind"
+    assert cache_directory().directory == b"/xdg/dejafind"
     monkeypatch.setenv("DEJA_CACHE_DIR", "/variable")
-    assert CacheDirectory().directory == b"/variable"
-    assert CacheDirectory(b"/flag").directory == b"/flag"
+    assert cache_directory().directory == b"/variable"
+    assert CacheDirectory(CacheSpec(directory=b"/flag"), process_context()).directory == b"/flag"
 
 
 def test_no_cache_writes_nothing(tree, private_home):
@@ -104,7 +106,7 @@ def test_a_removed_subtree_is_garbage(tmp_path):
 def test_the_least_recently_used_pool_goes_first(tmp_path, monkeypatch):
     first, second, third = (wide_tree(tmp_path / name, 10) for name in "abc")
     Found(first)
-    monkeypatch.setattr(CacheDirectory, "cap", os.path.getsize(pool_paths()[0]) * 5 // 2)
+    monkeypatch.setattr(CacheSettings, "cap", os.path.getsize(pool_paths()[0]) * 5 // 2)
     for root in (second, first, third):
         settle()
         Found(root)
@@ -112,13 +114,13 @@ def test_the_least_recently_used_pool_goes_first(tmp_path, monkeypatch):
 
 
 def test_one_pool_never_outgrows_the_cap(tree, monkeypatch):
-    monkeypatch.setattr(CacheDirectory, "cap", 12_000)
+    monkeypatch.setattr(CacheSettings, "cap", 12_000)
     assert checked(tree).written == 0
     assert sum(map(os.path.getsize, pool_paths())) <= 12_000
 
 
 def test_a_huge_first_walk_saves_as_it_goes(tree, monkeypatch):
-    monkeypatch.setattr("dejafind.engine.session._MOST_UNSAVED", 1)
+    monkeypatch.setattr("dejafind.tree.sources._MOST_UNSAVED", 1)
     monkeypatch.setattr(walk, "_FIRST_SLICE", 0)
     Found(tree)
     assert store_of(tree).pool.generation > 2
@@ -194,6 +196,8 @@ def test_fuzzed_listings_never_crash_and_damage_never_shows(tmp_path, resealed):
     store = store_of(tree)
     table = store.manifest.tables[0]
     offsets = store.pool.read(table).cast("Q")[1::2].tolist()
+    rules = FD_RULES.replace(max_depth=5)
+    spec = walk.WalkSpec(root=bytes(tree), real=store.tree, rules=rules, where=Selection())
     chance = random.Random(1)
     for _ in range(1500):
         data = bytearray(store.pool.data)
@@ -202,10 +206,13 @@ def test_fuzzed_listings_never_crash_and_damage_never_shows(tmp_path, resealed):
         for at in offsets if resealed else ():
             length = int.from_bytes(data[at + 8 : at + 12], "little")
             data[at : at + 8] = _native.checksum(data[at + 8 : at + length]).to_bytes(8, "little")
-        recall = walk.ListingCache()
-        recall.pool, recall.tables, recall.learn = bytes(data), store.tables(), lambda _: None
-        batches = walk.Walk(
-            bytes(tree), with_fields(WalkRules(), max_depth=5), Selection(), [], lambda _: None
-        ).batches(recall)
+        listings = walk.ListingCache(pool=bytes(data), tables=store.tables(), learn=lambda _: None)
+        batches = walk.walk(spec, listings, process_context())
         found = b"".join(batch.paths for batch in batches).replace(bytes(tree) + b"/", b"")
         assert resealed or os.fsdecode(found).split("\0")[:-1] == expected
+        for at in offsets:
+            listing, original = (
+                _native.read_listing(bytes(data), at),
+                _native.read_listing(store.pool.data, at),
+            )
+            assert resealed or not (listing and listing.is_intact) or listing == original

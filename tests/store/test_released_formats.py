@@ -1,21 +1,24 @@
 """Pools that releases wrote must open whole in every later one. Never make a fixture anew: add another.
 
 format-1.pool.gz is the pool of /tmp/example after `deja index` and one remembered search. Its stamps are of
-files that are gone, so the tests ask it directly.
+files that are gone, so the tests ask it directly. format-1.settings is the parsed copy of a settings file.
 """
 
 import gzip
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from programs import deja
+from searches import cache_directory
+from trees import make
 
 from dejafind import _native
 from dejafind.contents import queries, segments
 from dejafind.contents.counts import KnownCounts
+from dejafind.query.specs import CacheSettings
 from dejafind.scan import wc
-from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 from dejafind.tree import catalog
 
@@ -25,11 +28,11 @@ FILES = [b"logs/long.log", b"notes.txt", b"src/image", b"src/main.c"]
 
 @pytest.fixture
 def store():
-    home = CacheDirectory()
-    home.make()
-    with open(home.pool_of(TREE), "wb") as file:
+    cache = cache_directory()
+    cache.make()
+    with open(cache.pool_of(TREE), "wb") as file:
         file.write(gzip.decompress((Path(__file__).parent / "fixtures/format-1.pool.gz").read_bytes()))
-    return Store(home, TREE)
+    return Store(cache, TREE)
 
 
 @pytest.fixture
@@ -43,7 +46,7 @@ def contents(store, monkeypatch):
 def test_the_file_has_the_same_name():
     assert _native.listing_key(b"0:" + TREE) == 0x37DA1A3C7D55AE2C
     assert (
-        CacheDirectory()
+        cache_directory()
         .pool_of(TREE)
         .endswith(b"/%016x.pool" % _native.listing_key(b"%d:" % os.geteuid() + TREE))
     )
@@ -57,10 +60,10 @@ def test_every_checksum_holds(store):
 def test_the_names_are_there(store):
     found = {}
     for path in (b"", b"logs/", b"src/"):
-        listing = catalog.Listing(
+        listing = _native.read_listing(
             store.pool.data, _native.find_listing(store.pool.data, store.tables(), path)
         )
-        found[listing.path] = listing.count, listing.subdirectories()
+        found[listing.path] = len(listing.kinds), catalog.subdirectories(listing)
     assert found == {b"": (3, {b"logs/", b"src/"}), b"logs/": (1, set()), b"src/": (2, set())}
 
 
@@ -69,20 +72,20 @@ def test_the_names_are_there(store):
     [(b"main(void)", [3]), ("héllo wide".encode(), [1]), (b"zebra", [0]), (b"quux", [])],
 )
 def test_the_grams_mean_the_same(contents, literal, holders):
-    alive = contents.index.narrow(b"\1" * contents.pieces, literal)
-    assert [file for file, weight in enumerate(contents.index.weigh(alive, 1 << 30)) if weight] == holders
+    alive = contents.kernel.narrow(b"\1" * contents.pieces, literal)
+    assert [file for file, weight in enumerate(contents.kernel.weigh(alive, 1 << 30)) if weight] == holders
 
 
 def test_the_pieces_have_their_places(contents):
     text = "".join(f"entry {number}\n" for number in range(30_000)) + "zebra crossing\n"
-    (start, end, lines_before), _ = contents.excerpts(
-        0, contents.index.narrow(b"\1" * contents.pieces, b"zebra")
+    (start, end, lines_before), _ = contents.ranges(
+        0, contents.kernel.narrow(b"\1" * contents.pieces, b"zebra")
     )
     assert (text[start - 1], end, lines_before) == ("\n", len(text), text.count("\n", 0, start))
 
 
 def test_the_counts_are_there(contents):
-    numbers = contents.index.number(bytes(contents.heads[0].stamps))
+    numbers = contents.kernel.number(bytes(contents.heads[0].stamps))
     rows, _ = KnownCounts(contents, wc.COUNT_WORDS | wc.COUNT_UTF8).look_up(numbers)
     assert memoryview(rows)[wc.ROW_SIZE :].cast("Q")[:4].tolist() == [1, 3, 17, 18]
 
@@ -96,4 +99,14 @@ def test_the_past_query_is_there(store, contents, monkeypatch):
 def test_it_takes_a_new_commit(store):
     generation = store.pool.generation
     assert store.update(lambda transaction, manifest: queries.write_list(transaction, manifest, {}))
-    assert Store(store.home, TREE).pool.generation == generation + 1
+    assert Store(store.cache, TREE).pool.generation == generation + 1
+
+
+def test_the_parsed_copy_of_the_settings_is_still_used(private_home, monkeypatch):
+    text = 'cap = "5MB"\nnever_remember = ["/vault"]\ntrust_file_systems = ["zfs"]\n'
+    make(private_home, {".config/dejafind/config.toml": text, ".cache/dejafind/": ""})
+    copy = private_home / ".cache/dejafind/dejafind-settings"
+    shutil.copy(Path(__file__).parent / "fixtures/format-1.settings", copy)
+    monkeypatch.delattr("dejafind.store.settings_syntax.parse")
+    expected = CacheSettings(cap=5_000_000, never=(b"/vault",), extra_trusted=("zfs",))
+    assert cache_directory().settings == expected

@@ -41,18 +41,21 @@ _TRUNCATE_ONCE_OPEN = """
 import os
 from dejafind.store.store import Store
 def tables(store, real=Store.tables):
-    if os.environ.get("TRUNCATE"):
+    if os.path.exists({switch!r}):
         os.truncate(store.path, 0)
     return real(store)
 Store.tables = tables
 """
 
 
-def test_a_watcher_adds_no_second_line(tree):
+def test_a_watcher_adds_no_second_line(tree, tmp_path):
     dejafind.index(tree)
-    with Watcher(_TRUNCATE_ONCE_OPEN) as watcher:
+    switch = tmp_path / "truncate"
+    with Watcher(_TRUNCATE_ONCE_OPEN.format(switch=str(switch))) as watcher:
         watcher.watch(tree)
-        result = watcher.deja("find", "--size", "+1b", cwd=tree, env={"TRUNCATE": "1"})
+        switch.touch()
+        result = watcher.deja("find", "--size", "+1b", cwd=tree)
+        switch.unlink()
         assert (result.returncode, result.stderr.count(b"\n")) == (2, 1), result.stderr
         assert b"was cut short while in use" in result.stderr
         assert watcher.deja("grep", "-c", "hay", cwd=tree).stdout.count(b"\n") == 200

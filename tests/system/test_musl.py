@@ -9,7 +9,7 @@ FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", f"-I{CHEC
 
 LIST_HERE = r"""
 #include <stdio.h>
-#include "tree/system.h"
+#include "system/files.h"
 
 int main(void)
 {
@@ -28,7 +28,7 @@ int main(void)
 
 def test_names_and_stamps_are_read_right(tmp_path):
     (tmp_path / "list.c").write_text(LIST_HERE)
-    sources = [tmp_path / "list.c", CHECKOUT / "native/tree/system.c"]
+    sources = [tmp_path / "list.c", CHECKOUT / "native/system/files.c"]
     run([program("musl-gcc"), *FLAGS, "-static", "-o", tmp_path / "list", *sources], check=True)
     (here := tmp_path / "here").mkdir()
     (here / "file").write_text("text")

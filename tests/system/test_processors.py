@@ -35,7 +35,7 @@ def test_each_layout(tmp_path, monkeypatch, membership, files, expected):
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(processors, "_MEMBERSHIP", bytes(tmp_path / "membership"))
     monkeypatch.setattr(processors, "_MOUNTS", bytes(tmp_path))
-    monkeypatch.setattr(processors, "_quotas", None)
+    monkeypatch.setattr(processors, "_QUOTAS", processors._read_quotas())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
     assert processors.count() == expected
 
@@ -45,6 +45,6 @@ def test_one_cpu_means_one_thread(tmp_path, monkeypatch):
         time.sleep(0.002)
         return threading.get_ident()
 
-    monkeypatch.setattr(processors, "_quotas", [1])
+    monkeypatch.setattr(processors, "_QUOTAS", [1])
     (tmp_path / "lines").write_text("line\n" * 300)
     assert len({thread for _, thread in dejafind.map_blocks(task, tmp_path / "lines", block_size=64)}) == 1

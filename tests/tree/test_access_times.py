@@ -9,14 +9,15 @@ from installed import program
 from programs import run
 
 WALK = """
-import sys
-from dejafind.query import WalkRules, Selection
-from dejafind.tree.walk import ListingCache, Walk
-selection = Selection()
-selection.types = ["e"]
-walk = Walk(b"", WalkRules(), selection, (), sys.exit)
-walk.keeps_atimes = {}
-print(*[batch.paths.decode() for batch in walk.batches(ListingCache())], sep="", end="")
+import os, sys
+from dejafind.context import process_context
+from dejafind.dialects.walk_rules import FD_RULES
+from dejafind.query.specs import Selection
+from dejafind.tree.sources import LiveWalk
+from dejafind.tree.walk import WalkSpec
+spec = WalkSpec(root=b"", real=os.getcwdb(), rules=FD_RULES, where=Selection(types=("e",)), keeps_atimes={})
+batches = LiveWalk().files(spec, process_context().replace(on_error=sys.exit))
+print(*[batch.paths.decode() for batch in batches], sep="", end="")
 """
 
 

@@ -101,8 +101,8 @@ def test_sizes_and_modes_are_never_taken_from_the_pool(tree):
 
 
 def test_files_are_statted_only_when_a_filter_needs_it(tree):
-    assert Found(tree, types=["f"]).session.tally.statted == 0
-    assert Found(tree, patterns=["two"], sizes=[(0, 9)]).session.tally.statted == 1
+    assert Found(tree, types=["f"]).statted == 0
+    assert Found(tree, patterns=["two"], sizes=[(0, 9)]).statted == 1
 
 
 def test_a_retargeted_link_is_followed_anew(tree):
@@ -156,11 +156,11 @@ def test_a_process_that_may_not_read_gets_no_names_from_the_pool(tree):
     settle()
     assert "c/three" in checked(tree).paths
 
-    def without_powers():
+    def without_capabilities():
         drop_root_powers()
         assert "c/three" not in checked(tree).paths
 
-    in_child(without_powers)
+    in_child(without_capabilities)
 
 
 def test_a_mount_over_a_child_is_seen(tree):

@@ -92,7 +92,7 @@ class ChangingTree(RuleBasedStateMachine):
 
     @invariant()
     def everything_is_listed(self):
-        found = checked(self.root, hidden=True, ignore_dot=False, ignore_vcs=False)
+        found = checked(self.root, hidden=True, ignore_names=(), config_ignore_file=b"", git_ignore=False)
         type(self).reused += found.reused
         walked = [
             Path(top, name) for top, *groups in os.walk(self.root) for group in groups for name in group

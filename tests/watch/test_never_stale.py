@@ -25,9 +25,10 @@ from trees import (
 from watching import Watcher, needs_events, until
 
 import dejafind
-from dejafind.engine import warm_cache
-from dejafind.engine.session import Session
-from dejafind.system import kernel
+from dejafind import _native
+from dejafind.engine import watcher_link
+from dejafind.engine.walks import Walks
+from dejafind.system.inotify import Inotify
 
 NEW = b"new text\n"
 SET_SECUREBITS = 28
@@ -96,65 +97,65 @@ def remove_and_make_again(path):
         *(exchange_the_directory, exchange_it_the_other_way),
     ],
 )
-def test_a_change_is_seen_and_then_vouched_for(vouching, tree, change, pauses):
+def test_a_change_is_seen_and_then_needs_no_stat(warm_watcher, tree, change, pauses):
     change(tree / "a/one")
     if pauses:
-        vouching.catch_up()
-    assert found(vouching, tree) == ["a/one"]
-    if change is write_through_a_new_outside_link:  # once seen with two links, it is doubted until a change
+        warm_watcher.catch_up()
+    assert found(warm_watcher, tree) == ["a/one"]
+    if change is write_through_a_new_outside_link:  # once seen with two links, it is statted until a change
         (tree / "a/one").touch()
     dejafind.index(tree)
-    assert vouching.statted(tree) == 0
+    assert warm_watcher.statted(tree) == 0
     (tree / "a/one").write_text("newer still\n")
-    assert vouching.grep(tree, "-l", "newer still") == b"a/one\n"
+    assert warm_watcher.grep(tree, "-l", "newer still") == b"a/one\n"
 
 
-def test_new_nested_and_renamed_directories(vouching, tree):
+def test_new_nested_and_renamed_directories(warm_watcher, tree):
     make(tree, {"x/y/z/deep": NEW})
-    assert found(vouching, tree) == ["x/y/z/deep"]
-    vouching.catch_up()
+    assert found(warm_watcher, tree) == ["x/y/z/deep"]
+    warm_watcher.catch_up()
     (tree / "x").rename(tree / "a/b/moved")
-    assert found(vouching, tree) == ["a/b/moved/y/z/deep"]
+    assert found(warm_watcher, tree) == ["a/b/moved/y/z/deep"]
     dejafind.index(tree)
-    assert vouching.statted(tree) == 0
+    assert warm_watcher.statted(tree) == 0
     (tree / "a/b/moved/y/z/deep").write_text("newer still\n")
-    assert vouching.grep(tree, "-l", "newer still") == b"a/b/moved/y/z/deep\n"
+    assert warm_watcher.grep(tree, "-l", "newer still") == b"a/b/moved/y/z/deep\n"
 
 
-def test_two_directories_change_places(vouching, tree):
+def test_two_directories_change_places(warm_watcher, tree):
     exchange(tree / "a", tree / "filler")
     dejafind.index(tree)
-    assert vouching.statted(tree) == 0
+    assert warm_watcher.statted(tree) == 0
     (tree / "filler/one").write_bytes(NEW)
     (tree / "a/0").write_bytes(NEW)
-    assert found(vouching, tree) == ["a/0", "filler/one"]
+    assert found(warm_watcher, tree) == ["a/0", "filler/one"]
 
 
-def test_a_fifo_is_never_opened(vouching, tree):
+def test_a_fifo_is_never_opened(warm_watcher, tree):
     os.mkfifo(fifo := tree / "fifo")
-    vouching.catch_up()
-    with contextlib.closing(kernel.Inotify()) as opens:
+    warm_watcher.catch_up()
+    with contextlib.closing(Inotify()) as opens:
         descriptor = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
-        opens.add(bytes(fifo), kernel.OPEN)
-        vouching.catch_up()
+        opens.add(bytes(fifo), _native.IN_OPEN)
+        warm_watcher.catch_up()
         assert list(opens.queued()) == []
         os.close(descriptor)
 
 
-def test_a_directory_that_leaves_takes_its_watches_along(vouching, tree, tmp_path):
-    before = vouching.status()["watches"][0]
+def test_a_directory_that_leaves_takes_its_watches_along(warm_watcher, tree, tmp_path):
+    before = warm_watcher.status()["watches"][0]
     (tree / "a").rename(tmp_path / "away")
-    assert vouching.catch_up()["unsure"] == 0
-    assert vouching.status()["watches"][0] == before - 4
+    assert warm_watcher.catch_up()["unsure"] == 0
+    assert warm_watcher.status()["watches"][0] == before - 4
 
 
-def test_a_file_with_another_link_is_statted(vouching, tree, tmp_path):
+def test_a_file_with_another_link_is_statted(warm_watcher, tree, tmp_path):
     os.link(tree / "top", tmp_path / "link")
     dejafind.index(tree)
-    assert vouching.statted(tree) == 1
+    assert warm_watcher.statted(tree) == 1
     with open(tmp_path / "link", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
         mapping[:] = NEW
-        assert found(vouching, tree) == ["top"]
+        assert found(warm_watcher, tree) == ["top"]
 
 
 @pytest.mark.parametrize("opened_first", [False, True], ids=["opened while watched", "opened before"])
@@ -185,66 +186,66 @@ def made_under_a_name_now_lost(path):
 
 
 @pytest.mark.parametrize("create", [made_without_a_name, made_under_a_name_now_lost])
-def test_a_store_through_a_file_reopened_under_a_name_it_does_not_have(vouching, tree, create):
+def test_a_store_through_a_file_reopened_under_a_name_it_does_not_have(warm_watcher, tree, create):
     descriptor = create(tree / "made")
     handle = os.open(f"/proc/self/fd/{descriptor}", os.O_PATH)
     os.close(descriptor)
     os.link(f"/proc/self/fd/{handle}", tree / "made", src_dir_fd=handle)  # only linkat follows the link
     (tree / "first").unlink(missing_ok=True)
     dejafind.index(tree)
-    assert vouching.statted(tree) == 0
+    assert warm_watcher.statted(tree) == 0
     with open(f"/proc/self/fd/{handle}", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
         os.close(handle)
         mapping[:] = NEW
-        assert found(vouching, tree) == ["made"]
+        assert found(warm_watcher, tree) == ["made"]
     dejafind.index(tree)
-    assert vouching.statted(tree) == 0
+    assert warm_watcher.statted(tree) == 0
 
 
 @pytest.mark.parametrize(
     "rules",
     ["tree/.gitignore", "tree/a/.ignore", "tree/.git/info/exclude", ".ignore", "~/.config/git/ignore"],
 )
-def test_ignore_files_inside_the_tree_and_out(vouching, tree, rules):
+def test_ignore_files_inside_the_tree_and_out(warm_watcher, tree, rules):
     path = tree.parent / os.path.expanduser(rules)
     path.parent.mkdir(parents=True, exist_ok=True)
     for text, expected in [("one", {"two", "top"}), ("two", {"one", "top"}), ("", {"one", "two", "top"})]:
         path.write_text(text)
         for _ in range(2):  # by the second, its stamp stands for it
-            names = vouching.grep(tree, "-l", "old text").decode().split()
+            names = warm_watcher.grep(tree, "-l", "old text").decode().split()
             assert {Path(name).name for name in names} == expected
             settle()
-            vouching.statted(tree)
+            warm_watcher.statted(tree)
 
 
-def test_an_ignore_file_that_is_a_link_or_is_mapped(vouching, tree, tmp_path):
+def test_an_ignore_file_that_is_a_link_or_is_mapped(warm_watcher, tree, tmp_path):
     (tmp_path / "rules").write_text("aaa\n")
     (tree / ".ignore").symlink_to(tmp_path / "rules")
     (tree / "a/.ignore").write_text("aaa\n")
     with open(tree / "a/.ignore", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
         mapping[:3] = b"bbb"  # the next store will not stamp it
         settle()
-        vouching.statted(tree)
+        warm_watcher.statted(tree)
         (tmp_path / "rules").write_text("top\n")
-        assert vouching.grep(tree, "-l", "old text") == b"a/b/two\na/one\n"
+        assert warm_watcher.grep(tree, "-l", "old text") == b"a/b/two\na/one\n"
         settle()
-        vouching.statted(tree)
+        warm_watcher.statted(tree)
         mapping[:3] = b"one"
-        assert vouching.grep(tree, "-l", "old text") == b"a/b/two\n"
+        assert warm_watcher.grep(tree, "-l", "old text") == b"a/b/two\n"
 
 
-def test_other_filters_and_spellings_inherit_stamps_and_doubts(vouching, tree):
-    assert vouching.statted(tree / "a") == 0
+def test_other_filters_and_spellings_inherit_stamps_and_their_staleness(warm_watcher, tree):
+    assert warm_watcher.statted(tree / "a") == 0
     (tree / "a/b/two").write_bytes(NEW)
-    vouching.catch_up()
-    assert vouching.grep(tree / "a", "-l", "new text", "./b") == b"./b/two\n"
-    assert vouching.grep(tree, "-l", "-gtw*", "new text", str(tree)) == b"%b/a/b/two\n" % bytes(tree)
-    assert found(vouching, tree / "a") == ["b/two"]
+    warm_watcher.catch_up()
+    assert warm_watcher.grep(tree / "a", "-l", "new text", "./b") == b"./b/two\n"
+    assert warm_watcher.grep(tree, "-l", "-gtw*", "new text", str(tree)) == b"%b/a/b/two\n" % bytes(tree)
+    assert found(warm_watcher, tree / "a") == ["b/two"]
 
 
-def test_counts_follow_changes(vouching, tree):
+def test_counts_follow_changes(warm_watcher, tree):
     def total():
-        told = vouching.deja("wc", "-rl", "--total=only", "--explain", cwd=tree)
+        told = warm_watcher.deja("wc", "-rl", "--total=only", "--explain", cwd=tree)
         assert b"watcher: 23 files" in told.stderr
         return int(told.stdout)
 
@@ -254,7 +255,7 @@ def test_counts_follow_changes(vouching, tree):
 
 
 def test_a_directory_that_can_no_longer_be_searched(tree):
-    def as_a_mere_owner():
+    def as_an_unprivileged_owner():
         ctypes.CDLL(None).prctl(SET_SECUREBITS, ctypes.c_ulong(1))  # or root regains its powers at each exec
         drop_root_powers()
         dejafind.index(tree)
@@ -267,7 +268,7 @@ def test_a_directory_that_can_no_longer_be_searched(tree):
                     watcher.grep(tree, "zzz")
                     watcher.catch_up()
 
-    in_child(as_a_mere_owner)
+    in_child(as_an_unprivileged_owner)
 
 
 @pytest.mark.parametrize("place", ["a", "a/one", ".", ".."])
@@ -329,7 +330,7 @@ def test_an_encrypted_directory_loses_its_key(tree, tmp_path, watched_first):
     with_own_mounts(mounted)
 
 
-def test_an_overlay_is_served_but_not_vouched_for(tree, tmp_path):
+def test_an_overlay_is_served_but_not_tracked(tree, tmp_path):
     def mounted():
         mount_overlay(merged := tmp_path / "merged", tree)
         with Watcher() as watcher:
@@ -340,26 +341,26 @@ def test_an_overlay_is_served_but_not_vouched_for(tree, tmp_path):
     with_own_mounts(mounted)
 
 
-def test_the_queue_overflows(vouching, tree):
+def test_the_queue_overflows(warm_watcher, tree):
     events = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if events > 100_000:
         lacking("an inotify queue short enough to fill quickly")
-    vouching.process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, vouching.process.pid, os.WSTOPPED)
+    warm_watcher.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, warm_watcher.process.pid, os.WSTOPPED)
     for number in range(events + 1):
         os.close(os.open(tree / f"filler/{number % 2}", os.O_RDONLY))
     (tree / "top").write_bytes(NEW)
-    vouching.process.send_signal(signal.SIGCONT)
-    assert found(vouching, tree) == ["top"]
-    assert vouching.catch_up()["restarts"] == 1
+    warm_watcher.process.send_signal(signal.SIGCONT)
+    assert found(warm_watcher, tree) == ["top"]
+    assert warm_watcher.catch_up()["restarts"] == 1
     dejafind.index(tree)
-    assert vouching.statted(tree) == 0
+    assert warm_watcher.statted(tree) == 0
 
 
 @pytest.mark.parametrize("limit", [4, 20, 50])
 def test_it_takes_half_of_the_watches_and_stats_the_rest(tree, limit):
     needs_events(tree)
-    with Watcher(f"kernel.watch_limit = lambda: {limit}") as watcher:
+    with Watcher(f"inotify.watch_limit = lambda: {limit}") as watcher:
         status = watcher.watch(tree)
         assert status["untracked"] or status["short_of_watches"]
         told = b""
@@ -382,11 +383,11 @@ def test_the_index_is_kept_current(tree):
         assert b" 23 ruled out, 0 read" in watcher.deja("grep", "--explain", "zzz", cwd=tree).stderr
 
 
-def test_python_is_spared_the_stats_too(vouching, tree, monkeypatch):
-    statted, save = [], Session.save
-    monkeypatch.setattr(Session, "save", lambda self: (statted.append(self.notes[-1]), save(self)))
-    monkeypatch.setattr(warm_cache, "_PATIENCE_SECONDS", 60)
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(vouching.home))
+def test_python_is_spared_the_stats_too(warm_watcher, tree, monkeypatch):
+    statted, save = [], Walks.save
+    monkeypatch.setattr(Walks, "save", lambda self: (statted.append(self._ctx.stats.notes[-1]), save(self)))
+    monkeypatch.setattr(watcher_link, "_CHANGES_TIMEOUT_SECONDS", 60)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(warm_watcher.home))
     assert list(dejafind.grep("new text", tree)) == []
     (tree / "top").write_bytes(NEW)
     assert [match.path for match in dejafind.grep("new text", tree)] == [str(tree / "top")]

@@ -15,7 +15,7 @@ import dejafind
 
 @pytest.mark.parametrize("is_indexed", [True, False])
 def test_watching_moves_no_access_time(idle_watcher, tmp_path, quick_settling, is_indexed):
-    files = {"a/b/file": "rehearsal rehearse1\n", "a/.ignore": "other\n", "empty/": ""}
+    files = {"a/b/file": "warming1 warm-up2\n", "a/.ignore": "other\n", "empty/": ""}
     tree = make(tmp_path / "tree", FILLER | files)
     paths = [tree, *tree.rglob("*")]
     for path in paths:
@@ -25,20 +25,20 @@ def test_watching_moves_no_access_time(idle_watcher, tmp_path, quick_settling, i
     before = {path: path.stat().st_atime for path in paths}
     idle_watcher.watch(tree)
     assert {path: path.stat().st_atime for path in paths} == before
-    idle_watcher.deja("grep", "-c", "rehearsal", cwd=tree)
+    idle_watcher.deja("grep", "-c", "warming", cwd=tree)
     assert (tree / "a/b/file").stat().st_atime > 1  # a search that was asked for reads as rg does
 
 
-# Stops the watcher as Ctrl-Z would, at the worst moment. In a group of its own it is no orphan, which
-# the kernel would not stop.
+# Stops the watcher as Ctrl-Z would, at the worst moment. It gets a process group of its own, since the
+# kernel does not stop an orphaned group.
 _STOP_INSIDE_A_LEASE = """
 import os
 os.setpgid(0, 0)
-def stopping(descriptor, has_no_writer=kernel.has_no_writer):
+def stopping(descriptor, has_no_writer=leases.has_no_writer):
     is_leased = has_no_writer(descriptor)
     os.kill(os.getpid(), {number})
     return is_leased
-kernel.has_no_writer = stopping
+leases.has_no_writer = stopping
 import signal
 signal.signal({number}, signal.SIG_DFL)
 """

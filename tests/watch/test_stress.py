@@ -21,7 +21,7 @@ def test_write_then_search(watcher, tree):
     chance = random.Random(0)
     names = ["top", "a/one", "a/b/two", *(f"filler/{number}" for number in range(20))]
     for number in range(stressed(150, 10_000)):
-        if number % 25 == 0:  # so that the next writes are to files that are indexed and vouched for
+        if number % 25 == 0:  # so that the next writes are to files that are indexed and need no stat
             dejafind.index(tree)
             watcher.statted(tree)
         name, text = chance.choice(names), f"round {number:06}"
@@ -80,14 +80,14 @@ def test_clients_killed_at_random(tree):
         assert watcher.grep(tree, "-c", "line") == b"long:30000\n"
 
 
-def burden(watcher):
+def footprint(watcher):
     """The descriptors, watches and kilobytes that the watcher and its worker hold at rest."""
     until(lambda: (status := watcher.status())["ready"] and len(status["workers"]) == 1)
     watcher.catch_up()
     status = watcher.status()
     places = [Path(f"/proc/{process}") for process in (status["process"], *status["workers"])]
     memory = sum(int((place / "status").read_text().partition("RssAnon:")[2].split()[0]) for place in places)
-    time.sleep(0.05)  # for it to hang up on us
+    time.sleep(0.05)  # for it to close our connection
     return sum(len(os.listdir(place / "fd")) for place in places), status["watches"][0], memory
 
 
@@ -102,7 +102,7 @@ def test_churn_leaves_memory_and_descriptors_flat(tree, seconds):
             assert watcher.grep(tree, "-l", f"-g!x{number % 40}", text).count(b"\n") == 6
             shutil.rmtree(tree / "a/moved")
             time.sleep(0.03 * FULL)
-        return burden(watcher)
+        return footprint(watcher)
 
     numbers = iter(range(10**9))
     with Watcher("tree._QUIET_BEFORE_INDEXING = 3" * FULL) as watcher:

@@ -1,9 +1,30 @@
+from typing import NamedTuple, final
+
 from _typeshed import ReadableBuffer, WriteableBuffer
+
+# A `part` of native/blocks/read_files.h is this many 64-bit words, and these are their places.
+PART_WORDS: int
+PART_START: int
+PART_LENGTH: int
+PART_NAME: int
+PART_ERROR: int
+LEFT_OUT: int  # as the error of a part: the file is the `left_out` of fill_block, and was not read
+
+@final
+class FilledBlock(NamedTuple):
+    parts: bytes
+    files: int
+    failures: int
+    size: int  # the bytes filled
+    names_used: int  # in bytes
+    large: int  # the next file, open, if it must be read in pieces; else -1
+    stamp_mismatch: bool  # a path led to another file than that of its stamp
 
 def skip_names(names: bytes, at: int, count: int, /) -> int:
     """Where the `count` NUL-ended names that start at `at` end."""
 
 def fill_block(
+    cwd: int,
     into: WriteableBuffer,
     names: bytes,
     at: int,
@@ -12,12 +33,8 @@ def fill_block(
     left_out: tuple[int, int],
     stamps: bytes,
     /,
-) -> tuple[bytes, int, int, int, int, int, int]:
-    """Read files until a block is full. See native/blocks/read_files.h.
-
-    Returns (parts, count, failures, bytes filled, bytes of names used, descriptor of a large file or -1, and
-    whether a path led to another file than that of its stamp, if `stamps` has one for each).
-    """
+) -> FilledBlock:
+    """Read files until a block is full. `stamps` is checked only if it has one for each file."""
 
 def find_cut(text: ReadableBuffer, cuts: bytes, start: int, stop: int, backwards: bool, /) -> int:
     """The position after the first (or last) byte of text[start:stop] that is one of `cuts`, or 0."""

@@ -1,5 +1,20 @@
 from collections.abc import Callable
-from typing import Self, final
+from typing import Final, Self, final
+
+# See native/index/segment.h.
+HAS_GRAMS: Final[int]
+IS_PLAIN: Final[int]
+IS_BINARY: Final[int]
+IS_COUNTED: Final[int]
+IS_LONG: Final[int]
+FILE_KINDS: Final[int]
+FILTER_ROWS: Final[int]
+SEGMENT_HEADER_SIZE: Final[int]
+SEGMENT_COUNTS_SIZE: Final[int]
+PIECE_WORDS: Final[int]
+PIECE_FILE: Final[int]
+PIECE_START: Final[int]
+PIECE_LINES_BEFORE: Final[int]
 
 @final
 class Index:
@@ -11,10 +26,17 @@ class Index:
     def __new__(
         cls, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], whole_seconds: bytes = ..., /
     ) -> Self: ...
-    def narrow(self, alive: bytes, literal: bytes, /) -> bytes: ...
-    def weigh(self, alive: bytes, unit: int, /) -> bytes: ...
-    def number(self, stamps: bytes, /) -> bytes: ...
-    def met_damage(self) -> bool: ...
+    def narrow(self, candidates: bytes, literal: bytes, /) -> bytes:
+        """Of the pieces with a 1 in `candidates`, those that may hold the literal."""
+
+    def weigh(self, candidates: bytes, unit: int, /) -> bytes:
+        """For each file, the size of its candidate pieces in units, rounded up; 0 if it has none."""
+
+    def number(self, stamps: bytes, /) -> bytes:
+        """The 32-bit number of the file with each stamp; the count of files if there is none."""
+
+    def met_damage(self) -> bool:
+        """Whether a row has failed its checksum."""
 
 def build_segment(
     paths: bytes,
@@ -30,4 +52,5 @@ def build_segment(
     `weigh` gets the number of pieces, and gives the arguments of lay_out.
     """
 
-def sync_file_system(descriptor: int, /) -> None: ...
+def sync_file_system(descriptor: int, /) -> None:
+    """syncfs, which Python lacks."""

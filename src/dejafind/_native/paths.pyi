@@ -10,6 +10,3 @@ class Paths:
 
     def pick(self, numbers: bytes, /) -> bytes:
         """The paths with these numbers."""
-
-def stamp_each(root: int, paths: bytes, /) -> bytes:
-    """The stamp of each path, not following a link; zeros where there is none."""

@@ -1,7 +1,10 @@
-def spawn_detached(command: tuple[bytes, ...], closed: tuple[int, ...], /) -> int:
+STAMP_SIZE: int
+STAMP_FIELDS: tuple[int, int, int, int, int]  # which 64-bit word is the device, inode, size, mtime and ctime
+
+def spawn_detached(command: tuple[bytes, ...], env: tuple[bytes, ...], closed: bytes, /) -> int:
     """Start a program in `/`, in a session of its own, and give its id.
 
-    Its standard descriptors are /dev/null, and those in `closed` are closed before it runs.
+    Its standard descriptors are /dev/null, and the 32-bit ones in `closed` are closed before it runs.
     """
 
 def exit_on_bus_error(line: bytes, /) -> None:
@@ -12,3 +15,21 @@ def memory_file() -> int:
 
 def read_would_wait(descriptor: int, offset: int, /) -> bool:
     """Whether that byte must come from a device. False if the file system cannot tell."""
+
+def stamp_each(root: int, paths: bytes, /) -> bytes:
+    """The stamp of each path, not following a link; zeros where there is none."""
+
+def open_below(directory: int, path: bytes, flags: int, /) -> int:
+    """openat, for a path of any length. O_NOATIME is dropped where it is refused."""
+
+def stamp_at(directory: int, path: bytes, /) -> bytes:
+    """The stamp of a path, following links; of `directory` itself for an empty one."""
+
+def file_system_of(descriptor: int, /) -> tuple[int, int]:
+    """The statfs type, and a mount id that this boot never reuses, or 0 where the kernel has none."""
+
+def capabilities() -> int:
+    """A bit for each effective capability of this thread."""
+
+def coarsen_stamps(nanoseconds: int, /) -> None:
+    """Round every stamp down, as an older kernel or file system would. For testing the guards."""

@@ -1,12 +1,41 @@
+from typing import NamedTuple, final
+
 from _typeshed import ReadableBuffer
 
-def count_text(counts: tuple[int, ...], text: ReadableBuffer, rules: int, /) -> tuple[int, ...]:
-    """Add `text` to the seven words of a `text_counts`. See native/scan/count.h."""
+# native/scan/count.h explains the rules, and `text_counts`.
+COUNT_WORDS: int
+COUNT_CHARS: int
+COUNT_WIDTH: int
+COUNT_UTF8: int
+COUNT_POSIX: int
+COUNT_CONTEXT: int
+
+# A row is a file's counts as 64-bit words. These are their places, in a TextCounts too.
+LINES: int
+WORDS: int
+CHARS: int
+BYTES: int
+WIDTH: int
+ROW_COLUMNS: int
+ROW_SIZE: int
+
+@final
+class TextCounts(NamedTuple):
+    lines: int
+    words: int
+    chars: int
+    bytes: int
+    width: int
+    column: int
+    tail: int
+
+def count_text(counts: tuple[int, ...], text: ReadableBuffer, rules: int, /) -> TextCounts:
+    """Add `text` to `counts`, which has the fields of a TextCounts."""
 
 def count_parts(data: ReadableBuffer, parts: bytes, rules: int, /) -> bytes:
     """A row for each file of a block. See native/scan/count_rows.h."""
 
-def size_files(names: bytes, at: int, /) -> tuple[bytes, int]:
+def size_files(cwd: int, names: bytes, at: int, /) -> tuple[bytes, int]:
     """Rows for the NUL-ended names from byte `at` up to one that must be read, and where that one starts."""
 
 def format_counts(rows: bytes, names: bytes, shown: int, width: int, /) -> bytes:

@@ -9,8 +9,9 @@ from typing import TypeVar
 from dejafind.api.arguments import Source, check_choice, check_whole_numbers, operands_of
 from dejafind.blocks import pipeline
 from dejafind.blocks.block import Block
-from dejafind.blocks.inputs import IO_MODES, LARGEST_BLOCK, ReadOptions
-from dejafind.engine.inputs import inputs_of
+from dejafind.context import process_context
+from dejafind.engine.operands import inputs_of
+from dejafind.query.specs import IO_MODES, LARGEST_BLOCK, ReadSpec
 
 Result = TypeVar("Result")
 Total = TypeVar("Total")
@@ -34,13 +35,10 @@ def map_blocks(
     check_whole_numbers(block_size=block_size, threads=threads)
     if not isinstance(terminator, bytes) or len(terminator) > 1:
         raise ValueError(f"terminator must be one byte or none, not {terminator!r}")
-    options = ReadOptions()
-    options.io, options.threads = io, threads
-    if block_size is not None:
-        if not 1 <= block_size <= LARGEST_BLOCK:
-            raise ValueError(f"block_size must be from 1 to {LARGEST_BLOCK}")
-        options.block_size = block_size
-    inputs = inputs_of(operands_of(sources), options)
+    if block_size is not None and not 1 <= block_size <= LARGEST_BLOCK:
+        raise ValueError(f"block_size must be from 1 to {LARGEST_BLOCK}")
+    ctx, read = process_context(), ReadSpec(io=io, block_size=block_size or 0)
+    inputs = inputs_of(operands_of(sources, ctx), ctx)
 
     def task(block: Block) -> tuple[list[tuple[str, Result]], Exception | None]:
         results: list[tuple[str, Result]] = []
@@ -58,7 +56,8 @@ def map_blocks(
 
     def in_order() -> Generator[tuple[str, Result], None, None]:
         # A result is taken to be as large as its block, since nothing tells its size.
-        blocks = pipeline.run(inputs, task, options, cuts=terminator, weigh=lambda _: options.block_size)
+        size = pipeline.block_size_of(read)
+        blocks = pipeline.run(inputs, task, read, ctx, threads=threads, cuts=terminator, weigh=lambda _: size)
         with closing(blocks):
             for _, (results, error) in blocks:
                 yield from results

@@ -1,14 +1,14 @@
-"""dejafind.find."""
+"""`dejafind.find`."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal
 
-from dejafind.api.arguments import Path, check_choice, check_whole_numbers, several
-from dejafind.engine.find import matchers_for
-from dejafind.engine.session import Session
-from dejafind.query import TYPE_NAMES, CacheOptions, Selection, WalkRules
-from dejafind.tree.walk import Walk
+from dejafind.api.arguments import Path, cache_spec, check_choice, check_whole_numbers, resources_for, several
+from dejafind.context import process_context
+from dejafind.dialects.walk_rules import FD_RULES, without_ignore_files
+from dejafind.engine.find import FindSearch
+from dejafind.query.specs import TYPE_NAMES, FindQuery, Selection
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -47,47 +47,46 @@ def find(
     check_choice("case", case, ("smart", "sensitive", "insensitive"))
     check_whole_numbers(min_depth=min_depth, max_depth=max_depth, threads=threads)
     check_whole_numbers(min_size=min_size, max_size=max_size)
-    roots = [b""] if paths is None else [os.fsencode(path) for path in _several_paths(paths)]
+    ctx = process_context()
+    roots = (b"",) if paths is None else tuple(map(os.fsencode, _several_paths(paths)))
     for root in roots:
-        os.close(os.open(root or b".", os.O_PATH | os.O_DIRECTORY))
-
-    selection = Selection()
-    selection.patterns, selection.syntax, selection.case = [pattern], syntax, case
-    selection.full_path, selection.min_depth = full_path, min_depth
-    selection.extensions = several(extensions)
-    selection.types = [TYPE_NAMES.get(kind, kind) for kind in several(types)]
-    for kind in selection.types:
+        os.close(ctx.cwd.open(root or b".", os.O_PATH | os.O_DIRECTORY))
+    kinds = tuple(TYPE_NAMES.get(kind, kind) for kind in several(types))
+    for kind in kinds:
         check_choice("types", kind, (*TYPE_NAMES, *TYPE_NAMES.values()))
-    if (min_size, max_size) != (None, None):
-        selection.sizes = [(min_size or 0, 1 << 63 if max_size is None else max_size)]
-    selection.changed_after = None if changed_after is None else round(changed_after * 1e9)
-    selection.changed_before = None if changed_before is None else round(changed_before * 1e9)
 
-    filters = WalkRules()
-    filters.hidden, filters.follow, filters.max_depth = hidden, follow, max_depth
-    filters.ignore_dot = filters.ignore_vcs = ignore
-    filters.globs = [(b"!" + os.fsencode(glob), False) for glob in several(exclude)]
-    filters.glob_base = roots[0] if roots else None
+    sizes = (min_size or 0, 1 << 63 if max_size is None else max_size)
+    where = Selection(
+        patterns=(pattern,),
+        syntax=syntax,
+        case=case,
+        full_path=full_path,
+        extensions=several(extensions),
+        types=kinds,
+        min_depth=min_depth,
+        sizes=() if (min_size, max_size) == (None, None) else (sizes,),
+        changed_after=None if changed_after is None else round(changed_after * 1e9),
+        changed_before=None if changed_before is None else round(changed_before * 1e9),
+    )
+    rules = (FD_RULES if ignore else without_ignore_files(FD_RULES)).replace(
+        hidden=hidden,
+        follow=follow,
+        max_depth=max_depth,
+        globs=tuple((b"!" + os.fsencode(glob), False) for glob in several(exclude)),
+        glob_base=roots[0] if roots else None,
+    )
+    query = FindQuery(
+        operands=roots, rules=rules, where=where, cache=cache_spec(cache, cache_dir), threads=threads
+    )
+    return _paths(
+        FindSearch(query, ctx.replace(on_error=on_error) if on_error else ctx, resources_for(client))
+    )
 
-    options = CacheOptions()
-    options.use_cache = cache
-    options.cache_dir = None if cache_dir is None else os.fsencode(cache_dir)
-    on_error = on_error or (lambda _: None)
-    if client is None:
-        session = Session(options, on_error, threads)
-    else:
-        from dejafind.cluster.find import ClusterSession
 
-        session = ClusterSession(options, on_error, threads, client)
-    matchers = matchers_for(selection)
-    return _paths(session, [Walk(root, filters, selection, matchers, session.on_error) for root in roots])
-
-
-def _paths(session: Session, walks: list[Walk]) -> Iterator[str]:
-    with session:
-        for walk in walks:
-            for batch in session.walk(walk):
-                yield from os.fsdecode(batch.paths[:-1]).split("\0")
+def _paths(search: FindSearch) -> Iterator[str]:
+    with search:
+        for batch in search:
+            yield from os.fsdecode(batch.paths[:-1]).split("\0")
 
 
 def _several_paths(given: Path | Iterable[Path]) -> list[Path]:

@@ -3,21 +3,35 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dejafind.api.arguments import Path, Source, check_choice, check_whole_numbers, operands_of, several
-from dejafind.blocks.inputs import Descriptor, Stream
-from dejafind.engine.grep import Grep, GrepOptions
-from dejafind.engine.session import Session
+from dejafind.api.arguments import (
+    Path,
+    Source,
+    cache_spec,
+    check_choice,
+    check_whole_numbers,
+    operands_of,
+    resources_for,
+    several,
+)
+from dejafind.context import process_context
+from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
+from dejafind.engine.grep import GrepSearch
+from dejafind.engine.resources import WarmCaches
 from dejafind.errors import is_shortage
 from dejafind.match.file_types import FileTypes
 from dejafind.match.ignore import IgnoreWarning
+from dejafind.query.inputs import Descriptor, Stream
+from dejafind.query.specs import GrepQuery, MatchSpec
 from dejafind.scan.grep_decoding import codec_for
 from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, FileReport, Format, Line, Plan
 
 if TYPE_CHECKING:
     from distributed import Client
+
+# What the calls of one program keep of watched trees. It only saves time, and one call borrows it at a time.
+_WARM_CACHES = WarmCaches()
 
 
 class Match(NamedTuple):
@@ -65,35 +79,45 @@ def grep(
     check_choice("syntax", syntax, ("regex", "fixed", "pcre2"))
     check_choice("case", case, ("sensitive", "insensitive", "smart"))
     check_whole_numbers(before=before, after=after, max_count=max_count, max_depth=max_depth, threads=threads)
-    options = GrepOptions()
-    options.patterns = several(pattern)
-    if isinstance(pattern, bytes) or not all(isinstance(text, str) for text in options.patterns):
+    patterns = several(pattern)
+    if isinstance(pattern, bytes) or not all(isinstance(text, str) for text in patterns):
         raise TypeError("a pattern must be a str")
-    options.fixed, options.engine = syntax == "fixed", "pcre2" if syntax == "pcre2" else "default"
-    options.case, options.boundary = case, "word" if word else ""
-    options.invert, options.multiline, options.max_count = bool(invert), bool(multiline), max_count
-    options.before, options.after = before, after
-    options.binary = "text" if binary else "skip"
-    options.encoding = "auto" if encoding is None else codec_for(encoding)
-    options.globs = [(os.fsencode(glob), False) for glob in several(globs)]
-    options.type_globs = FileTypes().choose([(name, True) for name in several(types)])
-    options.hidden, options.follow, options.max_depth = hidden, follow, max_depth
-    options.ignore_dot = options.ignore_vcs = ignore
-    options.use_cache, options.threads = cache, threads
-    options.cache_dir = None if cache_dir is None else os.fsencode(cache_dir)
-
-    operands = [b""] if paths is None else operands_of(paths)
-    if client is None:
-        search = Grep(options, _Lines())
-    else:
-        from dejafind.cluster.grep import ClusterGrep
-
-        search = ClusterGrep(options, _Lines(), client)
-    session = Session(options, on_error or _raise_unless_walked(operands), threads)
-    return _matches(search, session, operands if max_count != 0 else [])
+    match = MatchSpec(
+        patterns=patterns,
+        engine="pcre2" if syntax == "pcre2" else "default",
+        fixed=syntax == "fixed",
+        case=case,
+        boundary="word" if word else "",
+        multiline=bool(multiline),
+        invert=bool(invert),
+        max_count=max_count,
+        before=before,
+        after=after,
+        binary="text" if binary else "skip",
+        encoding="auto" if encoding is None else codec_for(encoding),
+    )
+    rules = (RG_RULES if ignore else without_ignore_files(RG_RULES)).replace(
+        hidden=hidden,
+        follow=follow,
+        max_depth=max_depth,
+        globs=tuple((os.fsencode(glob), False) for glob in several(globs)),
+        type_globs=tuple(FileTypes().choose([(name, True) for name in several(types)])),
+    )
+    ctx = process_context()
+    operands = (b"",) if paths is None else operands_of(paths, ctx)
+    query = GrepQuery(
+        operands=operands if max_count != 0 else (),
+        rules=rules,
+        match=match,
+        cache=cache_spec(cache, cache_dir),
+        threads=threads,
+    )
+    ctx = ctx.replace(on_error=on_error or _raise_unless_walked(operands))
+    return _matches(GrepSearch(query, _Lines(), ctx, resources_for(client).replace(warm_caches=_WARM_CACHES)))
 
 
 def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Callable[[Exception], None]:
+    """The default `on_error`: it passes over what a walk could not read, and raises all else."""
     named = {operand if isinstance(operand, bytes) else operand.name for operand in operands}
 
     def on_error(error: Exception) -> None:
@@ -104,12 +128,10 @@ def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Cal
     return on_error
 
 
-def _matches(
-    search: Grep, session: Session, operands: Sequence[bytes | Descriptor | Stream]
-) -> Generator[Match, None, None]:
-    with session, closing(search.findings(session, operands)) as results:
+def _matches(search: GrepSearch) -> Generator[Match, None, None]:
+    with search:
         file = None
-        for findings in results:
+        for findings in search:
             for item in findings.items:
                 if isinstance(item, list):
                     for report, line in item:
@@ -120,10 +142,12 @@ def _matches(
                     yield from file.take()
                     file = None
                 if isinstance(item, Exception):
-                    session.on_error(item)
+                    search.ctx.on_error(item)
 
 
 class _Lines(Format):
+    """Gives the lines as they are, and the file's report as the mark of its end."""
+
     writes = WRITES_RECORDS
     needs_spans = True
 
@@ -148,6 +172,7 @@ class _FileMatches:
         self._waiting: deque[tuple[Match, list[str]]] = deque()
 
     def add(self, line: Line) -> Iterator[Match]:
+        """Take the next line, and give the matches whose context is now complete."""
         raw = line.text.removesuffix(b"\n")
         text = _decoded(raw).removesuffix("\r") if line.text.endswith(b"\r\n") else _decoded(raw)
         parts = [part.removesuffix("\r") for part in text.split("\n")] if "\n" in text else [text]
@@ -163,6 +188,7 @@ class _FileMatches:
         return self.take(self._plan.after)
 
     def take(self, least_after: int = 0) -> Iterator[Match]:
+        """Give the waiting matches that have at least so many lines after them."""
         while self._waiting and len(self._waiting[0][1]) >= least_after:
             match, following = self._waiting.popleft()
             yield match._replace(after=tuple(following[: self._plan.after])) if following else match
@@ -173,6 +199,7 @@ def _decoded(raw: bytes) -> str:
 
 
 def _in_characters(raw: bytes, spans: Sequence[Sequence[int]], most: int) -> tuple[tuple[int, int], ...]:
+    """Turn spans of bytes into spans of characters, none past `most`."""
     if raw.isascii():
         return tuple([(min(start, most), min(end, most)) for start, end in spans])
     edges, at, characters = [], 0, 0

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable
 
-from dejafind.api.arguments import Path, check_whole_numbers
-from dejafind.contents import indexing
+from dejafind.api.arguments import Path, cache_spec, check_whole_numbers
 from dejafind.contents.indexing import Indexed
-from dejafind.engine.session import Session
-from dejafind.query import CacheOptions, WalkRules
+from dejafind.context import process_context
+from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
+from dejafind.engine.index import index as run_indexer
+from dejafind.query.specs import IndexQuery
 
 __all__ = ["Indexed", "index"]
 
@@ -28,12 +29,11 @@ def index(
     `on_progress` gets the work done and the total. If it raises, what is done so far is kept.
     """
     check_whole_numbers(threads=threads)
-    filters = WalkRules()
-    filters.dialect, filters.hidden, filters.follow = "rg", hidden, follow
-    filters.ignore_dot = filters.ignore_vcs = ignore
-    options = CacheOptions()
-    options.cache_dir = None if cache_dir is None else os.fsencode(cache_dir)
-    with Session(options, on_error or (lambda _: None), threads) as session:
-        done = indexing.index(session, os.fsencode(path), filters, on_progress or (lambda done, total: None))
+    rules = (RG_RULES if ignore else without_ignore_files(RG_RULES)).replace(hidden=hidden, follow=follow)
+    query = IndexQuery(
+        operands=(os.fsencode(path),), rules=rules, cache=cache_spec(True, cache_dir), threads=threads
+    )
+    ctx = process_context().replace(on_error=on_error) if on_error else process_context()
+    done = run_indexer(query, ctx, on_progress or (lambda done, total: None))
     assert done
     return done

@@ -1,19 +1,15 @@
 """`dejafind.wc`."""
 
-import os
-from collections.abc import Callable, Generator
-from contextlib import closing
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from dejafind.blocks.inputs import ReadOptions
-from dejafind.engine.inputs import operand_of
-from dejafind.engine.wc import Counted, Counting, count
+from dejafind.api.arguments import Source, operand_of, resources_for
+from dejafind.context import process_context
+from dejafind.engine.wc import WcSearch
+from dejafind.query.specs import WcQuery
 from dejafind.scan.wc import BYTES, CHARS, COLUMNS, LINES, WIDTH, WORDS, add_rows
 
 if TYPE_CHECKING:
     from distributed import Client
-
-Source = str | bytes | os.PathLike[str] | os.PathLike[bytes] | BinaryIO
 
 
 class Counts(NamedTuple):
@@ -44,17 +40,16 @@ def wc(
     """
     if not isinstance(threads, int) or threads < 0:
         raise ValueError(f"threads must be a whole number, not {threads!r}")
-    options = ReadOptions()
-    options.threads = threads
-    counting = Counting(COLUMNS if max_line_length else (LINES, WORDS, CHARS, BYTES), utf8=utf8)
-    counter: Callable[..., Generator[Counted, None, None]] = count
-    if client is not None:
-        from dejafind.cluster.wc import ClusterWc
-
-        counter = ClusterWc(client).count
+    ctx = process_context()
+    query = WcQuery(
+        operands=tuple(operand_of(source, ctx) for source in sources),
+        columns=tuple(COLUMNS) if max_line_length else (LINES, WORDS, CHARS, BYTES),
+        utf8=utf8,
+        threads=threads,
+    )
     totals = [0] * len(COLUMNS)
-    with closing(counter([operand_of(source) for source in sources], counting, options)) as results:
-        for counted in results:
+    with WcSearch(query, ctx, resources_for(client)) as search:
+        for counted in search:
             if counted.errors:
                 raise counted.errors[min(counted.errors)]
             add_rows(totals, counted.rows)

@@ -32,6 +32,7 @@ runner.py      Bench: cases, scratch space, peers
 contenders.py  what is timed: a whole process or a call
 results.py     the figures, and how each is formatted
 corpus.py      trees of names, trees of text, one big file
+pools.py       the pools in the scratch directory
 machine.py     the machine's description
 report.py      the HTML page and its plots
 """

@@ -22,9 +22,10 @@ from dejafind.bench.corpus import joined_file, source_tree
 from dejafind.bench.grep import WITHOUT_A_LITERAL
 from dejafind.bench.results import position
 from dejafind.bench.runner import Bench
-from dejafind.cluster.helper import Job
-from dejafind.cluster.link import Cluster, Task
+from dejafind.cluster.job import ClusterJob
+from dejafind.cluster.tasks import Task, TaskRunner
 from dejafind.errors import DejaError
+from dejafind.query.specs import Query
 
 _LOOPBACK_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 # Dask's profiler and event-loop monitor take a twentieth of a core in each process, even while it is idle.
@@ -154,12 +155,12 @@ def _scaling(bench: Bench, two: LoopbackCluster, one: LoopbackCluster) -> None:
 def _task_cost(bench: Bench, workers: LoopbackCluster) -> None:
     bench.table("A task that does nothing")
     count = 20 if bench.quick else 100
-    cluster = Cluster(workers.client)
-    cluster.begin(Job(None, ()))
+    runner, ctx = TaskRunner(workers.client), bench.ctx
+    runner.begin(ClusterJob(Query(operands=()), (), ctx), ctx)  # it walks nothing, so has nothing to save
 
     def run_tasks(count: int) -> None:
-        tasks = (Task(Job.prepare, (), cluster.place(b"%d" % number)) for number in range(count))
-        deque(cluster.in_order(tasks), 0)
+        tasks = (Task(ClusterJob.save, (), runner.place(b"%d" % number)) for number in range(count))
+        deque(runner.in_order(tasks), 0)
 
     def scheduler_seconds() -> float:
         return float(workers.client.run_on_scheduler(time.process_time))

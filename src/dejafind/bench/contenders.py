@@ -1,7 +1,6 @@
 """What a case times: a whole process, or a call in this one."""
 
 import contextlib
-import fcntl
 import os
 import signal
 import subprocess
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, TypeAlias
 
 from dejafind.errors import DejaError
+from dejafind.system import read_hints
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -133,8 +133,7 @@ class Call:
 
 def _discard(pipe: IO[bytes]) -> None:
     """Empty a pipe without copying, so that the reader takes no core from the program being timed."""
-    with contextlib.suppress(OSError):  # over the user's quota of pipe space
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+    read_hints.resize_pipe(pipe.fileno(), _PIPE_SIZE)
     with open(os.devnull, "wb") as null:
         while os.splice(pipe.fileno(), null.fileno(), _PIPE_SIZE):
             pass

@@ -7,9 +7,10 @@ import string
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from dejafind.bench.results import amount
 from dejafind.bench.runner import Bench, need_room
 from dejafind.errors import DejaError, UsageError
+from dejafind.output.amounts import amount
+from dejafind.system import read_hints
 
 MAX_DEPTH = 20  # 1.7 billion directories
 _NAME_LENGTH = 32
@@ -117,7 +118,7 @@ def evict(path: Path) -> None:
     """Drop one file from the page cache, which needs no privilege."""
     with path.open("rb") as file:
         os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        read_hints.advise_file(file.fileno(), "dontneed")
 
 
 def reload(path: Path) -> None:

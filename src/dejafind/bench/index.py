@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 from dejafind.api.find import find
@@ -13,11 +14,9 @@ from dejafind.bench import grep
 from dejafind.bench.contenders import Program
 from dejafind.bench.corpus import source_tree
 from dejafind.bench.find import wait_until_settled
+from dejafind.bench.pools import erase_queries, store_of
 from dejafind.bench.runner import Bench
-from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
-from dejafind.store.cache_directory import CacheDirectory
-from dejafind.store.store import Store
 
 SELECTIVE = [shlex.split(words) for words in grep.SELECTIVE]
 BROAD = [shlex.split(words) for words in grep.BROAD]
@@ -38,7 +37,7 @@ class _IndexCases:
     def grep(self, pattern: list[str]) -> Program:
         """With the past queries forgotten before each run, so that the pattern is always new."""
         program = self.deja("grep", "-n", *pattern)
-        program.prepare = self.forget_queries
+        program.prepare = partial(erase_queries, self.bench, self.tree)
         return program
 
     def live(self, pattern: list[str]) -> Program:
@@ -47,18 +46,11 @@ class _IndexCases:
     def ripgrep(self, pattern: list[str]) -> Program | None:
         return Program("rg", [self.rg, "-n", *pattern], cwd=self.tree) if self.rg else None
 
-    def store(self) -> Store:
-        return Store(CacheDirectory(bytes(self.bench.pools)), bytes(self.tree.resolve()))
-
-    def forget_queries(self) -> None:
-        if (store := self.store()).manifest.queries:
-            store.update(lambda transaction, manifest: write_list(transaction, manifest, {}), wait=True)
-
     def once(self, program: Program) -> float:
         return program.time(0, self.bench.environment)
 
     def pool_size(self) -> int:
-        return os.path.getsize(self.store().path)
+        return os.path.getsize(store_of(self.bench, self.tree).path)
 
 
 def run(bench: Bench) -> None:
@@ -189,7 +181,7 @@ def _time_to_reindex(cases: _IndexCases, pattern: list[str]) -> float:
     """Run one ordinary search, and wait for the indexer that it starts to end."""
     search = cases.deja("grep", *pattern)
     search.env = {"DEJA_AUTO_INDEX": "1"}
-    lock, started = Path(os.fsdecode(cases.store().path) + ".lock"), time.monotonic()
+    lock, started = Path(os.fsdecode(store_of(cases.bench, cases.tree).path) + ".lock"), time.monotonic()
     state = lock.read_bytes()
     cases.once(search)
     while lock.read_bytes() == state:

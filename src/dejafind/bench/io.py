@@ -14,33 +14,38 @@ from dejafind.bench.contenders import Call
 from dejafind.bench.corpus import evict, joined_file, reload
 from dejafind.bench.results import position
 from dejafind.bench.runner import Bench
-from dejafind.blocks.inputs import ADVICE, ReadOptions
-from dejafind.engine.grep import Grep, GrepOptions
-from dejafind.engine.session import Session
-from dejafind.engine.wc import Counting, count
+from dejafind.context import Context
+from dejafind.engine.grep import GrepSearch
+from dejafind.engine.resources import Resources
+from dejafind.engine.wc import WcSearch
 from dejafind.errors import UsageError
+from dejafind.query.specs import ADVICE, GrepQuery, MatchSpec, ReadSpec, WcQuery
 from dejafind.scan.grep_plan import Format
 from dejafind.scan.wc import BYTES, LINES, WORDS
 from dejafind.system import processors
 
-Work = Callable[[Path, ReadOptions], object]
+# Reads a file in one way on some threads, and returns a result that must not depend on either.
+Work = Callable[[Path, ReadSpec, int, Context], object]
 
 _PATTERN = "[A-Z]+_RESUME"
 
 
-def _wc(path: Path, options: ReadOptions) -> object:
-    (counted,) = count([bytes(path)], Counting([LINES, WORDS, BYTES], utf8=True), options)
+def _wc(path: Path, read: ReadSpec, threads: int, ctx: Context) -> object:
+    query = WcQuery(operands=(bytes(path),), columns=(LINES, WORDS, BYTES), read=read, threads=threads)
+    with WcSearch(query, ctx, Resources()) as search:
+        (counted,) = search
     for error in counted.errors.values():
         _fail(error)
     return memoryview(counted.rows).tolist()
 
 
-def _grep(path: Path, reading: ReadOptions) -> object:
-    options = GrepOptions()
-    vars(options).update(vars(reading), patterns=[_PATTERN], use_cache=False)
+def _grep(path: Path, read: ReadSpec, threads: int, ctx: Context) -> object:
+    query = GrepQuery(
+        operands=(bytes(path),), match=MatchSpec(patterns=(_PATTERN,)), read=read, threads=threads
+    )
     matched_lines = 0
-    with Session(options, _fail) as session:
-        for findings in Grep(options, Format()).findings(session, [bytes(path)]):
+    with GrepSearch(query, Format(), ctx, Resources()) as search:
+        for findings in search:
             matched_lines += findings.matched_lines
             for item in findings.items:
                 if isinstance(item, Exception):
@@ -105,15 +110,19 @@ class _Trial:
     cold: bool
     _loaded: Path | None = None
 
-    def compare(self, case: str | int, path: Path, ways: Sequence[str], **choices: object) -> None:
-        size = path.stat().st_size
+    def compare(
+        self, case: str | int, path: Path, ways: Sequence[str], threads: int = 0, **choices: object
+    ) -> None:
+        """Time the work by each way of reading. `choices` are fields of ReadSpec."""
+        size, ctx = path.stat().st_size, self.bench.ctx.replace(on_error=_fail)
         calls = []
         for way in ways:
-            options = ReadOptions()
-            vars(options).update(choices, io=way)
+            read = ReadSpec(io=way).replace(**choices)
             if way == "whole":
-                options.io, options.block_size = "read", size
-            calls.append(Call(way, partial(self.work, path, options), partial(self._prepare, path)))
+                read = read.replace(io="read", block_size=size)
+            calls.append(
+                Call(way, partial(self.work, path, read, threads, ctx), partial(self._prepare, path))
+            )
         self.bench.compare(case, *calls, size=size)
 
     def _prepare(self, path: Path) -> None:

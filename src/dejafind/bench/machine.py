@@ -5,7 +5,7 @@ import platform
 from pathlib import Path
 
 from dejafind import __version__, _native
-from dejafind.bench.results import amount
+from dejafind.output.amounts import amount
 from dejafind.system import processors
 
 

@@ -10,18 +10,19 @@ from dejafind.bench.contenders import Call, Program
 from dejafind.bench.corpus import joined_file, source_tree
 from dejafind.bench.results import position
 from dejafind.bench.runner import Bench
-from dejafind.blocks.defaults import BLOCK_SIZE
-from dejafind.opencl.device import Device
-from dejafind.opencl.grep import move_to_device, strings_of
+from dejafind.blocks.defaults import block_size
+from dejafind.opencl.device import OpenClDevice
+from dejafind.opencl.grep import DeviceGrep
 from dejafind.opencl.wc import DeviceCounter
+from dejafind.query.specs import MatchSpec
 from dejafind.scan import wc
-from dejafind.scan.grep_plan import Format, Plan, SearchOptions
+from dejafind.scan.grep_plan import Format, Plan
 
 _STRINGS = ("PM_RESUME", "return")
 
 
 def run(bench: Bench) -> None:
-    device = Device()
+    device = OpenClDevice()
     bench.results.machine["OpenCL device"] = device.name
     if device.is_cpu:
         bench.note("The OpenCL device is this machine's CPU, so these figures say nothing of a GPU.")
@@ -50,11 +51,11 @@ def run(bench: Bench) -> None:
     _kernels(bench, device, big)
 
 
-def _kernels(bench: Bench, device: Device, big: Callable[[], Path]) -> None:
-    bench.table(f"One block of {position(BLOCK_SIZE, 'bytes')} in memory, with its transfers")
+def _kernels(bench: Bench, device: OpenClDevice, big: Callable[[], Path]) -> None:
+    bench.table(f"One block of {position(block_size(), 'bytes')} in memory, with its transfers")
     if not bench.wanted("count", *(f"search for {string}" for string in _STRINGS)):
         return
-    block = memoryview(mmap.mmap(-1, BLOCK_SIZE))
+    block = memoryview(mmap.mmap(-1, block_size()))
     with big().open("rb") as file:
         file.readinto(block)
 
@@ -70,12 +71,9 @@ def _kernels(bench: Bench, device: Device, big: Callable[[], Path]) -> None:
         partial(DeviceCounter(device).count_text, *arguments),
     )
     for string in _STRINGS:
-        options = SearchOptions()
-        options.patterns = [string]
-        plan = Plan(options, _Numbered())
-        on_cpu = partial(plan.kernel.select, block, True)
-        move_to_device(plan, strings_of(options), device)
-        compare(f"search for {string}", on_cpu, partial(plan.kernel.select, block, True))
+        plan = Plan(MatchSpec(patterns=(string,)), _Numbered())
+        on_cpu, on_device = plan.kernel.select, DeviceGrep(device, plan).select
+        compare(f"search for {string}", partial(on_cpu, block, True), partial(on_device, block, True))
 
 
 class _Numbered(Format):

@@ -11,7 +11,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from dejafind.bench.results import Figure, Results, Table, amount, scale
+from dejafind.bench.results import Figure, Results, Table
+from dejafind.output.amounts import amount, scale
 
 _PLOT_STYLE = {
     "text.parse_math": False,  # a $ in a pattern is a $

@@ -3,11 +3,7 @@
 import statistics
 from dataclasses import asdict, dataclass, field
 
-# Units that are shown with a prefix: (how many of the unit, its name), largest first.
-_SCALES: dict[str, list[tuple[float, str]]] = {
-    "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
-    "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")],
-}
+from dejafind.output.amounts import amount, digits, scale
 
 
 @dataclass
@@ -59,7 +55,7 @@ class Table:
                     _span(low, high, figure.median, figure.unit) if low != high else "",
                     f"{amount(figure.rate, 'bytes')}/s" if figure.rate else "",
                     amount(figure.peak_memory, "bytes") if figure.peak_memory else "",
-                    f"{_digits(figure.ratio)}x" if figure.ratio else "",
+                    f"{digits(figure.ratio)}x" if figure.ratio else "",
                     "; ".join(filter(None, [_verdict(figure), figure.remark])),
                 ]
             )
@@ -112,17 +108,6 @@ class Results:
         return asdict(self) | {"tables": tables}
 
 
-def scale(value: float, unit: str) -> tuple[float, str]:
-    """What to divide `value` by to show it, and the unit it then has."""
-    steps = _SCALES.get(unit, [(1, unit)])
-    return next((step for step in steps if abs(value) >= step[0]), steps[-1])
-
-
-def amount(value: float, unit: str) -> str:
-    divisor, name = scale(value, unit)
-    return f"{_digits(value / divisor)} {name}".rstrip()
-
-
 def position(x: float, unit: str) -> str:
     """A sweep's step as text. Sizes there are powers of two, so they get binary prefixes."""
     if unit == "bytes":
@@ -132,16 +117,12 @@ def position(x: float, unit: str) -> str:
     return amount(x, unit)
 
 
-def _digits(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def _span(low: float, high: float, median: float, unit: str) -> str:
     divisor, _ = scale(median, unit)
-    return f"{_digits(low / divisor)}-{_digits(high / divisor)}"
+    return f"{digits(low / divisor)}-{digits(high / divisor)}"
 
 
 def _verdict(figure: Figure) -> str:
     if figure.target is None or figure.ratio is None:
         return ""
-    return f"{'meets' if figure.ratio >= figure.target else 'misses'} {_digits(figure.target)}x"
+    return f"{'meets' if figure.ratio >= figure.target else 'misses'} {digits(figure.target)}x"

@@ -14,8 +14,10 @@ from typing import Any, Self
 
 from dejafind.bench import machine
 from dejafind.bench.contenders import Call, Program, StrPath
-from dejafind.bench.results import Figure, Results, Table, amount, position
+from dejafind.bench.results import Figure, Results, Table, position
+from dejafind.context import Context, process_context
 from dejafind.errors import DejaError
+from dejafind.output.amounts import amount
 
 _SPARE_ROOM = 64 << 20  # a benchmark must not be what fills the disk
 
@@ -42,6 +44,7 @@ class Bench:
         self,
         name: str,
         *,
+        ctx: Context | None = None,
         path: Path | None = None,
         quick: bool = False,
         only: Sequence[str] = (),
@@ -49,13 +52,14 @@ class Bench:
         scratch_parent: Path | None = None,
         on_progress: Callable[[str, int, int | None], None] = lambda text, done, total: None,
     ) -> None:
+        self.ctx = ctx or process_context()
         self.path = path  # the user's PATH, which exists
         self.quick = quick
         self.runs = runs or (5 if quick else 7)
         self.results = Results(name, quick, machine.describe(), [Table(name)])
         self._only = only
         # Avoid /tmp: it is often a tmpfs, where files cannot be evicted and stamps are not trusted.
-        usual = os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp")
+        usual = self.ctx.variable("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp")
         self._scratch_parent = scratch_parent or Path(usual)
         self._scratches: list[Path] = []
         self._on_progress = on_progress
@@ -99,7 +103,8 @@ class Bench:
     @cached_property
     def environment(self) -> dict[str, str]:
         """The environment of every Program: pools in the scratch directory, and no background indexer."""
-        inherited = {name: value for name, value in os.environ.items() if name != "RIPGREP_CONFIG_PATH"}
+        inherited = {os.fsdecode(name): os.fsdecode(value) for name, value in self.ctx.env.items()}
+        inherited.pop("RIPGREP_CONFIG_PATH", None)
         return inherited | {"DEJA_CACHE_DIR": str(self.pools), "DEJA_AUTO_INDEX": "0"}
 
     @cached_property
@@ -113,7 +118,7 @@ class Bench:
 
     def peer(self, name: str, *aliases: str) -> str | None:
         """The path of another program, whose version goes in the results; None and a note without it."""
-        for directory in os.get_exec_path():
+        for directory in (self.ctx.variable("PATH") or os.defpath).split(os.pathsep):
             for spelling in (name, *aliases):
                 found = shutil.which(spelling, path=directory)
                 version = _version(found) if found else ""

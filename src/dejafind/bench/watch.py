@@ -19,11 +19,9 @@ from dejafind.bench.contenders import Program
 from dejafind.bench.corpus import source_tree, synthetic_tree
 from dejafind.bench.find import RANDOM_NAME_PATTERNS, SOURCE_NAME_PATTERNS, finder, names_tree
 from dejafind.bench.grep import SELECTIVE
+from dejafind.bench.pools import erase_queries
 from dejafind.bench.runner import Bench, in_any_order
-from dejafind.contents.queries import write_list
 from dejafind.errors import DejaError
-from dejafind.store.cache_directory import CacheDirectory
-from dejafind.store.store import Store
 
 _THOUSAND_FILES = 17 << 20
 _MORE_RUNS = 3  # deja gets this many times the runs, since its times are short and so vary more
@@ -128,13 +126,11 @@ def _query_eraser(bench: Bench, tree: Path) -> Callable[[], None]:
     It then runs one untimed search, in which the server reopens the pool that we changed.
     """
 
-    def erase_queries() -> None:
-        store = Store(CacheDirectory(bytes(bench.pools)), bytes(tree.resolve()))
-        if store.manifest.queries:
-            store.update(lambda transaction, manifest: write_list(transaction, manifest, {}), wait=True)
+    def erase() -> None:
+        erase_queries(bench, tree)
         _greps(bench, tree, "'reopen the pool'").ours.time(0, bench.environment)
 
-    return erase_queries
+    return erase
 
 
 def _source(bench: Bench, watcher: _WatcherUnderTest) -> None:

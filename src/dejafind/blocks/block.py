@@ -3,50 +3,57 @@
 import mmap
 import os
 
+from dejafind._native import PART_ERROR, PART_LENGTH, PART_NAME, PART_START, PART_WORDS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.blocks.inputs import Input
-
-PART_WORDS = 4
-LEFT_OUT = -1  # as the error of a part: the file is the `leave_out` of the run, and was not read
-
-_SLACK = 8192  # room to align small files, and to read a little past a piece for the end of its line
+    from dejafind.query.inputs import Input
 
 
-class Buffers:
-    """Memory for blocks. The last one given back is lent first, since it is still in a cache."""
+class BufferPool:
+    """Free memory for blocks. Runs that share a pool avoid the page faults of fresh memory.
 
-    # A process that runs one search after another may set this, to spare each the faults of fresh memory.
-    kept: "dict[int, list[mmap.mmap]] | None" = None
+    Any thread may use it without a lock, since each step is one operation on a list.
+    """
 
-    def __init__(self, block_size: int) -> None:
-        self._size = 2 * block_size + _SLACK  # a file of a block's size fits behind an almost full block
-        self._free: list[mmap.mmap] = [] if self.kept is None else self.kept.setdefault(self._size, [])
+    def __init__(self) -> None:
+        self._free: dict[int, list[mmap.mmap]] = {}  # by size
 
-    def take(self) -> mmap.mmap:
+    def take(self, size: int) -> mmap.mmap:
+        """The buffer that was given back last, which may still be in a CPU cache, or else a new one."""
         try:
-            return self._free.pop()
-        except IndexError:
-            # Mapped, to be aligned: some CPUs copy three times slower to what malloc returns.
-            return mmap.mmap(-1, self._size, mmap.MAP_PRIVATE)
+            return self._free[size].pop()
+        except LookupError:
+            # A mapping is aligned to a page. Some CPUs copy three times slower to what malloc returns.
+            return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
 
-    def give_back(self, buffer: mmap.mmap) -> None:
-        if len(buffer) == self._size:  # one that grew for a long line is dropped
-            self._free.append(buffer)
+    def give_back(self, buffer: mmap.mmap, size: int) -> None:
+        """Keep a buffer that was taken at `size`, unless it has grown to hold a long line."""
+        if len(buffer) == size:
+            self._free.setdefault(size, []).append(buffer)
+
+    def trim(self, most_bytes: int) -> None:
+        """Drop free buffers, the oldest first, until the rest fit in `most_bytes`."""
+        for size, free in reversed(list(self._free.items())):
+            del free[: -(most_bytes // size) or None]
+            most_bytes = max(most_bytes - size * len(free), 0)
+            if not free:
+                self._free.pop(size, None)
 
 
-class Source:
-    """What the pieces of one large file or stream share."""
+class PieceSource:
+    """A large file or a stream, which all its pieces refer to."""
 
-    def __init__(self, name: bytes, origin: "Input", index: int) -> None:
+    def __init__(self, name: bytes, origin: "Input", index: int, stamp_mismatch: bool = False) -> None:
         self.name = name
         self.origin = origin
         self.index = index
-        self.ended = False
+        self.stamp_mismatch = stamp_mismatch
+        self.is_cancelled = False
 
-    def skip_rest(self) -> None:
-        """Yield no more pieces of this source, not even its last. For the taker of results to call."""
-        self.ended = True
+    def cancel(self) -> None:
+        """Stop reading it. The run yields no more of its pieces, not even the last."""
+        self.is_cancelled = True
 
 
 class Block:
@@ -56,24 +63,29 @@ class Block:
     count     how many files; 1 for a piece
     parts     for C, an array of `part` (native/blocks/read_files.h) that places each file in `data`
     names     the files' names, each ended by NUL
-    origin    the input that they came from, and `index`, the place in it of the first
+    origin    the input that they came from, and `index`, the place in it of the first. A file that is
+              converted or read with direct I/O comes from a Stream of its own
+    failures  how many of the files could not be read
+    stamp_mismatch  a path led to another file than that of its stamp, as when a directory is swapped after
+              the walk. What is found in the batch must then not be remembered under its stamps
     source    None if the block holds whole files. Otherwise it is a piece, and:
     first, last   whether it starts and ends its source. Every source has both; any piece may be empty
     offset    where it starts in its source, unless it is empty
-    lines_before  set if it is an excerpt, and so does not follow on from the piece before
+    lines_before  set if it is one of a ReadPlan's ranges, and so does not follow on from the piece before
     paused    the source had no more to give just now, as with `tail -f`
     error     what ended the source early; such a piece is its last, and may hold data too
     """
 
-    source: Source | None = None
+    source: PieceSource | None = None
     first = last = True
     offset = 0
     lines_before: int | None = None
     paused = False
     error: Exception | None = None
     failures = 0
+    stamp_mismatch = False
     kept = False
-    _loan: tuple[Buffers, mmap.mmap] | None = None
+    _loan: tuple[BufferPool, mmap.mmap, int] | None = None
 
     def __init__(
         self, data: memoryview, count: int, parts: bytes, names: bytes, origin: "Input", index: int
@@ -91,10 +103,14 @@ class Block:
 
     def part(self, index: int) -> tuple[bytes, memoryview]:
         """The name and the bytes of one file."""
-        start, length, name, _ = memoryview(self.parts).cast("q")[
-            index * PART_WORDS : (index + 1) * PART_WORDS
-        ]
-        return self.names[name : self.names.index(0, name)], self.data[start : start + length]
+        words, at = memoryview(self.parts).cast("q"), index * PART_WORDS
+        name, start = words[at + PART_NAME], words[at + PART_START]
+        data = self.data[start : start + words[at + PART_LENGTH]]
+        return self.names[name : self.names.index(0, name)], data
+
+    def error_numbers(self) -> memoryview:
+        """For each file 0, an errno, or `_native.LEFT_OUT` if it is the `leave_out` of the run."""
+        return memoryview(self.parts).cast("q")[PART_ERROR::PART_WORDS]
 
     def errors(self) -> dict[int, Exception]:
         """Why files could not be read, by their place in the block. An OSError has its `filename`."""
@@ -102,22 +118,24 @@ class Block:
             return {0: self.error}
         if not self.failures:
             return {}
-        numbers = memoryview(self.parts).cast("q")[PART_WORDS - 1 :: PART_WORDS]
+        names = self.names.split(b"\0")
         return {
-            index: OSError(number, os.strerror(number), name)
-            for index, (number, name) in enumerate(zip(numbers, self.names.split(b"\0"), strict=False))
+            index: OSError(number, os.strerror(number), names[index])
+            for index, number in enumerate(self.error_numbers())
             if number > 0
         }
 
-    def borrow(self, buffers: Buffers, buffer: mmap.mmap) -> None:
-        self._loan = buffers, buffer
+    def borrow(self, pool: BufferPool, buffer: mmap.mmap, size: int) -> None:
+        """Note that `data` lies in a buffer that was taken from `pool` at `size`."""
+        self._loan = pool, buffer, size
 
     def release(self) -> None:
+        """Give the buffer back to its pool. `data` is then empty."""
         if self._loan:
-            buffers, buffer = self._loan
+            pool, buffer, size = self._loan
             self._loan = None
             self.data = _NOTHING
-            buffers.give_back(buffer)
+            pool.give_back(buffer, size)
 
     __del__ = release
 
@@ -125,9 +143,11 @@ class Block:
 _NOTHING = memoryview(b"")
 
 
-def piece(source: Source, data: memoryview, offset: int, first: bool, last: bool) -> Block:
+def piece(source: PieceSource, data: memoryview, offset: int, first: bool, last: bool) -> Block:
+    """The block for one piece of a source."""
     parts = memoryview(bytearray(8 * PART_WORDS)).cast("q")
-    parts[1] = len(data)
+    parts[PART_LENGTH] = len(data)
     block = Block(data, 1, parts.tobytes(), source.name + b"\0", source.origin, source.index)
     block.source, block.offset, block.first, block.last = source, offset, first, last
+    block.stamp_mismatch = source.stamp_mismatch
     return block

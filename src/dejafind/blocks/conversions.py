@@ -1,18 +1,21 @@
-"""Searches what a file decompresses to (-z), or what a program makes of it (--pre)."""
+"""The text source for what a file decompresses to (-z), or what a program makes of it (--pre)."""
 
 import os
 
-from dejafind.blocks.inputs import ExplicitPaths, Stream, was_walked
-from dejafind.engine.inputs import is_url
+from dejafind.blocks.urls import is_url
 from dejafind.errors import DejaError
-from dejafind.query import Batch
+from dejafind.query.inputs import Batch, Stream, batch_of, was_walked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
-    from dejafind.blocks.inputs import Input
+    from dejafind.blocks.jobs import Job, Reading
+    from dejafind.blocks.text_sources import TextSource
+    from dejafind.context import Context
+    from dejafind.query.inputs import Input
+    from dejafind.query.specs import ReadSpec
 
 # By suffix: a module of Python's, or a command that reads standard input.
 _DECOMPRESSORS: dict[bytes, str | list[str]] = {
@@ -29,42 +32,88 @@ _DECOMPRESSORS: dict[bytes, str | list[str]] = {
     b".zstd": ["zstd", "-q", "-d", "-c"],
     b".Z": ["gzip", "-d", "-c"],
 }
-_LONGEST_COMPLAINT = 2000
+_LONGEST_MESSAGE = 2000  # of a failed program's standard error
 _LONGEST_NAME = 255
 
 
-def through_filters(inputs: "Iterable[Input]", program: str, globs: "Sequence[bytes]") -> "Iterator[Input]":
-    """Replace by streams the files that `globs` pick for `program`, or else the compressed ones."""
-    is_picked = _picker(globs) if program else lambda path: path.endswith(tuple(_DECOMPRESSORS))
-    for given in inputs:
-        if isinstance(given, Stream) and is_url(given.name) and is_picked(_url_path(given.name)):
-            yield _filtered(given.name, program, given)
-            continue
+class Conversions:
+    """Replaces each file that needs converting by a stream of its text, and has `inner` read them all.
+
+    With a preprocessor those are the files that its globs pick, and otherwise the compressed ones.
+    """
+
+    def __init__(self, inner: "TextSource", read: "ReadSpec", ctx: "Context") -> None:
+        self._inner = inner
+        self._ctx = ctx
+        self._program = read.preprocessor
+        self._is_picked = (
+            _picker(read.preprocessor_globs, ctx.cwd.path()) if self._program else _is_compressed
+        )
+
+    def jobs(self, given: "Input", reading: "Reading") -> "Iterator[Job]":
+        for part in self._converted(given):
+            yield from self._inner.jobs(part, reading)
+
+    def _converted(self, given: "Input") -> "Iterator[Input]":
+        if isinstance(given, Stream) and is_url(given.name, self._ctx.cwd):
+            path = _url_path(given.name)
+            yield self._stream(given.name, path, given) if self._is_picked(path) else given
+            return
         if not isinstance(given, Batch) or not (
-            program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
+            self._program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
         ):
             yield given
-            continue
-        plain: list[bytes] = []
-        for path in given.paths.split(b"\0")[:-1]:
-            if not is_picked(path):
+            return
+        walked, plain = was_walked(given), list[bytes]()
+        for path in given.split():
+            if self._is_picked(path):
+                yield batch_of(plain, walked=walked)
+                yield self._stream(path, path, None, walked)
+                plain = []
+            else:
                 plain.append(path)
-                continue
-            yield _like(given, plain)
-            plain = []
-            stream = _filtered(path, program)
-            stream.walked = was_walked(given)
-            yield stream
-        yield _like(given, plain)
+        yield batch_of(plain, walked=walked)
+
+    def _stream(self, name: bytes, path: bytes, url: Stream | None, walked: bool = False) -> Stream:
+        return Stream(name, lambda: self._open(name, path, url), walked=walked)
+
+    def _open(self, name: bytes, path: bytes, url: Stream | None) -> "Any":
+        """Open the converted text of the file at `path`, or of `url` if that is given."""
+        ctx, program = self._ctx, self._program
+
+        def open_source(buffering: int = -1) -> "Any":
+            return url.open() if url else open(path, "rb", buffering, opener=ctx.cwd.open)
+
+        method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
+        if isinstance(method, str):
+            from dejafind.blocks.decompression import Decompressed
+
+            return Decompressed(os.fsdecode(name), method, open_source)
+        if not program and not _is_installed(method[0], ctx):
+            return open_source(buffering=0)  # ripgrep too searches the file as it is, and says nothing
+        if not url:
+            return _ProgramOutput([program, path] if program else method, path, name, ctx)
+        import shutil
+        import tempfile
+
+        # Copy the URL to a file, since a program may open its argument, seek in it or look at its suffix.
+        directory = tempfile.TemporaryDirectory(prefix=b"deja-", dir=_temporary_directory(ctx))
+        try:
+            copy = os.path.join(directory.name, os.path.basename(path)[-_LONGEST_NAME:] or b"index")
+            with open_source() as source, open(copy, "xb") as file:
+                shutil.copyfileobj(source, file)
+            return _ProgramOutput([program, copy] if program else method, copy, name, ctx, directory.cleanup)
+        except BaseException:
+            directory.cleanup()
+            raise
 
 
-def _like(batch: Batch, paths: list[bytes]) -> Batch:
-    named = ExplicitPaths(paths)
-    return Batch(named.paths, named.count) if was_walked(batch) else named
+def _is_compressed(path: bytes) -> bool:
+    return path.endswith(tuple(_DECOMPRESSORS))
 
 
-def _picker(globs: "Sequence[bytes]") -> "Callable[[bytes], bool]":
-    """As with -g: the last glob that matches decides, and ! leaves a file out."""
+def _picker(globs: "Sequence[bytes]", cwd: bytes) -> "Callable[[bytes], bool]":
+    """A test of paths. As with -g, the last glob that matches decides, and ! leaves a file out."""
     from dejafind.match.globs import to_regex
     from dejafind.match.pattern import compile_pattern
 
@@ -74,7 +123,7 @@ def _picker(globs: "Sequence[bytes]") -> "Callable[[bytes], bool]":
         pattern = compile_pattern([to_regex(body.removeprefix("/"))], terminator=b"\0", names=True)
         rules.append((pattern.matcher, "/" in body, body == glob))
     otherwise = not any(picks for _, _, picks in rules)
-    here = os.path.join(os.getcwdb(), b"")
+    here = os.path.join(cwd, b"")
 
     def is_picked(path: bytes) -> bool:
         path = path.removeprefix(here).removeprefix(b"./")
@@ -92,45 +141,26 @@ def _url_path(url: bytes) -> bytes:
     return url.partition(b"#")[0].partition(b"?")[0] if is_http else url
 
 
-def _filtered(name: bytes, program: str, url: Stream | None = None) -> Stream:
-    """The stream that stands for the file `name`, or for `url` if that is given."""
-    path = _url_path(name) if url else name
-
-    def open_source() -> "Any":
-        return url.open() if url else open(path, "rb")
-
-    def open_filtered() -> "Any":
-        method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
-        if isinstance(method, str):
-            from dejafind.blocks.decompression import Decompressed
-
-            return Decompressed(os.fsdecode(name), method, open_source)
-        import shutil
-
-        if not program and not shutil.which(method[0]):
-            # Without the program ripgrep searches the file as it is, and says nothing.
-            return url.open() if url else open(path, "rb", buffering=0)
-        if not url:
-            return _Output([program, path] if program else method, path, name)
-        import tempfile
-
-        # A program may open its argument, seek in its input or look at the suffix, so it gets a real file.
-        directory = tempfile.TemporaryDirectory(prefix="deja-")
-        try:
-            copy = os.path.join(
-                os.fsencode(directory.name), os.path.basename(path)[-_LONGEST_NAME:] or b"index"
-            )
-            with open_source() as source, open(copy, "xb") as file:
-                shutil.copyfileobj(source, file)
-            return _Output([program, copy] if program else method, copy, name, directory.cleanup)
-        except BaseException:
-            directory.cleanup()
-            raise
-
-    return Stream(name, open_filtered)
+def _is_installed(program: str, ctx: "Context") -> bool:
+    """Whether the caller's PATH has it. shutil.which would start relative entries from our own directory."""
+    search_path = ctx.env.get(b"PATH", os.defpath.encode())
+    paths = [
+        os.path.join(directory, program.encode()) for directory in search_path.split(b":") if search_path
+    ]
+    return any(
+        ctx.cwd.is_file(path) and os.access(path, os.X_OK, dir_fd=ctx.cwd.descriptor) for path in paths
+    )
 
 
-class _Output:
+def _temporary_directory(ctx: "Context") -> bytes:
+    """What tempfile.gettempdir would choose in the caller's process."""
+    for path in [*map(ctx.env.get, (b"TMPDIR", b"TEMP", b"TMP")), b"/tmp", b"/var/tmp", b"/usr/tmp"]:
+        if path and os.access(path + b"/", os.W_OK | os.X_OK, dir_fd=ctx.cwd.descriptor):
+            return ctx.cwd.absolute(path)
+    return ctx.cwd.path()
+
+
+class _ProgramOutput:
     """The output of a command that has a file as its standard input. No shell is involved."""
 
     def __init__(
@@ -138,6 +168,7 @@ class _Output:
         command: "Sequence[str | bytes]",
         path: bytes,
         name: bytes,
+        ctx: "Context",
         clean_up: "Callable[[], None]" = lambda: None,
     ) -> None:
         import subprocess
@@ -145,25 +176,31 @@ class _Output:
 
         self._subject = f"{os.fsdecode(name)}: {os.fsdecode(command[0])}"
         self._clean_up = clean_up
-        with open(path, "rb") as file:
-            self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        with open(path, "rb", opener=ctx.cwd.open) as file:
+            self._stderr = tempfile.TemporaryFile(dir=_temporary_directory(ctx))  # noqa: SIM115
             try:
                 self._process = subprocess.Popen(
-                    command, bufsize=0, stdin=file, stdout=subprocess.PIPE, stderr=self._complaints
+                    command,
+                    bufsize=0,
+                    stdin=file,
+                    stdout=subprocess.PIPE,
+                    stderr=self._stderr,
+                    cwd=ctx.cwd.for_child(),
+                    env=ctx.env,
                 )
             except OSError as error:
-                self._complaints.close()
+                self._stderr.close()
                 raise DejaError(f"{self._subject} could not start: {error.strerror}") from None
 
     def readinto(self, room: memoryview) -> int:
         assert self._process.stdout
         got = os.readv(self._process.stdout.fileno(), [room])
         if not got and (status := self._process.wait()):
-            said = os.pread(self._complaints.fileno(), _LONGEST_COMPLAINT, 0).decode(errors="replace").split()
+            said = os.pread(self._stderr.fileno(), _LONGEST_MESSAGE, 0).decode(errors="replace").split()
             raise DejaError(f"{self._subject} ended with status {status}: {' '.join(said) or 'no message'}")
         return got
 
     def close(self) -> None:
-        with self._process, self._complaints:
+        with self._process, self._stderr:
             self._process.kill()
         self._clean_up()

@@ -33,7 +33,7 @@ class Decompressed:
             text = self._reader.read(len(room))
         except DejaError:  # from the source, and it names the file already
             raise
-        except Exception as error:  # each module has its own, and they share no base
+        except Exception as error:  # each module has its own errors, and they share no base
             raise DejaError(f"{self._name}: cannot decompress: {error}") from None
         room[: len(text)] = text
         return len(text)
@@ -43,6 +43,8 @@ class Decompressed:
 
 
 class _Reader:
+    """Decompresses one format. `library` is Python's module for it."""
+
     def __init__(self, library: "Any", source: "Any") -> None:
         self._library = library
         self._source = source
@@ -117,7 +119,7 @@ class _Xz(_Streams):
         return self._library.LZMADecompressor()
 
     def _has_another_stream(self) -> bool:
-        """Zeros may follow a stream, in fours."""
+        """Skips the padding that may follow a stream: a multiple of four zero bytes."""
         padding = 0
         while self._is_xz and (ahead := self._peek(1)).startswith(b"\0"):
             self._ahead = ahead.lstrip(b"\0")

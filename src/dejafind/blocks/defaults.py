@@ -2,16 +2,22 @@
 
 from dejafind.system import processors
 
-# Each block costs some Python under the GIL, so small blocks are slow; past 4 MiB they fall out of the cache.
-# Many threads at 2 MiB could hold over 100 MB of output. See docs/io.md.
-BLOCK_SIZE = 2 << 20 if processors.count() <= 4 else 1 << 20
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 
-# How far work may run ahead of whoever takes the results.
+# How far work may run ahead of the thread that consumes the results.
 RESULTS_AHEAD_PER_THREAD = 32
 BYTES_AHEAD = 16 << 20
 BLOCKS_READ_AHEAD = 4  # by the reading thread, beyond one for each thread
 
-BLOCKS_INLINE = 2  # so many start no thread, unless more are known to follow
+BLOCKS_INLINE = 2  # a run of this many blocks starts no thread, unless more are known to follow
 MOST_THREADS = 16  # beyond this, threads mostly wait for the GIL
-PIPE_SIZE = 1 << 20  # asked of a pipe that is read; the kernel's 64 KiB costs a switch for each
+PIPE_SIZE = 1 << 20  # for a pipe that we read; the default costs a context switch for every 64 KiB
+
+
+def block_size() -> int:
+    """2 MiB, or 1 MiB on many cores, where the blocks in flight could hold over 100 MB of output.
+
+    Each block costs some Python under the GIL, so small blocks are slow. Past 4 MiB they fall out of the
+    CPU cache. See docs/io.md.
+    """
+    return 2 << 20 if processors.count() <= 4 else 1 << 20

@@ -2,7 +2,8 @@
 
 Threads read the pieces of a regular file at once, so each must find its own edges. The piece for
 bytes [a, b) runs from after the first cut at or past a to after the first cut at or past b. Inside a
-long line that leaves it empty. Anything else is read in turn, and hands its unfinished line on.
+long line that leaves it empty. A pipe or a stream is read in order, and each job hands its unfinished line
+to the next.
 """
 
 import mmap
@@ -11,40 +12,42 @@ import stat
 
 from dejafind._native import find_cut, read_would_wait
 from dejafind.blocks import defaults
-from dejafind.blocks.block import Block, Source, piece
-from dejafind.blocks.inputs import Descriptor, Stream
+from dejafind.blocks.block import Block, PieceSource, piece
 from dejafind.blocks.jobs import Job, OpenFile, Reading
 from dejafind.errors import DejaError
+from dejafind.query.inputs import Descriptor, Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-    from dejafind.query import LineRange
+    from dejafind.query.inputs import LineRange
 
 _PAST_THE_EDGE = 4096  # read with a piece, so that its last line seldom needs another call
 _POLL_MILLISECONDS = 100  # how soon a thread that waits for input sees that the run has ended
 
 
 def job_for(reading: Reading, given: Descriptor | Stream) -> Job:
-    source = Source(given.name, given, 0)
+    """The first job for an input that has no path."""
+    source = PieceSource(given.name, given, 0)
     if isinstance(given, Stream):
-        return _InTurn(reading, source, _StreamReader(given))
+        return _NextPiece(reading, source, _StreamReader(given))
     try:
         job = first_job(reading, source, OpenFile(os.dup(given.number)))
     except OSError as error:
         return _Failed(source, error)
-    job.in_turn = job.may_wait  # it may be given twice
+    job.in_turn = job.may_wait  # the same descriptor may be given twice, and reads share its position
     return job
 
 
-def first_job(reading: Reading, source: Source, file: OpenFile) -> Job:
+def first_job(reading: Reading, source: PieceSource, file: OpenFile) -> Job:
+    """The first job for an open file, which may be a pipe or a device."""
     try:
         status = os.fstat(file.number)
         if stat.S_ISREG(status.st_mode) and status.st_size > reading.block_size:
-            return _Range(_LargeFile(reading, source, file, status.st_size), 0)
-        return _InTurn(reading, source, _DescriptorReader(reading, source, file, status.st_mode))
+            return _PieceAt(_LargeFile(reading, source, file, status.st_size), 0)
+        return _NextPiece(reading, source, _DescriptorReader(reading, source, file, status.st_mode))
     except OSError as error:
         return _Failed(source, error)
 
@@ -63,7 +66,7 @@ def _with_room(buffer: mmap.mmap, size: int) -> mmap.mmap:
             if size > len(buffer):
                 buffer.resize(2 * size)  # moves pages instead of copying them
             return buffer
-        except BufferError:  # a view of its last block is still about
+        except BufferError:  # a view of its last block still exists
             larger = mmap.mmap(-1, 2 * size, mmap.MAP_PRIVATE)
             larger[: len(buffer)] = buffer
             return larger
@@ -72,7 +75,9 @@ def _with_room(buffer: mmap.mmap, size: int) -> mmap.mmap:
 
 
 class _Failed(Job):
-    def __init__(self, source: Source, error: Exception) -> None:
+    """Gives the one piece of a source that could not be opened."""
+
+    def __init__(self, source: PieceSource, error: Exception) -> None:
         self._block = _fail(piece(source, memoryview(b""), 0, True, True), error)
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
@@ -80,18 +85,21 @@ class _Failed(Job):
 
 
 class _LargeFile:
-    """A regular file from where its descriptor stands, which is `base`."""
+    """A regular file from `base` on, which is the position that its descriptor had."""
 
-    def __init__(self, reading: Reading, source: Source, file: OpenFile, size: int) -> None:
+    def __init__(self, reading: Reading, source: PieceSource, file: OpenFile, size: int) -> None:
         self.reading = reading
         self.source = source
         self.file = file
         self.base = os.lseek(file.number, 0, os.SEEK_CUR)
         self.size = size - self.base
-        os.lseek(file.number, max(size, self.base), os.SEEK_SET)  # as if read, for others who share it
+        # Move to the end, as reading would, since other programs may share the descriptor's position.
+        os.lseek(file.number, max(size, self.base), os.SEEK_SET)
         self.mapping = self._map() if reading.io == "mmap" else None
         if reading.advice and self.mapping is None:
-            os.posix_fadvise(file.number, 0, 0, getattr(os, "POSIX_FADV_" + reading.advice.upper()))
+            from dejafind.system.read_hints import advise_file
+
+            advise_file(file.number, reading.advice)
         self.for_reader = reading.io == "blocked" or (reading.io == "auto" and self._is_on_disk())
 
     def _map(self) -> memoryview | None:
@@ -100,7 +108,9 @@ class _LargeFile:
         except (OSError, ValueError):  # not every file can be mapped
             return None
         if self.reading.advice:
-            mapping.madvise(getattr(mmap, "MADV_" + self.reading.advice.upper()))
+            from dejafind.system.read_hints import advise_mapping
+
+            advise_mapping(mapping, self.reading.advice)
         return memoryview(mapping)[self.base :]
 
     def _is_on_disk(self) -> bool:
@@ -120,7 +130,9 @@ class _LargeFile:
         return filled
 
 
-class _Range(Job):
+class _PieceAt(Job):
+    """Reads the piece of a large file for the block's worth of bytes from `offset`."""
+
     def __init__(self, file: _LargeFile, offset: int) -> None:
         self._file = file
         self._offset = offset
@@ -132,7 +144,7 @@ class _Range(Job):
         return None if self._is_final else self._next()
 
     def _next(self) -> Job:
-        return _Range(self._file, self._offset + self._file.reading.block_size)
+        return _PieceAt(self._file, self._offset + self._file.reading.block_size)
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
         file, offset = self._file, self._offset
@@ -143,7 +155,7 @@ class _Range(Job):
             end = (find_cut(data, cuts, size, len(data), False) or len(data)) if cuts and start >= 0 else size
             return self._piece(data, start, end, self._is_final), ()
 
-        buffer = file.reading.buffers.take()
+        buffer = file.reading.buffers.take(file.reading.buffer_size)
         try:
             wanted = size + (_PAST_THE_EDGE if cuts else self._is_final)
             filled = file.read_into(buffer, 0, wanted, offset)
@@ -159,7 +171,7 @@ class _Range(Job):
             return _fail(self._piece(memoryview(b""), 0, 0, True), error), ()
         has_grown = self._is_final and filled > size
         block = self._piece(memoryview(buffer), start, end, self._is_final and not has_grown)
-        block.borrow(file.reading.buffers, buffer)
+        block.borrow(file.reading.buffers, buffer, file.reading.buffer_size)
         return block, [self._next()] if has_grown else ()
 
     def _start(self, data: mmap.mmap | memoryview, stop: int) -> int:
@@ -172,21 +184,21 @@ class _Range(Job):
         return piece(self._file.source, data, self._offset + max(start, 0), self._offset == 0, last)
 
 
-class Excerpts(Job):
-    """Some runs of lines in a file, from the one at `place` on."""
+class PlannedRanges(Job):
+    """Reads the range at `place` among those that a ReadPlan has for a file."""
 
-    source: Source
+    source: PieceSource
 
     def __init__(
-        self, source: Source, file: OpenFile, excerpts: "Sequence[LineRange]", place: int = 0
+        self, source: PieceSource, file: OpenFile, ranges: "Sequence[LineRange]", place: int = 0
     ) -> None:
         self.source = source
         self._file = file
-        self._excerpts = excerpts
+        self._ranges = ranges
         self._place = place
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
-        start, end, lines_before = self._excerpts[self._place]
+        start, end, lines_before = self._ranges[self._place]
         first, last = self._place == 0, start == end
         try:
             data = os.pread(self._file.number, end - start, start)
@@ -194,11 +206,13 @@ class Excerpts(Job):
             return _fail(piece(self.source, memoryview(b""), start, first, True), error), ()
         block = piece(self.source, memoryview(data), start, first, last)
         block.lines_before = lines_before
-        return block, () if last else [Excerpts(self.source, self._file, self._excerpts, self._place + 1)]
+        return block, () if last else [PlannedRanges(self.source, self._file, self._ranges, self._place + 1)]
 
 
 class _DescriptorReader:
-    def __init__(self, reading: Reading, source: Source, file: OpenFile, mode: int) -> None:
+    """Reads a descriptor in order. While it waits for input, it keeps checking that the run goes on."""
+
+    def __init__(self, reading: Reading, source: PieceSource, file: OpenFile, mode: int) -> None:
         import select
 
         self._reading = reading
@@ -210,7 +224,7 @@ class _DescriptorReader:
 
     def read(self, into: memoryview) -> int:
         # Polling first also waits for the writer of a FIFO that was opened without blocking.
-        while not (self._reading.cancelled or self._source.ended):
+        while not (self._reading.has_ended or self._source.is_cancelled or self._reading.cancellation.is_set):
             try:
                 if self._poll.poll(_POLL_MILLISECONDS):
                     got = os.readv(self._file.number, [into])
@@ -225,16 +239,15 @@ class _DescriptorReader:
         return bool(self._poll.poll(0))
 
     def _widen_pipe(self) -> None:
-        import fcntl
+        from dejafind.system.read_hints import resize_pipe
 
         self._pipe_to_widen = False
-        try:
-            fcntl.fcntl(self._file.number, fcntl.F_SETPIPE_SZ, defaults.PIPE_SIZE)
-        except OSError:  # over the user's quota
-            pass
+        resize_pipe(self._file.number, defaults.PIPE_SIZE)
 
 
 class _StreamReader:
+    """Reads a Stream, which it opens at the first read."""
+
     def __init__(self, given: Stream) -> None:
         self._given = given
         self._stream: Any = None
@@ -243,7 +256,7 @@ class _StreamReader:
     def read(self, into: memoryview) -> int:
         if self._stream is None:
             self._stream = self._given.open()
-            # A buffered pipe would hold a line back until a whole block has come.
+            # Use readinto1 on a buffered pipe, since readinto holds lines back until the block is full.
             self._is_live = hasattr(self._stream, "readinto1") and not self._stream.seekable()
         got: int | None = (self._stream.readinto1 if self._is_live else self._stream.readinto)(into)
         if got is None:
@@ -259,15 +272,15 @@ class _StreamReader:
             self._stream.close()
 
 
-class _InTurn(Job):
-    """The next piece of something that can only be read from start to end."""
+class _NextPiece(Job):
+    """Reads the next piece of something that can only be read from start to end."""
 
-    source: Source
+    source: PieceSource
 
     def __init__(
         self,
         reading: Reading,
-        source: Source,
+        source: PieceSource,
         reader: _DescriptorReader | _StreamReader,
         offset: int = 0,
         unfinished: bytes = b"",
@@ -278,11 +291,12 @@ class _InTurn(Job):
         self._unfinished = unfinished
         self.source = source
         self.for_reader = reading.io == "blocked"
-        self.may_wait = not (isinstance(source.origin, Stream) and source.origin.close)  # ours will end
+        # A stream that we opened will end. Any other may be a pipe that stays idle.
+        self.may_wait = not (isinstance(source.origin, Stream) and source.origin.close)
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
         reading, size, cuts = self._reading, self._reading.block_size, self._reading.cuts
-        buffer = reading.buffers.take()
+        buffer = reading.buffers.take(reading.buffer_size)
         filled, end, got, paused, failure = len(self._unfinished), 0, 0, False, None
         buffer[:filled] = self._unfinished
         try:
@@ -291,7 +305,7 @@ class _InTurn(Job):
                 buffer = _with_room(buffer, wanted)
                 with memoryview(buffer) as view, view[filled:wanted] as room:
                     got = self._reader.read(room)
-                if not got or reading.cancelled:
+                if not got or reading.has_ended or reading.cancellation.is_set:
                     end, got = filled, 0
                     break
                 filled += got
@@ -301,7 +315,7 @@ class _InTurn(Job):
             got, failure = 0, error
         block = piece(self.source, memoryview(buffer)[:end], self._offset, self._offset == 0, not got)
         block.paused = paused
-        block.borrow(reading.buffers, buffer)
+        block.borrow(reading.buffers, buffer, reading.buffer_size)
         if not got:
             return _fail(block, failure) if failure else block, ()
-        return block, [_InTurn(reading, self.source, self._reader, self._offset + end, buffer[end:filled])]
+        return block, [_NextPiece(reading, self.source, self._reader, self._offset + end, buffer[end:filled])]

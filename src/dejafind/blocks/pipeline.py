@@ -1,25 +1,30 @@
 """Blocked Read: inputs are read into large blocks, a task runs on each, and results come in order.
 
-    for block, lines in run([Named([b"a", b"b"]), Descriptor(b"-", 0)], count_lines, ReadOptions()):
+    for block, lines in run([ExplicitPaths([b"a", b"b"]), Descriptor(b"-", 0)], count_lines, ReadSpec(), ctx):
         ...
 
 A task runs on any thread and should do its work in C, without the GIL. It is given a `Block`: either
-many whole files, or one piece of something larger. This package knows no grep and no pool.
+many whole files, or one piece of something larger. Nothing flows back from the consumer of the results
+but free buffers and cancellation. This package knows nothing of grep, the pool or the index.
 """
 
 from dejafind.blocks import defaults
-from dejafind.blocks.jobs import Files, Job, Reading
-from dejafind.blocks.threads import Threads
-from dejafind.query import Batch
+from dejafind.blocks.block import BufferPool
+from dejafind.blocks.jobs import Reading
+from dejafind.blocks.text_sources import DirectIO, Disk
+from dejafind.blocks.threads import Scheduler
 from dejafind.system import processors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterable, Iterator
+    from collections.abc import Callable, Generator, Iterable
     from typing import TypeVar
 
     from dejafind.blocks.block import Block
-    from dejafind.blocks.inputs import Input, ReadOptions
+    from dejafind.blocks.text_sources import TextSource
+    from dejafind.context import Context
+    from dejafind.query.inputs import Input
+    from dejafind.query.specs import ReadSpec
 
     Result = TypeVar("Result")
 
@@ -27,38 +32,53 @@ if TYPE_CHECKING:
 def run(
     inputs: "Iterable[Input]",
     task: "Callable[[Block], Result]",
-    options: "ReadOptions",
+    read: "ReadSpec",
+    ctx: "Context",
     *,
+    threads: int = 0,
+    buffers: BufferPool | None = None,
+    text: "TextSource | None" = None,
     cuts: bytes = b"",
     weigh: "Callable[[Result], int]" = lambda _: 0,
     leave_out: tuple[int, int] = (0, 0),
 ) -> "Generator[tuple[Block, Result], None, None]":
     """Yield each block with what `task` returned for it, in the order of the inputs.
 
-    inputs     taken lazily, a little ahead, on the caller's thread
+    inputs     taken lazily, a little ahead, on the caller's thread; paths start from `ctx.cwd`
+    threads    0 is one for each core
+    buffers    a pool that outlives this run
+    text       where the text comes from, if not from the source that `read` describes
     cuts       a piece ends only after one of these bytes, however long that makes it; if empty, anywhere
-    weigh      the bytes that a result holds, so that work pauses while results go untaken
-    leave_out  the (device, inode) of a file not to read unless it is `ExplicitPaths`: the output, say
+    weigh      the bytes that a result holds, so that work pauses while results wait to be consumed
+    leave_out  the (device, inode) of a file not to read unless it is in `ExplicitPaths`: the output, say
 
     A file that cannot be read is data: see `Block.errors`. An exception from `task` or from `inputs` is
-    raised in its turn. Closing the generator ends the run at once, without waiting for any thread.
+    raised in its turn. Once `ctx.cancellation` is set, Cancelled is raised in place of the next block.
+    Closing the generator ends the run at once, without waiting for any thread.
     """
-    reading = Reading(options, cuts, leave_out)
-    threads = Threads(reading, task, weigh, thread_count(options.threads))
-    yield from threads.results(_jobs(reading, inputs))
+    reading = Reading(read, block_size_of(read), ctx, buffers or BufferPool(), cuts, leave_out)
+    source = text or text_source(read, ctx)
+    jobs = (job for given in inputs for job in source.jobs(given, reading))
+    yield from Scheduler(reading, task, weigh, thread_count(threads)).results(jobs)
+
+
+def text_source(read: "ReadSpec", ctx: "Context") -> "TextSource":
+    """The source that `read` describes."""
+    disk = DirectIO() if read.io == "direct" else Disk()
+    if not read.converts:
+        return disk
+    from dejafind.blocks.conversions import Conversions
+
+    return Conversions(disk, read, ctx)
+
+
+def block_size_of(read: "ReadSpec") -> int:
+    """The size of a run's blocks."""
+    return read.block_size or defaults.block_size()
 
 
 def thread_count(asked: int) -> int:
+    """How many threads a run may use. 0 asks for one for each core."""
     if asked:
         return min(asked, 16 * defaults.MOST_THREADS)
     return min(processors.count(), defaults.MOST_THREADS)
-
-
-def _jobs(reading: Reading, inputs: "Iterable[Input]") -> "Iterator[Job]":
-    for given in inputs:
-        if not isinstance(given, Batch):
-            from dejafind.blocks import pieces
-
-            yield pieces.job_for(reading, given)
-        elif given.count:
-            yield Files(reading, given, 0, 0, given.count)

@@ -1,7 +1,7 @@
 """Runs jobs and their tasks on this process's threads, and gives the results in order.
 
 Every job has a slot in one list, in the order of the results, and each thread takes the earliest slot
-that it can. The thread that takes the results works too whenever the next one is not ready, so a
+that it can. The consumer of the results works too whenever the next one is not ready, so a
 small job needs no other thread, and a large one needs no more threads than there are cores.
 """
 
@@ -18,23 +18,27 @@ if TYPE_CHECKING:
     from dejafind.blocks.jobs import Job, Reading
 
 _NEW, _BUSY, _READ, _DONE = range(4)  # the states of a slot
-_TAKER, _WORKER, _READER = range(3)  # the roles of a thread
+_CONSUMER, _WORKER, _READER = range(3)  # the roles of a thread
 
 
 class _Slot:
+    """One job, and then its block and its result."""
+
     block: "Block | None" = None
     result: "Any" = None
     failure: BaseException | None = None
     state = _NEW
     weight = 0
-    dropped = False
+    dropped = False  # its result will not be consumed
 
     def __init__(self, job: "Job") -> None:
         self.job: Job | None = job
         self.source = job.source
 
 
-class Threads:
+class Scheduler:
+    """One run on up to `count` threads, the consumer's among them, and perhaps one more that only reads."""
+
     def __init__(
         self, reading: "Reading", task: "Callable[[Block], Any]", weigh: "Callable[[Any], int]", count: int
     ) -> None:
@@ -47,33 +51,35 @@ class Threads:
         self._has_reader = False
         self._lock = _thread.allocate_lock()  # guards all that follows
         self._slots: list[_Slot] = []
-        self._sleepers: list[_thread.LockType] = []
+        self._wakeups: list[_thread.LockType] = []
         self._new = self._unscanned = self._done = self._weight = self._begun = 0
 
     def results(self, jobs: "Iterator[Job]") -> "Iterator[tuple[Block, Any]]":
+        """Each block with its result, in order. Closing the generator makes the other threads end."""
         slots, more_jobs, inputs_failure = self._slots, True, None
         try:
             while slots or more_jobs:
-                slot = alarm = None
+                slot = wakeup = None
                 with self._lock:
                     head = self._pop_head()
                     wants_job = (
                         more_jobs and self._new < 2 * self._workers - 1 and len(slots) < 2 * self._most_ahead
                     )
                     if not head and not wants_job and slots:
-                        slot = self._claim(_TAKER)
-                        alarm = None if slot else self._alarm()
+                        slot = self._claim(_CONSUMER)
+                        wakeup = None if slot else self._new_wakeup()
                 if head:
+                    self._reading.cancellation.check()
                     if head.failure:
                         raise head.failure
                     if head.block:
                         if head.source and head.block.last:
-                            head.source.ended = True
+                            head.source.cancel()  # drop any pieces that follow a failed one
                         yield head.block, head.result
                 elif slot:
-                    self._work(slot, _TAKER)
-                elif alarm:
-                    alarm.acquire()
+                    self._work(slot, _CONSUMER)
+                elif wakeup:
+                    wakeup.acquire()
                 elif more_jobs:
                     try:
                         more_jobs = self._add(next(jobs, None))
@@ -83,7 +89,7 @@ class Threads:
                 raise inputs_failure
         finally:
             with self._lock:
-                self._reading.cancelled = True
+                self._reading.has_ended = True
                 for left in slots:
                     left.dropped = True
                 slots.clear()
@@ -98,16 +104,17 @@ class Threads:
     def _serve(self, role: int) -> None:
         while True:
             with self._lock:
-                if self._reading.cancelled:
+                if self._reading.has_ended:
                     return
                 slot = self._claim(role)
-                alarm = None if slot else self._alarm()
+                wakeup = None if slot else self._new_wakeup()
             if slot:
                 self._work(slot, role)
-            elif alarm:
-                alarm.acquire()
+            elif wakeup:
+                wakeup.acquire()
 
     def _work(self, slot: _Slot, role: int) -> None:
+        """Read the slot's block unless it has been read. Then run the task, unless we are the reader."""
         state, weight = _DONE, 0
         try:
             if slot.job:
@@ -127,18 +134,18 @@ class Threads:
                 else:
                     block.release()
         except BaseException as error:
-            if role == _TAKER and not isinstance(error, Exception):
-                raise  # Ctrl-C does not wait its turn
+            if role == _CONSUMER and not isinstance(error, Exception):
+                raise  # Ctrl-C is raised at once, not after the earlier results
             slot.failure = error
         with self._lock:
             if not slot.dropped:
                 slot.state, slot.weight = state, weight
-                self._tally(slot, 1)
+                self._count_slot(slot, 1)
             self._wake()
 
     # The rest is called with the lock held.
 
-    def _tally(self, slot: _Slot, change: int) -> None:
+    def _count_slot(self, slot: _Slot, change: int) -> None:
         if slot.state == _DONE:
             self._done += change
             self._weight += change * slot.weight
@@ -155,20 +162,21 @@ class Threads:
         self._wake()
 
     def _pop_head(self) -> _Slot | None:
-        """The first slot, if it is done. Pieces of a source that has ended are dropped in any state."""
+        """The first slot, if it is done. Pieces of a cancelled source are dropped in any state."""
         while self._slots:
             head = self._slots[0]
-            head.dropped = bool(head.source and head.source.ended)
+            head.dropped = bool(head.source and head.source.is_cancelled)
             if head.state != _DONE and not head.dropped:
                 break
             del self._slots[0]
-            self._tally(head, -1)
+            self._count_slot(head, -1)
             self._wake()
             if not head.dropped:
                 return head
         return None
 
     def _claim(self, role: int) -> _Slot | None:
+        """Begin the earliest slot that a thread in this role may work on, if there is one."""
         is_full = self._done >= self._most_ahead or self._weight >= defaults.BYTES_AHEAD
         if role == _READER:
             is_full |= self._unscanned >= self._count + defaults.BLOCKS_READ_AHEAD
@@ -182,7 +190,7 @@ class Threads:
                 continue
             if position and (job.in_turn or (job.may_wait and not self._may_wait(slot, role))):
                 continue
-            if not (slot.source and slot.source.ended):
+            if not (slot.source and slot.source.is_cancelled):
                 return self._begin(slot, position)
         return None
 
@@ -191,7 +199,8 @@ class Threads:
         return role == _WORKER or (role == _READER and slot.source is self._slots[0].source)
 
     def _begin(self, slot: _Slot, position: int) -> _Slot:
-        self._tally(slot, -1)
+        """Mark the slot busy, and start another thread if there is work for one."""
+        self._count_slot(slot, -1)
         slot.state = _BUSY
         if rest := slot.job and slot.job.split():
             self._insert(position + 1, rest)
@@ -203,17 +212,17 @@ class Threads:
     def _start(self, role: int) -> bool:
         try:
             _thread.start_new_thread(self._serve, (role,))
-        except RuntimeError:  # over the limit on threads: those that there are do the work
+        except RuntimeError:  # over the limit on threads: the existing ones do the work
             return False
         return True
 
-    def _alarm(self) -> _thread.LockType:
-        """A lock that is held until something changes."""
-        alarm = _thread.allocate_lock()
-        alarm.acquire()
-        self._sleepers.append(alarm)
-        return alarm
+    def _new_wakeup(self) -> _thread.LockType:
+        """A lock for an idle thread to wait on. `_wake` releases it when anything changes."""
+        wakeup = _thread.allocate_lock()
+        wakeup.acquire()
+        self._wakeups.append(wakeup)
+        return wakeup
 
     def _wake(self) -> None:
-        while self._sleepers:
-            self._sleepers.pop().release()
+        while self._wakeups:
+            self._wakeups.pop().release()

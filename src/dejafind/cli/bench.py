@@ -20,13 +20,15 @@ from dejafind.bench import BENCHMARKS
 from dejafind.bench.corpus import build_tree
 from dejafind.bench.results import Results
 from dejafind.bench.runner import Bench
-from dejafind.cli import console
+from dejafind.context import Context
 from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import Command, Flag, appends, sets, stores, whole_number
+from dejafind.flags.table import Command, Flag, FlagValues, appends, sets, stores, whole_number
 
 
-class BenchFlags:
+class BenchFlags(FlagValues):
+    """What the flags of `deja bench` set."""
+
     quick = False
     json = False
     report: Path | None = None
@@ -69,39 +71,40 @@ COMMAND = Command(
 )
 
 
-def run(arguments: list[str]) -> int:
-    options = BenchFlags()
+def run(arguments: list[str], ctx: Context) -> int:
+    """Run the benchmark that the arguments name, or make a tree."""
+    flags = BenchFlags()
     names = [name for name, _ in COMMAND.subcommands]
-    name, *operands = parse(COMMAND, arguments, options) or [""]
+    name, *operands = parse(COMMAND, arguments, flags) or [""]
     if not name:
         raise UsageError(f"expected a benchmark: {', '.join(names)}")
     if name not in names:
         raise UsageError(f"unknown benchmark {name!r}{suggestion(name, names)}")
     if name == "tree":
-        _make_tree(operands, options)
+        _make_tree(operands, flags, ctx)
     else:
-        _measure(name, operands, options)
+        _measure(name, operands, flags, ctx)
     return 0
 
 
-def _make_tree(operands: list[str], options: BenchFlags) -> None:
-    if len(operands) != 3 or vars(options):
+def _make_tree(operands: list[str], flags: BenchFlags, ctx: Context) -> None:
+    if len(operands) != 3 or vars(flags):
         raise UsageError("bench tree takes ROOT DEPTH FILES, and no flags")
     try:
         depth, files = map(whole_number, operands[1:])
     except ValueError as error:
         raise UsageError(f"DEPTH and FILES: {error}") from None
-    with _progress_bar() as on_progress:
+    with _progress_bar(ctx) as on_progress:
         directories, files = build_tree(Path(operands[0]), depth, files, on_progress)
-    console.say(f"{operands[0]}: {directories:,} directories, {files:,} files")
+    ctx.say(f"{operands[0]}: {directories:,} directories, {files:,} files")
 
 
-def _measure(name: str, operands: list[str], options: BenchFlags) -> None:
+def _measure(name: str, operands: list[str], flags: BenchFlags, ctx: Context) -> None:
     if len(operands) > 1:
         raise UsageError(f"bench {name} takes at most one PATH")
     if operands:
         os.stat(operands[0])
-    render = _page_renderer(options.report) if options.report else None
+    render = _page_renderer(flags.report) if flags.report else None
     try:
         benchmark = importlib.import_module(f"dejafind.bench.{name}")
     except ModuleNotFoundError as error:
@@ -110,14 +113,15 @@ def _measure(name: str, operands: list[str], options: BenchFlags) -> None:
         bench = None
         try:
             with (
-                _progress_bar() as on_progress,
+                _progress_bar(ctx) as on_progress,
                 Bench(
                     name,
+                    ctx=ctx,
                     path=Path(operands[0]).absolute() if operands else None,
-                    quick=options.quick,
-                    only=options.only,
-                    runs=options.runs,
-                    scratch_parent=options.scratch,
+                    quick=flags.quick,
+                    only=flags.only,
+                    runs=flags.runs,
+                    scratch_parent=flags.scratch,
                     on_progress=on_progress,
                 ) as bench,
             ):
@@ -127,19 +131,23 @@ def _measure(name: str, operands: list[str], options: BenchFlags) -> None:
             if bench and bench.results.filled_tables():  # show them: they may have taken minutes
                 bench.note("The benchmark ended early, so these are not all of its cases.")
                 with suppress(OSError):
-                    _show(bench.results, options, render)
+                    _show(bench.results, flags, render, ctx)
             raise
-    if options.only and not bench.results.filled_tables():
-        raise UsageError(f"no case of bench {name} holds {' or '.join(map(repr, options.only))}")
-    _show(bench.results, options, render)
+    if flags.only and not bench.results.filled_tables():
+        raise UsageError(f"no case of bench {name} holds {' or '.join(map(repr, flags.only))}")
+    _show(bench.results, flags, render, ctx)
 
 
-def _show(results: Results, options: BenchFlags, render: Callable[[Results], bytes] | None) -> None:
+def _show(
+    results: Results, flags: BenchFlags, render: Callable[[Results], bytes] | None, ctx: Context
+) -> None:
     try:
-        console.say(json.dumps(results.as_json(), indent=1) if options.json else _tables(results))
+        ctx.say(
+            json.dumps(results.as_json(), indent=1) if flags.json else _tables(results, ctx.out.is_terminal())
+        )
     finally:  # a closed pipe must not lose the page
-        if options.report and render:
-            options.report.write_bytes(render(results))
+        if flags.report and render:
+            flags.report.write_bytes(render(results))
 
 
 def _page_renderer(path: Path) -> Callable[[Results], bytes]:
@@ -155,8 +163,8 @@ def _page_renderer(path: Path) -> Callable[[Results], bytes]:
     return page
 
 
-def _tables(results: Results) -> str:
-    screen = Console(highlight=False, width=None if os.isatty(1) else 160)
+def _tables(results: Results, on_terminal: bool) -> str:
+    screen = Console(highlight=False, width=None if on_terminal else 160)
     with screen.capture() as captured:
         for table in results.filled_tables():
             headings, *rows = table.grid()
@@ -169,14 +177,14 @@ def _tables(results: Results) -> str:
             screen.print(Text(table.title, "bold"), drawn, "")
         machine = "; ".join(f"{name}: {value}" for name, value in results.machine.items())
         for line in [*results.notes, *results.legend(), machine]:
-            screen.print(Text(line), soft_wrap=not os.isatty(1))
+            screen.print(Text(line), soft_wrap=not on_terminal)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
+def _progress_bar(ctx: Context) -> Iterator[Callable[[str, int, int | None], None]]:
     """A bar on a terminal. No thread redraws it: that would take a core from what is being timed."""
-    if not os.isatty(2):
+    if not ctx.err.is_terminal():
         yield lambda text, done, total: None
         return
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)

@@ -1,16 +1,16 @@
-"""deja cache."""
+"""`deja cache`: lists, verifies or removes pools."""
 
 import os
 import time
 
-from dejafind.bench.results import amount
-from dejafind.cli import console
 from dejafind.contents.survey import Survey, survey
+from dejafind.context import Context
 from dejafind.errors import UsageError
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import CACHE_FLAGS, Command
-from dejafind.query import CacheOptions
-from dejafind.store.cache_directory import CacheDirectory, remove_pool, within
+from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command
+from dejafind.output.amounts import amount
+from dejafind.store.cache_directory import CacheDirectory, remove_pool
+from dejafind.system.directory import within
 
 CACHE_DIR_FLAG = next(flag for flag in CACHE_FLAGS if "--cache-dir" in flag.names)
 
@@ -33,24 +33,25 @@ COMMAND = Command(
 )
 
 
-def run(arguments: list[str]) -> int:
-    options = CacheOptions()
-    action, *paths = parse(COMMAND, arguments, options) or ["list"]
+def run(arguments: list[str], ctx: Context) -> int:
+    """Apply an action to the pools that the arguments name."""
+    flags = CacheFlags()
+    action, *paths = parse(COMMAND, arguments, flags) or ["list"]
     actions = {"list": _list, "verify": _verify, "clear": _clear}
     if action not in actions:
         raise UsageError(
             f"unknown action {action!r}{suggestion(action, actions) or '; use list, verify or clear'}"
         )
-    home = CacheDirectory(options.cache_dir)
-    pools = home.pools()[::-1]
+    cache = CacheDirectory(flags.cache_spec(), ctx)
+    pools = cache.pools()[::-1]
     if paths:
-        reals = [os.path.realpath(os.fsencode(path)) for path in paths]
-        serving = {home.pool_of(home.tree_serving(real)) for real in reals}
+        reals = [ctx.cwd.resolve(os.fsencode(path)) for path in paths]
+        serving = {cache.pool_of(cache.tree_serving(real)) for real in reals}
         pools = [pool for pool in pools if pool[0] in serving or _is_under(survey(*pool).tree, reals)]
     if not pools:
-        console.say(f"no pools{' for that' * bool(paths)} in {os.fsdecode(home.directory)}")
+        ctx.say(f"no pools{' for that' * bool(paths)} in {os.fsdecode(cache.directory)}")
         return 0
-    return actions[action](home, pools)
+    return actions[action](cache, pools, ctx)
 
 
 def _is_under(tree: bytes | None, directories: list[bytes]) -> bool:
@@ -62,7 +63,7 @@ def _name(found: Survey) -> str:
     return name if name.isprintable() else repr(name)
 
 
-def _list(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> int:
+def _list(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ctx: Context) -> int:
     rows = [("SIZE", "LAST USED", "NAMES", "INDEXED FILES", "OUTDATED", "TEXT", "QUERIES", "TREE")]
     for found in (survey(*pool) for pool in pools):
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(found.last_used))
@@ -80,27 +81,26 @@ def _list(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> in
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *cells, tree in rows:
-        console.say("  ".join([*map(str.rjust, cells, widths), tree]))
-    total = sum(status.st_size for _, status in home.pools())
-    console.say(
-        f"{amount(total, 'bytes')} of {amount(home.cap, 'bytes')} used in {os.fsdecode(home.directory)}"
-    )
+        ctx.say("  ".join([*map(str.rjust, cells, widths), tree]))
+    total = sum(status.st_size for _, status in cache.pools())
+    used, cap = amount(total, "bytes"), amount(cache.settings.cap, "bytes")
+    ctx.say(f"{used} of {cap} used in {os.fsdecode(cache.directory)}")
     return 0
 
 
-def _verify(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> int:
+def _verify(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ctx: Context) -> int:
     status = 0
     for found in (survey(*pool, verify=True) for pool in pools):
-        console.say(f"{_name(found)}: {'; '.join(found.faults) or 'intact'}")
+        ctx.say(f"{_name(found)}: {'; '.join(found.faults) or 'intact'}")
         status |= bool(found.faults)
     if status:
-        console.note("Searches read live whatever is damaged. `deja cache clear` starts afresh.")
+        ctx.note("Searches read live whatever is damaged. `deja cache clear` starts afresh.")
     return status
 
 
-def _clear(home: CacheDirectory, pools: list[tuple[bytes, os.stat_result]]) -> int:
+def _clear(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ctx: Context) -> int:
     for path, _ in pools:
         remove_pool(path)
     freed = amount(sum(status.st_size for _, status in pools), "bytes")
-    console.say(f"removed {len(pools)} pool{'s' * (len(pools) != 1)}, {freed}")
+    ctx.say(f"removed {len(pools)} pool{'s' * (len(pools) != 1)}, {freed}")
     return 0

@@ -1,20 +1,20 @@
-"""deja doctor."""
+"""`deja doctor`: tells what this machine and its file systems give a search."""
 
 import os
 import platform
 import tempfile
 
 from dejafind import __version__, _native, pool
-from dejafind.bench.results import amount
-from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
 from dejafind.contents.guards import why_untrusted
+from dejafind.context import Context
+from dejafind.errors import describe
 from dejafind.flags.parser import parse
-from dejafind.flags.table import Command
-from dejafind.query import CacheOptions
+from dejafind.flags.table import CacheFlags, Command
+from dejafind.output.amounts import amount
 from dejafind.store.cache_directory import CacheDirectory, settings_path
 from dejafind.system import processors
-from dejafind.system.file_systems import ADMISSIBLE
+from dejafind.system.file_systems import ADMISSIBLE, kind_of
 from dejafind.tree import freshness
 
 COMMAND = Command(
@@ -27,36 +27,34 @@ COMMAND = Command(
     examples=[("/mnt/share", "See why searches of a tree are not getting faster.")],
 )
 
-_WHY_NOT = {
+_WHY_UNTRUSTED = {
     ("vfat", "exfat"): "its stamps are coarse, and can be put back",
     ("proc", "sysfs"): "its stamps say nothing of its contents",
     ("nfs", "smb", "fuse", "9p", "ceph", "lustre", "gpfs"): "its stamps can lag behind a change",
 }
 
 
-def run(arguments: list[str]) -> int:
-    options = CacheOptions()
-    paths = parse(COMMAND, arguments, options) or ["."]
-    home = CacheDirectory(options.cache_dir)
-    trust = [line for path in paths for line in _trust(home, path)]
-    settings = os.fsdecode(settings_path())
+def run(arguments: list[str], ctx: Context) -> int:
+    """Print the report."""
+    flags = CacheFlags()
+    paths = parse(COMMAND, arguments, flags) or ["."]
+    cache = CacheDirectory(flags.cache_spec(), ctx)
+    trust = [line for path in paths for line in _trust(cache, path, ctx)]
+    settings = os.fsdecode(settings_path(ctx))
     regexes, has_regexes = _regexes()
-    flushing, can_write = _flushing(home)
-    used = sum(status.st_size for _, status in home.pools())
+    flushing, can_write = _flushing(cache)
+    used = amount(sum(status.st_size for _, status in cache.pools()), "bytes")
     lines = [
         ("dejafind", f"{__version__} on Python {platform.python_version()}, {platform.machine()}"),
         ("cores", str(processors.count())),
         ("SIMD", f"{_native.current_simd()} (this CPU runs {', '.join(_native.simd_levels())})"),
         ("PCRE2", regexes),
-        ("settings", settings + " (not there, so the defaults hold)" * (not os.path.exists(settings))),
-        (
-            "pools",
-            f"{os.fsdecode(home.directory)}: {amount(used, 'bytes')} of {amount(home.cap, 'bytes')} used",
-        ),
+        ("settings", settings + " (not there, so the defaults hold)" * (not ctx.cwd.exists(settings))),
+        ("pools", f"{os.fsdecode(cache.directory)}: {used} of {amount(cache.settings.cap, 'bytes')} used"),
         ("flush", flushing),
         *trust,
     ]
-    console.say("\n".join(f"{label:<10}{text}" for label, text in lines))
+    ctx.say("\n".join(f"{label:<10}{text}" for label, text in lines))
     return 0 if has_regexes and can_write else 1
 
 
@@ -68,14 +66,14 @@ def _regexes() -> tuple[str, bool]:
     return f"{version}, {'with' if has_jit else 'without'} its JIT", True
 
 
-def _flushing(home: CacheDirectory) -> tuple[str, bool]:
-    """Asks a real pool, since only a mapping can tell."""
+def _flushing(cache: CacheDirectory) -> tuple[str, bool]:
+    """How pools are flushed, and whether one can be written. It makes one, since only a mapping can tell."""
     try:
-        home.make()
-        with tempfile.TemporaryDirectory(dir=home.directory) as scratch:
+        cache.make()
+        with tempfile.TemporaryDirectory(dir=cache.directory) as scratch:
             method = pool.open(scratch + b"/probe", create=True).flush_method
     except (OSError, pool.PoolError) as error:
-        return f"no pool can be written, so every search reads live: {console.describe(error)}", False
+        return f"no pool can be written, so every search reads live: {describe(error)}", False
     if method != "msync":
         return f"{method} and a fence: the pools are on persistent memory", True
     return (
@@ -84,23 +82,23 @@ def _flushing(home: CacheDirectory) -> tuple[str, bool]:
     )
 
 
-def _trust(home: CacheDirectory, path: str) -> list[tuple[str, str]]:
-    descriptor = os.open(path, os.O_PATH)
+def _trust(cache: CacheDirectory, path: str, ctx: Context) -> list[tuple[str, str]]:
+    descriptor = ctx.cwd.open(path, os.O_PATH)
     try:
-        kind = freshness.file_system(descriptor)
-        of_contents = why_untrusted(descriptor, home.extra_trusted)
+        kind = kind_of(descriptor)
+        of_contents = why_untrusted(descriptor, cache.settings.extra_trusted)
     finally:
         os.close(descriptor)
-    real = os.path.realpath(path)
-    if home.forbids(os.fsencode(real)):
+    real = ctx.cwd.resolve(os.fsencode(path))
+    if cache.forbids(real):
         verdict = "nothing is remembered: never_remember in the settings covers it"
-    elif not freshness.trusts_names(kind, home.extra_trusted):
+    elif not freshness.trusts_names(kind, cache.settings.extra_trusted):
         why = next(
-            (why for kinds, why in _WHY_NOT.items() if kind in kinds), "its stamps have not been tested"
+            (why for kinds, why in _WHY_UNTRUSTED.items() if kind in kinds), "its stamps have not been tested"
         )
         verdict = f"not trusted, so everything is read live: {why}"
         if kind in ADMISSIBLE:
             verdict += f'. To trust it anyway, set trust_file_systems = ["{kind}"]'
     else:
         verdict = f"trusted for names, but not for contents: {of_contents}" if of_contents else "trusted"
-    return [("path", real), ("", f"on {kind}: {verdict}")]
+    return [("path", os.fsdecode(real)), ("", f"on {kind}: {verdict}")]

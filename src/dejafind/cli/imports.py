@@ -5,84 +5,112 @@ Neither changes which code runs, and `python -m dejafind` does without both.
 
 - `site` runs every .pth file, which can take longer than the search. It waits for the first import from
   outside the standard library and this package.
-- Our own modules are read straight from their bytecode, with half of the system calls that Python makes.
+- Our own modules are loaded straight from their bytecode. Python's search for a finder and a loader would
+  take twice the system calls, and more time than most of these modules take to run.
 """
 
+# What importlib.machinery and importlib.util are made of, without the 4 ms that they take to import.
+import _frozen_importlib as bootstrap
 import gc
 import marshal
 import posix
 import sys
-
-# What importlib.machinery and importlib.util export, without the 4 ms that they take to import.
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader, spec_from_file_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import ModuleType
+    from types import CodeType, ModuleType
+    from typing import Any
 
 _SEEK_END = 2
+_EXTENSION = "dejafind._native"
+_BYTECODE_SUFFIX = f".{sys.implementation.cache_tag}.pyc"
+_TIMESTAMP_HEADER = MAGIC_NUMBER + bytes(4)
+_private: "Any" = bootstrap  # names that typeshed leaves out
 
 
 def install(home: str) -> None:
     """`home` is the directory that holds this package."""
     gc.set_threshold(50_000)  # as main() will; collecting sooner would only sweep the modules being imported
-    sys.meta_path.insert(0, _OwnModules(home))
+    sys.meta_path.insert(0, _OwnPackage(home))
     sys.meta_path.append(_LateSite(home))
+    ordinary = _private._find_and_load
+
+    def find_and_load(name: str, import_: object) -> object:
+        is_ours = name.startswith("dejafind.") and name != _EXTENSION and name not in sys.modules
+        return (is_ours and _load_quickly(name)) or ordinary(name, import_)
+
+    if not sys.flags.verbose:  # -v reports only the ordinary imports
+        _private._find_and_load = find_and_load  # the interpreter calls this for a module not yet imported
 
 
-class _OwnModules:
-    def __init__(self, home: str) -> None:
-        self._home = home
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        parts = name.split(".")
-        if parts[0] != "dejafind":
+def _load_quickly(name: str) -> "ModuleType | None":
+    """Import a module as Python would. None if it has no current bytecode, or another thread was first."""
+    package, _, stem = name.rpartition(".")
+    if package not in sys.modules:
+        __import__(package)
+    directories = getattr(sys.modules[package], "__path__", None)
+    if not directories:
+        return None
+    directory, file = directories[0], stem
+    is_package = package == "dejafind" and posix.access(f"{directory}/{stem}/__init__.py", posix.F_OK)
+    if is_package:
+        directory, file = f"{directory}/{stem}", "__init__"
+    source, cached = f"{directory}/{file}.py", f"{directory}/__pycache__/{file}{_BYTECODE_SUFFIX}"
+    code = _current_code(source, cached)
+    with _private._ModuleLockManager(name):  # another thread that imports it waits until it has run
+        if code is None or name in sys.modules:
             return None
-        place = "/".join((self._home, *parts))
-        if name == "dejafind._native":
-            return spec_from_file_location(name, f"{place}.abi3.so")
-        is_package = len(parts) < 3 and posix.access(f"{place}/__init__.py", posix.F_OK)
-        directory, _, stem = (f"{place}/__init__" if is_package else place).rpartition("/")
-        source = f"{directory}/{stem}.py"
+        spec: Any = ModuleSpec(name, SourceFileLoader(name, source), origin=source)
+        module = type(sys)(name)
+        module.__spec__, module.__loader__, module.__file__ = spec, spec.loader, source
+        module.__package__ = name if is_package else package
+        module.__cached__ = cached  # type: ignore[attr-defined]
+        if is_package:
+            module.__path__ = spec.submodule_search_locations = [directory]
+        spec._set_fileattr = spec._initializing = True
+        sys.modules[name] = module
         try:
-            status = posix.stat(source)
-        except OSError:
-            return None
-        cached = f"{directory}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
-        spec = ModuleSpec(
-            name, _Loader(name, source), origin=source, loader_state=_current_code(cached, status)
-        )
-        spec.has_location, spec.cached = True, cached
-        spec.submodule_search_locations = [place] if is_package else None
-        return spec
-
-
-class _Loader(SourceFileLoader):
-    def exec_module(self, module: "ModuleType") -> None:
-        code = module.__spec__ and module.__spec__.loader_state
-        if code:
             exec(code, module.__dict__)
-        else:
-            super().exec_module(module)  # which compiles the source, and saves the bytecode
+        except BaseException:
+            del sys.modules[name]
+            raise
+        finally:
+            spec._initializing = False
+        setattr(sys.modules[package], stem, module)
+    return module
 
 
-def _current_code(cached: str, source: posix.stat_result) -> object:
+def _current_code(source: str, cached: str) -> "CodeType | None":
     """The bytecode, if its header (PEP 552) holds the time and size that the source has now."""
-    stamp = (source.st_size << 32 | int(source.st_mtime) & 0xFFFFFFFF).to_bytes(8, "little")
     try:
+        status = posix.stat(source)
+        stamp = (status.st_size << 32 | int(status.st_mtime) & 0xFFFFFFFF).to_bytes(8, "little")
         file = posix.open(cached, posix.O_RDONLY)
         try:
             data = posix.pread(file, posix.lseek(file, 0, _SEEK_END), 0)
         finally:
             posix.close(file)
-        return marshal.loads(data[16:]) if data[:16] == MAGIC_NUMBER + bytes(4) + stamp else None
+        return marshal.loads(data[16:]) if data[:16] == _TIMESTAMP_HEADER + stamp else None
     except (OSError, EOFError, ValueError):
         return None
 
 
+class _OwnPackage:
+    """Finds this package and its extension without listing a directory."""
+
+    def __init__(self, home: str) -> None:
+        self._files = {"dejafind": "/__init__.py", _EXTENSION: "/_native.abi3.so"}
+        self._directory = home + "/dejafind"
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        file = self._files.get(name)
+        return spec_from_file_location(name, self._directory + file) if file else None
+
+
 class _LateSite:
-    """The last finder to be asked."""
+    """The last finder to be asked. It runs `site` once, and then looks for the module again."""
 
     def __init__(self, home: str) -> None:
         self._home = home

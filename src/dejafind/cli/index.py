@@ -1,28 +1,29 @@
-"""deja index."""
+"""`deja index`."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dejafind.bench.results import amount
-from dejafind.cli import console
 from dejafind.cli.cache import CACHE_DIR_FLAG
-from dejafind.contents.background import adopt_job
-from dejafind.contents.indexing import Progress, index
-from dejafind.engine.session import Session
-from dejafind.errors import UsageError
+from dejafind.contents.background import read_job
+from dejafind.contents.indexing import Progress
+from dejafind.context import Context
+from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
+from dejafind.engine.index import index
+from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
-from dejafind.flags.table import Command, Flag, sets, stores, whole_number
-from dejafind.query import CacheOptions, WalkRules
+from dejafind.flags.table import CacheFlags, Command, Flag, sets, stores, whole_number
+from dejafind.output.amounts import amount
+from dejafind.query.specs import CacheSpec, IndexQuery
 
 
-class IndexFlags(WalkRules, CacheOptions):
-    dialect = "rg"
+class IndexFlags(CacheFlags):
+    """What the flags of `deja index` set."""
+
+    hidden = follow = no_ignore = False
     threads = 0
     job = ""
 
-
-_NO_IGNORE = {"ignore_dot": False, "ignore_vcs": False}
 
 COMMAND = Command(
     "index",
@@ -31,7 +32,7 @@ COMMAND = Command(
     {
         "Flags": (
             Flag("--hidden", "Index hidden files too.", sets(hidden=True)),
-            Flag("--no-ignore", "Index ignored files too.", sets(**_NO_IGNORE)),
+            Flag("--no-ignore", "Index ignored files too.", sets(no_ignore=True)),
             Flag("-L --follow", "Follow symbolic links.", sets(follow=True)),
             Flag("-j --threads", "Use this many threads.", stores("threads", whole_number), "COUNT"),
             CACHE_DIR_FLAG,
@@ -45,40 +46,46 @@ COMMAND = Command(
 )
 
 
-def run(arguments: list[str]) -> int:
-    options = IndexFlags()
-    paths = parse(COMMAND, arguments, options)
-    if options.job:
-        return _in_background(options)
+def run(arguments: list[str], ctx: Context) -> int:
+    """Index each path in turn, and tell what was done."""
+    flags = IndexFlags()
+    paths = parse(COMMAND, arguments, flags)
+    if flags.job:
+        return _in_background(flags.job, ctx)
+    rules = without_ignore_files(RG_RULES) if flags.no_ignore else RG_RULES
+    rules = rules.replace(hidden=flags.hidden, follow=flags.follow)
+    reporting = ctx.replace(on_error=lambda error: ctx.warn(describe(error)))
     for path in paths or ["."]:
-        with Session(
-            options, lambda error: console.warn(console.describe(error)), options.threads
-        ) as session:
-            with _bar(path) as progress:
-                done = index(session, os.fsencode(path), options, progress, on_wait=console.warn)
-            assert done
+        query = IndexQuery(
+            operands=(os.fsencode(path),), rules=rules, cache=flags.cache_spec(), threads=flags.threads
+        )
+        with _progress_bar(path, ctx) as progress:
+            done = index(query, reporting, progress, on_wait=ctx.warn)
+        assert done
         live = f", {done.left_out:,} left to be searched live" if done.left_out else ""
         size = amount(done.pool_size, "bytes")
-        console.say(
-            f"{path}: {done.files:,} files, {done.added:,} newly indexed{live}; the pool takes {size}"
-        )
+        ctx.say(f"{path}: {done.files:,} files, {done.added:,} newly indexed{live}; the pool takes {size}")
     return 0
 
 
-def _in_background(options: IndexFlags) -> int:
+def _in_background(word: str, ctx: Context) -> int:
     try:
-        root, options.cache_dir, filters = adopt_job(options.job)
+        job = read_job(word)
     except (ValueError, EOFError, TypeError):
         raise UsageError("--in-background is for dejafind's own use") from None
-    with Session(options, lambda _: None) as session:
-        # Progress is first reported after the walk, which alone may need the search's directory.
-        index(session, root, filters, lambda done, total: os.chdir("/"), in_background=True)
+    query = IndexQuery(
+        operands=(job.root,), rules=job.rules, cache=CacheSpec(directory=job.pools), in_background=True
+    )
+    # Only the walk may need the search's directory. Leaving it at the first report of progress, which comes
+    # after the walk, lets its file system be unmounted.
+    os.chdir(job.start)
+    index(query, ctx, lambda done, total: os.chdir("/"))
     return 0
 
 
 @contextmanager
-def _bar(path: str) -> Iterator[Progress]:
-    if not os.isatty(2):
+def _progress_bar(path: str, ctx: Context) -> Iterator[Progress]:
+    if not ctx.err.is_terminal():
         yield lambda done, total: None
         return
     from rich import console, progress

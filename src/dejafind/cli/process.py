@@ -1,4 +1,7 @@
-"""Makes the process what its caller gave, undoing what the launcher and Python changed in starting it."""
+"""The signals, environment and descriptors of the `deja` process.
+
+The launcher and Python change some of them in starting up. They are put back here as the caller gave them.
+"""
 
 import _signal  # type: ignore[import-not-found]
 import os
@@ -7,13 +10,12 @@ import sys
 _SET_ASIDE = (b"LC_ALL", b"PYTHONEXECUTABLE", b"__PYVENV_LAUNCHER__")  # by launcher/interpreter.c
 _COERCED_LOCALES = (b"C.UTF-8", b"C.utf8", b"UTF-8")
 
-ADRIFT = "the current directory has been removed"
-
 
 def restore_interrupt() -> None:
     """Let Ctrl-C kill the process, unless the caller ignores or blocks it.
 
-    Python's handler would wait for a kernel to return. Process 1 keeps it, as the default spares that one.
+    Python's handler would wait until a loop in C returns. Process 1 keeps the handler, since Linux
+    discards a signal to that process if it has the default action.
     """
     if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler and os.getpid() != 1:
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
@@ -44,7 +46,7 @@ def restore() -> str:
 
 
 def _undo_locale_coercion() -> None:
-    """Started in the C locale, Python overwrites LC_CTYPE. The kernel still has the first value."""
+    """Put back LC_CTYPE, which Python overwrites when started in the C locale. /proc has the first value."""
     if os.environb.get(b"LC_CTYPE") not in _COERCED_LOCALES:
         return
     try:
@@ -59,15 +61,20 @@ def _undo_locale_coercion() -> None:
 
 
 def fill_closed_descriptors(*, writable: bool) -> None:
-    """Or the next file opened, a pool perhaps, would take a closed output's number and be written to."""
+    """Open the null device on each closed standard descriptor.
+
+    Otherwise a pool could become descriptor 1 and be overwritten by output.
+    """
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if stream is None:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR if writable else os.O_RDONLY), True)
 
 
-def cwd_is_deleted() -> bool:
-    try:
-        os.getcwdb()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return False
+def die_of(number: int) -> int:
+    """End by a signal, so that a calling shell sees it. Returns the status to exit with if that fails.
+
+    It fails in process 1, and when the caller blocks the signal. A closed pipe is then no failure.
+    """
+    _signal.signal(number, _signal.SIG_DFL)
+    _signal.raise_signal(number)
+    return 0 if number == _signal.SIGPIPE else 128 + number

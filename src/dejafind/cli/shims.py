@@ -7,14 +7,14 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from dejafind.cli import console
-from dejafind.cli.main import SHIMS
+from dejafind.context import Context
+from dejafind.dialects.dispatch import SHIMS
 from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse
-from dejafind.flags.table import Command, Flag, sets
+from dejafind.flags.table import Command, Flag, FlagValues, sets
 
 
-class ShimsFlags:
+class _ShimsFlags(FlagValues):
     remove = False
 
 
@@ -33,18 +33,21 @@ COMMAND = Command(
 )
 
 
-def run(arguments: list[str]) -> int:
-    options = ShimsFlags()
-    operands = parse(COMMAND, arguments, options)
+def run(arguments: list[str], ctx: Context) -> int:
+    """Make or remove the links."""
+    flags = _ShimsFlags()
+    operands = parse(COMMAND, arguments, flags)
     if len(operands) != 1 or not operands[0]:
         raise UsageError("shims takes one directory, such as ~/.local/share/dejafind/bin")
-    directory = Path(operands[0]).absolute()
+    directory = Path(operands[0])
+    if not directory.is_absolute():
+        directory = os.fsdecode(ctx.cwd.path()) / directory
     if os.path.lexists(directory) and not directory.is_dir():
         raise DejaError(f"{directory} is not a directory")
-    return _remove(directory) if options.remove else _make(directory)
+    return _remove(directory, ctx) if flags.remove else _make(directory, ctx)
 
 
-def _make(directory: Path) -> int:
+def _make(directory: Path, ctx: Context) -> int:
     launcher = _launcher()
     directory.mkdir(parents=True, exist_ok=True)
     made = []
@@ -56,22 +59,20 @@ def _make(directory: Path) -> int:
             link.symlink_to(launcher)
             made.append(name)
         except FileExistsError:
-            console.warn(f"{link} is not a link to deja, so it was left alone")
-        except OSError as error:  # which names the link's target
+            ctx.warn(f"{link} is not a link to deja, so it was left alone")
+        except OSError as error:  # its own message would name the target and not the link
             raise DejaError(f"{link}: {error.strerror}") from None
     if made:
-        console.say(f"Linked {', '.join(made)} in {directory} to {launcher}.")
-        console.say(_advice(directory, made))
+        ctx.say(f"Linked {', '.join(made)} in {directory} to {launcher}.")
+        ctx.say(_advice(directory, made, ctx))
     return 0 if len(made) == len(SHIMS) else 2
 
 
-def _remove(directory: Path) -> int:
+def _remove(directory: Path, ctx: Context) -> int:
     ours = [name for name in SHIMS if _is_ours(directory / name)]
     for name in ours:
         (directory / name).unlink()
-    console.say(
-        f"Removed {', '.join(ours)} from {directory}." if ours else f"{directory} has no links to deja."
-    )
+    ctx.say(f"Removed {', '.join(ours)} from {directory}." if ours else f"{directory} has no links to deja.")
     return 0
 
 
@@ -94,13 +95,13 @@ def _launcher() -> Path:
     raise DejaError("cannot find the installed `deja` to link to; run that, in place of python -m dejafind")
 
 
-def _advice(directory: Path, names: list[str]) -> str:
-    found = [shutil.which(name) for name in names]
+def _advice(directory: Path, names: list[str], ctx: Context) -> str:
+    found = [shutil.which(name, path=ctx.variable("PATH")) for name in names]
     if all(path and os.path.samefile(os.path.dirname(path) or ".", directory) for path in found):
         return "They come first on PATH, so new shells will use them."
     if os.pathsep in str(directory):
         return f"PATH cannot hold a directory with {os.pathsep!r} in its name: choose another."
-    shell = os.path.basename(os.environ.get("SHELL", ""))
+    shell = os.path.basename(ctx.variable("SHELL") or "")
     quoted = shlex.quote(str(directory))
     if shell == "fish":
         return f"To put them first on PATH, run:\n\n    fish_add_path --move {quoted}"

@@ -4,22 +4,21 @@ import os
 import shlex
 import subprocess
 import time
-from typing import Any
 
-from dejafind.cli import console, index
+from dejafind.cli import index
 from dejafind.cli.cache import CACHE_DIR_FLAG
-from dejafind.contents.background import own_command
+from dejafind.context import Context
 from dejafind.engine import watcher_link
 from dejafind.errors import DejaError, UsageError, is_shortage
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import Command, Flag, sets
-from dejafind.query import CacheOptions
-from dejafind.server import commands
-from dejafind.store.cache_directory import CacheDirectory, within
+from dejafind.flags.table import CacheFlags, Command, Flag, sets
+from dejafind.server.installation import own_script
+from dejafind.store.cache_directory import CacheDirectory
+from dejafind.system.directory import within
+from dejafind.system.processes import own_command
+from dejafind.watch.status import TreeStatus, WatcherStatus
 
-Status = dict[str, Any]
-
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _LONGEST_SETTLING_SECONDS = 60  # a tree that never stops changing is watched all the same
 _POLL_SECONDS = 0.02
 
@@ -36,8 +35,10 @@ WantedBy=default.target
 """
 
 
-class WatchFlags(CacheOptions):
-    is_detached = False
+class WatchFlags(CacheFlags):
+    """What the flags of `deja watch` set."""
+
+    is_detached = False  # `start` started this process
 
 
 COMMAND = Command(
@@ -62,22 +63,23 @@ COMMAND = Command(
 )
 
 
-def run(arguments: list[str]) -> int:
-    options = WatchFlags()
-    action, *paths = parse(COMMAND, arguments, options) or ["status"]
+def run(arguments: list[str], ctx: Context) -> int:
+    """Carry out the action that the arguments name, and give the exit status."""
+    flags = WatchFlags()
+    action, *paths = parse(COMMAND, arguments, flags) or ["status"]
     actions = {"start": _start, "stop": _stop, "status": _status, "run": _serve, "unit": _unit}
     if action not in actions:
         hint = suggestion(action, actions) or f"; use one of {', '.join(actions)}"
         raise UsageError(f"unknown action {action!r}{hint}")
-    return actions[action](options, paths)
+    return actions[action](flags, paths, ctx)
 
 
-def _ask(question: str, *details: object) -> Status | None:
-    """None if no watcher runs."""
+def _ask(ctx: Context, question: str, *details: object) -> WatcherStatus | None:
+    """The watcher's status once it has acted on the question; None if no watcher runs."""
     try:
-        status: Status = watcher_link.ask(question, *details, patience=_PATIENCE_SECONDS)
+        status: WatcherStatus = watcher_link.ask(ctx.env, question, *details, timeout=_TIMEOUT_SECONDS)
     except TimeoutError:
-        raise DejaError(f"the watcher did not answer within {_PATIENCE_SECONDS} seconds") from None
+        raise DejaError(f"the watcher did not answer within {_TIMEOUT_SECONDS} seconds") from None
     except OSError as error:
         if isinstance(error, PermissionError) or is_shortage(error):
             raise
@@ -85,45 +87,46 @@ def _ask(question: str, *details: object) -> Status | None:
     return status
 
 
-def _ask_status() -> Status | None:
-    return _ask("status", commands.own_script())
+def _ask_status(ctx: Context) -> WatcherStatus | None:
+    return _ask(ctx, "status", own_script())
 
 
-def _obstacle(status: Status) -> str:
+def _obstacle(status: WatcherStatus) -> str:
+    """Why the watcher would decline our searches; empty if it would not."""
     if status["differs"]:
         return f"the watcher does not serve this shell, which has another {status['differs']}"
     return "" if status["is_own"] else "the watcher belongs to another installation or version of dejafind"
 
 
-def _roots(home: CacheDirectory, paths: list[str]) -> list[bytes]:
+def _roots(cache: CacheDirectory, paths: list[str], ctx: Context) -> list[bytes]:
     roots = []
     for path in paths:
-        os.close(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
-        roots.append(os.path.realpath(os.fsencode(path)))
-        if home.forbids(roots[-1]):
+        os.close(ctx.cwd.open(path, os.O_RDONLY | os.O_DIRECTORY))
+        roots.append(ctx.cwd.resolve(os.fsencode(path)))
+        if cache.forbids(roots[-1]):
             raise DejaError(f"{path}: the settings say never to remember this path")
     return roots
 
 
-def _start(options: WatchFlags, paths: list[str]) -> int:
+def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     from dejafind.server.daemon import raise_descriptor_limit
 
     raise_descriptor_limit()  # before indexing, which would be in vain
-    home = CacheDirectory(options.cache_dir)
-    roots = _roots(home, paths or ["."])
-    if (status := _ask_status()) and (obstacle := _obstacle(status)):
+    cache = CacheDirectory(flags.cache_spec(), ctx)
+    roots = _roots(cache, paths or ["."], ctx)
+    if (status := _ask_status(ctx)) and (obstacle := _obstacle(status)):
         raise DejaError(f"{obstacle}; end it first, with deja watch stop")
     for root in roots:
         try:
-            index.run([f"--cache-dir={os.fsdecode(home.directory)}", "--", os.fsdecode(root)])
+            index.run([f"--cache-dir={os.fsdecode(cache.directory)}", "--", os.fsdecode(root)], ctx)
         except DejaError as error:  # searches are still spared the start of Python
-            console.warn(error)
-    if not _ask_status():
-        _spawn()
+            ctx.warn(error)
+    if not _ask_status(ctx):
+        _spawn(ctx)
     for root in roots:
-        _ask("start", root, home.directory)
+        _ask(ctx, "start", root, cache.directory)
     deadline = time.monotonic() + _LONGEST_SETTLING_SECONDS
-    while (status := _ask_status()) and not _is_ready(status) and time.monotonic() < deadline:
+    while (status := _ask_status(ctx)) and not _is_ready(status) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
     if not status:
         raise DejaError("the watcher ended at once; deja watch run will show why")
@@ -131,18 +134,20 @@ def _start(options: WatchFlags, paths: list[str]) -> int:
         raise DejaError(obstacle)
     for tree in status["trees"]:
         if any(within(root, tree["root"]) for root in roots):
-            console.say(_describe(tree))
+            ctx.say(_describe(tree))
     return 0
 
 
-def _is_ready(status: Status) -> bool:
+def _is_ready(status: WatcherStatus) -> bool:
     return bool(status["ready"]) and all(tree["settled"] for tree in status["trees"])
 
 
-def _spawn() -> None:
-    """The watcher's standard error closes once it listens, or has said why it cannot."""
+def _spawn(ctx: Context) -> None:
+    """Start a watcher, and wait until it closes its standard error: it then listens, or has said why not."""
     watcher = subprocess.Popen(
         [*own_command(), "watch", "run", "--detached"],
+        cwd=ctx.cwd.for_child(),
+        env=ctx.env,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -150,32 +155,32 @@ def _spawn() -> None:
     )
     assert watcher.stderr
     with watcher.stderr:
-        complaint = os.fsdecode(watcher.stderr.read()).strip()
-    watcher.returncode = 0  # it outlives us
-    if complaint:
+        message = os.fsdecode(watcher.stderr.read()).strip()
+    watcher.returncode = 0  # it outlives us, and Popen must not warn of that
+    if message:
         time.sleep(10 * _POLL_SECONDS)  # another start may have won the race
-        if not _ask_status():
-            raise DejaError(complaint.removeprefix(console.prefix))
+        if not _ask_status(ctx):
+            raise DejaError(message.removeprefix(ctx.prefix))
 
 
-def _serve(options: WatchFlags, paths: list[str]) -> int:
+def _serve(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     from dejafind.server.daemon import Server
 
-    home = CacheDirectory(options.cache_dir)
-    roots = _roots(home, paths)
-    server = Server(commands.commands(), ends_with_last_tree=options.is_detached)
+    cache = CacheDirectory(flags.cache_spec(), ctx)
+    roots = _roots(cache, paths, ctx)
+    server = Server(ctx, ends_with_last_tree=flags.is_detached)
     for root in roots:
-        server.add(root, home.directory, is_indexed=False)
-    if options.is_detached:
-        os.dup2(1, 2)
+        server.add(root, cache.directory, is_indexed=False)
+    if flags.is_detached:
+        os.dup2(ctx.out.descriptor, ctx.err.descriptor)  # the null device, so that `_spawn` sees the end
     server.serve()
     return 0
 
 
-def _stop(options: WatchFlags, paths: list[str]) -> int:
-    status = _ask_status()
+def _stop(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
+    status = _ask_status(ctx)
     watched = [tree["root"] for tree in status["trees"]] if status else []
-    roots = [os.path.realpath(os.fsencode(path)) for path in paths]
+    roots = [ctx.cwd.resolve(os.fsencode(path)) for path in paths]
     for path, root in zip(paths, roots, strict=True):
         if root not in watched:
             around = [_name(tree) for tree in watched if within(root, tree)]
@@ -183,30 +188,30 @@ def _stop(options: WatchFlags, paths: list[str]) -> int:
                 f"{path}: " + (f"watched only as part of {around[0]}" if around else "not watched")
             )
     if not status:
-        console.say("no watcher is running")
-    elif _ask("stop", *roots):
+        ctx.say("no watcher is running")
+    elif _ask(ctx, "stop", *roots):
         for root in roots or watched:
-            console.say(f"{_name(root)}: no longer watched")
-        _ask_status()  # which a watcher that is ending does not answer, but hangs up on when it has
+            ctx.say(f"{_name(root)}: no longer watched")
+        _ask_status(ctx)  # this waits for a watcher that is ending, which closes without an answer
     return 0
 
 
-def _status(options: WatchFlags, paths: list[str]) -> int:
+def _status(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     if paths:
         raise UsageError("status takes no path")
-    status = _ask_status()
+    status = _ask_status(ctx)
     if not status:
-        console.say("no watcher is running")
+        ctx.say("no watcher is running")
         return 1
     taken, budget = status["watches"]
-    console.say(
+    ctx.say(
         f"process {status['process']}: {status['clients']:,} commands received, "
         f"{taken:,} of its {budget:,} watches taken"
     )
     for tree in status["trees"]:
-        console.say(_describe(tree))
+        ctx.say(_describe(tree))
     if obstacle := _obstacle(status):
-        console.say(obstacle)
+        ctx.say(obstacle)
     return 0
 
 
@@ -215,7 +220,7 @@ def _name(path: bytes) -> str:
     return name if name.isprintable() else repr(name)
 
 
-def _describe(tree: Status) -> str:
+def _describe(tree: TreeStatus) -> str:
     if tree["untracked"]:
         return f"{_name(tree['root'])}: served, but every file is checked by stamp: {tree['untracked']}"
     parts = [f"watching {tree['directories']:,} directories and {tree['files']:,} files"]
@@ -232,14 +237,14 @@ def _describe(tree: Status) -> str:
     return f"{_name(tree['root'])}: {'; '.join(parts)}"
 
 
-def _unit(options: WatchFlags, paths: list[str]) -> int:
-    roots = _roots(CacheDirectory(options.cache_dir), paths)
-    launcher = os.fsdecode(commands.own_script()).removesuffix("find")
+def _unit(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
+    roots = _roots(CacheDirectory(flags.cache_spec(), ctx), paths, ctx)
+    launcher = os.fsdecode(own_script()).removesuffix("find")
     words = [*([launcher] if os.path.exists(launcher) else own_command()), "watch", "run"]
-    if chosen := options.cache_dir or os.environb.get(b"DEJA_CACHE_DIR"):
-        words.append(f"--cache-dir={os.fsdecode(os.path.abspath(chosen))}")
+    if chosen := flags.cache_dir or ctx.env.get(b"DEJA_CACHE_DIR"):
+        words.append(f"--cache-dir={os.fsdecode(ctx.cwd.absolute(chosen))}")
     command = " ".join(map(_quoted_for_systemd, [*words, *map(os.fsdecode, roots)]))
-    console.write(os.fsencode(_UNIT.format(command=command)))
+    ctx.out.write(os.fsencode(_UNIT.format(command=command)))
     return 0
 
 

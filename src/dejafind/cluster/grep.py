@@ -1,55 +1,56 @@
 """grep on a cluster. Workers search and format; the client walks, and puts their findings in order.
 
-A large file takes two rounds. The first counts the lines of each range, and makes sure that the file is plain
-text, which decides how all of it is shown. The second searches each range, knowing its first line's number.
+A large file takes two rounds. The first surveys each range: it counts the lines, and makes sure that the text
+is plain, since a NUL or a byte-order mark changes how the whole file is shown. The second searches each
+range, knowing the number of its first line.
 """
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from dejafind import _native
-from dejafind.blocks.block import Buffers
+from dejafind.blocks.block import BufferPool
+from dejafind.blocks.pipeline import block_size_of
 from dejafind.cluster import shares
-from dejafind.cluster.helper import Job
-from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.shares import LargeFile, Local, NameBatch, Share
-from dejafind.cluster.worker_cache import FileGroup, Settings, WorkerSession
-from dejafind.engine.grep import Grep, GrepOptions, would_be_mapped
-from dejafind.engine.session import Session
+from dejafind.cluster.job import ClusterJob
+from dejafind.cluster.shares import LargeFile, LocalOperand, NameBatch, Share
+from dejafind.cluster.tasks import Task, TaskRunner
+from dejafind.cluster.worker_cache import FileGroup, GroupSource
+from dejafind.context import Context
+from dejafind.engine.grep import GrepSearch, would_be_mapped
+from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
+from dejafind.query.specs import REGULAR_FILES, CacheSpec, GrepQuery
 from dejafind.scan import wc
 from dejafind.scan.grep_file import Findings
-from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Format, Line, words_of
+from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Format, Line
 from dejafind.scan.grep_task import GrepTask
 
-if TYPE_CHECKING:
-    from dejafind.engine.inputs import Operand
-
-# In blocks of output. A task stops early once it has the first. A lot that passes the second is left to the
-# client, which can print as it goes.
+# In blocks of output. A task starts no further group once it has the first amount. If a group takes it past
+# the second, that group is left to the client, which can print as it goes.
 _ENOUGH_OUTPUT, _MOST_OUTPUT = 4, 16
-_STARTS_OF_MARKS = b"\xef\xfe\xff"
+_BYTE_ORDER_MARK_STARTS = b"\xef\xfe\xff"
 
-
-# A bare lot is for the client to search.
-_Step: TypeAlias = NameBatch | Share | LargeFile | Local | FileGroup | Findings
+# Work that is still to do, or its result. A group outside any share is for the client to search.
+_Step: TypeAlias = NameBatch | Share | LargeFile | LocalOperand | FileGroup | Findings
 
 
 @dataclass
-class _Progress:
-    """What a task found, with the work that it left in between."""
+class _TaskResult:
+    """What a task found and the work that it left, in order."""
 
     steps: list[_Step]
-    cost: float = 0
-    output: int = 0
-    ruled_out: int = 0
-    succeeded: bool = False  # the format's
+    cost: float = 0  # in shares
+    output: int = 0  # in bytes
+    ruled_out: int = 0  # files
+    succeeded: bool = False  # as in `Format`
 
 
 @dataclass
-class _Survey:
+class _RangeSurvey:
     lines: int = 0
     first_cut: int = 0  # where in the file the range's first line ends; 0 if none does
     is_plain: bool = True
@@ -57,156 +58,151 @@ class _Survey:
 
 @dataclass
 class _RangeFindings:
-    shown: list[tuple[bytes, list[Line]]]
-    tally: FileProgress
+    shown: list[tuple[bytes, list[Line]]]  # for each piece, the arguments of `Format.body`
+    progress: FileProgress
     error: Exception | None = None
 
 
-class GrepJob(Job):
-    output_inode = 0
+class GrepJob(ClusterJob):
+    """The tasks of grep."""
 
-    def __init__(
-        self, session: Session | None, operands: "Sequence[Operand]", options: GrepOptions, format: Format
-    ) -> None:
-        super().__init__(session, operands)
-        self.options = options
-        self.format = format
+    query: GrepQuery
+    search: GrepSearch
 
-    def prepare(self) -> None:
-        self.options.buffers = Buffers(self.options.block_size)
-        self._search = Grep(self.options, self.format)
-        self._weigh = GrepTask(self._search.plan, False).weigh
+    def __init__(self, query: GrepQuery, format: Format, ctx: Context) -> None:
+        # Each machine numbers its devices differently, so a worker knows the output only by its inode.
+        super().__init__(query.replace(output_file=(0, 0)), query.operands, ctx)
+        _, self._output_inode = query.output_file
+        self._format = format
 
-    def search_batch(self, batch: NameBatch) -> _Progress:
-        return self.search(shares.divide(batch, self.options.block_size, self.output_inode))
+    def _new_search(self) -> GrepSearch:
+        return GrepSearch(self.query, self._format, self.ctx, Resources(buffers=BufferPool()))
 
-    def search(self, work: Iterable[Share | LargeFile | FileGroup]) -> _Progress:
+    def search_batch(self, batch: NameBatch) -> _TaskResult:
+        """Divide a batch, and go on as `search_shares`."""
+        work = shares.divide(batch, self.query.read.block_size, self.ctx.cwd, self._output_inode)
+        return self.search_shares(work)
+
+    def search_shares(self, work: Iterable[Share | LargeFile | FileGroup]) -> _TaskResult:
         """Search until that has cost a share or given enough output, and leave the rest as it is."""
-        progress, block_size = _Progress([]), self.options.block_size
-        at_first, searched = self.session.ruled_out_files, 0
+        result, block_size = _TaskResult([]), self.query.read.block_size
+        at_first, searched = self.ctx.stats.ruled_out_files, 0
         for step in work:
-            if not isinstance(step, Share) or progress.cost >= 1:
-                progress.steps.append(step)
+            if not isinstance(step, Share) or result.cost >= 1:
+                result.steps.append(step)
                 continue
-            lots = step.lots.copy()
-            while lots and progress.output <= _ENOUGH_OUTPUT * block_size:
-                progress.cost += shares.cost_of(lots[:1], block_size)
-                progress.steps.append(self._search_lot(lots.pop(0), progress))
+            groups = step.groups.copy()
+            while groups and result.output <= _ENOUGH_OUTPUT * block_size:
+                result.cost += shares.cost_of(groups[:1], block_size)
+                result.steps.append(self._search_group(groups.pop(0), result))
                 searched += 1
-            progress.steps += [Share(lots[at : at + searched]) for at in range(0, len(lots), searched)]
-        progress.ruled_out = self.session.ruled_out_files - at_first
-        progress.succeeded = self.format.succeeded
-        return progress
+            result.steps += [Share(groups[at : at + searched]) for at in range(0, len(groups), searched)]
+        result.ruled_out = self.ctx.stats.ruled_out_files - at_first
+        result.succeeded = self._format.succeeded
+        return result
 
-    def _search_lot(self, lot: FileGroup, progress: _Progress) -> Findings | FileGroup:
-        session, whole = self.session, Findings()
-        files, size = session.ruled_out_files, session.ruled_out_bytes
-        for found in _findings_of(lot, self._search, session):
+    def _search_group(self, group: FileGroup, result: _TaskResult) -> Findings | FileGroup:
+        """All that a group gives; or the group itself, if that is too much to send."""
+        stats, whole, weigh = self.ctx.stats, Findings(), GrepTask(self.search.plan, False).weigh
+        files, size = stats.ruled_out_files, stats.ruled_out_bytes
+        for found in self.search.findings(group.operands, self._source_of(group)):
             whole.items += found.items
             whole.count(found.files, found.matched_files, found.matched_lines, found.matches, found.searched)
-            progress.output += self._weigh((found, b""))
-            if progress.output > _MOST_OUTPUT * self.options.block_size:
-                return lot
-        whole.count(session.ruled_out_files - files, 0, 0, 0, session.ruled_out_bytes - size)
+            result.output += weigh((found, b""))
+            if result.output > _MOST_OUTPUT * self.query.read.block_size:
+                return group
+        whole.count(stats.ruled_out_files - files, 0, 0, 0, stats.ruled_out_bytes - size)
         return whole
 
-    def survey(self, path: bytes, start: int, end: int | None) -> _Survey:
-        survey = _Survey()
-        for block in shares.read_range(path, start, end, self.options):
+    def survey(self, path: bytes, start: int, end: int | None) -> _RangeSurvey:
+        """Count the lines of a range, and tell whether it can be searched apart from the rest."""
+        survey = _RangeSurvey()
+        for block in shares.read_range(path, start, end, self.query.read, self.search):
             data = block.data
-            is_marked = not start and block.first and bool(data) and data[0] in _STARTS_OF_MARKS
-            has_nul = self._search.plan.detects_binary and _native.find_cut(data, b"\0", 0, len(data), False)
+            is_marked = not start and block.first and bool(data) and data[0] in _BYTE_ORDER_MARK_STARTS
+            has_nul = self.search.plan.detects_binary and _native.find_cut(data, b"\0", 0, len(data), False)
             if block.error or is_marked or has_nul:
-                return _Survey(is_plain=False)
+                return _RangeSurvey(is_plain=False)
             survey.lines += _native.count_text(wc.NOTHING, data, 0)[wc.LINES]
             if survey.lines and not survey.first_cut:
                 survey.first_cut = start + block.offset + _native.find_cut(data, b"\n", 0, len(data), False)
-        survey.is_plain = bool(survey.lines) or end is None  # a longer line would make a range of any size
+        # Ranges are moved to line ends, so a line longer than a range would leave their size unbounded.
+        survey.is_plain = bool(survey.lines) or end is None
         return survey
 
     def search_range(self, path: bytes, start: int, end: int | None, line: int) -> _RangeFindings:
-        plan, found = self._search.plan, _RangeFindings([], FileProgress())
-        found.tally.offset, found.tally.line = start, line
-        for block in shares.read_range(path, start, end, self.options, b"\n"):
+        """Search a range of whole lines, the first of which has the number `line`."""
+        plan, found = self.search.plan, _RangeFindings([], FileProgress())
+        found.progress.offset, found.progress.line = start, line
+        for block in shares.read_range(path, start, end, self.query.read, self.search, b"\n"):
             try:
-                (output, records, texts), tally = plan.kernel.report(
-                    found.tally.packed(), path, b"", block.data, *plan.kernel.select(block.data, True)
+                output, records, texts = plan.kernel.report(
+                    found.progress, path, b"", block.data, *plan.kernel.select(block.data, True)
                 )
                 if output or records:
                     found.shown.append((output, plan.lines(records, texts)))
-                found.tally, found.error = FileProgress(words_of(tally)), block.error
+                found.error = block.error
             except ValueError as reason:  # a matcher gave up
                 found.error = DejaError(f"{os.fsdecode(path)}: {reason}")
-            if found.error or found.tally.stopped:
+            if found.error or found.progress.stopped:
                 break
         return found
 
 
-def _findings_of(
-    lot: FileGroup, search: Grep, session: WorkerSession, leave_out: tuple[int, int] = (0, 0)
-) -> Iterator[Findings]:
-    session.lot = lot
-    return (
-        search.findings(None, lot.paths)
-        if lot.root is None
-        else search.findings(session, [lot.root], leave_out)
+def findings(
+    runner: TaskRunner, query: GrepQuery, format: Format, ctx: Context
+) -> Generator[Findings, None, None]:
+    """What a GrepSearch would yield."""
+    block_size = block_size_of(query.read)
+    query = query.replace(
+        read=query.read.replace(block_size=block_size),  # a worker's default may differ
+        may_map=query.may_map and would_be_mapped(query.operands, ctx.cwd),  # it depends on all the operands
     )
-
-
-class ClusterGrep(Grep):
-    def __init__(self, options: GrepOptions, format: Format, scheduler: object) -> None:
-        super().__init__(options, format)
-        self._cluster = Cluster(scheduler)
-
-    def findings(
-        self, session: Session | None, operands: "Sequence[Operand]", leave_out: tuple[int, int] = (0, 0)
-    ) -> Generator[Findings, None, None]:
-        notes = session.notes if session else []
-        if not self._options.is_in_walk_order:
-            notes.append("cluster: not used, because the files are sorted")
-            yield from super().findings(session, operands, leave_out)
+    with GrepSearch(query, format, ctx, Resources()) as local:
+        if not query.is_in_walk_order:
+            ctx.stats.notes.append("cluster: not used, because the files are sorted")
+            yield from local
             return
-        options = shares.for_workers(self._options)
-        options.may_map = options.may_map and would_be_mapped(operands)  # no one lot can tell
-        job = GrepJob(session, operands, options, self.plan.format)
-        job.output_inode = leave_out[1]
-        self._cluster.begin(job)
-        walk = (lambda root: session.files(root, options)) if session else None
-        merge = _Merge(self._cluster, Grep(options, self.plan.format), session, leave_out)
-        yield from merge.findings(shares.batches(operands, walk, options.block_size))
-        notes += self._cluster.summary(), f"  {merge.ruled_out} files ruled out by the workers' pools"
+        runner.begin(GrepJob(query, format, ctx), ctx)
+        merge = _FindingsMerge(runner, local)
+        yield from merge.findings(shares.batches(query.operands, local, REGULAR_FILES, block_size))
+        ctx.stats.notes += runner.summary(), f"  {merge.ruled_out} files ruled out by the workers' pools"
 
 
-class _Merge:
-    def __init__(
-        self, cluster: Cluster, here: Grep, session: Session | None, leave_out: tuple[int, int]
-    ) -> None:
-        self._cluster = cluster
-        self._here = here
-        self._session = session
-        self._leave_out = leave_out
-        self._plan = plan = here.plan
-        self._options = options = cast(GrepOptions, plan.options)
+class _FindingsMerge:
+    """Turns work into tasks, and their results into findings. `local` searches what is left to the client."""
+
+    def __init__(self, runner: TaskRunner, local: GrepSearch) -> None:
+        self._runner = runner
+        self._local = local
+        self._plan = plan = local.plan
+        self._block_size = local.query.read.block_size
         looks_around = plan.before or plan.after or plan.passthru or plan.multiline or plan.per_file
-        stops_midway = plan.limit not in (1, UNLIMITED) or options.stop_on_nonmatch
-        is_converted = options.search_zip or options.pre or options.encoding not in ("auto", "none")
-        self._splits_files = not (looks_around or stops_midway or is_converted or options.null_data)
+        stops_midway = plan.limit not in (1, UNLIMITED) or plan.spec.stop_on_nonmatch
+        is_converted = local.query.read.converts or plan.spec.encoding not in ("auto", "none")
+        self._splits_files = not (looks_around or stops_midway or is_converted or plan.spec.null_data)
         self.ruled_out = 0
 
+    @cached_property
+    def _uncached(self) -> GrepSearch:
+        """Searches the groups that workers hand back, which the client's pool must not start to index."""
+        query = self._local.query.replace(cache=CacheSpec(enabled=False))
+        return GrepSearch(query, self._plan.format, self._local.ctx, Resources())
+
     def findings(self, work: Iterable[_Step], depth: int = 0) -> Iterator[Findings]:
-        surveyed = self._cluster.in_order(self._surveys(work), depth)
-        for step, result in self._cluster.in_order(self._searches(surveyed), depth):
+        surveyed = self._runner.in_order(self._surveys(work), depth)
+        for step, result in self._runner.in_order(self._searches(surveyed), depth):
             if isinstance(step, Findings):
                 for item in step.items:
                     if isinstance(item, Exception):
-                        self._cluster.check(item)
+                        self._runner.raise_if_worker_only(item)
                 yield step
-            elif isinstance(step, Local):
-                yield from self._here.findings(self._session, [step.operand], self._leave_out)
+            elif isinstance(step, LocalOperand):
+                yield from self._local.findings([step.operand])
             elif isinstance(step, FileGroup):
-                yield from _findings_of(step, self._here, WorkerSession(Settings()), self._leave_out)
-            elif isinstance(result, _Progress):
-                self._cluster.charge(step.worker, result.cost - step.about)
+                yield from self._uncached.findings(step.operands, GroupSource(step))
+            elif isinstance(result, _TaskResult):
+                self._runner.add_load(step.worker, result.cost - step.about)
                 self._plan.format.succeeded |= result.succeeded
                 self.ruled_out += result.ruled_out
                 yield from self.findings(result.steps, depth + 1)
@@ -218,17 +214,18 @@ class _Merge:
         """The work as it is, with the surveys of each large file before it."""
         for step in work:
             if isinstance(step, LargeFile) and self._splits_files:
-                for start, end in step.ranges(self._options.block_size):
+                for start, end in step.ranges(self._block_size):
                     if not step.is_plain:
                         break
-                    worker = self._cluster.place(b"%d%b" % (start, step.path), shares.RANGE_COST)
+                    worker = self._runner.place(b"%d%b" % (start, step.path), shares.RANGE_COST)
                     yield Task(GrepJob.survey, (step.path, start, end), worker, step)
             yield step
 
     def _searches(
         self, surveyed: Iterable[tuple[_Step | Task, Any]]
-    ) -> Iterator[Task | Local | FileGroup | Findings]:
-        surveys: list[tuple[str, _Survey]] = []
+    ) -> Iterator[Task | LocalOperand | FileGroup | Findings]:
+        """The tasks that search the work. Each is `about` its cost, or else its large file and the report."""
+        surveys: list[tuple[str, _RangeSurvey]] = []
         for step, result in surveyed:
             if isinstance(step, Task):
                 surveys.append((step.worker, result))
@@ -237,22 +234,22 @@ class _Merge:
             if isinstance(step, NameBatch):
                 yield self._task(GrepJob.search_batch, step, step.paths[0], shares.BATCH_COST)
             elif isinstance(step, Share):
-                cost = shares.cost_of(step.lots, self._options.block_size)
-                yield self._task(GrepJob.search, [step], step.lots[0].paths[0], cost)
+                cost = shares.cost_of(step.groups, self._block_size)
+                yield self._task(GrepJob.search_shares, [step], step.groups[0].paths[0], cost)
             elif not isinstance(step, LargeFile):
                 yield step
             elif surveys and step.is_plain:
                 yield from self._ranges(step, surveys)
             else:
                 whole = Share([FileGroup(step.root, [step.path], step.size)])
-                yield self._task(GrepJob.search, [whole], step.path, 1)
+                yield self._task(GrepJob.search_shares, [whole], step.path, 1)
             surveys = []
 
-    def _task(self, method: Callable[..., _Progress], work: object, key: bytes, cost: float) -> Task:
-        return Task(method, (work,), self._cluster.place(key, cost), cost)
+    def _task(self, method: Callable[..., _TaskResult], work: object, key: bytes, cost: float) -> Task:
+        return Task(method, (work,), self._runner.place(key, cost), cost)
 
-    def _ranges(self, file: LargeFile, surveys: list[tuple[str, _Survey]]) -> Iterator[Task]:
-        """Each is moved to the end of its first line, and goes to the worker that has just read it."""
+    def _ranges(self, file: LargeFile, surveys: list[tuple[str, _RangeSurvey]]) -> Iterator[Task]:
+        """A task for each range, moved to the end of its first line, on the worker that has just read it."""
         report, start, line, lines_before = FileReport(file.path, FileProgress()), 0, 1, 0
         ends = [survey.first_cut or None for _, survey in surveys[1:]]
         for (worker, survey), end in zip(surveys, [*ends, None], strict=True):
@@ -265,18 +262,19 @@ class _Merge:
     def _of_range(
         self, file: LargeFile, report: FileReport, result: _RangeFindings, *, is_last: bool
     ) -> Findings:
-        plan, tally, found = self._plan, report.tally, Findings()
-        tally.hits += result.tally.hits
-        tally.matched_lines += result.tally.matched_lines
-        tally.matches += result.tally.matches
-        tally.searched = result.tally.searched
+        """Format one range's lines, and end the file if that is its last or the search stopped in it."""
+        plan, progress, found = self._plan, report.progress, Findings()
+        progress.hits += result.progress.hits
+        progress.matched_lines += result.progress.matched_lines
+        progress.matches += result.progress.matches
+        progress.searched = result.progress.searched
         for output, lines in result.shown:
             found.add(plan.format.body(plan, report, output, lines))
-        file.has_ended = bool(result.error or result.tally.stopped or is_last)
+        file.has_ended = bool(result.error or result.progress.stopped or is_last)
         if result.error:
-            self._cluster.check(result.error)
+            self._runner.raise_if_worker_only(result.error)
             found.add(result.error)
         elif file.has_ended:
-            found.count(1, tally.hits > 0, tally.matched_lines, tally.matches, tally.searched)
+            found.count(1, progress.hits > 0, progress.matched_lines, progress.matches, progress.searched)
             found.add(plan.format.end(plan, report))
         return found

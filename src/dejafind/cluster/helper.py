@@ -1,50 +1,33 @@
-"""The process that runs a worker's tasks, in the client's directory and with the worker's own pool."""
+"""The process that runs a worker's tasks, with the client's directory and the worker's own pools."""
 
+import gc
 import os
 import pickle
-import signal
 import sys
-from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dejafind.cluster.worker_cache import Indexer, Settings, WorkerSession
-from dejafind.engine.session import Session
+from dejafind.cluster.job import ClusterJob
+from dejafind.cluster.worker_cache import WorkerIndexer
+from dejafind.context import Context, process_context
 from dejafind.errors import DejaError
+from dejafind.system.interrupts import ignore_interrupts
 
-_SETTLE_SECONDS = 0.3  # with no task for this long, what the search learned is saved
-
-
-class Job:
-    """One search, as it is sent to the workers. The methods of a subclass are its tasks."""
-
-    session: WorkerSession
-
-    def __init__(self, session: Session | None, paths: Iterable[object]) -> None:
-        self.needs_directory = any(isinstance(path, bytes) and not os.path.isabs(path) for path in paths)
-        try:
-            self.directory = os.getcwdb()
-        except OSError:  # it was removed, which a search of an absolute path need not mind
-            if self.needs_directory:
-                raise
-            self.directory = b"/"
-        self.settings = Settings.of(session)
-        self.environment: dict[str, str | None] = {}
-
-    def prepare(self) -> None:
-        """Build what cannot be sent."""
+_IDLE_SECONDS = 0.3  # with no task for this long, the search is taken to have ended
 
 
 def serve() -> None:
+    """Answer the tasks that relay.py passes on, until the worker closes the connection."""
     descriptor, pools, worker = sys.argv[1:]
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is for the worker, whose end is ours
+    ignore_interrupts()  # Ctrl-C is for the worker to handle, and this process ends when the worker does
     helper = _Helper(os.fsencode(pools), worker)
     connection = Connection(int(descriptor))
     os.set_inheritable(int(descriptor), False)
     try:
         while True:
-            if not connection.poll(_SETTLE_SECONDS):
-                helper.settle()
+            if not connection.poll(_IDLE_SECONDS):
+                helper.end_job()
+                gc.collect()  # closes the client's directory, which would keep its file system mounted
             job = connection.recv_bytes()
             connection.send_bytes(pickle.dumps(helper.answer(job, connection.recv_bytes())))
     except (EOFError, ConnectionError):
@@ -54,19 +37,23 @@ def serve() -> None:
 
 
 class _Helper:
+    """Keeps a job started for as long as its tasks keep coming."""
+
     def __init__(self, pools: bytes, worker: str) -> None:
-        self.indexer = Indexer()
+        self.indexer = WorkerIndexer()
         self._pools = pools
         self._worker = worker
-        self._environment = dict(os.environ)
-        self._sent = b""
-        self._job: Job | None = None
+        self._job: ClusterJob | None = None
+        self._pickled_job = b""
 
-    def answer(self, job: bytes, call: bytes) -> tuple[bool, Any]:
+    def answer(self, pickled_job: bytes, call: bytes) -> tuple[bool, Any]:
+        """Whether a task succeeded, and its result or its error."""
         try:
-            if job != self._sent:
-                self.settle()
-                self._job, self._sent = self._begin(pickle.loads(job)[1]), job
+            if pickled_job != self._pickled_job:
+                self.end_job()
+                _, job = pickle.loads(pickled_job)
+                job.start(self._context_for(job), self._pools)
+                self._job, self._pickled_job = job, pickled_job
             method, arguments = pickle.loads(call)
             return True, method(self._job, *arguments)
         except (DejaError, MemoryError) as error:
@@ -74,24 +61,19 @@ class _Helper:
         except OSError as error:
             return False, DejaError(f"on the worker {self._worker}: {error}")
 
-    def settle(self) -> None:
-        job, self._job, self._sent = self._job, None, b""
+    def end_job(self) -> None:
+        """Save what the current job learned, and start indexing what it had to read."""
+        job, self._job, self._pickled_job = self._job, None, b""
         if job:
-            job.session.save()
-            self.indexer.consider(job.session)
-            os.chdir("/")  # so as not to keep a file system from being unmounted
+            job.save()
+            self.indexer.consider(job.unindexed.groups, job.query.cache, job.ctx)
 
-    def _begin(self, job: Job) -> Job:
+    def _context_for(self, job: ClusterJob) -> Context:
+        ctx = process_context()
         try:
-            os.chdir(job.directory)
+            ctx = ctx.replace(cwd=ctx.cwd.enter(job.directory))
         except OSError as error:
             if job.needs_directory:
                 path = os.fsdecode(job.directory)
                 raise DejaError(f"the worker {self._worker} cannot see {path}: {error.strerror}") from None
-            os.chdir("/")
-        os.environ.clear()
-        wanted = self._environment | job.environment
-        os.environ.update({name: value for name, value in wanted.items() if value is not None})
-        job.session = WorkerSession(job.settings, self._pools)
-        job.prepare()
-        return job
+        return ctx.replace(env={**ctx.env, **job.variables})

@@ -1,7 +1,8 @@
-"""What Dask runs on a worker: it passes a task to a helper process, and the answer back, both unopened.
+"""What Dask runs on a worker: it passes a task to a helper process, and the answer back, both still pickled.
 
-A search depends on its current directory and its home, and a worker's threads share theirs with everyone
-else's tasks. So each busy thread has a process of its own, which ends when the worker does.
+Each busy thread has a helper of its own, which ends when the worker does. A search then shares no GIL with
+the worker or its other tasks, its signal handlers and any crash stay out of the worker, and it can save what
+it learned once tasks stop coming, which Dask does not tell a task.
 """
 
 import os
@@ -11,20 +12,23 @@ from multiprocessing.connection import Connection, Pipe
 
 from dejafind import __version__
 from dejafind.errors import DejaError
+from dejafind.system.directory import Directory
 
-_idle: list["_Helper"] = []
+
+def _absolute(path: str) -> str:
+    """A path that starts from the directory of this process, not that of any client."""
+    return os.fsdecode(Directory().absolute(os.fsencode(path)))
 
 
 def command_for(module: str, function: str) -> list[str]:
-    """Calls a function of this package in a new process that imports what this one would."""
-    path = list(map(os.path.abspath, sys.path))  # or it would import from whatever directory is searched
+    """The command that calls a function of this package in a new process with the same import path."""
+    path = list(map(_absolute, sys.path))  # a relative entry would lead elsewhere in the new process
     start = f"import sys; sys.path[:] = {path!r}; from {__package__}.{module} import {function}; {function}()"
     return [sys.executable, "-P", "-Xutf8", "-c", start]
 
 
-class _Helper:
+class _HelperProcess:
     def __init__(self, pools: str, worker: str) -> None:
-        self.worker = worker
         self.connection: Connection
         self.connection, theirs = Pipe()
         with theirs:
@@ -32,19 +36,23 @@ class _Helper:
                 [*command_for("helper", "serve"), str(theirs.fileno()), pools, worker],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
+                cwd="/",  # so that it keeps no file system mounted
             )
 
 
 def perform(version: str, job: bytes, call: bytes) -> tuple[str, bytes]:
-    """The worker's address and the answer. Whatever this raises, Dask tries again."""
+    """Run one task, and give the worker's address and the answer. If this raises, Dask tries again."""
     from distributed import get_worker
 
     worker = get_worker()
     if version != __version__:
         raise DejaError(f"the worker {worker.address} has dejafind {__version__}, not {version}")
-    helper = _take_idle(worker.address) or _Helper(
-        os.path.join(os.path.abspath(worker.local_directory), "dejafind"), worker.address
-    )
+    idle: list[_HelperProcess] = vars(worker).setdefault("dejafind_idle_helpers", [])
+    try:
+        helper = idle.pop()
+    except IndexError:
+        pools = os.path.join(_absolute(worker.local_directory), "dejafind")
+        helper = _HelperProcess(pools, worker.address)
     try:
         helper.connection.send_bytes(job)
         helper.connection.send_bytes(call)
@@ -53,16 +61,5 @@ def perform(version: str, job: bytes, call: bytes) -> tuple[str, bytes]:
         helper.connection.close()
         status = helper.process.wait()
         raise DejaError(f"the search on the worker {worker.address} ended with status {status}") from None
-    _idle.append(helper)
+    idle.append(helper)
     return worker.address, answer
-
-
-def _take_idle(worker: str) -> _Helper | None:
-    for helper in reversed(_idle.copy()):  # several workers may share this process
-        if helper.worker == worker:
-            try:
-                _idle.remove(helper)
-            except ValueError:  # another thread was first
-                continue
-            return helper
-    return None

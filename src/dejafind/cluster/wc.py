@@ -1,134 +1,127 @@
 """wc on a cluster. Workers count shares and ranges; the client joins the ranges of each large file."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Generator, Iterable, Iterator
+from itertools import groupby
+from typing import TypeAlias
 
-from dejafind.blocks.block import Buffers
-from dejafind.blocks.inputs import ReadOptions
+from dejafind.blocks.block import BufferPool
+from dejafind.blocks.pipeline import block_size_of
 from dejafind.cluster import shares
-from dejafind.cluster.helper import Job
-from dejafind.cluster.link import Cluster, Task
-from dejafind.cluster.shares import LargeFile, Local, NameBatch, Share
+from dejafind.cluster.job import ClusterJob
+from dejafind.cluster.shares import LargeFile, LocalOperand, NameBatch, Share
+from dejafind.cluster.tasks import Task, TaskRunner
 from dejafind.cluster.worker_cache import FileGroup
-from dejafind.engine.session import Session
-from dejafind.engine.wc import Counted, Counting, count
-from dejafind.engine.wc_tree import count_tree
-from dejafind.query import Selection, WalkRules
+from dejafind.context import Context
+from dejafind.engine.resources import Resources
+from dejafind.engine.wc import WcSearch
+from dejafind.query.specs import WcQuery
 from dejafind.scan import wc
-from dejafind.tree.walk import Walk
+from dejafind.scan.wc import Counted
 
-if TYPE_CHECKING:
-    from dejafind.engine.inputs import Operand
-
-_Step: TypeAlias = NameBatch | Share | LargeFile | Local | Counted
+# Work that is still to do, or its result.
+_Step: TypeAlias = NameBatch | Share | LargeFile | LocalOperand | Counted
 
 
-class WcJob(Job):
-    def __init__(
-        self, session: Session | None, operands: "Sequence[Operand]", counting: Counting, options: ReadOptions
-    ) -> None:
-        super().__init__(session, operands)
-        self.counting = counting
-        self.options = shares.for_workers(options)
+class WcJob(ClusterJob):
+    """The tasks of wc."""
 
-    def prepare(self) -> None:
-        self.options.buffers = Buffers(self.options.block_size)
+    query: WcQuery
+    search: WcSearch
+
+    def _new_search(self) -> WcSearch:
+        return WcSearch(self.query, self.ctx, Resources(buffers=BufferPool()))
 
     def count_batch(self, batch: NameBatch) -> tuple[list[_Step], float]:
-        return self.count_shares(shares.divide(batch, self.options.block_size))
+        """Divide a batch, and go on as `count_shares`."""
+        return self.count_shares(shares.divide(batch, self.query.read.block_size, self.ctx.cwd))
 
     def count_shares(self, work: Iterable[Share | LargeFile | FileGroup]) -> tuple[list[_Step], float]:
-        """Count until that has cost a share. Gives the counts with the rest in between, and the cost."""
+        """Count about one share. Gives the counts and the remaining work, in order, and the cost."""
         steps, cost = list[_Step](), 0.0
         for step in work:
             if isinstance(step, LargeFile) or (isinstance(step, Share) and cost >= 1):
                 steps.append(step)
                 continue
-            lots = step.lots if isinstance(step, Share) else [step]
-            steps += [counted for lot in lots for counted in self._count_lot(lot)]
-            cost += shares.cost_of(lots, self.options.block_size)
+            groups = step.groups if isinstance(step, Share) else [step]
+            steps += [counted for group in groups for counted in self._count_group(group)]
+            cost += shares.cost_of(groups, self.query.read.block_size)
         return steps, cost
 
-    def _count_lot(self, lot: FileGroup) -> Iterator[Counted]:
-        if lot.root is None:
-            return count(lot.paths, self.counting, self.options)
-        self.session.lot = lot
-        walk = Walk(lot.root, WalkRules(), Selection(), (), self.session.on_error)
-        return count_tree(self.session, walk, self.counting, self.options)
+    def _count_group(self, group: FileGroup) -> Iterator[Counted]:
+        if group.root is None or not self.ctx.cwd.is_directory(group.root or b"."):
+            return self.search.counts(group.paths)
+        return self.search.counts([group.root], self._source_of(group))
 
     def count_range(
         self, path: bytes, start: int, end: int | None
-    ) -> tuple[list[wc.Piece], Exception | None]:
+    ) -> tuple[list[wc.CountedPiece], Exception | None]:
+        """The counts of the pieces of part of a file, and any error that ended the reading."""
         pieces, error = [], None
-        for block in shares.read_range(path, start, end, self.options):
-            pieces.append(wc.Piece(block.data, self.counting.rules))
+        for block in shares.read_range(path, start, end, self.query.read, self.search):
+            pieces.append(wc.CountedPiece(block.data, self.search.counting.rules))
             error = block.error
         return pieces, error
 
 
-class ClusterWc:
-    """Its methods stand in for the engine's functions of the same names."""
+def counts(runner: TaskRunner, query: WcQuery, ctx: Context) -> Generator[Counted, None, None]:
+    """What a WcSearch would yield."""
+    block_size = block_size_of(query.read)
+    query = query.replace(read=query.read.replace(block_size=block_size))  # a worker's default may differ
+    with WcSearch(query, ctx, Resources()) as local:
+        runner.begin(WcJob(query, query.operands, ctx), ctx)
+        merge = _CountMerge(runner, local)
+        for are_trees, operands in groupby(query.operands, lambda one: shares.is_shared_tree(one, local)):
+            if not are_trees:
+                yield from merge.counts(shares.batches(operands, local, query.where, block_size))
+                continue
+            for root in operands:
+                yield from merge.counts(shares.batches([root], local, query.where, block_size))
+                ctx.stats.notes.append(runner.summary())
 
-    def __init__(self, scheduler: object) -> None:
-        self._cluster = Cluster(scheduler)
 
-    def count(
-        self, operands: "Sequence[Operand]", counting: Counting, options: ReadOptions
-    ) -> Generator[Counted, None, None]:
-        if counting.by_size:  # nothing is read
-            return count(operands, counting, options)
-        self._cluster.begin(WcJob(None, operands, counting, options))
-        return self._counts(shares.batches(operands, None, options.block_size), counting, options)
+class _CountMerge:
+    """Turns work into tasks, and their results into counts. `local` counts what is left to the client."""
 
-    def count_tree(
-        self, session: Session, walk: Walk, counting: Counting, options: ReadOptions
-    ) -> Iterator[Counted]:
-        if counting.by_size or shares.is_local(walk.root):
-            yield from count_tree(session, walk, counting, options)
-            return
-        self._cluster.begin(WcJob(session, [walk.root], counting, options))
-        work = shares.batches([walk.root], lambda _: session.walk(walk), options.block_size)
-        yield from self._counts(work, counting, options)
-        session.notes.append(self._cluster.summary())
+    def __init__(self, runner: TaskRunner, local: WcSearch) -> None:
+        self._runner = runner
+        self._local = local
 
-    def _counts(
-        self, work: Iterable[_Step], counting: Counting, options: ReadOptions, depth: int = 0
-    ) -> Generator[Counted, None, None]:
+    def counts(self, work: Iterable[_Step], depth: int = 0) -> Iterator[Counted]:
         running = wc.NOTHING
-        for step, result in self._cluster.in_order(self._tasks(work, options.block_size), depth):
+        for step, result in self._runner.in_order(self._tasks(work), depth):
             if isinstance(step, Counted):
                 for failure in step.errors.values():
-                    self._cluster.check(failure)
+                    self._runner.raise_if_worker_only(failure)
                 yield step
-            elif isinstance(step, Local):
-                yield from count([step.operand], counting, options)
+            elif isinstance(step, LocalOperand):
+                yield from self._local.counts([step.operand])
             elif not isinstance(step.about, LargeFile):
                 steps, cost = result
-                self._cluster.charge(step.worker, cost - step.about)
-                yield from self._counts(steps, counting, options, depth + 1)
+                self._runner.add_load(step.worker, cost - step.about)
+                yield from self.counts(steps, depth + 1)
             elif not step.about.has_ended:
                 (path, start, end), (pieces, error) = step.arguments, result
                 running = running if start else wc.NOTHING
                 for piece in pieces:
-                    running = piece.added_to(running, counting.rules)
+                    running = piece.added_to(running, self._local.counting.rules)
                 counted = Counted(path + b"\0", wc.pack(running))
                 if error:
-                    self._cluster.check(error)
+                    self._runner.raise_if_worker_only(error)
                     counted.errors, counted.unopened = {0: error}, set() if running[wc.BYTES] else {0}
                 if error or end is None:
                     step.about.has_ended = True
                     yield counted
 
-    def _tasks(self, work: Iterable[_Step], block_size: int) -> Iterator[Task | Local | Counted]:
-        place = self._cluster.place
+    def _tasks(self, work: Iterable[_Step]) -> Iterator[Task | LocalOperand | Counted]:
+        """A task is `about` its large file, or else about the cost that it was placed with."""
+        place, block_size = self._runner.place, self._local.query.read.block_size
         for step in work:
             if isinstance(step, NameBatch):
-                yield Task(
-                    WcJob.count_batch, (step,), place(step.paths[0], shares.BATCH_COST), shares.BATCH_COST
-                )
+                cost = shares.BATCH_COST
+                yield Task(WcJob.count_batch, (step,), place(step.paths[0], cost), cost)
             elif isinstance(step, Share):
-                cost = shares.cost_of(step.lots, block_size)
-                yield Task(WcJob.count_shares, ([step],), place(step.lots[0].paths[0], cost), cost)
+                cost = shares.cost_of(step.groups, block_size)
+                yield Task(WcJob.count_shares, ([step],), place(step.groups[0].paths[0], cost), cost)
             elif isinstance(step, LargeFile):
                 for start, end in step.ranges(block_size):
                     worker = place(b"%d%b" % (start, step.path), shares.RANGE_COST)

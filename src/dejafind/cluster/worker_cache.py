@@ -1,151 +1,138 @@
-"""A worker's pool. It holds the listings of the subtrees that the worker walked, and an index of the files
-that it was given, so a cluster's workers between them index a tree once.
+"""Gives a worker's files to the engine, and indexes them in the worker's own pool.
+
+Each worker indexes only the files that it was given, so a cluster's workers between them index a tree once.
 """
 
-import os
 import pickle
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dejafind import _native
 from dejafind.cluster.relay import command_for
-from dejafind.contents.background import NICENESS, WORTH_INDEXING
-from dejafind.contents.index_filter import cost_of
+from dejafind.contents.background import WORTH_INDEXING
 from dejafind.contents.segments import ContentIndex
-from dejafind.engine.session import Session
+from dejafind.context import Context, process_context
 from dejafind.errors import DejaError
-from dejafind.query import STAMP_SIZE, Batch, CacheOptions, WalkRules
-from dejafind.store.cache_directory import CacheDirectory
+from dejafind.query.inputs import KINDS, Batch
+from dejafind.query.specs import CacheSettings, CacheSpec, IndexQuery, WalkRules
+from dejafind.query.stamps import DEVICE, INODE, STAMP_SIZE, cost_of, field_of, with_field
+from dejafind.store.pool_set import PoolSet
 from dejafind.store.store import Store
+from dejafind.system.processes import lower_priority
 from dejafind.tree import freshness
-from dejafind.tree.walk import KINDS, Walk
-
-
-@dataclass
-class Settings:
-    """The client's say in what is remembered."""
-
-    home: CacheDirectory | None = None
-    may_index: bool = False
-
-    @staticmethod
-    def of(session: Session | None) -> "Settings":
-        return Settings(session.home if session else None, os.environ.get("DEJA_AUTO_INDEX") != "0")
+from dejafind.tree.walk import WalkSpec
 
 
 @dataclass
 class FileGroup:
-    """Files that are searched in one go."""
+    """Files that are searched in one run of the pipeline."""
 
     root: bytes | None  # of the walk that found them; None if the user named them
     paths: list[bytes] = field(default_factory=list)
-    cost: int = 0
+    cost: int = 0  # of reading them, in bytes
+
+    @property
+    def operands(self) -> list[bytes]:
+        """What to ask the engine for, with a GroupSource in place of the walk."""
+        return self.paths if self.root is None else [self.root]
 
 
-class RootedSession(Session):
-    """Keeps what it learns of any part of `root` in the pool of the whole."""
+class UnindexedFiles:
+    """Collects the files of one job that the worker's index lacks; none, if there are no `pools` to fill."""
 
-    root: bytes | None = None
+    def __init__(self, pools: PoolSet | None) -> None:
+        self.groups: list[FileGroup] = []
+        self._pools = pools
+        self._indexes: dict[Store, ContentIndex] = {}
 
-    def store_serving(self, real: bytes) -> Store | None:
-        if self.home and self.home.forbids(real):
-            return None
-        return super().store_serving(real if self.root is None else self.root)
+    def add(self, group: FileGroup, batch: Batch, real: bytes) -> None:
+        """Note a group, given its batch and its resolved root."""
+        if not (store := self._pools and self._pools.serving(real)):
+            return
+        if store not in self._indexes:
+            self._indexes[store] = ContentIndex(store)
+        index = self._indexes[store]
+        if not index.files:
+            self.groups.append(group)
+        elif batch.stamps and 1 in (mask := index.lacks(index.numbers_of(batch))):
+            lacking = batch.subset(mask)
+            self.groups.append(FileGroup(group.root, lacking.split(), cost_of(lacking.stamps)))
 
 
-class WorkerSession(RootedSession):
-    """While it has a `lot`, any walk gives that, so the engine searches it as it would a whole tree."""
+class GroupSource:
+    """A FileSource that gives one group in place of any walk, so the engine treats it as a whole tree."""
 
-    lot: FileGroup | None = None
+    def __init__(
+        self, group: FileGroup, settings: CacheSettings | None = None, unindexed: UnindexedFiles | None = None
+    ) -> None:
+        self._group = group
+        self._extra_trusted = settings.extra_trusted if settings else ()
+        self._unindexed = unindexed
+        self._is_trusted: dict[int, bool] = {}  # by device
 
-    def __init__(self, settings: Settings, pools: bytes = b"") -> None:
-        cache = CacheOptions()
-        cache.use_cache = False
-        super().__init__(cache, lambda _: None, threads=1)
-        self.settings = settings
-        self.home = settings.home
-        if self.home:
-            self.home.directory = pools
-        self.unindexed: list[FileGroup] = []
-        self._contents: dict[Store, ContentIndex] = {}
-        self._trusted: dict[bytes, bool] = {}
+    def files(self, spec: WalkSpec, ctx: Context) -> Iterator[Batch]:
+        """The group, as one batch."""
+        paths = self._group.paths
+        stamps = b"".join([self._stamp(ctx.cwd.descriptor, path) for path in paths if spec.with_stamps])
+        batch = Batch(b"\0".join(paths) + b"\0", len(paths), bytes([KINDS["f"]]) * len(paths), stamps)
+        if self._unindexed:
+            self._unindexed.add(self._group, batch, spec.real)
+        yield batch
 
-    def expect_reading(self) -> None:
-        """The usual indexer would take on the whole tree."""
-
-    def walk(self, walk: Walk) -> Iterator[Batch]:
-        if (lot := self.lot) is None:
-            return super().walk(walk)
-        stamps = b"".join(map(self._stamp, lot.paths)) if walk.with_stamps else b""
-        if self.settings.may_index and (store := self.store_serving(walk.real)):
-            self._note_unindexed(store, lot, stamps)
-        kinds = bytes([KINDS["f"]]) * len(lot.paths)
-        return iter([Batch(b"\0".join(lot.paths) + b"\0", len(kinds), kinds, stamps)])
-
-    def _stamp(self, path: bytes) -> bytes:
-        """Taken here, since another machine numbers its devices otherwise."""
+    def _stamp(self, directory: int, path: bytes) -> bytes:
+        """Stat a file. The client's stamp would not do, since each machine has its own device numbers."""
         try:
-            stamp = _native.stamp_at(freshness.AT_CWD, path)
+            stamp = _native.stamp_at(directory, path)
         except OSError:  # reading will report it
             return bytes(STAMP_SIZE)
-        if (device := stamp[:8]) not in self._trusted:
-            extra_trusted = self.home.extra_trusted if self.home else ()
-            number = int.from_bytes(device, sys.byteorder)
-            self._trusted[device] = bool(freshness.trust_key(freshness.AT_CWD, path, number, extra_trusted))
-        # As in a walk, no inode means that nothing remembered can be taken for this file.
-        return stamp if self._trusted[device] else device + bytes(8) + stamp[16:]
-
-    def _note_unindexed(self, store: Store, lot: FileGroup, stamps: bytes) -> None:
-        if store not in self._contents:
-            self._contents[store] = ContentIndex(store)
-        contents = self._contents[store]
-        if not contents.files:
-            self.unindexed.append(lot)
-        elif stamps:
-            unknown = _native.gather(bytes(contents.files) + b"\1", contents.index.number(stamps), 1)
-            if 1 in unknown:
-                paths = [path for path, is_unknown in zip(lot.paths, unknown, strict=True) if is_unknown]
-                self.unindexed.append(
-                    FileGroup(lot.root, paths, cost_of(_native.compress(stamps, unknown, STAMP_SIZE)))
-                )
+        if (device := field_of(stamp, DEVICE)) not in self._is_trusted:
+            self._is_trusted[device] = bool(freshness.trust_key(directory, path, device, self._extra_trusted))
+        # As in a walk, a stamp without an inode matches nothing in the index.
+        return stamp if self._is_trusted[device] else with_field(stamp, INODE, 0)
 
 
-class Indexer:
-    """Indexes what a worker had to read, in a process of low priority."""
+class WorkerIndexer:
+    """Indexes what a worker had to read, in one process of low priority at a time."""
 
     _process: "subprocess.Popen[bytes] | None" = None
 
-    def consider(self, session: WorkerSession) -> None:
+    def consider(self, groups: list[FileGroup], cache: CacheSpec, ctx: Context) -> None:
+        """Start indexing these files, unless they are too few or the last process is still running."""
         is_busy = self._process and self._process.poll() is None
-        if is_busy or sum(lot.cost for lot in session.unindexed) < WORTH_INDEXING:
+        if is_busy or sum(group.cost for group in groups) < WORTH_INDEXING:
             return
         try:
-            with tempfile.TemporaryFile() as orders:
-                pickle.dump((session.settings.home, session.unindexed), orders)
-                orders.seek(0)
-                self._process = subprocess.Popen(command_for("worker_cache", "index_lots"), stdin=orders)
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, max(NICENESS, os.nice(0)))
+            with tempfile.TemporaryFile() as arguments:
+                pickle.dump((groups, cache), arguments)
+                arguments.seek(0)
+                command = command_for("worker_cache", "index_groups")
+                self._process = subprocess.Popen(
+                    command, stdin=arguments, cwd=ctx.cwd.for_child(), env=ctx.env
+                )
         except OSError:  # the next search reads live, and tries again
-            pass
+            return
+        lower_priority(self._process.pid, own_session=False)
 
     def stop(self) -> None:
+        """Kill the process, if there is one."""
         if self._process:
             self._process.kill()
             self._process.wait()
 
 
-def index_lots() -> None:
-    from dejafind.contents.indexing import index
+def index_groups() -> None:
+    """The main function of WorkerIndexer's process."""
+    from dejafind.engine.index import index
 
-    home, lots = pickle.load(sys.stdin.buffer)
-    for root in dict.fromkeys(lot.root for lot in lots):
-        session = WorkerSession(Settings(home), home.directory)
-        session.lot = FileGroup(root, [path for lot in lots if lot.root == root for path in lot.paths])
-        with session:
-            try:
-                index(session, root, WalkRules(), lambda done, total: None)
-            except (DejaError, OSError):  # as on a file system whose stamps are not trusted
-                pass
+    groups, cache = pickle.loads(process_context().read_file(None))
+    for root in dict.fromkeys(group.root for group in groups):
+        files = FileGroup(root, [path for group in groups if group.root == root for path in group.paths])
+        query = IndexQuery(operands=(root,), rules=WalkRules(), cache=cache, threads=1)
+        try:
+            index(
+                query, process_context(), lambda done, total: None, source=GroupSource(files, cache.settings)
+            )
+        except (DejaError, OSError):  # as on a file system whose stamps are not trusted
+            pass

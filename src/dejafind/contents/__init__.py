@@ -1,1 +1,1 @@
-"""What is remembered of contents: grams, past queries and counts."""
+"""The content index: how it is built and stored, and what it tells a search about each file."""

@@ -1,154 +1,154 @@
 """Starts the indexer behind a search that reads a lot that is not indexed.
 
-It starts as soon as that is clear, not when the search ends: a fuzzy finder kills each search at the next
-key. The lock beside a pool admits one indexer, and holds a word from the last: when it may run again, and
-how much it found that cannot be indexed, which must not start it over and over.
+It starts as soon as that is clear, not when the search ends, because a fuzzy finder kills each search at the
+next key. A lock file beside each pool admits one indexer at a time. It also holds the state that the last one
+left: when the next may start, and how much could not be indexed, so that those files start none again.
 """
 
 import os
-import sys
 import time
 
-from dejafind import _native
 from dejafind.errors import describe
-from dejafind.query import WalkRules, fields_of
-from dejafind.store.cache_directory import settings_path
+from dejafind.query.record import Record
+from dejafind.query.specs import WalkRules
+from dejafind.system import file_systems
 from dejafind.tree import freshness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.engine.session import Session
+    from dejafind.context import Context
+    from dejafind.query.specs import CacheSpec
     from dejafind.store.cache_directory import CacheDirectory
     from dejafind.store.store import Store
-    from dejafind.tree.walk import Walk
+    from dejafind.tree.walk import WalkSpec
 
-WORTH_INDEXING = 16 << 20  # a cost, as contents/index_filter.py reckons it
-_FUTILE_FOR_SECONDS = 3600
-# A tenth of a busy core. At idle priority it would starve behind a long build, while holding its locks.
-NICENESS = 10
+WORTH_INDEXING = 16 << 20  # a cost, as query/stamps.py reckons it
+_STATE_HOLDS_FOR_SECONDS = 3600
 
 
-def own_command() -> list[str]:
-    """Runs this same installation again: as the launcher did, if it was the one to start Python."""
-    if sys.flags.no_site and sys.orig_argv[1:2] == ["-ISXutf8"]:
-        return [sys.executable, *sys.orig_argv[1:3]]
-    return [sys.executable, "-P", "-m", "dejafind"]
+def is_allowed(ctx: "Context") -> bool:
+    """Whether the caller's environment lets an indexer start by itself."""
+    return ctx.env.get(b"DEJA_AUTO_INDEX") != b"0"
 
 
-def lock_path(home: "CacheDirectory", real: bytes) -> bytes:
-    return home.pool_of(home.tree_serving(real)) + b".lock"
+def lock_path(cache: "CacheDirectory", real: bytes) -> bytes:
+    """The lock file of the pool that serves a directory."""
+    return cache.pool_of(cache.tree_serving(real)) + b".lock"
 
 
 def write_indexer_state(lock: int, rest_seconds: float, unindexable_cost: int) -> None:
+    """Leave in the lock file how long no indexer is to start, and the cost of what this one left out."""
     os.ftruncate(lock, 0)
     os.pwrite(lock, b"%d %d" % (time.time() + rest_seconds, unindexable_cost), 0)
 
 
 class IndexerLauncher:
-    def __init__(self, session: "Session", store: "Store", walk: "Walk") -> None:
-        self._session = session
-        self._store = store
-        self._walk = walk
-        self._threshold: int | None = WORTH_INDEXING if session.may_start_indexer else None
-        self._checked = False
+    """Starts at most one indexer for a search, however many roots that has."""
 
-    def is_ready(self) -> bool:
-        """Whether an indexer could start here, and do any good."""
-        if self._threshold is not None and not self._checked:
-            self._checked = True
-            try:
-                futile = self._unindexable_cost() if self._can_index() else None
-            except OSError:
-                futile = None
-            self._threshold = None if futile is None else self._threshold + futile
-        return self._threshold is not None
+    def __init__(self, spec: "CacheSpec", ctx: "Context") -> None:
+        self._ctx = ctx
+        self._may_start = spec.starts_indexer and is_allowed(ctx)
+        self._thresholds: dict[bytes, int | None] = {}  # by root; None where an indexer would do no good
 
-    def consider(self, unindexed_cost: int, *, damaged: bool = False) -> None:
-        if (unindexed_cost < WORTH_INDEXING and not damaged) or not self.is_ready():
+    def can_start(self, store: "Store", walk: "WalkSpec") -> bool:
+        """Whether an indexer could start for this walk, and do any good."""
+        return self._threshold(store, walk) is not None
+
+    def consider(
+        self, store: "Store", walk: "WalkSpec", unindexed_cost: int, *, damaged: bool = False
+    ) -> None:
+        """Start the indexer if the walk has met enough unindexed files so far, or the index is damaged."""
+        if unindexed_cost < WORTH_INDEXING and not damaged:
             return
-        if damaged or unindexed_cost >= (self._threshold or 0):
-            self._threshold = None
-            self._session.may_start_indexer = False  # one a search, however many roots it has
+        threshold = self._threshold(store, walk)
+        if threshold is not None and (damaged or unindexed_cost >= threshold):
+            self._may_start = False
             try:
-                spawn_indexer(self._walk.root, self._store.home.directory, self._walk.filters)
-                self._session.notes.append("index: being built in the background")
+                spawn_indexer(walk.root, walk.rules, store.cache.directory, self._ctx)
+                self._ctx.stats.notes.append("index: being built in the background")
             except OSError as error:
-                self._session.notes.append(f"index: the indexer did not start: {describe(error)}")
+                self._ctx.stats.notes.append(f"index: the indexer did not start: {describe(error)}")
 
-    def _can_index(self) -> bool:
-        home = self._store.home
-        descriptor = os.open(self._walk.real, os.O_PATH)
-        try:
-            trusted = freshness.trusts_contents(freshness.file_system(descriptor), home.extra_trusted)
-        finally:
-            os.close(descriptor)
-        nearest = home.directory
-        while not os.path.exists(nearest):
-            nearest = os.path.dirname(nearest) or b"."
-        return trusted and os.access(nearest, os.W_OK)
-
-    def _unindexable_cost(self) -> int | None:
-        """None while an indexer runs or rests."""
-        try:
-            lock = os.open(
-                lock_path(self._store.home, self._walk.real), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            )
-        except FileNotFoundError:
-            return 0
-        try:
-            import fcntl
-
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            rested, futile = map(int, os.read(lock, 100).split())
-        except ValueError:  # the last one was killed
-            return 0
-        finally:
-            os.close(lock)
-        since = time.time() - rested
-        if -_FUTILE_FOR_SECONDS < since < 0:
+    def _threshold(self, store: "Store", walk: "WalkSpec") -> int | None:
+        if not self._may_start:
             return None
-        return futile if 0 <= since < _FUTILE_FOR_SECONDS else 0
+        if walk.real not in self._thresholds:
+            try:
+                is_possible = _can_index(store.cache, walk.real, self._ctx)
+                left_out = _unindexable_cost(lock_path(store.cache, walk.real)) if is_possible else None
+            except OSError:
+                left_out = None
+            self._thresholds[walk.real] = None if left_out is None else WORTH_INDEXING + left_out
+        return self._thresholds[walk.real]
 
 
-def spawn_indexer(root: bytes, pools: bytes, filters: WalkRules) -> int:
-    """It starts in `/` with none of our descriptors, so that it keeps no lock taken and no mount busy."""
+def _can_index(cache: "CacheDirectory", real: bytes, ctx: "Context") -> bool:
+    """Whether the tree's stamps are trusted, and a pool could be written."""
+    descriptor = os.open(real, os.O_PATH)
+    try:
+        trusted = freshness.trusts_contents(file_systems.kind_of(descriptor), cache.settings.extra_trusted)
+    finally:
+        os.close(descriptor)
+    nearest = cache.directory
+    while not ctx.cwd.exists(nearest):
+        nearest = os.path.dirname(nearest) or b"."
+    return trusted and os.access(nearest, os.W_OK, dir_fd=ctx.cwd.descriptor)
+
+
+def _unindexable_cost(path: bytes) -> int | None:
+    """What the last indexer wrote in its lock file; None while one runs, or before the next may start."""
+    try:
+        lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except FileNotFoundError:
+        return 0
+    try:
+        from dejafind.system.locks import try_lock
+
+        if not try_lock(lock, shared=True):
+            return None
+        may_start_at, cost = map(int, os.read(lock, 100).split())
+    except ValueError:  # the last one was killed before it wrote its state
+        return 0
+    finally:
+        os.close(lock)
+    since = time.time() - may_start_at
+    if -_STATE_HOLDS_FOR_SECONDS < since < 0:
+        return None
+    return cost if 0 <= since < _STATE_HOLDS_FOR_SECONDS else 0
+
+
+class IndexerJob(Record):
+    """What a search tells the indexer that it starts, as one word of its command line."""
+
+    start: bytes  # the directory to walk from
+    root: bytes
+    rules: WalkRules
+    pools: bytes
+
+
+def spawn_indexer(root: bytes, rules: WalkRules, pools: bytes, ctx: "Context") -> int:
+    """Start `deja index` in the background, at low priority, and give its process id."""
     import marshal
 
-    if filters.globs or filters.ignore_files:  # these see a path as it is spelled from here
-        start = os.getcwdb()
+    from dejafind.system import processes
+
+    if rules.globs or rules.ignore_files:  # these see a path as it is spelled from the caller's directory
+        start = ctx.cwd.path()
     else:
-        start, root = b"/", os.path.realpath(root or b".")
-    settings = os.path.abspath(settings_path()) if os.environb.get(b"DEJA_CONFIG") else b""
-    job = marshal.dumps((start, root, pools, settings, fields_of(filters, WalkRules))).hex()
-    command = [*own_command(), "index", "--in-background", job]
-    child = _native.spawn_detached(tuple(map(os.fsencode, command)), _open_descriptors())
-    try:
-        os.setpriority(os.PRIO_PROCESS, child, max(NICENESS, os.nice(0)))
-        with open(f"/proc/{child}/autogroup", "wb", 0) as group:  # or its session competes as an equal
-            group.write(b"%d" % NICENESS)
-    except OSError:
-        pass
+        start, root = b"/", ctx.cwd.resolve(root)
+    env = dict(ctx.env)
+    if env.get(b"DEJA_CONFIG"):
+        env[b"DEJA_CONFIG"] = ctx.cwd.absolute(env[b"DEJA_CONFIG"])
+    job = marshal.dumps((start, root, rules.as_dict(), pools)).hex()
+    command = [*processes.own_command(), "index", "--in-background", job]
+    child = processes.spawn_detached([os.fsencode(word) for word in command], env)
+    processes.lower_priority(child, own_session=True)
     return child
 
 
-def _open_descriptors() -> tuple[int, ...]:
-    """Those above the standard three. Without /proc, all that a shell is likely to have passed on."""
-    try:
-        return tuple(number for number in map(int, os.listdir("/proc/self/fd")) if number > 2)
-    except FileNotFoundError:
-        return tuple(range(3, min(os.sysconf("SC_OPEN_MAX"), 1024)))
-
-
-def adopt_job(text: str) -> tuple[bytes, bytes, WalkRules]:
-    """Take on the settings of the search that started this indexer, and enter the directory to walk from.
-
-    Gives that search's root, directory of pools and filters.
-    """
+def read_job(word: str) -> IndexerJob:
+    """The job that `spawn_indexer` passed on. Raises ValueError, EOFError or TypeError for anything else."""
     import marshal
 
-    start, root, pools, settings, fields = marshal.loads(bytes.fromhex(text))
-    os.chdir(start)
-    os.environb[b"DEJA_CONFIG"] = settings
-    filters = WalkRules()
-    filters.__dict__.update(fields)
-    return root, pools, filters
+    start, root, rules, pools = marshal.loads(bytes.fromhex(word))
+    return IndexerJob(start=start, root=root, rules=WalkRules(**rules), pools=pools)

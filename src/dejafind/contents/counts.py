@@ -1,35 +1,38 @@
 """The counts that the index holds of each file, as wc's rows."""
 
 from dejafind import _native
-from dejafind.contents.segments import COUNTS_SIZE, IS_COUNTED, ContentIndex, as_bytes, as_set
-from dejafind.query import STAMP_SIZE
+from dejafind.contents.segments import COUNTS_SIZE, IS_COUNTED, ContentIndex, as_bytes, as_set, kind_table
+from dejafind.query import stamps
 from dejafind.scan import wc
 
 _NONZERO = b"\0" + b"\1" * 255
 
 
 class KnownCounts:
-    """Counted by the rules of a UTF-8 locale, which for ASCII text are those of every locale."""
+    """The stored counts that hold under some rules of counting.
 
-    def __init__(self, contents: ContentIndex, rules: int) -> None:
-        self._contents = contents
-        rows = memoryview(bytearray(contents.files * wc.ROW_SIZE)).cast("Q")
-        usable = bytearray(as_bytes(contents.having(IS_COUNTED), contents.files))
+    They were made by the rules of a UTF-8 locale. Under others, only those of ASCII files are used.
+    """
+
+    def __init__(self, index: ContentIndex, rules: int) -> None:
+        self._index = index
+        rows = memoryview(bytearray(index.files * wc.ROW_SIZE)).cast("Q")
+        usable = bytearray(index.kinds.translate(kind_table(lambda kind: bool(kind & IS_COUNTED))))
         width = len(wc.COLUMNS)
-        for head in contents.heads:
+        for head in index.heads:
             start, end = head.first_file, head.first_file + head.files
-            counts = contents.store.read(head.segment.counts)
+            counts = index.store.read(head.segment.counts)
             if counts is None or len(counts) != head.files * COUNTS_SIZE or not head.files:
                 usable[start:end] = bytes(head.files)
                 continue
             for at, column in enumerate((wc.LINES, wc.WORDS, wc.CHARS)):
-                rows[start * width + column : end * width : width] = counts.cast("Q")[at::3]
-            rows[start * width + wc.BYTES : end * width : width] = head.stamps.cast("Q")[2 :: STAMP_SIZE // 8]
+                rows[start * width + column : end * width : width] = counts.cast("Q")[at :: COUNTS_SIZE // 8]
+            rows[start * width + wc.BYTES : end * width : width] = stamps.column(head.stamps, stamps.SIZE)
         self._rows = rows.tobytes()
         self._usable = bytes(usable)
         by_locale = rules & (wc.COUNT_WORDS | wc.COUNT_CHARS)
         if by_locale and rules & (wc.COUNT_UTF8 | wc.COUNT_POSIX) != wc.COUNT_UTF8:
-            self._usable = as_bytes(as_set(usable) & ~self._not_ascii(), contents.files)
+            self._usable = as_bytes(as_set(usable) & ~self._not_ascii(), index.files)
 
     def _not_ascii(self) -> int:
         """The files with fewer characters than bytes."""
@@ -37,7 +40,7 @@ class KnownCounts:
         for byte in range(8):
             chars, size = (self._rows[8 * column + byte :: wc.ROW_SIZE] for column in (wc.CHARS, wc.BYTES))
             differing |= as_set(chars) ^ as_set(size)
-        return as_set(as_bytes(differing, self._contents.files).translate(_NONZERO))
+        return as_set(as_bytes(differing, self._index.files).translate(_NONZERO))
 
     def look_up(self, numbers: bytes) -> tuple[bytearray, bytes]:
         """A row for each file, and a 1 for each whose row is not known."""

@@ -1,10 +1,9 @@
 """Builds or refreshes the content index of a tree.
 
-Each segment is committed as it is finished, and a run starts by asking which files are unknown. So stopping
-at any moment and running again is all there is to resuming.
+Each segment is committed as it is finished, and a run starts by asking which files are unknown. So a run can
+be stopped at any moment, and the next goes on from there.
 """
 
-import fcntl
 import os
 import time
 from collections import deque
@@ -12,23 +11,28 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dejafind.contents import background, building, upkeep, waiting, writing
-from dejafind.contents.building import STAMP, Files
+from dejafind.contents.building import BuiltSegment, SegmentFiles
 from dejafind.contents.guards import Guards, why_untrusted
-from dejafind.contents.index_filter import cost_of
 from dejafind.contents.segments import ContentIndex, mark_of, trust_key_of
-from dejafind.engine.session import Session, inside
+from dejafind.context import Context
 from dejafind.errors import DejaError, describe, is_shortage
 from dejafind.pool import PoolBusy
-from dejafind.query import STAMP_SIZE, WalkRules
+from dejafind.query.stamps import CTIME, STAMP_SIZE, cost_of, field_of
+from dejafind.store.pool_set import PoolSet
 from dejafind.store.store import Store
 from dejafind.system import processors
+from dejafind.system.credentials import credentials
+from dejafind.system.directory import inside
 from dejafind.tree import freshness
+from dejafind.tree.walk import WalkSpec
+
+if TYPE_CHECKING:
+    from dejafind.tree.sources import FileSource
 
 Progress = Callable[[int, int], None]  # the work done, and all there is
-_Built = tuple[list[bytes], bytes]  # the parts of a segment, and the stamps of its files
 
 _MOST_BUILDERS = 8  # unless asked for more: each takes about 50 MB
 
@@ -42,91 +46,150 @@ class Indexed(NamedTuple):
     pool_size: int
 
 
-class _Run:
+class Indexer:
+    """One run over the files that a source gives for one walk, which must ask for stamps."""
+
+    _store: Store
+    _guards: Guards
+
     def __init__(
         self,
-        session: Session,
-        store: Store,
-        root: bytes,
-        filters: WalkRules,
-        tree: int,
-        in_background: bool,
+        source: "FileSource",
+        spec: WalkSpec,
+        ctx: Context,
         on_wait: Callable[[str], None],
+        *,
+        in_background: bool,
     ) -> None:
-        self.in_background = in_background  # in a session of its own, so that it may take leases
-        self.on_wait = on_wait
-        self.session = session
-        self.store = store
-        self.root = root
-        self.filters = filters
-        self.tree = tree
-        self.guards = Guards(tree, store.home.extra_trusted)
-        self.trust_key = trust_key_of(freshness.credentials())
-        self.groups: list[Files] = []
-        self.files_to_reindex: dict[
-            bytes, bytes
-        ] = {}  # paths by stamp, from dropped segments, that the walk missed
-        self.files = self.unknown = self.missed = self.unindexable_cost = 0
+        self._source = source
+        self._spec = spec
+        self._ctx = ctx
+        self._on_wait = on_wait
+        self._in_background = in_background  # job control cannot stop it, so it may take leases
+        self._groups: list[SegmentFiles] = []
+        self._files_to_reindex: dict[bytes, bytes] = {}  # by stamp, the paths from segments that were dropped
+        self._files = self._unknown = self._left_out = self._unindexable_cost = 0
 
-    def plan(self, contents: ContentIndex, *, patient: bool = True) -> None:
-        """Put the unknown files that can be trusted into groups. Waits once for the latest to settle."""
-        self.groups, self.files, self.unknown, self.missed, self.unindexable_cost = [], 0, 0, 0, 0
+    def run(self, pools: PoolSet, progress: Progress, *, after_walk: Callable[[], None]) -> Indexed | None:
+        """Index the unknown files. None if this is the background and another indexer is at work."""
+        cache, real = pools.cache, self._spec.real
+        with ExitStack() as cleanup:
+            root = self._ctx.cwd.open(self._spec.root or b".", os.O_PATH | os.O_DIRECTORY)
+            cleanup.callback(os.close, root)
+            if cache.forbids(real):
+                raise DejaError(f"{os.fsdecode(real)}: the settings say never to remember this path")
+            cache.make()
+            lock_path = background.lock_path(cache, real)
+            cleanup.callback(
+                os.close, lock := os.open(lock_path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            )
+            if not waiting.take_indexer_lock(lock, lock_path, self._on_wait, wait=not self._in_background):
+                return None
+            # After a failure nothing counts as indexable, so that searches do not keep starting runs.
+            began, unindexable_cost = time.monotonic(), 1 << 62
+            try:
+                if reason := why_untrusted(root, cache.settings.extra_trusted):
+                    raise DejaError(f"{os.fsdecode(real)}: its contents cannot be remembered: {reason}")
+                store = pools.serving(real)
+                assert store
+                cleanup.callback(os.close, tree := os.open(store.tree, os.O_PATH | os.O_DIRECTORY))
+                self._store = store
+                self._guards = cleanup.enter_context(closing(Guards(tree, cache.settings.extra_trusted)))
+                self._refresh(tree, progress, after_walk)
+                unindexable_cost = self._unindexable_cost
+            except KeyboardInterrupt:
+                unindexable_cost = 0
+                raise
+            finally:
+                rest_seconds = time.monotonic() - began if self._in_background else 0
+                background.write_indexer_state(lock, rest_seconds, unindexable_cost)
+        left_out = min(self._left_out, self._unknown)
+        return Indexed(self._files, self._unknown - left_out, left_out, store.pool.size if store.pool else 0)
+
+    def _refresh(self, tree: int, progress: Progress, after_walk: Callable[[], None]) -> None:
+        store, trust_key = self._store, trust_key_of(credentials())
+        # Outdated segments go first, to make room. The walk then finds their files, wherever they are now.
+        index = ContentIndex(store)
+        outdated, current = building.outdated(index, tree)
+        self._files_to_reindex = {stamp: path for path, stamp in current}
+        if dropped := [*outdated, *building.damaged(index)]:
+            self._commit(partial(writing.drop, names=dropped))
+            index = ContentIndex(store)
+        if newest := self._plan(index):  # wait, once, until the latest change is old enough to be trusted
+            time.sleep(max(0, newest - freshness.settled_before()) / 1e9 + 0.01)
+            self._plan(index)
+        after_walk()
+        if (error := store.stats.save_error) and is_shortage(error):
+            raise error
+        for stamp, path in self._files_to_reindex.items():  # those that this walk's rules leave out
+            if self._is_trusted(path, stamp):
+                building.place(self._groups, path, stamp)
+        room = sum(group.cost for group in self._groups) // 4
+        self._write(lambda wait: upkeep.compact_if_due(store, wait=wait, room=room))
+        self._build(trust_key, progress)
+
+    def _is_trusted(self, path: bytes, stamp: bytes) -> bool:
+        return self._guards.trusts(path, stamp) and self._store.allows(path)
+
+    def _plan(self, index: ContentIndex) -> int:
+        """Group the unknown files that can be trusted. Gives the latest ctime that is too recent, or 0."""
+        self._groups, self._files, self._unknown, self._left_out, self._unindexable_cost = [], 0, 0, 0, 0
         settled, now = freshness.settled_before(), time.time_ns()
         newest = 0
-        for path, stamp in self._unknown_files(contents):
-            self.unknown += 1
-            self.files_to_reindex.pop(stamp, None)
-            ctime = STAMP.unpack(stamp)[4]
-            trusted = self.guards.trusts(path, stamp) and self.store.allows(path)
+        for path, stamp in self._unknown_files(index):
+            self._unknown += 1
+            self._files_to_reindex.pop(stamp, None)
+            ctime, trusted = field_of(stamp, CTIME), self._is_trusted(path, stamp)
             if trusted and ctime < settled:
-                building.place(self.groups, path, stamp)
+                building.place(self._groups, path, stamp)
             else:
-                self.missed += 1
-                self.unindexable_cost += cost_of(stamp)
+                self._left_out += 1
+                self._unindexable_cost += cost_of(stamp)
                 newest = max(newest, ctime if trusted and ctime <= now else 0)
-        if newest and patient:
-            time.sleep(max(0, newest - freshness.settled_before()) / 1e9 + 0.01)
-            self.plan(contents, patient=False)
+        return newest
 
-    def _unknown_files(self, contents: ContentIndex) -> Iterator[tuple[bytes, bytes]]:
-        shown = len(os.path.join(self.root, b""))
-        way = inside(self.store.tree, os.path.realpath(self.root or b"."))
-        for batch in self.session.files(self.root, self.filters, stamps=True):
-            self.files += batch.count
-            numbers = memoryview(contents.index.number(batch.stamps)).cast("I")
-            for number, (path, stamp) in zip(numbers, building.each(batch.paths, batch.stamps), strict=True):
-                if number == contents.files:
-                    yield way + path[shown:], stamp
+    def _unknown_files(self, index: ContentIndex) -> Iterator[tuple[bytes, bytes]]:
+        """The stamp of each, with its path from the pool's tree."""
+        shown, way = len(self._spec.shown), inside(self._store.tree, self._spec.real)
+        for batch in self._source.files(self._spec, self._ctx):
+            self._files += batch.count
+            unknown = batch.subset(index.lacks(index.numbers_of(batch)))
+            for path, stamp in building.each(unknown.paths, unknown.stamps):
+                yield way + path[shown:], stamp
 
-    def build(self, progress: Progress) -> None:
-        self.unindexable_cost += sum(group.cost for group in self.groups)
-        if not self.in_background:  # a write that starts after this moves the stamp, so one look is enough
-            self.missed += sum(map(len, self.groups))
-            self.groups = building.without_writers(self.groups)
-            self.missed -= sum(map(len, self.groups))
-        total, done = sum(group.cost for group in self.groups), 0
+    def _build(self, trust_key: int, progress: Progress) -> None:
+        self._unindexable_cost += sum(group.cost for group in self._groups)
+        if not self._in_background:  # a write that starts after this moves the stamp, so one look is enough
+            self._left_out += sum(map(len, self._groups))
+            self._groups = building.without_writers(self._groups)
+            self._left_out -= sum(map(len, self._groups))
+        total, done = sum(group.cost for group in self._groups), 0
         progress(done, total)
-        self.guards.sync()
-        for group, (parts, taken) in self._segments():
-            if taken:
-                self.guards.sync()
-                mark = mark_of(self.guards.mountings.get(group.whole_second_device, b""))
-                self.commit(partial(writing.add, parts=parts, trust_key=self.trust_key ^ mark))
-            self.missed += len(group) - len(taken) // STAMP_SIZE
-            self.unindexable_cost -= cost_of(taken)
+        self._guards.sync()
+        for group, built in self._segments():
+            self._ctx.cancellation.check()
+            if built.stamps:
+                self._guards.sync()
+                mark = mark_of(self._guards.mountings.get(group.whole_second_device, b""))
+                self._commit(partial(writing.add, parts=built.parts, trust_key=trust_key ^ mark))
+            self._left_out += len(group) - len(built.stamps) // STAMP_SIZE
+            self._unindexable_cost -= cost_of(built.stamps)
             progress(done := done + group.cost, total)
 
-    def _segments(self) -> Iterator[tuple[Files, _Built]]:
-        threads = self.session.threads or min(processors.count(), _MOST_BUILDERS)
+    def _segments(self) -> Iterator[tuple[SegmentFiles, BuiltSegment]]:
+        """Build the groups on several threads, and give them in order."""
+        threads = self._spec.threads or min(processors.count(), _MOST_BUILDERS)
         cancelled = bytearray(1)
-        running: deque[tuple[Files, Callable[[], _Built]]] = deque()
+        running: deque[tuple[SegmentFiles, Callable[[], BuiltSegment]]] = deque()
         with ThreadPoolExecutor(threads) as builders:
             has_threads = True
             try:
-                while self.groups or running:
-                    while self.groups and len(running) < 2 * threads:
-                        group = self.groups.pop(0)
-                        build = partial(building.build, self.store.tree, group, cancelled, self.in_background)
+                while self._groups or running:
+                    while self._groups and len(running) < 2 * threads:
+                        group = self._groups.pop(0)
+                        build = partial(
+                            building.build, self._store.tree, group, cancelled, self._in_background
+                        )
                         try:
                             running.append((group, builders.submit(build).result if has_threads else build))
                         except RuntimeError:  # no thread could be started, so this one builds the rest
@@ -137,111 +200,19 @@ class _Run:
             finally:
                 cancelled[0] = 1
 
-    def commit(self, change: Callable[..., None]) -> None:
-        self.write(lambda wait: self.store.update(change, wait=wait))
-        if error := self.store.unsaved:
+    def _commit(self, change: Callable[..., None]) -> None:
+        self._write(lambda wait: self._store.update(change, wait=wait))
+        if error := self._store.stats.save_error:
             raise DejaError(f"cannot save the index: {describe(error)}")
 
-    def write(self, update: Callable[[bool], object]) -> None:
+    def _write(self, update: Callable[[bool], object]) -> None:
         """Run an update of the pool, whose argument says whether to wait for another writer."""
+        stats = self._store.stats
 
         def attempt() -> bool:
             update(False)
-            return not isinstance(self.store.unsaved, PoolBusy)
+            return not isinstance(stats.save_error, PoolBusy)
 
-        self.store.unsaved = None
-        if not waiting.try_quietly(attempt, self.store.path, self.on_wait):
+        stats.save_error = None
+        if not waiting.try_quietly(attempt, self._store.path, self._on_wait):
             update(True)
-
-
-def index(
-    session: Session,
-    root: bytes,
-    filters: WalkRules,
-    progress: Progress,
-    *,
-    in_background: bool = False,
-    on_wait: Callable[[str], None] = lambda _: None,
-) -> Indexed | None:
-    """None if this is the background and another indexer is at work; anyone else waits for that one.
-
-    `on_wait` gets a line that says whom a long wait is for.
-    """
-    session.is_indexer = True
-    session.on_error = partial(_unless_shortage, session.on_error)
-    with ExitStack() as cleanup:
-        cleanup.callback(os.close, searched := os.open(root or b".", os.O_PATH | os.O_DIRECTORY))
-        real = os.path.realpath(root or b".")
-        home = session.home
-        if home is None or home.forbids(real):
-            raise DejaError(f"{os.fsdecode(real)}: the settings say never to remember this path")
-        home.make()
-        flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
-        lock_path = background.lock_path(home, real)
-        cleanup.callback(os.close, lock := os.open(lock_path, flags, 0o600))
-        if not _take(lock, lock_path, on_wait, wait=not in_background):
-            return None
-        began, unindexable_cost = time.monotonic(), 1 << 62
-        try:
-            if reason := why_untrusted(searched, home.extra_trusted):
-                raise DejaError(f"{os.fsdecode(real)}: its contents cannot be remembered: {reason}")
-            store = session.store_serving(real)
-            assert store
-            cleanup.callback(os.close, tree := os.open(store.tree, os.O_PATH | os.O_DIRECTORY))
-            run = _Run(session, store, root, filters, tree, in_background, on_wait)
-            cleanup.enter_context(closing(run.guards))
-            _refresh(run, progress)
-            unindexable_cost = run.unindexable_cost
-        except KeyboardInterrupt:
-            unindexable_cost = 0
-            raise
-        finally:
-            background.write_indexer_state(lock, (time.monotonic() - began) * in_background, unindexable_cost)
-    missed = min(run.missed, run.unknown)
-    return Indexed(run.files, run.unknown - missed, missed, store.pool.size if store.pool else 0)
-
-
-def _refresh(run: _Run, progress: Progress) -> None:
-    # Outdated segments go first, to make room. The walk then finds their files, wherever they are now.
-    contents = ContentIndex(run.store)
-    retired, current = building.retire(contents, run.tree)
-    run.files_to_reindex = {stamp: path for path, stamp in current}
-    if dropped := [*retired, *building.damaged(contents)]:
-        run.commit(partial(writing.drop, names=dropped))
-        contents = ContentIndex(run.store)
-    run.plan(contents)
-    run.session.save()
-    if run.store.unsaved and is_shortage(run.store.unsaved):
-        raise run.store.unsaved
-    for stamp, path in run.files_to_reindex.items():
-        if run.guards.trusts(path, stamp) and run.store.allows(path):
-            building.place(run.groups, path, stamp)
-    room = sum(group.cost for group in run.groups) // 4
-    run.write(lambda wait: upkeep.compact_if_due(run.store, wait=wait, room=room))
-    run.build(progress)
-
-
-def _take(lock: int, path: bytes, on_wait: Callable[[str], None], *, wait: bool) -> bool:
-    def attempt() -> bool:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    if wait:
-        if not waiting.try_quietly(attempt, path, on_wait):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        return True
-    for _ in range(5):  # a search holds it for an instant, to see if an indexer does
-        if attempt():
-            return True
-        time.sleep(0.02)
-    return False
-
-
-def _unless_shortage(on_error: Callable[[Exception], None], error: Exception) -> None:
-    """End the run when descriptors or memory run out, or it would leave files out and report success."""
-    if is_shortage(error):
-        raise error
-    on_error(error)

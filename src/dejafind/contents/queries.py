@@ -41,13 +41,14 @@ def listed(pool: "Pool", manifest: "Manifest") -> dict[bytes, Extent]:
 
 
 def write_list(transaction: "Transaction", manifest: "Manifest", records: dict[bytes, Extent]) -> None:
+    """Store the list of the queries' records, and point the manifest at it."""
     entries = [digest + bytes(record) for digest, record in records.items()]
     manifest.queries = transaction.append(*entries) if entries else None
 
 
-def recall(contents: ContentIndex, key: bytes) -> int | None:
+def recall(index: ContentIndex, key: bytes) -> int | None:
     """The set of files without a match; None if the pattern is not remembered."""
-    store = contents.store
+    store = index.store
     records = listed(store.pool, store.manifest) if store.pool else {}
     record = store.read(records.get(_digest(key))) if records else None
     if record is None:
@@ -58,18 +59,17 @@ def recall(contents: ContentIndex, key: bytes) -> int | None:
         bits_by_name[name] = int.from_bytes(record[16 : 16 + length], "little")
         record = record[16 + length :]
     digits = []
-    for head in contents.heads:
+    for head in index.heads:
         bits = bits_by_name.get(head.query_name, 0) & (1 << head.files) - 1
         digits.append(f"{bits | 1 << head.files:b}"[:0:-1])
     return as_set("".join(digits).encode().translate(_FROM_DIGITS))
 
 
-def remembering(
-    contents: ContentIndex, key: bytes, no_match: int
-) -> "Callable[[Transaction, Manifest], None]":
-    digits = as_bytes(no_match, contents.files).translate(_AS_DIGITS)
+def remembering(index: ContentIndex, key: bytes, no_match: int) -> "Callable[[Transaction, Manifest], None]":
+    """The change to a pool that stores the set of files without a match, in place of the oldest query."""
+    digits = as_bytes(no_match, index.files).translate(_AS_DIGITS)
     parts = []
-    for head in contents.heads:
+    for head in index.heads:
         bits = int(b"0" + digits[head.first_file : head.first_file + head.files][::-1], 2)
         length = (bits.bit_length() + 7) // 8
         parts += [as_bytes(head.query_name, 8), as_bytes(length, 8), as_bytes(bits, length)]

@@ -6,23 +6,28 @@ file pass for another, and a changed file is simply unknown.
 
 from dejafind import _native
 from dejafind.pool import Extent
-from dejafind.query import STAMP_SIZE
-from dejafind.tree import freshness
+from dejafind.query import stamps
+from dejafind.query.stamps import STAMP_SIZE
+from dejafind.system import file_systems
+from dejafind.system.credentials import credentials
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.contents.verdicts import FileVerdicts
-    from dejafind.query import LineRange
+    from collections.abc import Callable
+    from typing import Any
+
+    from dejafind.query.inputs import Batch, LineRange
     from dejafind.store.store import Store
 
-# What is known of a file, as in native/index/segment.h.
-HAS_GRAMS, IS_PLAIN, IS_BINARY, IS_COUNTED, IS_LONG = 1, 2, 4, 8, 16
+# What is known of a file, as bits: see native/index/segment.h.
+HAS_GRAMS, IS_PLAIN, IS_BINARY = _native.HAS_GRAMS, _native.IS_PLAIN, _native.IS_BINARY
+IS_COUNTED, IS_LONG = _native.IS_COUNTED, _native.IS_LONG
 
-COUNTS_SIZE = 24
-_UNKNOWN_CREDENTIALS = -1  # equals no stored warrant
+COUNTS_SIZE = _native.SEGMENT_COUNTS_SIZE
+_HEADER_SIZE = _native.SEGMENT_HEADER_SIZE
+_PIECE_WORDS = _native.PIECE_WORDS
+_UNKNOWN_CREDENTIALS = -1  # equals no stored trust key
 _MARK_BITS = 40
-_HEADER_SIZE = 16
-_PIECE_WORDS = 4  # the file, the start, the column and the lines before
 
 
 class Segment:
@@ -33,17 +38,19 @@ class Segment:
     def __init__(self, trust_key: int, head: Extent, rows: Extent, counts: Extent, paths: Extent) -> None:
         self.trust_key = trust_key
         self.head, self.rows, self.counts, self.paths = self.parts = head, rows, counts, paths
-        self.name = head.checksum  # survives compaction
+        self.name = head.checksum  # identifies it, even after a compaction has moved it
 
     def __bytes__(self) -> bytes:
         return self.trust_key.to_bytes(8, "little") + b"".join(map(bytes, self.parts))
 
     @property
     def size(self) -> int:
+        """The bytes of all its parts."""
         return sum(part.length for part in self.parts)
 
 
 def segments_in(listed: memoryview | None) -> list[Segment]:
+    """The segments of a pool's list; none if that is missing or malformed."""
     if listed is None or len(listed) % Segment.SIZE:
         return []
     words = listed.cast("Q").tolist()
@@ -54,36 +61,40 @@ def segments_in(listed: memoryview | None) -> list[Segment]:
 
 
 def indexed_files(store: "Store") -> int:
-    """Known without opening a segment."""
+    """How many files a pool has indexed, worked out without opening a segment."""
     segments = segments_in(store.read(store.manifest.segments))
     return sum([segment.counts.length for segment in segments]) // COUNTS_SIZE
 
 
-def trust_key_of(credentials: bytes) -> int:
-    return _native.checksum(credentials)
+def trust_key_of(identity: bytes) -> int:
+    """The trust key of the segments that a process with these credentials builds."""
+    return _native.checksum(identity)
 
 
 def mark_of(mounting: bytes) -> int:
-    """What is XORed into the warrant of a segment that holds for one mounting of its device alone."""
+    """What is XORed into the trust key of a segment that holds for one mounting of its device alone."""
     return _native.checksum(mounting) % (1 << _MARK_BITS) | 1 if mounting else 0
 
 
 def is_of(trust_key: int, segment: Segment) -> bool:
-    """Whether a segment was stored under this warrant, with or without the mark of a mounting."""
+    """Whether a segment was stored under this trust key, with or without the mark of a mounting."""
     return (trust_key ^ segment.trust_key) >> _MARK_BITS == 0
 
 
 def _current_mark(device: int) -> int:
     try:
-        return mark_of(freshness.mounting_of(device))
+        return mark_of(file_systems.mounting_of(device))
     except OSError:
         return 0
 
 
 def credentials_key() -> int:
-    """A process that may not read a file must get the error, so it uses only what its like indexed."""
+    """A hash of our user, groups and capabilities.
+
+    Segments built under another hash are ignored, so that the index cannot hide a permission error.
+    """
     try:
-        return trust_key_of(freshness.credentials())
+        return trust_key_of(credentials())
     except OSError:
         return _UNKNOWN_CREDENTIALS
 
@@ -107,13 +118,16 @@ class Head:
 
 
 class ContentIndex:
-    """Files and pieces are numbered through all segments. The number `files` stands for an unknown file."""
+    """The usable segments of one pool, open for look-ups.
+
+    Files and pieces are numbered through all segments. The number `files` stands for an unknown file.
+    """
 
     def __init__(self, store: "Store") -> None:
         self.store = store
         self.heads: list[Head] = []
         self.files = self.pieces = 0
-        self.recent_verdicts: dict[object, FileVerdicts] = {}  # of the latest searches, the last one last
+        self.recent_verdicts: dict[object, Any] = {}  # for IndexFilter, so that they last while this is open
         self._marks: dict[int, int] = {}  # by device
         trust_key = credentials_key()
         for segment in segments_in(store.read(store.manifest.segments)):
@@ -121,7 +135,9 @@ class ContentIndex:
             if data is None or len(data) < _HEADER_SIZE:
                 continue
             if mark := segment.trust_key ^ trust_key:  # then all its files are on the device of the first
-                device = int.from_bytes(data[_HEADER_SIZE : _HEADER_SIZE + 8], "little")
+                device = stamps.field_of(
+                    bytes(data[_HEADER_SIZE:][:STAMP_SIZE]).ljust(STAMP_SIZE), stamps.DEVICE
+                )
                 if device not in self._marks:
                     self._marks[device] = _current_mark(device)
                 if mark != self._marks[device]:
@@ -133,43 +149,58 @@ class ContentIndex:
             (one.head.offset, one.head.length, one.rows.offset, one.rows.length)
             for one in [head.segment for head in self.heads]
         ]
-        # An older pool may hold whole-second stamps without a mark. Only an admitted file system needs none.
-        whole_seconds = bytes([bool(head.mark or store.home.extra_trusted) for head in self.heads])
+        # An older pool may hold whole-second stamps without a mark. Only extra trust makes those count.
+        whole_seconds = bytes([bool(head.mark or store.cache.settings.extra_trusted) for head in self.heads])
         try:
-            self.index = _native.Index(store.pool.data if store.pool else b"", places, whole_seconds)
+            self.kernel = _native.Index(store.pool.data if store.pool else b"", places, whole_seconds)
         except ValueError:
-            self.heads, self.files, self.pieces, self.index = [], 0, 0, _native.Index(b"", [])
+            self.heads, self.files, self.pieces, self.kernel = [], 0, 0, _native.Index(b"", [])
         self.kinds = b"".join([head.kinds for head in self.heads])
 
     def is_current(self) -> bool:
         """False once a device that a segment depends on has been mounted afresh."""
         return all(_current_mark(device) == mark for device, mark in self._marks.items())
 
-    def having(self, bits: int, lacking: int = 0) -> int:
-        """The files with all of `bits` and none of `lacking`."""
-        table = bytes([kind & bits == bits and not kind & lacking for kind in range(32)]) * 8
-        return as_set(self.kinds.translate(table))
+    @property
+    def is_damaged(self) -> bool:
+        """Whether a look-up has met a row that fails its checksum."""
+        return self.kernel.met_damage()
 
-    def excerpts(self, file: int, alive: bytes) -> "list[LineRange]":
-        """The alive pieces of a long file, and an empty one for its end."""
+    def numbers_of(self, batch: "Batch") -> bytes:
+        """The 32-bit number of each file of a batch with stamps."""
+        return batch.numbered(self.kernel.number)
+
+    def lacks(self, numbers: bytes) -> bytes:
+        """A 1 for each number that stands for an unknown file."""
+        return _native.gather(bytes(self.files) + b"\1", numbers, 1)
+
+    def ranges(self, file: int, candidates: bytes) -> "list[LineRange]":
+        """The pieces of a long file that have a 1 in `candidates`, and an empty range for its end."""
         from _bisect import bisect_left
 
         head = next(head for head in reversed(self.heads) if head.first_file <= file)
         file -= head.first_file
         table = head.piece_table.cast("I")
-        files, starts, lines = table[::_PIECE_WORDS], table[1::_PIECE_WORDS], table[3::_PIECE_WORDS]
+        fields = _native.PIECE_FILE, _native.PIECE_START, _native.PIECE_LINES_BEFORE
+        files, starts, lines = [table[field::_PIECE_WORDS] for field in fields]
         first, last = bisect_left(files, file), bisect_left(files, file + 1)
-        size = head.stamps.cast("Q")[5 * file + 2]
-        chosen = _native.positions(alive[head.first_piece + first : head.first_piece + last])
+        size = stamps.column(head.stamps, stamps.SIZE)[file]
+        chosen = _native.positions(candidates[head.first_piece + first : head.first_piece + last])
         places = [first + at for at in memoryview(chosen).cast("I")]
         pieces = [(starts[at], starts[at + 1] if at + 1 < last else size, lines[at]) for at in places]
         return [*pieces, (size, size, 0)]
 
 
-# A set of files or pieces is a byte each, 0 or 1. As one big number, Python's & and | work on it in C.
+def kind_table(value_of: "Callable[[int], int]") -> bytes:
+    """A table for bytes.translate that turns the bits known of each file into a value."""
+    return bytes(map(value_of, range(_native.FILE_KINDS))) * (256 // _native.FILE_KINDS)
+
+
 def as_set(members: bytes | bytearray) -> int:
+    """A byte of 0 or 1 for each file or piece, as one big number, on which & and | run in C."""
     return int.from_bytes(members, "little")
 
 
 def as_bytes(members: int, count: int) -> bytes:
+    """The reverse of `as_set`."""
     return members.to_bytes(count, "little")

@@ -1,4 +1,4 @@
-"""Looks a pool over, for `deja cache`."""
+"""Counts and verifies what a pool holds, for `deja cache`."""
 
 import os
 from dataclasses import dataclass, field
@@ -7,13 +7,15 @@ from dejafind import _native, pool
 from dejafind.contents import queries, writing
 from dejafind.contents.segments import Head
 from dejafind.errors import describe, is_shortage
-from dejafind.query import STAMP_SIZE
+from dejafind.query.stamps import STAMP_SIZE
 from dejafind.store.manifest import Manifest
 from dejafind.tree import catalog
 
 
 @dataclass
 class Survey:
+    """What one pool holds, and what is wrong with it."""
+
     path: bytes
     size: int
     last_used: float
@@ -28,7 +30,7 @@ class Survey:
 
 
 def survey(path: bytes, status: os.stat_result, *, verify: bool = False) -> Survey:
-    """With `verify`, every checksum is checked. Either way the pool's last use stays as it is."""
+    """Count what a pool holds, or with `verify` check every checksum. Neither counts as a use of it."""
     found = Survey(path, status.st_size, status.st_mtime)
     try:
         with pool.open(path) as opened:
@@ -48,7 +50,7 @@ def survey(path: bytes, status: os.stat_result, *, verify: bool = False) -> Surv
 def _count(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
     for listing in catalog.listings(opened, manifest):
         found.directories += 1
-        found.names += listing.count
+        found.names += len(listing.kinds) if listing else 0
     found.queries = len(queries.listed(opened, manifest))
     segments = writing.listed(opened, manifest)
     if not (segments and found.tree and os.path.isdir(found.tree)):
@@ -75,7 +77,7 @@ def _verify(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
         "past queries": list(queries.listed(opened, manifest).values()),
     }
     outcomes = {name: [_is_intact(opened, extent) for extent in extents] for name, extents in parts.items()}
-    outcomes["listings"] = [listing.intact() for listing in catalog.listings(opened, manifest)]
+    outcomes["listings"] = [bool(one and one.is_intact) for one in catalog.listings(opened, manifest)]
     for name, intact in outcomes.items():
         if not all(intact):
             found.faults.append(f"{intact.count(False)} of {len(intact)} {name} damaged")

@@ -9,6 +9,7 @@ from dejafind.store.manifest import Manifest
 
 
 def listed(pool: Pool, manifest: Manifest) -> list[Segment]:
+    """All of a pool's segments, whoever built them; none if their list is damaged."""
     try:
         return segments_in(pool.read(manifest.segments) if manifest.segments else None)
     except PoolDamaged:
@@ -21,7 +22,7 @@ def _write_list(transaction: Transaction, manifest: Manifest, segments: list[Seg
 
 
 def add(transaction: Transaction, manifest: Manifest, parts: Sequence[bytes], trust_key: int) -> None:
-    """`parts` are the head, the rows, the counts and the paths."""
+    """Store a new segment. `parts` are the head, the rows, the counts and the paths."""
     segment = Segment(trust_key, *map(transaction.append, parts))
     _write_list(transaction, manifest, [*listed(transaction.base, manifest), segment])
 

@@ -1,59 +1,117 @@
-"""deja find."""
+"""`deja find`: fd's command line."""
 
 import os
 
-from dejafind.cli import console, process
-from dejafind.dialects.fd_flags import COMMAND, FdFlags
-from dejafind.engine.find import matchers_for
-from dejafind.engine.session import Session
-from dejafind.errors import DejaError, PoolTruncated, UsageError
-from dejafind.flags.parser import parse
+from dejafind.dialects.fd_flags import COMMAND as COMMAND
+from dejafind.dialects.fd_flags import FdFlags
+from dejafind.dialects.request import Request
+from dejafind.engine.find import FindSearch
+from dejafind.errors import CWD_IS_DELETED, DejaError, UsageError, describe
+from dejafind.flags import parser
 from dejafind.match.ignore import IgnoreWarning
-from dejafind.query import Batch
-from dejafind.tree.walk import Walk
+from dejafind.query.specs import FindQuery, Selection
+from dejafind.query.statistics import Statistics
+from dejafind.tree.name_matchers import matchers_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Sequence
 
-    from dejafind import _native
-
-
-def run(arguments: list[str]) -> int:
-    options = FdFlags()
-    operands = parse(COMMAND, arguments, options)
-    _refuse_conflicts(options, operands[1:])
-    if options.completions is not None:
-        from dejafind.flags.generate import render
-
-        shell = options.completions or os.path.basename(os.environ.get("SHELL", "bash"))
-        console.say(render(COMMAND, f"complete-{shell}"))
-        return 0
-    try:
-        return _find(options, operands)
-    except (UsageError, PoolTruncated):
-        raise
-    except DejaError as error:  # fd keeps status 2 for its flags
-        console.warn(error)
-        return 1
+    from dejafind.context import Context
+    from dejafind.dialects.fd_exec import ExecSpec
+    from dejafind.engine.resources import Resources
+    from dejafind.output.find_style import FindStyle
+    from dejafind.system.directory import Directory
 
 
-def _refuse_conflicts(options: FdFlags, paths: list[str]) -> None:
-    runs = {"-x": options.commands, "-X": options.batch_commands, "-l": options.list_details}
+class FdRequest(Request):
+    """A search by name. Its query has the paths as given; `run` reports those that are no directories."""
+
+    query: FindQuery
+    base: "Directory | None"  # `base_directory`, opened
+    has_paths: bool  # or else its one operand stands for the current directory
+    absolute: bool
+    show_errors: bool
+    # What becomes of the results. With none of these three, each batch is printed as it is.
+    quiet: bool
+    commands: "ExecSpec | None"
+    style: "FindStyle | None"
+
+
+def failure_status(error: Exception) -> int:
+    """fd keeps status 2 for a wrong flag."""
+    return 2 if isinstance(error, UsageError) else 1
+
+
+def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
+    """Read a command line of fd."""
+    flags = FdFlags()
+    pattern, *paths = parser.parse(COMMAND, arguments, flags) or [""]
+    _refuse_conflicts(flags, paths)
+    if flags.completions is not None:
+        shell = flags.completions or os.fsdecode(os.path.basename(ctx.env.get(b"SHELL", b"bash")))
+        raise parser.PageWanted(COMMAND, f"complete-{shell}", end=b"\n")
+    colored = flags.color == "always" or (
+        flags.color == "auto" and ctx.out.is_terminal() and not ctx.variable("NO_COLOR")
+    )
+    commands = style = base = None
+    if flags.commands or flags.batch_commands or flags.list_details:
+        from dejafind.dialects.fd_exec import exec_spec
+
+        commands = exec_spec(flags, colored=colored)
+    elif not flags.quiet:
+        style = _style(flags, colored=colored)
+    cache = flags.cache_spec()
+    if flags.base_directory is not None:
+        cache = cache.replace(directory=cache.directory and ctx.cwd.absolute(cache.directory))
+        if not ctx.cwd.is_directory(flags.base_directory):
+            raise DejaError(f"the base directory {os.fsdecode(flags.base_directory)!r} is not a directory")
+        base = ctx.cwd.enter(flags.base_directory)
+    is_plain = not (commands or style or flags.quiet)
+    query = FindQuery(
+        rules=flags.walk_rules(),
+        where=flags.selection(ctx).replace(
+            patterns=(pattern, *flags.patterns),
+            syntax="glob" if flags.glob else "fixed" if flags.fixed else "regex",
+            case=flags.case,
+            full_path=flags.full_path,
+            prune=flags.prune,
+        ),
+        operands=tuple(map(os.fsencode, paths or flags.search_paths))
+        or (_default_root(flags, base or ctx.cwd, keeps_dot=bool(commands or flags.print0)),),
+        cache=cache,
+        threads=flags.threads,
+        terminator=b"\n" if is_plain and not flags.print0 else b"\0",
+        mark_directories=is_plain,
+    )
+    return FdRequest(
+        query=query,
+        runs_programs=commands is not None,
+        base_directory=flags.base_directory,
+        scheduler=flags.scheduler,
+        explain=flags.explain,
+        base=base,
+        has_paths=bool(paths or flags.search_paths),
+        absolute=flags.absolute,
+        show_errors=flags.show_errors,
+        quiet=flags.quiet,
+        commands=commands,
+        style=style,
+    )
+
+
+def _refuse_conflicts(flags: FdFlags, paths: list[str]) -> None:
+    runs = {"-x": flags.commands, "-X": flags.batch_commands, "-l": flags.list_details}
     groups: list[dict[str, object]] = [
-        {"--glob": options.glob, "--fixed-strings": options.fixed},
-        {
-            "a PATH": paths,
-            "--search-path": options.search_paths,
-            "--strip-cwd-prefix": options.strip_cwd_prefix,
-        },
-        {**runs, "--quiet": options.quiet, "--max-results": options.max_results is not None},
-        {"--prune": options.prune, "--size": options.sizes},
-        {"--prune": options.prune, "--exact-depth": options.exact_depth is not None},
-        {**runs, "-1": options.only_one},
-        {"-l": options.list_details, "--absolute-path": options.absolute},
-        {"-l": options.list_details, "--print0": options.print0},
-        {"-l": options.list_details, "--format": options.template is not None},
+        {"--glob": flags.glob, "--fixed-strings": flags.fixed},
+        {"a PATH": paths, "--search-path": flags.search_paths, "--strip-cwd-prefix": flags.strip_cwd_prefix},
+        {**runs, "--quiet": flags.quiet, "--max-results": flags.max_results is not None},
+        {"--prune": flags.prune, "--size": flags.sizes},
+        {"--prune": flags.prune, "--exact-depth": flags.exact_depth is not None},
+        {**runs, "-1": flags.only_one},
+        {"-l": flags.list_details, "--absolute-path": flags.absolute},
+        {"-l": flags.list_details, "--print0": flags.print0},
+        {"-l": flags.list_details, "--format": flags.template is not None},
     ]
     for group in groups:
         given = [name for name, value in group.items() if value]
@@ -63,73 +121,95 @@ def _refuse_conflicts(options: FdFlags, paths: list[str]) -> None:
         raise UsageError("a PATH cannot be empty")
 
 
-def _find(options: FdFlags, operands: list[str]) -> int:
-    runner = None
-    if options.commands or options.batch_commands or options.list_details:
-        from dejafind.dialects.fd_exec import Runner
+def _style(flags: FdFlags, *, colored: bool) -> "FindStyle | None":
+    """None for plain output, which the walk spells by itself."""
+    most = 1 if flags.only_one else flags.max_results or None
+    linked = flags.hyperlink == "always" or (flags.hyperlink == "auto" and colored)
+    if not (colored or linked or most) and flags.template is None and flags.separator is None:
+        return None
+    from dejafind.output.find_style import FindStyle
 
-        runner = Runner(options, colored=_colored(options))
-    if options.cache_dir and options.base_directory is not None:
-        options.cache_dir = os.path.abspath(options.cache_dir)
-    if options.base_directory is not None:
-        if not os.path.isdir(options.base_directory):
-            raise DejaError(f"the base directory {options.base_directory!r} is not a directory")
-        os.chdir(options.base_directory)
-    options.settle()
-    roots = _roots(
-        options, operands[1:] or list(options.search_paths), keeps_dot=bool(runner or options.print0)
+    return FindStyle(
+        colored=colored,
+        linked=linked,
+        template=flags.template,
+        separator=b"/" if flags.separator is None else flags.separator,
+        terminator=b"\0" if flags.print0 else b"\n",
+        max_results=most,
     )
-    options.glob_base = roots[0]
-    matchers = _matchers(options, operands[0] if operands else "")
+
+
+def _default_root(flags: FdFlags, cwd: "Directory", *, keeps_dot: bool) -> bytes:
+    """The current directory, spelled as its entries are to start."""
+    if cwd.is_deleted():
+        raise DejaError(CWD_IS_DELETED)
+    strip = flags.strip_cwd_prefix or "auto"
+    return b"./" if strip == "never" or (strip == "auto" and keeps_dot) else b""
+
+
+def run(request: FdRequest, ctx: "Context", resources: "Resources") -> int:
+    """Search, and print the results or run the commands on them."""
+    query = request.query
 
     def on_error(error: Exception) -> None:
-        named = isinstance(error, IgnoreWarning) and options.ignore_files
-        if options.show_errors or named:
-            console.warn(console.describe(error))
+        if request.show_errors or (isinstance(error, IgnoreWarning) and query.rules.ignore_files):
+            ctx.warn(describe(error))
 
-    if options.scheduler is None:
-        session = Session(options, on_error, options.threads)
-    else:
-        from dejafind.cluster.find import ClusterSession
+    stats = Statistics(counts_walk=request.explain)
+    ctx = ctx.replace(cwd=request.base or ctx.cwd, on_error=on_error, stats=stats)
+    roots = _directories_among(query.operands, ctx) if request.has_paths else query.operands
+    if request.absolute:
+        roots = tuple(map(ctx.cwd.resolve, roots))
+    query = query.replace(operands=roots, rules=query.rules.replace(glob_base=roots[0]))
+    _refuse_futile_patterns(query.where, ctx, hidden=query.rules.hidden)
+    if request.is_offloaded:
+        from dejafind.dialects.offloading import offloaded
 
-        session = ClusterSession(options, on_error, options.threads, options.scheduler)
-    with session:
-        walks = (Walk(root, options, options, matchers, on_error) for root in roots)
-        status = runner.run(_batches(session, walks)) if runner else _print(options, session, walks)
-        for line in session.explanation() if options.explain else ():
-            console.note(line)
+        matchers_for(query.where)  # a pattern that does not compile is reported before a bad address
+        resources = offloaded(request, resources, ctx, tell=False)
+    status = 0
+    with FindSearch(query, ctx, resources) as search:
+        if request.commands:
+            status = request.commands.run(search, ctx)
+        elif request.quiet:
+            status = 0 if any(search) else 1
+        elif request.style:
+            request.style.print(search, ctx)
+        else:
+            for batch in search:
+                ctx.out.write(batch.paths)
+    if request.explain:
+        from dejafind.output.explain import explain
+
+        for line in explain(ctx.stats, query.cache):
+            ctx.note(line)
     return status
 
 
-def _roots(options: FdFlags, paths: list[str], *, keeps_dot: bool) -> list[bytes]:
+def _directories_among(paths: "Sequence[bytes]", ctx: "Context") -> tuple[bytes, ...]:
+    """Each of the other paths gets a message. It is an error if none is left."""
     roots = []
-    for path in paths:
-        if os.path.isdir(path):
-            is_here = path[0] == "." and set(path.split("/")) <= {".", ""}
-            roots.append(b"./" if is_here else os.fsencode(path))
+    for number, path in enumerate(paths, 1):
+        if ctx.cwd.is_directory(path):
+            is_here = path.startswith(b".") and set(path.split(b"/")) <= {b".", b""}
+            roots.append(b"./" if is_here else path)
         else:
-            problem = "is not a directory" if os.path.exists(path) else "does not exist"
-            message = f"the search path {path!r} {problem}"
-            if not roots and path is paths[-1]:
+            problem = "is not a directory" if ctx.cwd.exists(path) else "does not exist"
+            message = f"the search path {os.fsdecode(path)!r} {problem}"
+            if not roots and number == len(paths):
                 raise DejaError(message)
-            console.warn(message)
-    if not paths:
-        if process.cwd_is_deleted():
-            raise DejaError(process.ADRIFT)
-        strip = options.strip_cwd_prefix or "auto"
-        roots = [b"./" if strip == "never" or (strip == "auto" and keeps_dot) else b""]
-    return [os.path.realpath(root or b".") for root in roots] if options.absolute else roots
+            ctx.warn(message)
+    return tuple(roots)
 
 
-def _matchers(options: FdFlags, pattern: str) -> "list[_native.Matcher]":
-    if "/" in pattern and not options.full_path and os.path.isdir(pattern):
-        raise DejaError(f"no name holds the slash of {pattern!r}: give a pattern before the path, or use -p")
-    options.patterns = [pattern, *options.patterns]
-    options.syntax = "glob" if options.glob else "fixed" if options.fixed else "regex"
-    matchers = matchers_for(options)
-    if not options.hidden and any(_needs_leading_dot(one, options.syntax) for one in options.patterns):
+def _refuse_futile_patterns(where: Selection, ctx: "Context", *, hidden: bool) -> None:
+    """As fd does, take a pattern that can match nothing for a mistake."""
+    first = where.patterns[0]
+    if "/" in first and not where.full_path and ctx.cwd.is_directory(first):
+        raise DejaError(f"no name holds the slash of {first!r}: give a pattern before the path, or use -p")
+    if not hidden and any(_needs_leading_dot(pattern, where.syntax) for pattern in where.patterns):
+        matchers_for(where)  # a pattern that does not compile is reported first
         raise DejaError("the pattern matches only hidden names, which are skipped: add -H")
-    return matchers
 
 
 def _needs_leading_dot(pattern: str, syntax: str) -> bool:
@@ -146,37 +226,3 @@ def _needs_leading_dot(pattern: str, syntax: str) -> bool:
             return False
         depth += (letter in "([") - (letter in ")]")
     return True
-
-
-def _colored(options: FdFlags) -> bool:
-    return options.color == "always" or (
-        options.color == "auto" and os.isatty(1) and not os.environ.get("NO_COLOR")
-    )
-
-
-def _batches(session: Session, walks: "Iterable[Walk]") -> "Iterator[Batch]":
-    for walk in walks:
-        yield from session.walk(walk)
-
-
-def _print(options: FdFlags, session: Session, walks: "Iterable[Walk]") -> int:
-    if options.quiet:
-        return 0 if any(_batches(session, walks)) else 1
-    left = 1 if options.only_one else options.max_results or None
-    colored = _colored(options)
-    linked = options.hyperlink == "always" or (options.hyperlink == "auto" and colored)
-    ending = b"\0" if options.print0 else b"\n"
-    if colored or linked or left or (options.template, options.separator) != (None, None):
-        from dejafind.output.find_style import Style
-
-        style = Style(options, ending, colored=colored, linked=linked)
-        for batch in _batches(session, walks):
-            console.write(style.lines(batch, left))
-            if left is not None and (left := left - batch.count) <= 0:
-                break
-        return 0
-    for walk in walks:
-        walk.terminator, walk.mark_directories = ending, True
-        for batch in session.walk(walk):
-            console.write(batch.paths)
-    return 0

@@ -6,91 +6,83 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from dejafind.cli import console
+from dejafind.context import Context
 from dejafind.dialects.fd_flags import FdFlags
 from dejafind.errors import UsageError
-from dejafind.output.find_template import Template
-from dejafind.query import Batch
+from dejafind.output.find_template import PathTemplate
+from dejafind.query.inputs import Batch
+from dejafind.query.record import Record
 from dejafind.system import processors
 
 _POINTER = 8  # each argument also takes a pointer's room
 _HEADROOM = 8192
 _MOST_AT_ONCE = 1024
 
-Outcome = tuple[bool, bytes, bytes]  # whether it succeeded, and its two outputs if they were held back
+_Outcome = tuple[bool, bytes, bytes]  # whether it succeeded, and its two outputs if they were captured
 
 
-class Runner:
-    def __init__(self, options: FdFlags, *, colored: bool) -> None:
-        self._options = options
-        self._threads = min(options.threads or processors.count(), _MOST_AT_ONCE)
-        listing = f"ls\0-l\0-h\0-d\0--color={'always' if colored else 'never'}"
-        self._commands = [
-            self._parse(text) for text in options.commands or options.batch_commands or [listing]
-        ]
-        for command in () if options.commands else self._commands:
-            if sum(word.has_mark for word in command) > 1:
-                raise UsageError("only one argument of -X may hold a mark such as {}")
-            if command[0].has_mark:
-                raise UsageError("the program of -X cannot hold a mark such as {}")
+class ExecSpec(Record):
+    """The commands to run on the results."""
 
-    def _parse(self, text: str) -> list[Template]:
-        separator = os.fsencode("/" if self._options.separator is None else self._options.separator)
-        words = [Template(word, separator) for word in text.split("\0")]
-        return words if any(word.has_mark for word in words) else [*words, Template("{}", separator)]
+    commands: tuple[tuple[PathTemplate, ...], ...]  # the words of each, of which at least one has a mark
+    for_each: bool  # run them for each result, as -x does, or else for all together
+    threads: int  # 0 is one for each core
+    batch_size: int  # 0 is no limit
+    print0: bool
 
-    def run(self, batches: Iterable[Batch]) -> int:
-        paths = (path for batch in batches for path in batch.paths.split(b"\0")[:-1])
+    def run(self, batches: Iterable[Batch], ctx: Context) -> int:
+        """Run the commands. The status is 1 if any fails."""
+        paths = (path for batch in batches for path in batch.split())
         succeeded = True
-        for good, output, errors in (
-            self._each(paths) if self._options.commands else self._together(list(paths))
-        ):
-            console.write(output)
-            console.write(errors, 2)
+        for good, output, errors in self._each(paths, ctx) if self.for_each else self._all(list(paths), ctx):
+            ctx.out.write(output)
+            ctx.err.write(errors)
             succeeded &= good
         return 0 if succeeded else 1
 
-    def _each(self, paths: Iterator[bytes]) -> Iterator[Outcome]:
-        if self._threads == 1:  # alone, a command may talk to the user
-            yield from (self._for_one(path, held=False) for path in paths)
+    def _each(self, paths: Iterator[bytes], ctx: Context) -> Iterator[_Outcome]:
+        threads = min(self.threads or processors.count(), _MOST_AT_ONCE)
+        if threads == 1:  # a command that runs alone gets the terminal, so it can ask the user
+            yield from (self._for_one(path, ctx, captured=False) for path in paths)
             return
-        workers = ThreadPoolExecutor(self._threads)
+        workers = ThreadPoolExecutor(threads)
         try:
-            running: deque[Future[Outcome]] = deque()
+            running: deque[Future[_Outcome]] = deque()
             for path in paths:
-                running.append(workers.submit(self._for_one, path, held=True))
-                while running and (running[0].done() or len(running) > 64 * self._threads):
+                running.append(workers.submit(self._for_one, path, ctx, captured=True))
+                while running and (running[0].done() or len(running) > 64 * threads):
                     yield running.popleft().result()
             yield from (future.result() for future in running)
         finally:
             workers.shutdown(cancel_futures=True)
 
-    def _for_one(self, path: bytes, *, held: bool) -> Outcome:
+    def _for_one(self, path: bytes, ctx: Context, *, captured: bool) -> _Outcome:
         output = errors = b""
-        for command in self._commands:
-            good, more_output, more_errors = _execute([word.fill(path) for word in command], held=held)
+        for command in self.commands:
+            words = [word.fill(path) for word in command]
+            good, more_output, more_errors = _execute(words, ctx, captured=captured)
             output, errors = output + more_output, errors + more_errors
             if not good:
                 break
-        return good, output + b"\0" * (held and self._options.print0), errors
+        return good, output + b"\0" * (captured and self.print0), errors
 
-    def _together(self, paths: list[bytes]) -> Iterator[Outcome]:
-        for command in self._commands:
+    def _all(self, paths: list[bytes], ctx: Context) -> Iterator[_Outcome]:
+        for command in self.commands:
             at = next(at for at, word in enumerate(command) if word.has_mark)
             fixed = [word.fill(b"") for word in command]
-            for group in self._groups([command[at].fill(path) for path in paths], fixed):
-                yield _execute([*fixed[:at], *group, *fixed[at + 1 :]], held=False)
+            for group in self._groups([command[at].fill(path) for path in paths], fixed, ctx):
+                yield _execute([*fixed[:at], *group, *fixed[at + 1 :]], ctx, captured=False)
 
-    def _groups(self, arguments: list[bytes], fixed: list[bytes]) -> Iterator[list[bytes]]:
-        """As many arguments a run as --batch-size and the kernel allow."""
-        taken = [*fixed, *(name + b"=" + value for name, value in os.environb.items())]
+    def _groups(self, arguments: list[bytes], fixed: list[bytes], ctx: Context) -> Iterator[list[bytes]]:
+        """Split the arguments into runs, each as long as --batch-size and the kernel allow."""
+        taken = [*fixed, *(name + b"=" + value for name, value in ctx.env.items())]
         limit = min(os.sysconf("SC_ARG_MAX"), 6 << 20)  # the kernel's own ceiling, whatever the stack's size
         room = limit - _HEADROOM - sum(len(word) + 1 + _POINTER for word in taken)
         group: list[bytes] = []
         used = 0
         for argument in arguments:
             size = len(argument) + 1 + _POINTER
-            if group and (used + size > room or len(group) == self._options.batch_size):
+            if group and (used + size > room or len(group) == self.batch_size):
                 yield group
                 group, used = [], 0
             group.append(argument)
@@ -99,12 +91,42 @@ class Runner:
             yield group
 
 
-def _execute(words: list[bytes], *, held: bool) -> Outcome:
+def exec_spec(flags: FdFlags, *, colored: bool) -> ExecSpec:
+    """Check and freeze what -x, -X or -l asks for."""
+    listing = f"ls\0-l\0-h\0-d\0--color={'always' if colored else 'never'}"
+    separator = b"/" if flags.separator is None else flags.separator
+    commands = tuple(_words(text, separator) for text in flags.commands or flags.batch_commands or [listing])
+    for command in () if flags.commands else commands:
+        if sum(word.has_mark for word in command) > 1:
+            raise UsageError("only one argument of -X may hold a mark such as {}")
+        if command[0].has_mark:
+            raise UsageError("the program of -X cannot hold a mark such as {}")
+    return ExecSpec(
+        commands=commands,
+        for_each=bool(flags.commands),
+        threads=flags.threads,
+        batch_size=flags.batch_size,
+        print0=flags.print0,
+    )
+
+
+def _words(command: str, separator: bytes) -> tuple[PathTemplate, ...]:
+    words = tuple(PathTemplate(word, separator) for word in os.fsencode(command).split(b"\0"))
+    return words if any(word.has_mark for word in words) else (*words, PathTemplate(b"{}", separator))
+
+
+def _execute(words: list[bytes], ctx: Context, *, captured: bool) -> _Outcome:
     try:
         done = subprocess.run(
-            words, capture_output=held, stdin=subprocess.DEVNULL if held else None, check=False
+            words,
+            cwd=ctx.cwd.for_child(),
+            env=ctx.env,
+            stdin=subprocess.DEVNULL if captured or ctx.stdin < 0 else ctx.stdin,
+            stdout=subprocess.PIPE if captured else ctx.out.descriptor,
+            stderr=subprocess.PIPE if captured else ctx.err.descriptor,
+            check=False,
         )
     except OSError as error:
         cause = "command not found" if isinstance(error, FileNotFoundError) else error.strerror
-        return False, b"", os.fsencode(f"{console.prefix}{os.fsdecode(words[0])}: {cause}\n")
+        return False, b"", os.fsencode(f"{ctx.prefix}{os.fsdecode(words[0])}: {cause}\n")
     return done.returncode == 0, done.stdout or b"", done.stderr or b""

@@ -1,29 +1,42 @@
 """The flags of `deja find`."""
 
+import os
+
 from dejafind.dialects.filter_flags import FilterFlags, filter_flags
-from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
-from dejafind.query import CacheOptions
+from dejafind.flags.table import (
+    CACHE_FLAGS,
+    CacheFlags,
+    Command,
+    Flag,
+    appends,
+    sets,
+    stores,
+    switch,
+    whole_number,
+)
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
+class FdFlags(FilterFlags, CacheFlags):
+    """What the flags of COMMAND set."""
 
-class FdFlags(FilterFlags, CacheOptions):
-    glob = fixed = absolute = list_details = print0 = quiet = only_one = show_errors = False
+    case = "smart"
+    patterns: tuple[str, ...] = ()  # those of --and
+    glob = fixed = full_path = prune = False
+    absolute = list_details = print0 = quiet = only_one = show_errors = False
     color = "auto"
     hyperlink = "never"
     strip_cwd_prefix: str | None = None
     scheduler: str | None = None
-    separator: str | None = None
-    template: str | None = None
+    separator: bytes | None = None
+    template: bytes | None = None
     completions: str | None = None
-    base_directory: str | None = None
+    base_directory: bytes | None = None
     max_results: int | None = None
     threads = batch_size = 0
-    search_paths: "Sequence[str]" = ()
-    commands: "Sequence[str]" = ()  # each with its words joined by NUL
-    batch_commands: "Sequence[str]" = ()
+    max_buffer_time = 0  # accepted, and of no use, since the output is always sorted
+    search_paths: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()  # each with its words joined by NUL
+    batch_commands: tuple[str, ...] = ()
 
 
 _WHEN = ("auto", "always", "never")
@@ -33,6 +46,10 @@ def _thread_count(text: str) -> int:
     if count := whole_number(text):
         return count
     raise ValueError("expected a number above zero")
+
+
+def _set_max_results(flags: FdFlags, text: str) -> None:
+    flags.max_results, flags.only_one = whole_number(text), False
 
 
 _PATTERN_FLAGS = (
@@ -66,10 +83,10 @@ _OUTPUT_FLAGS = (
     Flag(
         "--format",
         "Print each result through a template. See -x for its marks.",
-        stores("template"),
+        stores("template", os.fsencode),
         "TEMPLATE",
     ),
-    Flag("--path-separator", "Print this in place of each slash.", stores("separator"), "TEXT"),
+    Flag("--path-separator", "Print this in place of each slash.", stores("separator", os.fsencode), "TEXT"),
     Flag(
         "--strip-cwd-prefix",
         "Leave out the leading ./ that -0, -x and -X give.",
@@ -81,7 +98,7 @@ _OUTPUT_FLAGS = (
     Flag(
         "--max-results",
         "Stop after this many results.",
-        lambda options, text: sets(max_results=whole_number(text), only_one=False)(options, text),
+        _set_max_results,
         "COUNT",
     ),
     Flag("-1", "Stop after the first result.", sets(max_results=None, only_one=True)),
@@ -115,7 +132,9 @@ _COMMAND_FLAGS = (
 )
 
 _OTHER_FLAGS = (
-    Flag("-C --base-directory", "Change to this directory first.", stores("base_directory"), "DIR"),
+    Flag(
+        "-C --base-directory", "Change to this directory first.", stores("base_directory", os.fsencode), "DIR"
+    ),
     Flag("--search-path", "Search this path, in place of the operands.", appends("search_paths"), "DIR"),
     Flag(
         "-j --threads",
@@ -129,7 +148,7 @@ _OTHER_FLAGS = (
         stores("scheduler"),
         "ADDRESS",
     ),
-    Flag("--max-buffer-time", "", stores("unused", whole_number), "MILLISECONDS"),
+    Flag("--max-buffer-time", "", stores("max_buffer_time", whole_number), "MILLISECONDS"),
     Flag(
         "--gen-completions",
         "",

@@ -2,43 +2,80 @@
 
 import os
 
-from dejafind.errors import DejaError, UsageError
-from dejafind.flags.table import Flag, appends, sets, stores, switch, whole_number
-from dejafind.query import TYPE_NAMES, Selection, WalkRules
+from dejafind.errors import UsageError
+from dejafind.flags.table import Flag, FlagValues, appends, sets, stores, switch, whole_number
+from dejafind.query.specs import TYPE_NAMES, Selection, WalkRules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from dejafind.context import Context
 
-class FilterFlags(WalkRules, Selection):
-    """What the flags that choose entries have said."""
 
-    no_ignore = unrestricted = False
+class FilterFlags(FlagValues):
+    """What the flags of `filter_flags` set."""
+
+    hidden = follow = one_file_system = no_ignore = unrestricted = False
+    git_ignore = require_git = ignore_parent = config_ignore = True
+    ignore_files: tuple[bytes, ...] = ()
+    ignore_containing: tuple[bytes, ...] = ()
+    globs: tuple[tuple[bytes, bool], ...] = ()
+    min_depth = 0
+    max_depth: int | None = None
     exact_depth: int | None = None
+    types: tuple[str, ...] = ()
+    extensions: tuple[str, ...] = ()
+    sizes: tuple[tuple[int, int], ...] = ()
     newer: str | None = None
     older: str | None = None
+    user = group = (0, 0)
 
-    def settle(self) -> None:
-        """Work out what depends on several flags, once all are known."""
-        self.hidden |= self.unrestricted
-        if self.no_ignore or self.unrestricted:
-            self.ignore_dot = self.ignore_vcs = False
-        if self.exact_depth is not None:
-            if self.max_depth is not None or self.min_depth:
-                raise UsageError("--exact-depth cannot be used with --min-depth or --max-depth")
-            self.min_depth = self.max_depth = self.exact_depth
-        if (self.newer, self.older) != (None, None):
-            from dejafind.dialects.times import moment
+    def walk_rules(self) -> WalkRules:
+        """Which directories to enter and which ignore files to obey, frozen for a query."""
+        from dejafind.dialects.walk_rules import FD_RULES, without_ignore_files
 
-            try:
-                self.changed_after = None if self.newer is None else moment(self.newer)
-                self.changed_before = None if self.older is None else moment(self.older)
-            except ValueError as error:
-                raise DejaError(str(error)) from None
+        if self.exact_depth is not None and (self.max_depth is not None or self.min_depth):
+            raise UsageError("--exact-depth cannot be used with --min-depth or --max-depth")
+        rules = FD_RULES.replace(
+            hidden=self.hidden or self.unrestricted,
+            follow=self.follow,
+            one_file_system=self.one_file_system,
+            max_depth=self.max_depth if self.exact_depth is None else self.exact_depth,
+            git_ignore=self.git_ignore,
+            require_git=self.require_git,
+            ignore_parent=self.ignore_parent,
+            ignore_files=self.ignore_files,
+            config_ignore_file=FD_RULES.config_ignore_file if self.config_ignore else b"",
+            ignore_containing=self.ignore_containing,
+            globs=self.globs,
+        )
+        return without_ignore_files(rules) if self.no_ignore or self.unrestricted else rules
+
+    def selection(self, ctx: "Context") -> Selection:
+        """Which entries to give, frozen for a query. Times are those of the caller's zone."""
+        return Selection(
+            extensions=self.extensions,
+            types=self.types,
+            min_depth=self.exact_depth or self.min_depth,
+            sizes=self.sizes,
+            changed_after=_moment(self.newer, ctx),
+            changed_before=_moment(self.older, ctx),
+            user=self.user,
+            group=self.group,
+        )
+
+
+def _moment(text: str | None, ctx: "Context") -> int | None:
+    if text is None:
+        return None
+    from dejafind.dialects.times import moment
+
+    return moment(text, ctx.env)
 
 
 def _size(text: str) -> tuple[int, int]:
+    """The least and the most bytes that a value of --size allows."""
     number = text[text.startswith(("+", "-")) :].lower()
     unit = number.lstrip("0123456789")
     prefix = unit.removesuffix("b")
@@ -49,15 +86,15 @@ def _size(text: str) -> tuple[int, int]:
     return 0 if text[0] == "-" else size, 1 << 63 if text[0] == "+" else size
 
 
-def _set_owner(options: FilterFlags, text: str) -> None:
+def _set_owner(flags: FilterFlags, text: str) -> None:
     import grp
     import pwd
 
     user, _, group = text.partition(":")
     if ":" in group:
         raise ValueError("expected one colon at most")
-    options.user = _owner_test(user, "user", lambda name: pwd.getpwnam(name).pw_uid)
-    options.group = _owner_test(group, "group", lambda name: grp.getgrnam(name).gr_gid)
+    flags.user = _owner_test(user, "user", lambda name: pwd.getpwnam(name).pw_uid)
+    flags.group = _owner_test(group, "group", lambda name: grp.getgrnam(name).gr_gid)
 
 
 def _owner_test(text: str, what: str, look_up: "Callable[[str], int]") -> tuple[int, int]:
@@ -75,12 +112,12 @@ _OTHER_FILTERS = (
     Flag("--no-hidden", "", sets(hidden=False, unrestricted=False)),
     Flag("-I --no-ignore", "Disregard every kind of ignore file. Undo with --ignore.", sets(no_ignore=True)),
     Flag("--ignore", "", sets(no_ignore=False, unrestricted=False)),
-    *switch("--no-ignore-vcs", "Disregard git's ignore files.", "--ignore-vcs", ignore_vcs=False),
+    *switch("--no-ignore-vcs", "Disregard git's ignore files.", "--ignore-vcs", git_ignore=False),
     *switch(
         "--no-require-git", "Obey .gitignore outside a repository too.", "--require-git", require_git=False
     ),
     Flag("--no-ignore-parent", "Disregard ignore files above the searched path.", sets(ignore_parent=False)),
-    Flag("--no-global-ignore-file", "Disregard ~/.config/fd/ignore.", sets(ignore_own_global=False)),
+    Flag("--no-global-ignore-file", "Disregard ~/.config/fd/ignore.", sets(config_ignore=False)),
     Flag("-u --unrestricted", "Search everything. The same as -H -I.", sets(unrestricted=True)),
     Flag(
         "--ignore-file",
@@ -155,5 +192,5 @@ _OTHER_FILTERS = (
 
 
 def filter_flags(follow: str) -> tuple[Flag, ...]:
-    """`follow` is the names of the flag that follows links, since wc has another use for -L."""
+    """The flags. `follow` names the one that follows links, since wc has another use for -L."""
     return *_OTHER_FILTERS, *switch(follow, "Follow symbolic links.", "--no-follow", follow=True)

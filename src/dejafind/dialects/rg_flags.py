@@ -1,99 +1,16 @@
-"""The flags of `deja grep`: all of ripgrep's, and a few more."""
+"""The flags of `deja grep`: all of ripgrep's, and a few more. rg_values.py has what they set."""
 
 import os
 
+from dejafind.dialects import rg_values as values
 from dejafind.dialects.read_flags import READ_FLAGS, byte_count
-from dejafind.dialects.rg_options import RgFlags
 from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
-from dejafind.output.grep_colors import color_setting, link_format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.flags.table import Action
 
-_IGNORE_RULES = ("ignore_dot", "ignore_vcs", "ignore_exclude", "ignore_global", "ignore_parent")
 _SORT_KEYS = ("none", "path", "modified", "accessed", "created")
-_ESCAPES = {b"0": b"\0", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
-
-
-def _unescaped(text: str) -> bytes:
-    """The bytes of a separator, in which \\t, \\n, \\r, \\0, \\\\ and \\xFF are escapes."""
-    result, rest = b"", os.fsencode(text)
-    while rest:
-        plain, backslash, rest = rest.partition(b"\\")
-        result += plain
-        if rest[:1] in _ESCAPES:
-            result, rest = result + _ESCAPES[rest[:1]], rest[1:]
-        elif rest[:1] == b"x" and len(rest) >= 3 and not rest[1:3].strip(b"0123456789abcdefABCDEF"):
-            result, rest = result + bytes([int(rest[1:3], 16)]), rest[3:]
-        else:
-            result += backslash
-    return result
-
-
-def _one_byte(text: str) -> bytes:
-    if len(separator := _unescaped(text)) > 1:
-        raise ValueError("expected one byte")
-    return separator
-
-
-def _encoding(label: str) -> str:
-    from dejafind.scan.grep_decoding import codec_for
-
-    return label if label in ("auto", "none") else codec_for(label)
-
-
-def _ignored(options: RgFlags, text: str) -> None:
-    pass
-
-
-def _checked_size(options: RgFlags, text: str) -> None:
-    byte_count(text)
-
-
-def _context(name: str) -> "Action":
-    def choose(options: RgFlags, text: str) -> None:
-        setattr(options, name, whole_number(text))
-        options.passthru = False
-
-    return choose
-
-
-def _sort(reverse: bool) -> "Action":
-    def choose(options: RgFlags, key: str) -> None:
-        options.sort, options.reverse = ("path", False) if key == "none" else (key, reverse)
-
-    return choose
-
-
-def _type_change(change: str) -> "Action":
-    return appends("type_changes", lambda text: (change, text))
-
-
-def _preprocess(options: RgFlags, program: str) -> None:
-    options.pre = program
-    options.search_zip &= not program
-
-
-def _unrestrict(options: RgFlags, _: str) -> None:
-    options.unrestricted += 1
-    if options.unrestricted == 1:
-        vars(options).update(dict.fromkeys(_IGNORE_RULES, False))
-    elif options.unrestricted == 2:
-        options.hidden = True
-    elif options.unrestricted == 3:
-        options.binary = "report"
-    else:
-        raise ValueError("it can be given at most three times")
-
-
-def _leave_json(options: RgFlags, _: str) -> None:
-    if options.mode == "json":
-        options.mode = "lines"
-
-
-def _generate(options: RgFlags, kind: str) -> None:
-    options.mode, options.generate = "generate", kind
 
 
 def _pair(
@@ -202,17 +119,22 @@ _FILES = (
     Flag(
         "-t --type",
         "Search only files of TYPE. The type all stands for every known one.",
-        _type_change("select"),
+        values.appends_type_change("select"),
         "TYPE",
     ),
-    Flag("-T --type-not", "Leave out files of TYPE.", _type_change("reject"), "TYPE"),
-    Flag("--type-add", "Extend a type, as NAME:GLOB or NAME:include:TYPE,TYPE.", _type_change("add"), "SPEC"),
-    Flag("--type-clear", "Forget the globs of TYPE.", _type_change("clear"), "TYPE"),
+    Flag("-T --type-not", "Leave out files of TYPE.", values.appends_type_change("reject"), "TYPE"),
+    Flag(
+        "--type-add",
+        "Extend a type, as NAME:GLOB or NAME:include:TYPE,TYPE.",
+        values.appends_type_change("add"),
+        "SPEC",
+    ),
+    Flag("--type-clear", "Forget the globs of TYPE.", values.appends_type_change("clear"), "TYPE"),
     *switch("-. --hidden", "Search names that start with a dot too.", "--no-hidden", hidden=True),
     Flag(
         "-u --unrestricted",
         "Filter less. Once is --no-ignore, twice adds --hidden, and three times adds --binary.",
-        _unrestrict,
+        values.unrestrict,
     ),
     *switch("-L --follow", "Follow symbolic links.", "--no-follow", follow=True),
     Flag(
@@ -237,7 +159,7 @@ _FILES = (
         "--no-ignore",
         "Obey no ignore files but those of --ignore-file.",
         "--ignore",
-        **dict.fromkeys(_IGNORE_RULES, False),
+        **dict.fromkeys(values.IGNORE_SOURCES, False),
     ),
     *switch("--no-ignore-dot", "Disregard .ignore and .rgignore.", "--ignore-dot", ignore_dot=False),
     *switch("--no-ignore-vcs", "Disregard all of git's ignore files.", "--ignore-vcs", ignore_vcs=False),
@@ -288,7 +210,7 @@ _TEXT = (
         "-E --encoding",
         "Decode files from ENCODING. The default, auto, goes by a byte-order mark; none "
         "searches the raw bytes.",
-        stores("encoding", _encoding),
+        stores("encoding", values.codec_name),
         "--no-encoding",
         sets(encoding="auto"),
         "ENCODING",
@@ -312,7 +234,7 @@ _TEXT = (
     *_pair(
         "--pre",
         "Search what `COMMAND PATH` prints, in place of each file.",
-        _preprocess,
+        values.set_preprocessor,
         "--no-pre",
         sets(pre=""),
         "COMMAND",
@@ -336,7 +258,11 @@ _MODES = (
     *switch("--include-zero", "Print counts of 0 too.", "--no-include-zero", include_zero=True),
     Flag("-q --quiet", "Print nothing, and stop at the first match.", sets(quiet=True)),
     *_pair(
-        "--json", "Print ripgrep's JSON messages, one a line.", sets(mode="json"), "--no-json", _leave_json
+        "--json",
+        "Print ripgrep's JSON messages, one a line.",
+        sets(mode="json"),
+        "--no-json",
+        values.leave_json,
     ),
     Flag("--vimgrep", "Print a line for each match, with its path, line and column.", sets(vimgrep=True)),
     Flag("-o --only-matching", "Print only the matches, one a line.", sets(only_matching=True)),
@@ -369,12 +295,19 @@ _LAYOUT = (
     *switch(
         "-b --byte-offset", "Show where each line starts in its file.", "--no-byte-offset", byte_offset=True
     ),
-    Flag("-A --after-context", "Show NUM lines after each match.", _context("lines_after"), "NUM"),
-    Flag("-B --before-context", "Show NUM lines before each match.", _context("lines_before"), "NUM"),
+    Flag(
+        "-A --after-context", "Show NUM lines after each match.", values.stores_context("lines_after"), "NUM"
+    ),
+    Flag(
+        "-B --before-context",
+        "Show NUM lines before each match.",
+        values.stores_context("lines_before"),
+        "NUM",
+    ),
     Flag(
         "-C --context",
         "Show NUM lines on both sides, unless -A or -B says otherwise.",
-        _context("around"),
+        values.stores_context("around"),
         "NUM",
     ),
     Flag(
@@ -385,11 +318,11 @@ _LAYOUT = (
     Flag(
         "--sort",
         "Order files by KEY. The default is path, and every order is searched in parallel.",
-        _sort(False),
+        values.stores_order(False),
         "KEY",
         choices=_SORT_KEYS,
     ),
-    Flag("--sortr", "As --sort, in reverse.", _sort(True), "KEY", choices=_SORT_KEYS),
+    Flag("--sortr", "As --sort, in reverse.", values.stores_order(True), "KEY", choices=_SORT_KEYS),
     Flag("--sort-files --no-sort-files", "", sets(sort="path", reverse=False)),
     Flag(
         "-M --max-columns",
@@ -406,12 +339,15 @@ _LAYOUT = (
     *switch("--trim", "Drop the white space that starts a line.", "--no-trim", trim=True),
     Flag("-0 --null", "Follow each path with NUL.", sets(null=True)),
     Flag(
-        "--path-separator", "Print BYTE in place of / in paths.", stores("path_separator", _one_byte), "BYTE"
+        "--path-separator",
+        "Print BYTE in place of / in paths.",
+        stores("path_separator", values.one_byte),
+        "BYTE",
     ),
     *_pair(
         "--context-separator",
         "Print TEXT, not --, between runs of context. It may hold escapes such as \\t.",
-        stores("context_separator", _unescaped),
+        stores("context_separator", values.unescaped),
         "--no-context-separator",
         sets(context_separator=None),
         "TEXT",
@@ -419,13 +355,13 @@ _LAYOUT = (
     Flag(
         "--field-match-separator",
         "Print TEXT, not :, after the fields of a matching line.",
-        stores("match_field_separator", _unescaped),
+        stores("match_field_separator", values.unescaped),
         "TEXT",
     ),
     Flag(
         "--field-context-separator",
         "Print TEXT, not -, after the fields of a line of context.",
-        stores("context_field_separator", _unescaped),
+        stores("context_field_separator", values.unescaped),
         "TEXT",
     ),
     Flag(
@@ -439,7 +375,7 @@ _LAYOUT = (
         "--colors",
         "Style a part of the output, as in match:fg:blue, path:style:bold or line:none. The parts "
         "are path, line, column, match and highlight.",
-        appends("color_settings", color_setting),
+        appends("color_settings", values.color_setting),
         "SPEC",
     ),
     Flag(
@@ -451,7 +387,7 @@ _LAYOUT = (
         "--hyperlink-format",
         "Make coloured paths into links. FORMAT is a name such as default, kitty or "
         "vscode, or a URL with {path}, {line}, {column} and {host}.",
-        stores("link_format", link_format),
+        stores("link_format", values.link_format),
         "FORMAT",
     ),
     Flag(
@@ -474,7 +410,7 @@ _OTHER = (
     Flag(
         "--generate",
         "Print a man page or a shell's completions.",
-        _generate,
+        values.set_page,
         "KIND",
         choices=("man", "complete-bash", "complete-zsh", "complete-fish", "complete-powershell"),
     ),
@@ -488,9 +424,9 @@ _OTHER = (
     Flag(
         "--line-buffered --block-buffered --no-line-buffered --no-block-buffered",
         "Accepted, with no effect: results are always written as they are found.",
-        _ignored,
+        sets(),
     ),
-    Flag("--dfa-size-limit --regex-size-limit", "Accepted, with no effect.", _checked_size, "SIZE"),
+    Flag("--dfa-size-limit --regex-size-limit", "Accepted, with no effect.", values.check_size, "SIZE"),
 )
 
 COMMAND = Command(

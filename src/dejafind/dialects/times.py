@@ -3,8 +3,12 @@
 import calendar
 import re
 import time
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from fractions import Fraction
+
+from dejafind.errors import DejaError
+from dejafind.system.environment import in_time_zone
 
 # From the largest unit to the smallest, which is also the order they must come in.
 _UNITS = (
@@ -32,17 +36,21 @@ _ISO = re.compile(
 )
 
 
-def moment(text: str) -> int:
-    """Nanoseconds since 1970."""
+def moment(text: str, env: Mapping[bytes, bytes]) -> int:
+    """The time that a span or a date means in the zone of `env`, in nanoseconds since 1970."""
     try:
-        if amounts := _span(text):
-            return _before_now(amounts)
-        if re.fullmatch(r"@\d{1,19}", text, re.A):
-            return int(text[1:]) * _SECOND
-        date = datetime.fromisoformat(text)
-        return int(date.replace(microsecond=0).timestamp()) * _SECOND + date.microsecond * 1000
+        return in_time_zone(env, lambda: _local_moment(text))
     except (ValueError, OverflowError):
-        raise ValueError(f"{text!r} is neither a span, such as 10h, nor a date, such as 2026-03-01") from None
+        raise DejaError(f"{text!r} is neither a span, such as 10h, nor a date, such as 2026-03-01") from None
+
+
+def _local_moment(text: str) -> int:
+    if amounts := _span(text):
+        return _before_now(amounts)
+    if re.fullmatch(r"@\d{1,19}", text, re.A):
+        return int(text[1:]) * _SECOND
+    date = datetime.fromisoformat(text)
+    return int(date.replace(microsecond=0).timestamp()) * _SECOND + date.microsecond * 1000
 
 
 def _span(text: str) -> dict[int, Fraction]:
@@ -66,7 +74,7 @@ def _span(text: str) -> dict[int, Fraction]:
 
 
 def _before_now(amounts: dict[int, Fraction]) -> int:
-    """Days and longer units move along the local calendar; shorter ones are fixed lengths."""
+    """The time a span ago. Days and longer units follow the local calendar; shorter ones are fixed."""
     seconds, nanoseconds = divmod(time.time_ns(), _SECOND)
     years, months, weeks, days = (int(amounts.get(rank, 0)) for rank in range(_HOURS))
     now = datetime.fromtimestamp(seconds)

@@ -1,41 +1,55 @@
 """`deja wc`: GNU wc's command line."""
 
-import _locale
+import _signal  # type: ignore[import-not-found]
 import os
 import stat
 
 from dejafind import _native
-from dejafind.blocks.inputs import Descriptor, ReadOptions
-from dejafind.cli import console
 from dejafind.dialects.filter_flags import FilterFlags, filter_flags
-from dejafind.dialects.read_flags import READ_FLAGS
-from dejafind.engine.wc import Counting, count
-from dejafind.errors import DejaError, PoolTruncated, UsageError
-from dejafind.flags.parser import parse
-from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores
-from dejafind.output.wc_text import STANDARD_INPUT, Printer, column_width, quoted
-from dejafind.query import CacheOptions
+from dejafind.dialects.read_flags import READ_FLAGS, ReadFlags
+from dejafind.dialects.request import Request
+from dejafind.engine.wc import WcSearch
+from dejafind.errors import DejaError, UsageError, describe
+from dejafind.flags import parser
+from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command, Flag, appends, sets, stores
+from dejafind.output.wc_text import WcPrinter, quoted, width_for_counts, width_for_names
+from dejafind.query.inputs import Descriptor
+from dejafind.query.specs import WcQuery
+from dejafind.query.statistics import Statistics
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
+from dejafind.system.environment import character_set
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
-    from dejafind.cluster.wc import ClusterWc
+    from dejafind.context import Context
+    from dejafind.engine.resources import Resources
+    from dejafind.query.inputs import Operand
 
 _ASCII = "ANSI_X3.4-1968"
 _TOTALS = ("auto", "always", "only", "never")
 _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a longer --files0-from
-_LONGEST_LISTED_NAME = 1 << 20  # no path is near this: the list is of something else
+_LONGEST_LISTED_NAME = 1 << 20  # no path is nearly so long, so such a list lacks its NULs
 
 
-class WcFlags(ReadOptions, FilterFlags, CacheOptions):
-    starts_indexer = True
-    recursive = False
-    columns: "Sequence[int]" = ()
+class WcFlags(ReadFlags, FilterFlags, CacheFlags):
+    """What the flags of COMMAND set."""
+
+    recursive = debug = False
+    columns: tuple[int, ...] = ()
     total = "auto"
     name_list: bytes | None = None
-    debug = False
+
+
+class WcRequest(Request):
+    """A count. Its query has rules only with -r, and no operands with --files0-from."""
+
+    query: WcQuery
+    total: str
+    name_list: bytes | None
+    debug: bool
+    refusal: DejaError | None  # a fault of the command line, which is reported after the line of --debug
 
 
 def _column(names: str, help: str, column: int) -> Flag:
@@ -102,75 +116,85 @@ COMMAND = Command(
 )
 
 
-def run(arguments: list[str]) -> int:
+def failure_status(error: Exception) -> int:
+    """GNU wc has one status for every failure."""
+    return 1
+
+
+def parse(arguments: "Sequence[str]", ctx: "Context") -> WcRequest:
+    """Read a command line of GNU wc."""
+    flags = WcFlags()
+    posix = b"POSIXLY_CORRECT" in ctx.env
+    names = [os.fsencode(name) for name in parser.parse(COMMAND, _as_gnu_reads(arguments, posix), flags)]
+    columns = set(flags.columns or (LINES, WORDS, BYTES))
+    characters = character_set(ctx.env) or _ASCII  # as in GNU wc, a missing locale means the C locale
+    if characters not in ("UTF-8", _ASCII) and columns - {LINES, BYTES}:
+        raise UsageError(f"cannot count words or characters in {characters}; use a UTF-8 locale, or C")
+    operands = _operands(names, ctx)
+    if not names and flags.name_list is None:
+        operands = (b"",) if flags.recursive else (Descriptor(b"", ctx.stdin),)
+    query = WcQuery(
+        operands=operands,
+        columns=tuple(sorted(columns)),
+        utf8=characters == "UTF-8",
+        posix=posix,
+        read=flags.read_spec(),
+        cache=flags.cache_spec(starts_indexer=True),
+        threads=flags.threads,
+    )
+    refusal = None
     try:
-        return _run(arguments)
-    except PoolTruncated:
-        raise
-    except DejaError as error:  # GNU wc has the one status for every failure
-        console.warn(error)
-        return 1
+        _refuse_conflicts(flags, names, utf8=query.utf8)
+        if flags.recursive:
+            query = _with_walk(query, flags, names, ctx)
+    except DejaError as error:
+        refusal = error
+    return WcRequest(
+        query=query,
+        reads_input=flags.name_list is not None,
+        scheduler=flags.scheduler,
+        device=flags.device,
+        explain=flags.explain,
+        total=flags.total,
+        name_list=flags.name_list,
+        debug=flags.debug,
+        refusal=refusal,
+    )
 
 
-def _run(arguments: list[str]) -> int:
-    options = WcFlags()
-    posix = "POSIXLY_CORRECT" in os.environ
-    names = [os.fsencode(name) for name in parse(COMMAND, _as_gnu_reads(arguments, posix), options)]
-    columns = options.columns or (LINES, WORDS, BYTES)
-    character_set = _character_set()
-    utf8 = character_set == "UTF-8"
-    if not utf8 and character_set != _ASCII and set(columns) - {LINES, BYTES}:
-        raise UsageError(f"cannot count words or characters in {character_set}; use a UTF-8 locale, or C")
-    counting = Counting(columns, utf8=utf8, posix=posix)
-    cluster = None
-    if options.is_offloaded:
-        from dejafind.dialects.places import placed_wc
+def _operands(names: "Iterable[bytes]", ctx: "Context") -> "tuple[Operand, ...]":
+    return tuple([Descriptor(name, ctx.stdin) if name == b"-" else name for name in names])
 
-        cluster = placed_wc(options, counting, tell=options.debug)
-    if options.debug and options.device == "cpu":
-        console.warn(f"using the {_native.current_simd()} kernels")
 
-    if options.recursive:
-        from dejafind.dialects.wc_tree import print_trees
-
-        return print_trees(names, counting, options, cluster)
-    if not vars(options).keys().isdisjoint(dir(FilterFlags)):
+def _refuse_conflicts(flags: WcFlags, names: list[bytes], *, utf8: bool) -> None:
+    if flags.recursive:
+        if flags.name_list is not None:
+            raise UsageError("-r cannot be used with --files0-from")
+        if b"" in names:
+            raise UsageError("invalid zero-length file name")
+    elif not vars(flags).keys().isdisjoint(vars(FilterFlags)):
         raise UsageError("the flags that choose files need -r")
-
-    batches: Iterable[list[bytes]] = [names]
-    if options.name_list is not None:
-        if names:
-            extra = quoted(names[0], utf8=utf8, always=True)
-            raise UsageError(f"extra operand {extra}: file operands cannot be combined with --files0-from")
-        batches, names = _open_name_list(options.name_list, utf8)
-    elif not names:
-        batches, names = [], [b"-"]
-    printer = Printer(counting, column_width(names, counting), only_total=options.total == "only")
-
-    seen = 0
-    for batch in batches:
-        _count_names(batch, seen, counting, options, printer, cluster)
-        seen += len(batch)
-    if not seen and options.name_list is None:
-        for counted in count([Descriptor(b"", STANDARD_INPUT)], counting, options):
-            printer.print(counted)
-    if options.total in ("always", "only") or (options.total == "auto" and seen > 1):
-        printer.print_total()
-    return printer.status
+    elif names and flags.name_list is not None:
+        extra = quoted(names[0], utf8=utf8, always=True)
+        raise UsageError(f"extra operand {extra}: file operands cannot be combined with --files0-from")
 
 
-def _character_set() -> str:
-    """The C library's name for it. As in GNU wc, any locale that is missing means the C locale."""
-    try:
-        _locale.setlocale(_locale.LC_ALL, "")
-    except _locale.Error:  # type: ignore[attr-defined]
-        return _ASCII
-    return _locale.nl_langinfo(_locale.CODESET)
+def _with_walk(query: WcQuery, flags: WcFlags, names: list[bytes], ctx: "Context") -> WcQuery:
+    """The query of -r, in which a directory stands for the files that `deja find -tf` would list."""
+    rules, where = flags.walk_rules(), flags.selection(ctx)
+    if set(where.types) - set("fxe"):
+        raise UsageError("only files are counted: --type may be f, x or e")
+    return query.replace(
+        rules=rules.replace(glob_base=names[0] if names else None),
+        where=where.replace(types=(*where.types, "f")),
+    )
 
 
-def _as_gnu_reads(arguments: list[str], posix: bool) -> "Iterator[str]":
-    """Spell out what GNU wc takes for short, which our own flags could make ambiguous, and end the flags at
-    the first operand if POSIX is asked for."""
+def _as_gnu_reads(arguments: "Sequence[str]", posix: bool) -> "Iterator[str]":
+    """The arguments, with each abbreviation of a GNU flag spelled out, since ours could make it ambiguous.
+
+    With `posix`, the first operand ends the flags.
+    """
     gnu_names = [flag.names[-1] for flag in (*_COUNT_FLAGS, *_OTHER_GNU_FLAGS)] + ["--help", "--version"]
     with_value = {name for flag in COMMAND.flags() if flag.value for name in flag.names}
     pending = iter(arguments)
@@ -189,44 +213,105 @@ def _as_gnu_reads(arguments: list[str], posix: bool) -> "Iterator[str]":
                 yield its_value
 
 
-def _count_names(
-    names: list[bytes],
-    seen: int,
-    counting: Counting,
-    options: WcFlags,
-    printer: Printer,
-    cluster: "ClusterWc | None",
-) -> None:
-    """Count the names that follow `seen` others, and refuse in its turn each that cannot be a file's."""
-    refused = (b"", b"-") if options.name_list == b"-" else (b"",)
-    start = 0
-    for end in [*(at for at, name in enumerate(names) if name in refused), len(names)]:
-        operands = [Descriptor(name, STANDARD_INPUT) if name == b"-" else name for name in names[start:end]]
-        for counted in (cluster.count if cluster else count)(operands, counting, options):
-            printer.print(counted)
-        start = end + 1
-        if end == len(names):
-            break
-        if names[end]:
-            printer.fail("when reading file names from standard input, no file name of '-' allowed")
-        else:
-            place = f"{printer.quote(options.name_list)}:{seen + start}: " if options.name_list else ""
-            printer.fail(f"{place}invalid zero-length file name")
+def run(request: WcRequest, ctx: "Context", resources: "Resources") -> int:
+    """Count, and print the counts."""
+    if request.is_offloaded:
+        from dejafind.dialects.offloading import offloaded
 
-
-def _open_name_list(path: bytes, utf8: bool) -> "tuple[Iterable[list[bytes]], list[bytes]]":
-    """The names in batches; and all of them at once, if the list is a small regular file."""
+        resources = offloaded(request, resources, ctx, tell=request.debug)
+    if request.debug and request.device == "cpu":
+        ctx.warn(f"using the {_native.current_simd()} kernels")
+    if request.refusal:
+        raise request.refusal
     try:
-        descriptor = STANDARD_INPUT if path == b"-" else os.open(path, os.O_RDONLY)
+        if request.query.rules:
+            return _count_trees(request, ctx, resources)
+        if request.name_list is not None:
+            return _count_listed(request.name_list, request, ctx, resources)
+        operands = request.query.operands
+        names = [operand if isinstance(operand, bytes) else b"-" for operand in operands]
+        return _count_files([operands], names, request, ctx, resources)
+    except BrokenPipeError:  # GNU wc is ended by the signal, and scripts see that in its status
+        return -int(_signal.SIGPIPE)
+
+
+def _count_trees(request: WcRequest, ctx: "Context", resources: "Resources") -> int:
+    from dejafind.match.ignore import IgnoreWarning
+
+    query = request.query
+    errors: list[Exception] = []
+    ctx = ctx.replace(on_error=errors.append, stats=Statistics(counts_walk=request.explain))
+    with WcSearch(query, ctx, resources) as search:
+        # The columns are as wide as the total of the bytes, so nothing can be printed before the end.
+        results = list(search)
+        files = sum(counted.names.count(0) for counted in results)
+        printer = WcPrinter(query, request.total, width_for_counts(results, files, query.columns), ctx)
+        for error in errors:
+            (ctx.warn if isinstance(error, IgnoreWarning) else printer.fail)(describe(error))
+        for counted in results:
+            printer.print(counted)
+        printer.print_total(files)
+    if request.explain:
+        from dejafind.output.explain import explain
+
+        for line in explain(ctx.stats, query.cache):
+            ctx.note(line)
+    return printer.status
+
+
+def _count_files(
+    batches: "Iterable[Sequence[Operand]]",
+    known: list[bytes],
+    request: WcRequest,
+    ctx: "Context",
+    resources: "Resources",
+) -> int:
+    """Count the operands, and refuse in its turn each name that cannot be a file's.
+
+    The columns are made wide enough for the files that are `known` beforehand.
+    """
+    query, name_list = request.query, request.name_list
+    printer = WcPrinter(query, request.total, width_for_names(known, query.columns, ctx), ctx)
+    seen = 0
+    for batch in batches:
+        start = 0
+        for end in [*(at for at, operand in enumerate(batch) if operand in (b"", b"-")), len(batch)]:
+            with WcSearch(query.replace(operands=tuple(batch[start:end])), ctx, resources) as search:
+                for counted in search:
+                    printer.print(counted)
+            start = end + 1
+            if end == len(batch):
+                break
+            if batch[end]:
+                printer.fail("when reading file names from standard input, no file name of '-' allowed")
+            else:
+                place = f"{printer.quote(name_list)}:{seen + start}: " if name_list else ""
+                printer.fail(f"{place}invalid zero-length file name")
+        seen += len(batch)
+    printer.print_total(seen)
+    return printer.status
+
+
+def _count_listed(path: bytes, request: WcRequest, ctx: "Context", resources: "Resources") -> int:
+    """Count the files of --files0-from. A list that is a small regular file is read first, for the width."""
+    utf8, is_stdin = request.query.utf8, path == b"-"
+    try:
+        descriptor = ctx.stdin if is_stdin else ctx.cwd.open(path)
     except OSError as error:
         name = quoted(path, utf8=utf8, always=True)
         raise DejaError(f"cannot open {name} for reading: {error.strerror}") from None
-    batches = _listed_names(descriptor, path, utf8)
-    status = os.fstat(descriptor) if descriptor >= 0 else None
-    if not (status and stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_MEASURED_LIST):
-        return batches, []
-    names = [name for batch in batches for name in batch]
-    return [names], names
+    try:
+        lists: Iterable[list[bytes]] = _listed_names(descriptor, path, utf8)
+        known: list[bytes] = []
+        status = os.fstat(descriptor) if descriptor >= 0 else None
+        if status and stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_MEASURED_LIST:
+            known = [name for names in lists for name in names]
+            lists = [known]
+        batches = (names if is_stdin else _operands(names, ctx) for names in lists)
+        return _count_files(batches, known, request, ctx, resources)
+    finally:
+        if not is_stdin:
+            os.close(descriptor)
 
 
 def _listed_names(descriptor: int, path: bytes, utf8: bool) -> "Iterator[list[bytes]]":

@@ -1,1 +1,1 @@
-"""Joins the stages, one file for each kind of search."""
+"""Joins the stages. It has one entry each for find, grep, wc and index, which commands and the API share."""

@@ -1,53 +1,91 @@
-"""Puts the content index between a walk and a scan."""
+"""Puts the content index between a walk and the pipeline, where that saves time."""
 
 from dejafind.contents.background import IndexerLauncher
-from dejafind.contents.index_filter import IndexFilter, cost_of
+from dejafind.contents.index_filter import ContentQuery, IndexFilter
 from dejafind.contents.segments import indexed_files
+from dejafind.query.stamps import cost_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from dejafind.engine.session import ContentQuery, Session
-    from dejafind.query import Batch
+    from dejafind.contents.index_filter import ContentFilter
+    from dejafind.context import Context
+    from dejafind.engine.walks import Walks
+    from dejafind.query.inputs import Batch, ReadPlan
+    from dejafind.query.specs import GrepQuery
+    from dejafind.scan.grep_plan import Plan
     from dejafind.store.store import Store
-    from dejafind.tree.walk import Walk
-
+    from dejafind.tree.sources import FileSource
+    from dejafind.tree.walk import WalkSpec
 
 # Opening the index takes about as long as reading this much for each file in it.
 _OPENING_COST_PER_FILE = 512
 
 
-def sifted(session: "Session", store: "Store", walk: "Walk", wanted: "ContentQuery") -> "Iterator[Batch]":
-    """The walk's files, less those that are known to have no match."""
-    begun = None
-    is_part = walk.real != store.tree and not (session.resident or store in session.index_filters)
-    if is_part and (worth := indexed_files(store) * _OPENING_COST_PER_FILE):
-        walk.with_stamps = True
-        begun, is_worth = _peek(session.walk(walk), worth)
-        if not is_worth:
-            session.notes.append("index: not used, because reading so few files is quicker")
-            yield from begun
-            return
-    if store not in session.index_filters:
-        session.index_filters[store] = IndexFilter(
-            session.contents_of(store), wanted.patterns, wanted.skips_binary, wanted.exact_totals
+class FilteredWalks:
+    """The walks of one grep, less the files that are known to have no match."""
+
+    def __init__(self, walks: "Walks", query: "GrepQuery", plan: "Plan", ctx: "Context") -> None:
+        self._walks = walks
+        self._ctx = ctx
+        self._launcher = IndexerLauncher(query.cache, ctx)
+        self._wanted = ContentQuery(
+            patterns=(plan.pattern, *plan.required),
+            skips_binary=plan.detects_binary and query.match.binary == "skip",
+            exact_totals=query.exact_totals,
+            lines_suffice=not (plan.before or plan.after or plan.per_file or query.match.stop_on_nonmatch),
         )
-    index_filter = session.index_filters[store]
-    starter = IndexerLauncher(session, store, walk)
-    if not index_filter.is_worth_using and (index_filter.contents.files or not starter.is_ready()):
-        why = "it would rule out too little" if index_filter.contents.files else "there is none"
-        session.notes.append(f"index: not used, because {why}")
-        yield from begun or session.walk(walk)
-        return
-    before = index_filter.unknown_cost
-    for batch, numbers, table in session.numbered(walk, index_filter.contents, begun):
-        kept = index_filter.plan(batch, numbers, table)
-        if not wanted.lines_suffice:
-            kept.excerpts = None
-        starter.consider(index_filter.unknown_cost - before, damaged=index_filter.contents.index.met_damage())
-        if kept.count:
-            yield kept
+        # With further conditions, a file that shows nothing may still match the first pattern.
+        self._can_learn = query.is_in_walk_order and not plan.conditions
+        self._planned_by: dict[ReadPlan, ContentFilter] = {}
+
+    def files(self, source: "FileSource", spec: "WalkSpec") -> "Iterator[Batch]":
+        """The files of one walk that must be read."""
+        store = self._walks.store_for_contents(spec.real)
+        return self._through_index(store, source, spec) if store else source.files(spec, self._ctx)
+
+    def record(self, plan: "ReadPlan", outcomes: bytes | None) -> None:
+        """Tell the filter that made a plan what reading it found; None if nothing can be learned."""
+        if (content_filter := self._planned_by.pop(plan, None)) and outcomes:
+            content_filter.record(plan, outcomes)
+
+    def prepare(self, spec: "WalkSpec") -> None:
+        """Look each file of a walk up in the index, so that a warm cache keeps the numbers."""
+        walks = self._walks
+        if store := walks.store_for_contents(spec.real):
+            for batch in walks.for_stamps(walks.source).files(spec.replace(with_stamps=True), self._ctx):
+                walks.content_index(store).numbers_of(batch)
+
+    def _through_index(self, store: "Store", source: "FileSource", spec: "WalkSpec") -> "Iterator[Batch]":
+        walks, ctx, stamped = self._walks, self._ctx, spec.replace(with_stamps=True)
+        begun = None
+        # A small part of a large tree is read sooner than the tree's index is opened.
+        is_part = spec.real != store.tree and not (walks.warm or store in walks.filters)
+        if is_part and (opening_cost := indexed_files(store) * _OPENING_COST_PER_FILE):
+            begun, is_worth_opening = _peek(source.files(stamped, ctx), opening_cost)
+            if not is_worth_opening:
+                ctx.stats.notes.append("index: not used, because reading so few files is quicker")
+                yield from begun
+                return
+        if store not in walks.filters:
+            walks.filters[store] = IndexFilter(walks.content_index(store), self._wanted, ctx)
+        index_filter = walks.filters[store]
+        index = index_filter.index
+        # Without an index, files still go through the filter if an indexer could start, to be costed.
+        if not index_filter.is_worth_using and (index.files or not self._launcher.can_start(store, spec)):
+            why = "it would rule out too little" if index.files else "there is none"
+            ctx.stats.notes.append(f"index: not used, because {why}")
+            yield from begun or source.files(spec, ctx)
+            return
+        before = index_filter.unknown_cost
+        for batch in begun or walks.for_stamps(source).files(stamped, ctx):
+            plan = index_filter.plan(batch)
+            self._launcher.consider(store, spec, index_filter.unknown_cost - before, damaged=index.is_damaged)
+            if plan.count:
+                if self._can_learn:
+                    self._planned_by[plan] = index_filter
+                yield plan
 
 
 def _peek(batches: "Iterator[Batch]", cost: int) -> "tuple[Iterator[Batch], bool]":

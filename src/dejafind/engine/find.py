@@ -1,43 +1,49 @@
-"""Compiles what a search by name asks for into matchers."""
+"""The engine's entry for a search by name."""
 
-from dejafind.match.pattern import compile_pattern
+from dejafind.engine.search import Search
+from dejafind.tree.name_matchers import matchers_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind import _native
-    from dejafind.query import Selection
+    from collections.abc import Generator, Iterator
+
+    from dejafind.context import Context
+    from dejafind.engine.resources import Resources
+    from dejafind.engine.walks import Walks
+    from dejafind.query.inputs import Batch
+    from dejafind.query.specs import FindQuery
 
 
-def matchers_for(selection: "Selection") -> "list[_native.Matcher]":
-    patterns = [pattern for pattern in selection.patterns if pattern]
-    syntax, case = selection.syntax, selection.case
-    if case == "smart" and (syntax == "glob" or len(patterns) > 1):
-        # One capital anywhere makes them all sensitive.
-        case = "sensitive" if _asks_for_case(patterns, syntax) else "insensitive"
-    if syntax == "glob":
-        from dejafind.match.globs import to_regex
+class FindSearch(Search):
+    """Yields the selected entries in batches, in path order. Making it may raise PatternError."""
 
-        patterns, syntax = [to_regex(pattern) for pattern in patterns], "regex"
-    elif syntax == "regex":
-        patterns = [pattern for pattern in patterns if pattern not in (".", ".*")]  # every name has a byte
-    matchers = [_matcher([pattern], syntax, case) for pattern in patterns]
-    if selection.extensions:
-        endings = "|".join(_escaped(extension.lstrip(".")) for extension in selection.extensions)
-        matchers.append(_matcher([rf"[^/]\.(?:{endings})$"], "regex", "insensitive"))
-    return matchers
+    walks: "Walks"
 
+    def __init__(self, query: "FindQuery", ctx: "Context", resources: "Resources") -> None:
+        self.query = query
+        self._matchers = matchers_for(query.where)
+        super().__init__(query, ctx, resources)
+        self._source = self.walks.source
+        if resources.cluster:
+            self._source = resources.cluster.file_source(self._with_settings(query), self._source)
 
-def _matcher(patterns: list[str], syntax: str, case: str) -> "_native.Matcher":
-    return compile_pattern(patterns, syntax=syntax, case=case, terminator=b"\0", names=True).matcher
+    def __iter__(self) -> "Iterator[Batch]":
+        return self._closed_at_end(self._batches())
 
+    def prepare(self) -> None:
+        """Bring the pools' listings up to date for the next search, and move no access time."""
+        for _ in self._batches(keeps_atimes=True):
+            pass
 
-def _escaped(text: str) -> str:
-    return "".join("\\" + letter if letter in "\\.+*?()|[]{}^$" else letter for letter in text)
-
-
-def _asks_for_case(patterns: list[str], syntax: str) -> bool:
-    if syntax != "regex":
-        return any(map(str.isupper, "".join(patterns)))
-    from dejafind.match.regex import asks_for_case
-
-    return any(map(asks_for_case, patterns))
+    def _batches(self, *, keeps_atimes: bool = False) -> "Generator[Batch, None, None]":
+        query = self.query
+        for root in query.operands:
+            spec = self.walks.spec(
+                root,
+                query.where,
+                self._matchers,
+                terminator=query.terminator,
+                mark_directories=query.mark_directories,
+                keeps_atimes=keeps_atimes,
+            )
+            yield from self._source.files(spec, self.ctx)

@@ -1,149 +1,152 @@
-"""Joins the walk, the pipeline and the grep task, and tells the session what the search learned."""
+"""The engine's entry for a search of contents: it joins the walk, the index, the pipeline and the task."""
 
-import os
 import stat
 
 from dejafind.blocks import pipeline
-from dejafind.blocks.inputs import ReadOptions
-from dejafind.engine import inputs
-from dejafind.query import Batch, CacheOptions, WalkRules
-from dejafind.scan.grep_file import WINDOW, Findings
-from dejafind.scan.grep_plan import Format, Plan, SearchOptions
+from dejafind.engine.operands import inputs_of
+from dejafind.engine.search import Search
+from dejafind.query.inputs import ReadPlan
+from dejafind.query.specs import REGULAR_FILES
+from dejafind.scan.grep_file import WINDOW
+from dejafind.scan.grep_plan import Plan
 from dejafind.scan.grep_task import GrepTask
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterable, Iterator, Sequence
 
-    from dejafind.blocks.inputs import Input
-    from dejafind.engine.inputs import Operand
-    from dejafind.engine.session import ContentQuery, Session
-    from dejafind.engine.sorting import Sorter
+    from dejafind.context import Context
+    from dejafind.engine.filtering import FilteredWalks
+    from dejafind.engine.resources import Resources
+    from dejafind.query.inputs import Batch, Input, Operand
+    from dejafind.query.specs import GrepQuery
+    from dejafind.scan.grep_file import Findings
+    from dejafind.scan.grep_plan import Format
+    from dejafind.system.directory import Directory
+    from dejafind.tree.sources import FileSource
 
 _MOST_MAPPED_FILES = 10  # ripgrep's limit
 _LARGEST_BINARY_LINE = 64 << 20
 
 
-class GrepOptions(SearchOptions, WalkRules, CacheOptions, ReadOptions):
-    dialect = "rg"
-    sort = "path"  # or "modified", "accessed" or "created"
-    reverse = False
-    search_zip = False
-    pre = ""  # a program whose output is searched in place of each file
-    pre_globs: "Sequence[bytes]" = ()
-    may_map = True  # whether to treat binary files as ripgrep does those it maps
-    exact_totals = False  # the totals will be shown
+class _FileSearch(Search):
+    """Finds the files of a GrepQuery, in the order that it asks for."""
 
-    @property
-    def is_in_walk_order(self) -> bool:
-        return self.sort == "path" and not self.reverse
+    query: "GrepQuery"
+    _filtered: "FilteredWalks | None" = None
 
-
-class Grep:
-    """One search. Making it compiles the patterns, and so may raise PatternError."""
-
-    def __init__(self, options: GrepOptions, format: Format) -> None:
-        self._options = options
-        self.plan = Plan(options, format)
-
-    def _wanted(self, leave_out: tuple[int, int]) -> "ContentQuery | None":
-        """What the index may rule files out by, if a file without a match shows nothing."""
-        from dejafind.engine.session import ContentQuery
-
-        options, plan = self._options, self.plan
-        shows_other_files = options.invert or plan.passthru or plan.format.tells_every_file
-        if shows_other_files or options.search_zip or options.pre or options.encoding != "auto":
-            return None
-        if options.exact_totals and leave_out != (0, 0):  # the output may be among the files ruled out
-            return None
-        skips_binary = plan.detects_binary and options.binary == "skip"
-        return ContentQuery(
-            [plan.pattern, *plan.required],
-            skips_binary=skips_binary,
-            exact_totals=options.exact_totals,
-            within_lines=not (options.multiline or options.null_data),
-            lines_suffice=not (plan.before or plan.after or plan.per_file or options.stop_on_nonmatch),
-        )
-
-    def findings(
-        self, session: "Session | None", operands: "Sequence[Operand]", leave_out: tuple[int, int] = (0, 0)
-    ) -> "Generator[Findings, None, None]":
-        """What each block gave, in order. `leave_out` is the (device, inode) of the output.
-
-        Without a session no directory is walked.
-        """
-        options = self._options
-        sorter, wanted = _sorter(options), self._wanted(leave_out) if session else None
+    def _inputs(self, operands: "Sequence[Operand]", source: "FileSource | None") -> "Iterable[Input]":
+        query, ctx, walks = self.query, self.ctx, self.walks
 
         def walk(root: bytes) -> "Iterator[Batch]":
-            assert session
-            session.expect_reading()
-            return session.files(root, options, stamps=options.sort == "modified", wanted=wanted)
+            assert walks
+            spec = walks.spec(root, REGULAR_FILES, with_stamps=query.sort == "modified")
+            if self._filtered:
+                return self._filtered.files(source or walks.source, spec)
+            return (source or walks.source).files(spec, ctx)
 
-        found: Iterable[Input] = inputs.gather(operands, walk if session else None)
-        if sorter:
-            found = sorter.arrange(found)
-        if options.search_zip or options.pre:
-            from dejafind.blocks.conversions import through_filters
+        found = inputs_of(operands, ctx, walk if walks else None)
+        if query.is_in_walk_order:
+            return found
+        from dejafind.engine.sorting import sorted_inputs
 
-            found = through_filters(found, options.pre, options.pre_globs)
-        task = GrepTask(self.plan, options.may_map and would_be_mapped(operands))
+        return sorted_inputs(found, query.sort, ctx.cwd, reverse=query.reverse)
+
+
+class FileListing(_FileSearch):
+    """Yields what a query would search, without reading it."""
+
+    def __init__(self, query: "GrepQuery", ctx: "Context", resources: "Resources") -> None:
+        super().__init__(query, ctx, resources)
+        self.query = query
+
+    def __iter__(self) -> "Iterator[Input]":
+        return self._closed_at_end(given for given in self._inputs(self.query.operands, None))
+
+
+class GrepSearch(_FileSearch):
+    """Yields what each block gave, in order. Making it compiles the patterns, and may raise PatternError."""
+
+    def __init__(self, query: "GrepQuery", format: "Format", ctx: "Context", resources: "Resources") -> None:
+        self.plan = Plan(query.match, format)
+        if device := resources.device:
+            self.plan.kernel = device.grep_kernel(self.plan)
+            read, threads = device.reading(query.read, query.threads)
+            query = query.replace(read=read, threads=threads)
+        super().__init__(query, ctx, resources)
+        self.query = query
+        if self.walks and self.walks.pools and self._can_skip_files():
+            from dejafind.engine.filtering import FilteredWalks
+
+            self._filtered = FilteredWalks(self.walks, query, self.plan, ctx)
+
+    def _can_skip_files(self) -> bool:
+        """Whether a file in which the index finds no matching line adds nothing to the output."""
+        query, match = self.query, self.query.match
+        shows_other_files = match.invert or self.plan.passthru or self.plan.format.tells_every_file
+        is_other_text = query.read.converts or match.encoding != "auto"
+        crosses_lines = match.multiline or match.null_data
+        may_count_output = query.exact_totals and query.output_file != (0, 0)
+        return not (shows_other_files or is_other_text or crosses_lines or may_count_output)
+
+    def __iter__(self) -> "Iterator[Findings]":
+        if cluster := self.resources.cluster:
+            query = self._with_settings(self.query)
+            return self._closed_at_end(cluster.grep(query, self.plan.format, self.ctx))
+        return self._closed_at_end(self.findings(self.query.operands))
+
+    def findings(
+        self, operands: "Sequence[Operand]", source: "FileSource | None" = None
+    ) -> "Generator[Findings, None, None]":
+        """Search some operands in this process. `source` gives the files of directories, if not a walk."""
+        query = self.query
+        task = GrepTask(self.plan, query.may_map and would_be_mapped(operands, self.ctx.cwd))
         results = pipeline.run(
-            inputs.as_chosen(found, options),
+            self._inputs(operands, source),
             task,
-            options,
+            query.read,
+            self.ctx,
+            threads=query.threads,
+            buffers=self.resources.buffers,
             cuts=task.cuts,
             weigh=task.weigh,
-            leave_out=leave_out,
+            leave_out=query.output_file,
         )
-        outcomes = bytearray()
+        outcomes, stamp_mismatch = bytearray(), False
         try:
             for block, result in results:
                 findings, ended = task.merge(block, result)
-                batch = block.origin
-                if isinstance(batch, Batch) and batch.stamps and not self.plan.conditions:
+                if self._filtered and isinstance(plan := block.origin, ReadPlan):
                     outcomes += ended
-                    if len(outcomes) == batch.count:
-                        if batch.learn:
-                            batch.learn(bytes(outcomes))
-                        outcomes.clear()
+                    stamp_mismatch |= block.stamp_mismatch
+                    if len(outcomes) == plan.count:
+                        # After a mismatch, what was found is not true of the files that have those stamps.
+                        self._filtered.record(plan, None if stamp_mismatch else bytes(outcomes))
+                        outcomes, stamp_mismatch = bytearray(), False
                 yield findings
         finally:
             results.close()
 
-
-def files(
-    session: "Session | None", options: GrepOptions, operands: "Sequence[Operand]"
-) -> "Iterable[Input]":
-    """What would be searched, in order."""
-    with_stamps = options.sort == "modified"
-    found = inputs.gather(
-        operands, (lambda root: session.files(root, options, stamps=with_stamps)) if session else None
-    )
-    sorter = _sorter(options)
-    return sorter.arrange(found) if sorter else found
+    def prepare(self) -> None:
+        """Put the walks and their indexes in the warm cache. No file is read, so no access time moves."""
+        for root in self.query.operands if self._filtered else ():
+            assert self._filtered and self.walks and isinstance(root, bytes)
+            self._filtered.prepare(self.walks.spec(root, REGULAR_FILES, keeps_atimes=True))
 
 
-def _sorter(options: GrepOptions) -> "Sorter | None":
-    if options.is_in_walk_order:
-        return None
-    from dejafind.engine.sorting import Sorter
+def would_be_mapped(operands: "Sequence[Operand]", cwd: "Directory") -> bool:
+    """Whether ripgrep would map these files, as it does a few named ones.
 
-    return Sorter(options.sort, options.reverse)
-
-
-def would_be_mapped(operands: "Sequence[Operand]") -> bool:
-    """ripgrep maps a few named files. Lines then run across NULs, so a disk image is not treated so."""
+    Lines of a mapped file run across NULs, and a disk image would be one huge line. So it is not treated so.
+    """
     if len(operands) > _MOST_MAPPED_FILES:
         return False
     try:
         for operand in operands:
-            if not isinstance(operand, bytes) or not stat.S_ISREG((status := os.stat(operand)).st_mode):
+            if not isinstance(operand, bytes) or not stat.S_ISREG((status := cwd.stat(operand)).st_mode):
                 return False
-            if status.st_size > _LARGEST_BINARY_LINE:
-                with open(operand, "rb") as file:
-                    if b"\0" in file.read(WINDOW):
-                        return False
-    except OSError:
+            if status.st_size > _LARGEST_BINARY_LINE and b"\0" in cwd.read(operand, WINDOW):
+                return False
+    except OSError:  # reading the file will report it
         return False
     return True

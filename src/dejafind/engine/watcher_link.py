@@ -1,4 +1,4 @@
-"""What the watcher tells of its trees, and how a process asks it."""
+"""The watcher's sockets, the messages that pass over them, and how a Python program asks for changes."""
 
 import errno
 import marshal
@@ -9,36 +9,56 @@ from dejafind import _native
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _socket import socket
+    from collections.abc import Mapping
     from typing import Any
 
-# A place in the journal of one tree.
-Position = tuple[bytes, int]
-# What happened in one tree since a position; None if nothing there is vouched for. Paths are from its root.
-#   the position now
-#   a number that has changed if any name may have
-#   the files that have changed, and are vouched for again; None if any may have
-#   the files that may change without notice from now on, until they are named in the list before
-#   the paths under which anything may change without notice
-News = tuple[Position, int, list[bytes] | None, list[bytes], list[bytes]] | None
+    from dejafind.context import Context
+    from dejafind.query.changes import Changes, Position
 
+# The sockets, under the runtime directory.
 SEARCH, CONTROL = b"/search", b"/control"
-NEWS = "news 1"  # a watcher that means something else by News does not know this question
+# Raise the number whenever a ChangeSet comes to mean something else, so that no other release answers.
+CHANGES = "changes 2"
 
 _LONGEST_INLINE = 32 << 10
+_CHANGES_TIMEOUT_SECONDS = 0.2
 
 
-def runtime_directory() -> bytes:
-    """launcher/watcher.c looks in the same place."""
-    base = os.environb.get(b"XDG_RUNTIME_DIR", b"")
+def runtime_directory(env: "Mapping[bytes, bytes]") -> bytes:
+    """The directory of this user's sockets. launcher/watcher.c looks in the same place."""
+    base = env.get(b"XDG_RUNTIME_DIR", b"")
     return base + b"/dejafind" if base.startswith(b"/") else b"/tmp/dejafind-%d" % os.geteuid()
 
 
-def positions_after(news: dict[bytes, News]) -> dict[bytes, Position]:
-    return {root: told[0] for root, told in news.items() if told}
+def is_running(ctx: "Context") -> bool:
+    """Whether a watcher's socket exists. A watcher that was killed may have left it behind."""
+    return os.access(runtime_directory(ctx.env) + CONTROL, os.F_OK)
+
+
+def ask_changes(ctx: "Context", positions: "dict[bytes, Position]") -> "Changes":
+    """What changed in each watched tree since `positions`. Empty unless a watcher answers promptly."""
+    try:
+        reply = ask(ctx.env, CHANGES, positions, timeout=_CHANGES_TIMEOUT_SECONDS)
+    except OSError:
+        return {}
+    # A watcher that does not know the question replies with a dict.
+    return unpack_changes(reply) if isinstance(reply, list) else {}
+
+
+def pack_changes(changes: "Changes") -> list[object]:
+    """The form in which `send` can carry them."""
+    return [(root, change_set and change_set.as_dict()) for root, change_set in changes.items()]
+
+
+def unpack_changes(packed: "list[Any]") -> "Changes":
+    """The reverse of `pack_changes`."""
+    from dejafind.query.changes import ChangeSet
+
+    return {root: fields and ChangeSet(**fields) for root, fields in packed}
 
 
 def send(connection: "socket", message: "Any", descriptors: list[int]) -> None:
-    """A long message goes as a file in memory, so that sending never waits for the reader."""
+    """Send one message, with descriptors. A long one goes as a file in memory, so that this never waits."""
     from _socket import MSG_NOSIGNAL, SCM_RIGHTS, SOL_SOCKET
 
     def send_with(packet: bytes, attached: list[int]) -> None:
@@ -55,6 +75,7 @@ def send(connection: "socket", message: "Any", descriptors: list[int]) -> None:
 
 
 def receive(connection: "socket") -> "tuple[Any, list[int]]":
+    """One message, and the descriptors that came with it. Raises ConnectionError if the peer has closed."""
     from _socket import CMSG_SPACE, MSG_CMSG_CLOEXEC, MSG_CTRUNC
 
     data, attached, flags, _ = connection.recvmsg(_LONGEST_INLINE, CMSG_SPACE(8), MSG_CMSG_CLOEXEC)
@@ -73,16 +94,19 @@ def receive(connection: "socket") -> "tuple[Any, list[int]]":
         raise ConnectionResetError("the watcher hung up") from None
 
 
-def ask(*question: object, patience: float) -> "Any":
-    """The watcher's reply. Raises OSError if there is no watcher, or none within `patience` seconds."""
-    from _socket import AF_UNIX, SO_PEERCRED, SOCK_SEQPACKET, SOL_SOCKET, socket
+def ask(env: "Mapping[bytes, bytes]", *question: object, timeout: float) -> "Any":
+    """The watcher's reply. Raises OSError if there is no watcher, or no reply within `timeout` seconds."""
+    from _socket import AF_UNIX, SOCK_SEQPACKET, socket
 
+    from dejafind.system.sockets import peer_of
+
+    directory = runtime_directory(env)
     connection = socket(AF_UNIX, SOCK_SEQPACKET)
     try:
-        connection.settimeout(patience)
-        connection.connect(runtime_directory() + CONTROL)
-        if memoryview(connection.getsockopt(SOL_SOCKET, SO_PEERCRED, 12)).cast("I")[1] != os.geteuid():
-            raise PermissionError(f"{os.fsdecode(runtime_directory())} belongs to another user")
+        connection.settimeout(timeout)
+        connection.connect(directory + CONTROL)
+        if peer_of(connection)[1] != os.geteuid():
+            raise PermissionError(f"{os.fsdecode(directory)} belongs to another user")
         send(connection, question, [])
         return receive(connection)[0]
     finally:

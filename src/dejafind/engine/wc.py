@@ -1,134 +1,152 @@
-"""Counts files: runs the wc task on the pipeline, and joins the pieces of each large file."""
+"""The engine's entry for counting: it runs the wc task on the pipeline, and joins the pieces of a file."""
 
 import os
 import stat
 
 from dejafind import _native
 from dejafind.blocks import pipeline
-from dejafind.blocks.inputs import Descriptor, ExplicitPaths, ReadOptions, Stream
-from dejafind.engine.inputs import inputs_of
-from dejafind.query import Batch
+from dejafind.engine.operands import inputs_of
+from dejafind.engine.search import Search
+from dejafind.query.inputs import Batch, Descriptor, ExplicitPaths, Stream
 from dejafind.scan import wc
-from dejafind.scan.wc import BYTES, CHARS, ROW_SIZE, WIDTH, WORDS
+from dejafind.scan.wc import BYTES, ROW_SIZE, Counted, Counting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+    from collections.abc import Generator, Iterable, Iterator
 
     from dejafind.blocks.block import Block
-    from dejafind.blocks.inputs import Input
-    from dejafind.engine.inputs import Operand
+    from dejafind.context import Context
+    from dejafind.engine.resources import Resources
+    from dejafind.query.inputs import Input, Operand
+    from dejafind.query.specs import WcQuery
+    from dejafind.tree.sources import FileSource
 
 
-class Counting:
-    """Which columns of a row are wanted, and by which locale's rules. Other columns may hold anything."""
+class WcSearch(Search):
+    """Yields the counts of every operand in order, as soon as they are known."""
 
-    kernels: "wc.Kernels" = _native
+    def __init__(self, query: "WcQuery", ctx: "Context", resources: "Resources") -> None:
+        self.counting = Counting(query.columns, utf8=query.utf8, posix=query.posix)
+        if device := resources.device:
+            self.counting.kernels = device.count_kernels(self.counting)
+            read, threads = device.reading(query.read, query.threads)
+            query = query.replace(read=read, threads=threads)
+        if self.counting.by_size and query.read.io == "direct":  # only files without a true size are read
+            query = query.replace(read=query.read.replace(io="auto"))
+        self.query = query
+        if query.rules:
+            from dejafind.tree.name_matchers import matchers_for
 
-    def __init__(self, columns: "Sequence[int]", *, utf8: bool, posix: bool = False) -> None:
-        self.columns = sorted(set(columns))
-        self.rules = (
-            (WORDS in columns) * wc.COUNT_WORDS
-            | (CHARS in columns) * wc.COUNT_CHARS
-            | (WIDTH in columns) * wc.COUNT_WIDTH
-            | utf8 * wc.COUNT_UTF8
-            | posix * wc.COUNT_POSIX
-        )
-        self.by_size = all(column == BYTES or (column == CHARS and not utf8) for column in columns)
+            self._matchers = matchers_for(query.where)
+        super().__init__(query, ctx, resources)
+        if self.walks:
+            from dejafind.engine.wc_tree import TreeCounter
 
+            self._trees = TreeCounter(self.walks, query.cache, self.counting.rules, self.count_batches, ctx)
 
-class Counted:
-    """The counts of some files, in order."""
+    def __iter__(self) -> "Iterator[Counted]":
+        if (cluster := self.resources.cluster) and not self.counting.by_size:
+            return self._closed_at_end(cluster.count(self._with_settings(self.query), self.ctx))
+        return self._closed_at_end(self.counts(self.query.operands))
 
-    __slots__ = ("errors", "names", "rows", "unopened")
+    def counts(
+        self, operands: "Iterable[Operand]", source: "FileSource | None" = None
+    ) -> "Generator[Counted, None, None]":
+        """Count some operands in this process. `source` gives the files of directories, if not a walk."""
+        if not (walks := self.walks):
+            yield from self._count(inputs_of(operands, self.ctx))
+            return
+        from itertools import groupby
 
-    def __init__(self, names: bytes, rows: bytes) -> None:
-        self.names = names  # each ends with NUL
-        self.rows = rows  # one for each name: see scan/wc.py
-        self.errors: dict[int, Exception] = {}  # by row, which holds what was counted before the error
-        self.unopened: set[int] = set()  # those of the errors that came before any reading
-
-
-def count(
-    operands: "Iterable[Operand]",
-    counting: Counting,
-    options: ReadOptions,
-    walk: "Callable[[bytes], Iterable[Batch]] | None" = None,
-) -> "Generator[Counted, None, None]":
-    """The counts of every operand, as soon as they are known. `walk` is as for `inputs_of`."""
-    if not counting.by_size:
-        yield from _read(inputs_of(operands, options, walk), counting, options)
-        return
-    for given in inputs_of(operands, ReadOptions(), walk):
-        if isinstance(given, Batch):
-            yield from _sizes(given, counting, options)
-        else:
-            skipped = _skip_known_bytes(given.number) if isinstance(given, Descriptor) else 0
-            yield from _read([given], counting, options, (0, 0, skipped, skipped, 0, 0, 0))
-
-
-def count_batches(
-    batches: "Iterable[Batch]", counting: Counting, options: ReadOptions
-) -> "Iterator[tuple[Batch, Counted]]":
-    """Each batch that is not empty, with its counts. Later batches are read meanwhile."""
-    waiting: list[Batch] = []
-
-    def walk(_: bytes) -> "Iterator[Batch]":
-        for batch in batches:
-            if batch.count:
-                waiting.append(batch)
-                yield batch
-
-    whole, rows = Counted(b"", b""), bytearray()
-    for some in count([b""], counting, options, walk):
-        start = len(rows) // ROW_SIZE
-        whole.errors.update({start + row: error for row, error in some.errors.items()})
-        whole.unopened.update(start + row for row in some.unopened)
-        rows += some.rows
-        if len(rows) == waiting[0].count * ROW_SIZE:
-            whole.names, whole.rows = waiting[0].paths, bytes(rows)
-            yield waiting.pop(0), whole
-            whole, rows = Counted(b"", b""), bytearray()
-
-
-def _read(
-    inputs: "Iterable[Input]", counting: Counting, options: ReadOptions, start: "wc.Running" = wc.NOTHING
-) -> "Iterator[Counted]":
-    rules, running = counting.rules, start
-    results = pipeline.run(
-        inputs, lambda block: wc.scan(block, rules, counting.kernels), options, weigh=wc.weigh
-    )
-    for block, result in results:
-        if isinstance(result, wc.Piece):
-            running = result.added_to(start if block.first else running, rules)
-            if not block.last:
+        for are_trees, group in groupby(operands, self._is_tree):
+            if not are_trees:
+                yield from self._count(inputs_of(group, self.ctx))
                 continue
-        counted = Counted(block.names, result if isinstance(result, bytes) else wc.pack(running))
-        counted.errors = block.errors()
-        counted.unopened = {row for row in counted.errors if not _was_opened(block, row, running[BYTES])}
-        yield counted
+            for root in group:
+                assert isinstance(root, bytes)
+                spec = walks.spec(root, self.query.where, self._matchers)
+                yield from self._trees.counts(source or walks.source, spec)
 
+    def _is_tree(self, operand: "Operand") -> bool:
+        return isinstance(operand, bytes) and self.ctx.cwd.is_directory(operand or b".")
 
-def _was_opened(block: "Block", row: int, bytes_read: int) -> bool:
-    """GNU wc prints a row for a file that fails after it is open. The pipeline does not tell which it was."""
-    if block.source:
-        return bool(bytes_read) or not isinstance(block.origin, Stream)
-    try:
-        os.close(os.open(block.part(row)[0], os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
-    except OSError:
-        return False
-    return True
+    def count_batches(self, batches: "Iterable[Batch]") -> "Iterator[Counted]":
+        """One result for each batch that is not empty. Later batches are read meanwhile."""
+        waiting: list[Batch] = []
 
+        def noted() -> "Iterator[Batch]":
+            for batch in batches:
+                if batch.count:
+                    waiting.append(batch)
+                    yield batch
 
-def _sizes(entries: Batch, counting: Counting, options: ReadOptions) -> "Iterator[Counted]":
-    paths, at = entries.paths, 0
-    while at < len(paths):
-        rows, end = _native.size_files(paths, at)
-        if rows:
-            yield Counted(paths[at:end], rows)
-        at = paths.find(0, end) + 1 or len(paths)
-        if end < at:
-            yield from _read([ExplicitPaths([paths[end : at - 1]])], counting, options)
+        whole, rows = Counted(b"", b""), bytearray()
+        for some in self._count(noted()):
+            start = len(rows) // ROW_SIZE
+            whole.errors.update({start + row: error for row, error in some.errors.items()})
+            whole.unopened.update(start + row for row in some.unopened)
+            rows += some.rows
+            if len(rows) == waiting[0].count * ROW_SIZE:
+                whole.names, whole.rows = waiting.pop(0).paths, bytes(rows)
+                yield whole
+                whole, rows = Counted(b"", b""), bytearray()
+
+    def _count(self, inputs: "Iterable[Input]") -> "Iterator[Counted]":
+        if not self.counting.by_size:
+            yield from self._read(inputs)
+            return
+        for given in inputs:
+            if isinstance(given, Batch):
+                yield from self._sizes(given.paths)
+            else:
+                skipped = _skip_known_bytes(given.number) if isinstance(given, Descriptor) else 0
+                start = [skipped * (column in (wc.CHARS, BYTES)) for column in range(len(wc.NOTHING))]
+                yield from self._read([given], tuple(start))
+
+    def _read(self, inputs: "Iterable[Input]", start: "wc.Running" = wc.NOTHING) -> "Iterator[Counted]":
+        rules, kernels, running = self.counting.rules, self.counting.kernels, start
+        results = pipeline.run(
+            inputs,
+            lambda block: wc.scan(block, rules, kernels),
+            self.query.read,
+            self.ctx,
+            threads=self.query.threads,
+            buffers=self.resources.buffers,
+            weigh=wc.weigh,
+        )
+        for block, result in results:
+            if not isinstance(result, bytes):
+                running = result.added_to(start if block.first else running, rules)
+                if not block.last:
+                    continue
+            counted = Counted(block.names, result if isinstance(result, bytes) else wc.pack(running))
+            counted.errors = block.errors()
+            counted.unopened = {
+                row for row in counted.errors if not self._was_opened(block, row, running[BYTES])
+            }
+            yield counted
+
+    def _was_opened(self, block: "Block", row: int, bytes_read: int) -> bool:
+        """Whether a file failed only after it was open, in which case GNU wc prints a row for it."""
+        if block.source:
+            return bool(bytes_read) or not isinstance(block.origin, Stream)
+        try:
+            os.close(self.ctx.cwd.open(block.part(row)[0], os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
+        except OSError:
+            return False
+        return True
+
+    def _sizes(self, paths: bytes) -> "Iterator[Counted]":
+        """Take the sizes of files from stat, and read those for which it cannot tell."""
+        at = 0
+        while at < len(paths):
+            rows, end = _native.size_files(self.ctx.cwd.descriptor, paths, at)
+            if rows:
+                yield Counted(paths[at:end], rows)
+            at = paths.find(0, end) + 1 or len(paths)
+            if end < at:
+                yield from self._read([ExplicitPaths([paths[end : at - 1]])])
 
 
 def _skip_known_bytes(descriptor: int) -> int:

@@ -3,62 +3,71 @@
 from dejafind import _native
 from dejafind.contents.background import IndexerLauncher
 from dejafind.contents.counts import KnownCounts
-from dejafind.contents.index_filter import cost_of
-from dejafind.contents.segments import ContentIndex
-from dejafind.engine.wc import Counted, Counting, count_batches
-from dejafind.query import STAMP_SIZE, Batch
-from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE
+from dejafind.query.inputs import Batch
+from dejafind.query.stamps import STAMP_SIZE, cost_of
+from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE, Counted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
-    from dejafind.blocks.inputs import ReadOptions
-    from dejafind.engine.session import Numbered, Session
-    from dejafind.tree.walk import Walk
-
-
-def count_tree(
-    session: "Session", walk: "Walk", counting: Counting, options: "ReadOptions"
-) -> "Iterator[Counted]":
-    # Widths depend on the C library's tables, so they are not remembered.
-    store = None if counting.rules & COUNT_WIDTH else session.store_to_read(walk.real)
-    if store:
-        contents, starter = session.contents_of(store), IndexerLauncher(session, store, walk)
-        if contents.files or starter.is_ready():
-            batches = session.numbered(walk, contents)
-            yield from _count_unknown(session, batches, contents, starter, counting, options)
-            return
-    for _, counted in count_batches(session.walk(walk), counting, options):
-        yield counted
+    from dejafind.contents.segments import ContentIndex
+    from dejafind.context import Context
+    from dejafind.engine.walks import Walks
+    from dejafind.query.specs import CacheSpec
+    from dejafind.tree.sources import FileSource
+    from dejafind.tree.walk import WalkSpec
 
 
-def _count_unknown(
-    session: "Session",
-    batches: "Iterator[Numbered]",
-    contents: ContentIndex,
-    starter: IndexerLauncher,
-    counting: Counting,
-    options: "ReadOptions",
-) -> "Iterator[Counted]":
-    known = KnownCounts(contents, counting.rules)
-    unindexed_cost = files = read = 0
-    for batch, numbers, _ in batches:
-        rows, wanted = known.look_up(numbers)
-        counted = Counted(batch.paths, b"")
-        if 1 in wanted:
-            unindexed = _native.gather(bytes(contents.files) + b"\1", numbers, 1)
-            unindexed_cost += cost_of(_native.compress(batch.stamps, unindexed, STAMP_SIZE))
-            starter.consider(unindexed_cost)
-            some = Batch(_native.compress(batch.paths, wanted, 0), wanted.count(1))
-            places = _native.positions(wanted)
-            for _block, live in count_batches([some], counting, options):
-                _native.scatter(rows, places, live.rows, ROW_SIZE)
-                place_of = memoryview(places).cast("I")
-                counted.errors = {place_of[row]: error for row, error in live.errors.items()}
-                counted.unopened = {place_of[row] for row in live.unopened}
-            read += some.count
-        files += batch.count
-        counted.rows = bytes(rows)
-        yield counted
-    session.notes.append(f"files: {files} checked, {files - read} counted from the index, {read} read")
+class TreeCounter:
+    """Counts the trees of one search. `read` counts batches of files live, with one result for each."""
+
+    def __init__(
+        self,
+        walks: "Walks",
+        cache: "CacheSpec",
+        rules: int,
+        read: "Callable[[Iterable[Batch]], Iterator[Counted]]",
+        ctx: "Context",
+    ) -> None:
+        self._walks = walks
+        self._rules = rules
+        self._read = read
+        self._ctx = ctx
+        self._launcher = IndexerLauncher(cache, ctx)
+
+    def counts(self, source: "FileSource", spec: "WalkSpec") -> "Iterator[Counted]":
+        """The counts of the files of one walk."""
+        # Widths depend on the C library's tables, so they are not remembered.
+        store = None if self._rules & COUNT_WIDTH else self._walks.store_for_contents(spec.real)
+        index = store and self._walks.content_index(store)
+        if index and (index.files or self._launcher.can_start(index.store, spec)):
+            return self._through_index(index, source, spec)
+        return self._read(source.files(spec, self._ctx))
+
+    def _through_index(
+        self, index: "ContentIndex", source: "FileSource", spec: "WalkSpec"
+    ) -> "Iterator[Counted]":
+        known = KnownCounts(index, self._rules)
+        unindexed_cost = files = read = 0
+        for batch in self._walks.for_stamps(source).files(spec.replace(with_stamps=True), self._ctx):
+            numbers = index.numbers_of(batch)
+            rows, unknown = known.look_up(numbers)
+            counted = Counted(batch.paths, b"")
+            if 1 in unknown:
+                unindexed_cost += cost_of(_native.compress(batch.stamps, index.lacks(numbers), STAMP_SIZE))
+                self._launcher.consider(index.store, spec, unindexed_cost)
+                some = Batch(_native.compress(batch.paths, unknown, 0), unknown.count(1))
+                places = _native.positions(unknown)
+                for live in self._read([some]):
+                    _native.scatter(rows, places, live.rows, ROW_SIZE)
+                    place_of = memoryview(places).cast("I")
+                    counted.errors = {place_of[row]: error for row, error in live.errors.items()}
+                    counted.unopened = {place_of[row] for row in live.unopened}
+                read += some.count
+            files += batch.count
+            counted.rows = bytes(rows)
+            yield counted
+        self._ctx.stats.notes.append(
+            f"files: {files} checked, {files - read} counted from the index, {read} read"
+        )

@@ -19,10 +19,10 @@ def _choices(flag: Flag) -> list[str]:
     return [choice for choice in flag.choices if choice]
 
 
-def _sort_of_value(flag: Flag) -> str:
-    """One of choice, file, directory, command and text."""
-    sorts = {"FILE": "file", "PATH": "file", "DIR": "directory", "COMMAND": "command"}
-    return "choice" if _choices(flag) else sorts.get(flag.value, "text")
+def _value_kind(flag: Flag) -> str:
+    """What completes the flag's value: "choice", "file", "directory", "command" or, for nothing, "text"."""
+    kinds = {"FILE": "file", "PATH": "file", "DIR": "directory", "COMMAND": "command"}
+    return "choice" if _choices(flag) else kinds.get(flag.value, "text")
 
 
 def _label(text: str) -> str:
@@ -82,7 +82,7 @@ def _bash_case(pattern: str, command: Command, first: int) -> Iterator[str]:
         if flag.value:
             joined = [f"{name}=" for name in flag.names if name.startswith("--")]
             names = "|".join(joined + flag.names if flag.implied is None else joined)
-            yield f"        {names}) sort={_sort_of_value(flag)} choices={quote(' '.join(_choices(flag)))} ;;"
+            yield f"        {names}) sort={_value_kind(flag)} choices={quote(' '.join(_choices(flag)))} ;;"
     yield "    esac ;;"
 
 
@@ -129,7 +129,7 @@ def _zsh_specs(command: Command) -> Iterator[str]:
             "directory": "_files -/",
             "command": "_command_names -e",
             "text": " ",
-        }[_sort_of_value(flag)]
+        }[_value_kind(flag)]
         for name in flag.names:
             if not flag.value:
                 yield f"*{name}[{label}]"
@@ -166,10 +166,10 @@ def _fish(program: str, top: Command, commands: Sequence[Command]) -> str:
 def _fish_flag(flag: Flag) -> str:
     words = [f"-l {name[2:]}" if name.startswith("--") else f"-s {name[1]}" for name in flag.names]
     if flag.value:
-        sort = _sort_of_value(flag)
+        kind = _value_kind(flag)
         offers = {"directory": "(__fish_complete_directories)", "command": "(__fish_complete_command)"}
-        words += ["-r"] * (flag.implied is None) + ["-F" if sort == "file" else "-f"]
-        words += ["-a", _fish_quote(offers.get(sort, " ".join(_choices(flag))))]
+        words += ["-r"] * (flag.implied is None) + ["-F" if kind == "file" else "-f"]
+        words += ["-a", _fish_quote(offers.get(kind, " ".join(_choices(flag))))]
     return " ".join([*words, "-d", _fish_quote(_label(flag.help))])
 
 

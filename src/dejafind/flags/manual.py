@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 
 from dejafind import __version__
-from dejafind.cli.main import DEJA
 from dejafind.flags import outline
 from dejafind.flags.table import Command
 
-# roff would set these as typographic marks, which a shell does not take.
+# Escapes for the characters that roff would make typographic, which could not be pasted into a shell.
 _ESCAPES = str.maketrans(
     {"\\": r"\e", "-": r"\-", "'": r"\(aq", '"': r"\(dq", "`": r"\(ga", "^": r"\(ha", "~": r"\(ti"}
 )
 
 
-def page(command: Command) -> str:
-    return "".join(f"{line}\n" for line in _lines(command))
+def page(command: Command, shim: str) -> str:
+    """The whole page."""
+    return "".join(f"{line}\n" for line in _lines(command, shim))
 
 
-def _lines(command: Command) -> Iterator[str]:
-    typed = outline.invocation(command)
+def _lines(command: Command, shim: str) -> Iterator[str]:
+    typed = outline.invocation(command, shim)
     title = typed.replace(" ", "-")
     yield f'.TH {title.upper()} 1 "" "dejafind {__version__}" "User Commands"'
     yield from (".nh", ".ad l")  # a flag is never split across lines
@@ -42,7 +42,7 @@ def _lines(command: Command) -> Iterator[str]:
         yield ".SH EXAMPLES"
     for arguments, effect in command.examples:
         yield from (".TP", _bold(f"{typed} {arguments}"), _text(effect))
-    others = [f"deja-{other.name}" for other in outline.all_commands()] if command is DEJA else ["deja"]
+    others = ["deja"] if command.name else [f"deja-{name}" for name, _ in command.subcommands]
     yield from (".SH SEE ALSO", ", ".join(f"{_bold(other)}(1)" for other in others))
 
 

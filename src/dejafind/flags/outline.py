@@ -2,11 +2,9 @@
 
 import re
 
-from dejafind.cli import console
-from dejafind.cli.main import DEJA, command_module
 from dejafind.flags.table import Command, Flag, sets
 
-# The parser knows these by itself.
+# These are in no table, as the parser handles them for every command. They are here to be shown.
 _INFO_SECTION = (
     Flag("-h", "Print a summary of the flags.", sets()),
     Flag("--help", "Print the whole help.", sets()),
@@ -14,13 +12,9 @@ _INFO_SECTION = (
 )
 
 
-def all_commands() -> list[Command]:
-    return [command_module(name).COMMAND for name, _ in DEJA.subcommands]
-
-
-def invocation(command: Command) -> str:
-    """What the user types to run it."""
-    return console.shim or f"deja {command.name}".rstrip()
+def invocation(command: Command, shim: str) -> str:
+    """What the user types to run it. `shim` is as in Context."""
+    return shim or f"deja {command.name}".rstrip()
 
 
 def sections(command: Command) -> dict[str, list[Flag]]:
@@ -30,22 +24,24 @@ def sections(command: Command) -> dict[str, list[Flag]]:
 
 
 def all_flags(command: Command) -> list[Flag]:
+    """Every flag that the command accepts, even those that help leaves out."""
     return [*command.flags(), *_INFO_SECTION]
 
 
 def spelling(flag: Flag) -> tuple[list[str], str]:
-    """The names that help shows, and what follows the last of them."""
+    """The names that help shows, and the form of the value that follows them."""
     if flag.implied is not None:
         return flag.names[:2], f"[={flag.value}]"
     return flag.names[:2], f" {flag.value}{'... ;' * flag.rest}".rstrip()
 
 
 def first_sentence(text: str) -> str:
+    """The short form of a help text."""
     return re.split(r"(?<=\S\.) ", text, maxsplit=1)[0]
 
 
 def whole_help(flag: Flag) -> str:
-    """The flag's own text, and what its table adds to that."""
+    """The flag's help text, followed by its choices, its implied value and its other names."""
     sentences = [flag.help]
     if not set(flag.choices) <= {"", *re.findall(r"[\w-]+", flag.help)}:
         sentences.append(f"{flag.value} is one of {', '.join(filter(None, flag.choices))}.")

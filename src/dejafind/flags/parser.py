@@ -1,7 +1,7 @@
 """Reads a command line against a flag table. Not argparse, which costs 15 ms to import."""
 
 from dejafind.errors import UsageError
-from dejafind.flags.table import Command, Flag
+from dejafind.flags.table import Command, Flag, FlagValues
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,18 +9,30 @@ if TYPE_CHECKING:
 
 
 class InfoWanted(Exception):
-    """The user asked about the command instead of running it."""
+    """The user gave one of INFO_FLAGS. flags/help.py has the answer."""
 
     def __init__(self, command: Command, flag: str) -> None:
         self.command = command
         self.flag = flag
 
 
+class PageWanted(Exception):
+    """The user asked for a man page or for completions.
+
+    Those of `deja` cover all its commands, which only cli/ knows. So a dialect raises this for cli/ to catch.
+    """
+
+    def __init__(self, command: Command, kind: str, end: bytes = b"") -> None:
+        self.command = command
+        self.kind = kind
+        self.end = end  # printed after the page
+
+
 INFO_FLAGS = ("-h", "--help", "-V", "--version")
 
 
-def parse(command: Command, arguments: "Iterable[str]", options: object) -> list[str]:
-    """Apply each flag to `options` in order, so that the last one wins, and return the operands."""
+def parse(command: Command, arguments: "Iterable[str]", values: FlagValues | None) -> list[str]:
+    """Apply each flag to `values` in order, so that the last one wins, and return the operands."""
     operands: list[str] = []
     pending = iter(arguments)
     for argument in pending:
@@ -31,12 +43,12 @@ def parse(command: Command, arguments: "Iterable[str]", options: object) -> list
             flag = _look_up(command, name)
             if equals and not flag.value:
                 raise UsageError(f"{name} takes no value, but was given {value!r}")
-            _apply(flag, name, value if equals else None, pending, options)
+            _apply(flag, name, value if equals else None, pending, values)
         elif argument.startswith("-") and argument != "-":
             for end, letter in enumerate(argument[1:], 2):
                 flag = _look_up(command, "-" + letter)
                 attached = argument[end:] if flag.value else ""
-                _apply(flag, "-" + letter, attached.removeprefix("=") if attached else None, pending, options)
+                _apply(flag, "-" + letter, attached.removeprefix("=") if attached else None, pending, values)
                 if flag.value:
                     break
         else:
@@ -62,14 +74,16 @@ def _look_up(command: Command, name: str) -> Flag:
 
 
 def suggestion(word: str, known: "Iterable[str]") -> str:
-    """The end of a message that offers the nearest known word, if one is near."""
+    """A "did you mean" to end a message with, or nothing if no known word is close."""
     from difflib import get_close_matches
 
     nearest = get_close_matches(word[:100], known, n=1, cutoff=0.7)
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
-def _apply(flag: Flag, name: str, value: str | None, pending: "Iterator[str]", options: object) -> None:
+def _apply(
+    flag: Flag, name: str, value: str | None, pending: "Iterator[str]", values: FlagValues | None
+) -> None:
     if flag.rest:
         words = [] if value is None else [value]
         words += iter(lambda: next(pending, ";"), ";")
@@ -83,6 +97,6 @@ def _apply(flag: Flag, name: str, value: str | None, pending: "Iterator[str]", o
     try:
         if flag.choices and value not in flag.choices:
             raise ValueError(f"expected one of {', '.join(filter(None, flag.choices))}")
-        flag.action(options, value)
+        flag.action(values, value)
     except ValueError as error:
         raise UsageError(f"invalid value {value!r} for {name}: {error}") from None

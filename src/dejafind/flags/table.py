@@ -1,13 +1,17 @@
-"""The vocabulary of flag tables. A flag is defined once; parsing, help, man pages and completions read it."""
+"""The parts of a flag table. A flag is defined once; parsing, help, man pages and completions read it."""
 
 import os
+
+from dejafind.query.specs import CacheSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any, TypeAlias
 
-    # Changes a command's options, given the flag's value ("" for a switch). ValueError rejects the value.
+    from dejafind.query.record import Record
+
+    # Changes a command's FlagValues, given the flag's value ("" for a switch). ValueError rejects the value.
     Action: TypeAlias = Callable[[Any, str], None]
 
 
@@ -37,7 +41,7 @@ class Flag:
 
 
 class Command:
-    """What a command accepts. Each command's module has one as COMMAND, and `run(arguments) -> status`."""
+    """What a command accepts. Each command's module has one as COMMAND. That of `deja` itself has no name."""
 
     def __init__(
         self,
@@ -62,19 +66,44 @@ class Command:
         self.by_name = {name: flag for flag in self.flags() for name in flag.names}
 
     def flags(self) -> list[Flag]:
+        """The flags of all sections, in order."""
         return [flag for section in self.sections.values() for flag in section]
 
 
+class FlagValues:
+    """What a command's flags have set so far. A subclass declares each name, with its default.
+
+    Setting any other name is an error, so that a misspelt one in a flag table cannot pass unnoticed.
+    """
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not hasattr(type(self), name):
+            raise AttributeError(f"{type(self).__name__} has no setting {name!r}")
+        self.__dict__[name] = value
+
+    def shared_with(self, record: "type[Record]") -> "dict[str, Any]":
+        """The settings that are named like fields of a record, as keywords for it."""
+        return {name: getattr(self, name) for name in record._fields if hasattr(self, name)}
+
+
 def sets(**values: object) -> "Action":
-    return lambda options, _: options.__dict__.update(values)
+    """An action that gives settings fixed values."""
+
+    def action(flags: FlagValues, _: str) -> None:
+        for name, value in values.items():
+            setattr(flags, name, value)
+
+    return action
 
 
 def stores(name: str, convert: "Callable[[str], object]" = str) -> "Action":
-    return lambda options, text: setattr(options, name, convert(text))
+    """An action that stores the flag's value, in place of any earlier one."""
+    return lambda flags, text: setattr(flags, name, convert(text))
 
 
 def appends(name: str, convert: "Callable[[str], object]" = str) -> "Action":
-    return lambda options, text: setattr(options, name, [*getattr(options, name), convert(text)])
+    """An action that adds the flag's value to a tuple."""
+    return lambda flags, text: setattr(flags, name, (*getattr(flags, name), convert(text)))
 
 
 def switch(names: str, help: str, undo: str, **values: bool) -> tuple[Flag, Flag]:
@@ -84,15 +113,27 @@ def switch(names: str, help: str, undo: str, **values: bool) -> tuple[Flag, Flag
 
 
 def whole_number(text: str) -> int:
+    """Convert a flag's value, which must fit in 64 bits and not be negative."""
     digits = text.removeprefix("+")
     if not (digits.isascii() and digits.isdigit()):
         raise ValueError("expected a whole number")
     if len(digits) > 100 or int(digits) >> 64:
         raise ValueError("the number is too large")
-    return min(int(digits), 1 << 62)  # beyond any real count, and safe to add to in C
+    return min(int(digits), 1 << 62)  # more than any real count, yet C can add to it without overflow
 
 
-# These set the fields of query.CacheOptions.
+class CacheFlags(FlagValues):
+    """What CACHE_FLAGS set."""
+
+    use_cache = True
+    cache_dir: bytes | None = None
+    explain = False
+
+    def cache_spec(self, *, starts_indexer: bool = False) -> CacheSpec:
+        """The same choices, frozen for a query."""
+        return CacheSpec(enabled=self.use_cache, directory=self.cache_dir, starts_indexer=starts_indexer)
+
+
 CACHE_FLAGS = (
     *switch("--no-cache", "Search without reading or writing a pool.", "--cache", use_cache=False),
     Flag("--cache-dir", "Keep pools in DIR.", stores("cache_dir", os.fsencode), "DIR"),

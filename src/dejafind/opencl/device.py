@@ -9,7 +9,6 @@ import warnings
 from importlib import resources
 from typing import Any
 
-from dejafind.blocks.inputs import ReadOptions
 from dejafind.errors import DejaError, UsageError
 from dejafind.scan import wc
 
@@ -19,18 +18,12 @@ try:
 except ImportError:
     raise UsageError("--device opencl needs pyopencl: pip install 'dejafind[opencl]'") from None
 
-__all__ = ["SPAN", "Device", "np", "overlap_reading"]  # numpy comes with the extra, so it comes from here
+__all__ = ["SPAN", "OpenClDevice", "np"]  # importing numpy from here gives the message above without it
 
-SPAN = 512  # bytes to a work item: at most 127 vectors, which is what a lane can count
+SPAN = 512  # bytes to a work item: at most 127 vectors, since a lane counts in a signed byte
 LONGEST_TEXT = 1 << 31  # the kernels' offsets are 32 bits
-_GROUP = 64  # always the same, since some drivers compile a kernel again for each size
-_SLACK = 64  # the kernels load whole vectors
-
-
-def overlap_reading(options: ReadOptions) -> None:
-    """Have a thread read ahead while the others wait for the device, unless another way was chosen."""
-    if options.io == "auto":
-        options.io = "blocked"
+_GROUP = 64  # work items to a group; fixed, since some drivers compile a kernel again for each size
+_SLACK = 64  # spare bytes after a text, since the kernels load whole vectors
 
 
 def _best_device() -> Any:
@@ -50,20 +43,20 @@ def _best_device() -> Any:
     return min(devices, key=lambda one: bool(one.type & cl.device_type.CPU))
 
 
-class Device:
+class OpenClDevice:
     """The first GPU or accelerator, or else the first CPU that has a driver."""
 
     def __init__(self) -> None:
         device = _best_device()
         self.name = f"{device.name.strip()} ({device.platform.name.strip()})"
         self.is_cpu = bool(device.type & cl.device_type.CPU)
-        self._own = threading.local()
+        self._per_thread = threading.local()
         self._lock = threading.Lock()
         defined = {"SPAN": SPAN, "COUNT_UTF8": wc.COUNT_UTF8, "COUNT_POSIX": wc.COUNT_POSIX}
         source = resources.files(__package__).joinpath("kernels.cl").read_text()
         try:
             self._context = cl.Context([device])
-            with warnings.catch_warnings(action="ignore"):  # of whatever the driver's compiler says
+            with warnings.catch_warnings(action="ignore"):  # pyopencl warns of any compiler output
                 self._program = cl.Program(self._context, source).build(
                     ["-w", *(f"-D{name}={value}" for name, value in defined.items())], cache_dir=False
                 )
@@ -75,7 +68,7 @@ class Device:
         """Fill the array `result` by kernel(text, table, result, items, *numbers)."""
         if len(text) >= LONGEST_TEXT:
             raise DejaError("a line of over 2 GiB is too long for --device opencl")
-        own = vars(self._own)
+        own = vars(self._per_thread)
         try:
             if kernel not in own:
                 with self._lock, warnings.catch_warnings(action="ignore"):
@@ -89,7 +82,7 @@ class Device:
                 self._buffer("table", table.nbytes),
                 self._buffer("result", result.nbytes),
             ]
-            # Dropping one of these events would wait for its copy.
+            # Keep the events until the end, since pyopencl waits for a copy when its event is dropped.
             _sending = [
                 cl.enqueue_copy(queue, buffer, data, is_blocking=False)
                 for buffer, data in zip(buffers, (text, table), strict=False)
@@ -101,7 +94,8 @@ class Device:
             raise self._failure(error) from None
 
     def _buffer(self, role: str, size: int) -> Any:
-        own = vars(self._own)
+        """This thread's buffer for a role, replaced by a larger one if need be."""
+        own = vars(self._per_thread)
         if role not in own or own[role].size < size:
             own[role] = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size + size // 4)
         return own[role]

@@ -5,34 +5,43 @@ are the matching lines. For a block of small files they tell which have anything
 goes over those alone to format them.
 """
 
-from typing import Any, cast
+from typing import Any
 
-from dejafind import _native
-from dejafind.blocks.block import PART_WORDS
+from dejafind._native import (
+    HIT_END,
+    HIT_LINE,
+    HIT_LINES,
+    HIT_START,
+    HIT_WORDS,
+    PART_LENGTH,
+    PART_START,
+    PART_WORDS,
+)
 from dejafind.errors import UsageError
-from dejafind.opencl.device import SPAN, Device, np
-from dejafind.scan.grep_plan import Plan, SearchOptions
+from dejafind.opencl.device import SPAN, OpenClDevice, np
+from dejafind.query.specs import MatchSpec
+from dejafind.scan.grep_plan import Plan
 
 MOST_STRINGS = 64  # each is a pass over the text
 _SYNTAX = frozenset("\\.+*?()[]{}^$")
+# The Kelvin sign and the long s match these letters when case is ignored.
 _FOLDED_INTO_ASCII = {b"k": "\u212a".encode(), b"s": "\u017f".encode()}
-_STARTS_OF_MARKS = 0xEF  # no byte-order mark starts with less
-_TOTAL_SEARCHED = 5  # in `grep_totals` of native/scan/grep.h
+_LOWEST_BYTE_ORDER_MARK_START = 0xEF
 
 
-def strings_of(options: SearchOptions) -> list[bytes]:
+def strings_of(spec: MatchSpec) -> list[bytes]:
     """What to look for. Raises UsageError, naming the flag, if the device cannot run the search."""
     refused = {
-        "--invert-match": options.invert,
-        "--multiline": options.multiline,
-        "--passthru": options.passthru,
-        "--per-file": options.per_file,
+        "--invert-match": spec.invert,
+        "--multiline": spec.multiline,
+        "--passthru": spec.passthru,
+        "--per-file": spec.per_file,
     }
     for flag, is_given in refused.items():
         if is_given:
             raise UsageError(f"--device opencl cannot be used with {flag}")
-    texts = list(options.patterns)
-    if not options.fixed:
+    texts = list(spec.patterns)
+    if not spec.fixed:
         if not _SYNTAX.isdisjoint("".join(texts)):
             raise UsageError(
                 "--device opencl searches for fixed strings, not regexes; -F makes a pattern one"
@@ -40,30 +49,27 @@ def strings_of(options: SearchOptions) -> list[bytes]:
         texts = [branch for text in texts for branch in text.split("|")]
     if "" in texts or len(texts) > MOST_STRINGS:
         raise UsageError(f"--device opencl takes at most {MOST_STRINGS} strings, none of them empty")
-    if _may_ignore_case(options) and not "".join(texts).isascii():
+    if _may_ignore_case(spec) and not "".join(texts).isascii():
         raise UsageError("--device opencl can ignore case only in ASCII strings")
     return [text.encode(errors="surrogateescape") for text in texts]
 
 
-def _may_ignore_case(options: SearchOptions) -> bool:
-    has_capital = any(map(str.isupper, "".join(options.patterns)))
-    return options.case == "insensitive" or (options.case == "smart" and not has_capital)
+def _may_ignore_case(spec: MatchSpec) -> bool:
+    has_capital = any(map(str.isupper, "".join(spec.patterns)))
+    return spec.case == "insensitive" or (spec.case == "smart" and not has_capital)
 
 
-def move_to_device(plan: Plan, strings: list[bytes], device: Device) -> None:
-    plan.kernel = cast("_native.Grep", _DeviceKernel(device, plan, strings))
-
-
-class _DeviceKernel:
+class DeviceGrep:
     """Stands in for a plan's `kernel`, to which it leaves all but the finding of lines."""
 
-    def __init__(self, device: Device, plan: Plan, strings: list[bytes]) -> None:
+    def __init__(self, device: OpenClDevice, plan: Plan) -> None:
+        strings = strings_of(plan.spec)
         self._device = device
         self._kernel = plan.kernel
         self._terminator = plan.terminator
         self._most_hits = plan.limit + plan.after
-        self._caseless = _may_ignore_case(plan.options)
-        self._is_exact = not (self._caseless or plan.options.boundary or plan.conditions)
+        self._caseless = _may_ignore_case(plan.spec)
+        self._is_exact = not (self._caseless or plan.spec.boundary or plan.conditions)
         if self._caseless:
             strings = [string.lower() for string in strings]
             strings += [wide for letter, wide in _FOLDED_INTO_ASCII.items() if letter in b"".join(strings)]
@@ -73,6 +79,7 @@ class _DeviceKernel:
         return getattr(self._kernel, name)
 
     def select(self, text: Any, more_follows: bool, /) -> tuple[bytes, int]:
+        """As `_native.Grep.select`."""
         if not len(text):
             return b"", 0
         starts, terminators = self._marks(text, self._strings)
@@ -84,26 +91,30 @@ class _DeviceKernel:
         if not self._is_exact:
             lines = self._confirmed(text, edges, lines)
         lines = lines[: self._most_hits]
-        hits = np.stack([edges[lines], edges[lines + 1], lines, np.ones_like(lines)], axis=1)
-        return hits.astype(np.int64).tobytes(), len(ends) * more_follows
+        hits = np.empty((len(lines), HIT_WORDS), np.int64)
+        hits[:, HIT_START], hits[:, HIT_END] = edges[lines], edges[lines + 1]
+        hits[:, HIT_LINE], hits[:, HIT_LINES] = lines, 1
+        return hits.tobytes(), len(ends) * more_follows
 
     def search_files(self, data: Any, parts: bytes, names: bytes, on_nul: int, every_file: bool, /) -> Any:
+        """As `_native.Grep.search_files`, which is given each file without a match as an empty one."""
         table = np.frombuffer(parts, np.int64).reshape(-1, PART_WORDS).copy()
         passed_over = 0
         if len(data):
-            # Binary and encoded files are the C kernel's to judge. Files start on whole words of marks.
+            # A file with a NUL or a byte-order mark is left to the C kernel, like one with a match. Each file
+            # starts at a multiple of 64 bytes, so no word of marks covers two.
             marks, _ = self._marks(data, [*self._strings, b"\0"])
             marked_before = np.concatenate([[0], np.cumsum(marks != 0)])
-            filled = np.flatnonzero(table[:, 1])
-            starts, lengths = table[filled, 0], table[filled, 1]
+            filled = np.flatnonzero(table[:, PART_LENGTH])
+            starts, lengths = table[filled, PART_START], table[filled, PART_LENGTH]
             has_no_match = marked_before[-(-(starts + lengths) // 64)] == marked_before[starts // 64]
-            has_no_match &= np.frombuffer(data, np.uint8)[starts] < _STARTS_OF_MARKS
+            has_no_match &= np.frombuffer(data, np.uint8)[starts] < _LOWEST_BYTE_ORDER_MARK_START
             passed_over = int(lengths[has_no_match].sum())
-            table[filled[has_no_match], 1] = 0
-        *found, totals = self._kernel.search_files(data, table.tobytes(), names, on_nul, every_file)
-        words = np.frombuffer(totals, np.int64).copy()
-        words[_TOTAL_SEARCHED] += passed_over
-        return *found, words.tobytes()
+            table[filled[has_no_match], PART_LENGTH] = 0
+        found: Any = self._kernel.search_files(data, table.tobytes(), names, on_nul, every_file)
+        fields = dict(zip(found.__match_args__, found, strict=True))
+        fields["searched"] += passed_over
+        return type(found)(fields.values())
 
     def _marks(self, text: Any, strings: list[bytes]) -> Any:
         """Two rows of 64-bit words, with a bit for each byte: where a string starts, and the terminators."""
@@ -120,9 +131,10 @@ class _DeviceKernel:
         joined = b"".join(
             [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
         )
-        hit_ends = np.frombuffer(self._kernel.select(joined, False)[0], np.int64)[1::4]
+        hit_ends = np.frombuffer(self._kernel.select(joined, False)[0], np.int64)[HIT_END::HIT_WORDS]
         return lines[np.searchsorted(np.cumsum(ends - starts), hit_ends)]
 
 
 def _positions(words: Any) -> Any:
+    """The places of the set bits."""
     return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little").view(bool))

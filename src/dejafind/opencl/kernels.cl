@@ -2,10 +2,10 @@
    bytes before it, so every work item decides alone. SPAN and the COUNT_ rules are defined by device.py. */
 
 #define WITHIN(byte, low, high) ((byte) >= (low) && (byte) <= (high))
-/* Before its start, a text is spaces. */
+/* The byte so far before text[at]. Bytes before the start of the text count as spaces. */
 #define BACK(distance) (at >= (distance) ? text[at - (distance)] : ' ')
 
-/* The length of the space that ends at text[at]: 0 to 3. The twin of native/scan/count_kernel.h. */
+/* The length of the space that ends at text[at]: 0 to 3. It must agree with native/scan/count_kernel.h. */
 static uint space_length(global const uchar *text, long at, uint rules)
 {
     uchar last = BACK(0), second = BACK(1), third = BACK(2);
@@ -24,6 +24,7 @@ static uint space_length(global const uchar *text, long at, uint rules)
     return 3 * (last == 0x80 && ((third == 0xE1 && second == 0x9A) || (third == 0xE3 && second == 0x80)));
 }
 
+/* Whether text[at] is the last byte of a valid UTF-8 character. */
 static bool ends_character(global const uchar *text, long at)
 {
     uchar last = BACK(0), second = BACK(1), third = BACK(2), fourth = BACK(3);
@@ -37,6 +38,7 @@ static bool ends_character(global const uchar *text, long at)
            (fourth == 0xF0 ? third > 0x8F : fourth != 0xF4 || third <= 0x8F);
 }
 
+/* -1 in each lane that holds an ASCII space, else 0. */
 static char16 spaces(uchar16 bytes)
 {
     return (bytes == (uchar)' ') | (bytes - (uchar)'\t' <= (uchar)('\r' - '\t'));
@@ -92,12 +94,14 @@ kernel void count(global const uchar *block, global const uint *files, global ui
     vstore3((uint3)(lines + sum(ascii_lines), words + sum(ascii_words), characters), item, counts);
 }
 
+/* The low bit of each lane, packed in order. */
 static ushort bits(char16 lanes)
 {
     ulong2 halves = as_ulong2(lanes & (char)1) * 0x0102040810204080 >> 56;
     return halves.x | halves.y << 8;
 }
 
+/* With `caseless`, ASCII capitals become small letters. */
 static uchar16 folded(uchar16 bytes, uint caseless)
 {
     return caseless ? bytes | (as_uchar16(bytes - (uchar)'A' < (uchar)26) & (uchar)32) : bytes;

@@ -2,10 +2,9 @@
 
 import os
 
-from dejafind.contents.index_filter import IndexFilter
-from dejafind.engine.session import Session
 from dejafind.errors import describe
-from dejafind.store.store import Store
+from dejafind.query.specs import CacheSpec
+from dejafind.query.statistics import FilterStats, PoolStats, Statistics, WalkStats
 from dejafind.tree import scopes, walk
 
 _READ = {
@@ -26,47 +25,47 @@ _SKIPPED = {
 }
 
 
-def explain(session: Session) -> list[str]:
-    tally = session.tally
-    lines = [line for store in session.stores.values() for line in _about(store)]
+def explain(stats: Statistics, cache: CacheSpec) -> list[str]:
+    """The lines of --explain, for a search that has closed."""
+    events = stats.walk or WalkStats()
+    lines = [line for pool in stats.pools for line in _about_pool(pool)]
     if not lines:
-        why = "the settings or the operands leave nothing to remember" if session.home else "--no-cache"
+        why = "the settings or the operands leave nothing to remember" if cache.enabled else "--no-cache"
         lines = [f"pool: none ({why})"]
-    read = sum(tally.counts.get(code, 0) for code in _READ)
-    lines.append(f"directories: {tally.counts.get(walk.REUSED, 0)} reused, {read} read")
-    lines += _reasons(tally, _READ) if session.stores else []
-    lines.append(f"skipped: {sum(tally.counts.get(code, 0) for code in _SKIPPED)}")
-    lines += _reasons(tally, _SKIPPED)
-    lines.append(f"files statted: {tally.statted}")
-    for index_filter in session.index_filters.values():
-        lines += _contents(index_filter) if index_filter.checked else []
-    return lines + session.notes
+    lines.append(f"directories: {events.total([walk.REUSED])} reused, {events.total(_READ)} read")
+    lines += _reasons(events, _READ) if stats.pools else []
+    lines.append(f"skipped: {events.total(_SKIPPED)}")
+    lines += _reasons(events, _SKIPPED)
+    lines.append(f"files statted: {events.statted}")
+    for files in stats.filters:
+        lines += _about_files(files) if files.checked else []
+    return lines + stats.notes
 
 
-def _contents(index_filter: IndexFilter) -> list[str]:
-    by_past = ", with a past search for this pattern" if index_filter.recalled else ""
-    read = index_filter.checked - index_filter.ruled_out
+def _about_files(files: FilterStats) -> list[str]:
+    by_past = ", with a past search for this pattern" if files.used_past_query else ""
+    read = files.checked - files.ruled_out
     return [
-        f"files: {index_filter.checked} checked, {index_filter.ruled_out} ruled out, {read} read",
-        f"  {index_filter.ruled_out - index_filter.by_pieces} ruled out by the index{by_past}",
-        f"  {index_filter.by_pieces} ruled out by reading a few of their pieces",
-        f"  {index_filter.unknown} read because they are new, changed or not indexed",
+        f"files: {files.checked} checked, {files.ruled_out} ruled out, {read} read",
+        f"  {files.ruled_out - files.by_probing} ruled out by the index{by_past}",
+        f"  {files.by_probing} ruled out by reading a few of their pieces",
+        f"  {files.unknown} read because they are new, changed or not indexed",
     ]
 
 
-def _about(store: Store) -> list[str]:
-    lines = [f"pool: {os.fsdecode(store.path)}, for {os.fsdecode(store.tree)}"]
-    if store.problem:
-        lines.append(f"  not used: {describe(store.problem)}")
-    unsaved = store.unsaved
-    lines.append(f"  not saved: {describe(unsaved)}" if unsaved else f"  {store.written} bytes written")
+def _about_pool(pool: PoolStats) -> list[str]:
+    lines = [f"pool: {os.fsdecode(pool.path)}, for {os.fsdecode(pool.tree)}"]
+    if pool.open_error:
+        lines.append(f"  not used: {describe(pool.open_error)}")
+    error = pool.save_error
+    lines.append(f"  not saved: {describe(error)}" if error else f"  {pool.written} bytes written")
     return lines
 
 
-def _reasons(tally: walk.WalkStats, reasons: dict[int, str]) -> list[str]:
+def _reasons(events: WalkStats, reasons: dict[int, str]) -> list[str]:
     lines = []
-    for code, reason in reasons.items():
-        if count := tally.counts.get(code):
-            examples = [repr(os.fsdecode(path)) for path in tally.examples[code]]
+    for event, reason in reasons.items():
+        if count := events.counts.get(event):
+            examples = [repr(os.fsdecode(path)) for path in events.examples[event]]
             lines.append(f"  {count} {reason}: {', '.join(examples)}{', ...' * (count > len(examples))}")
     return lines

@@ -39,11 +39,13 @@ _MARKS: "dict[bytes, Callable[[bytes], bytes]]" = {
 }
 
 
-class Template:
-    def __init__(self, text: str, separator: bytes = b"/") -> None:
+class PathTemplate:
+    """A text in which marks such as {} and {/} stand for parts of a path."""
+
+    def __init__(self, text: bytes, separator: bytes = b"/") -> None:
         self._separator = separator
         self._parts: list[bytes | Callable[[bytes], bytes]] = []
-        rest = os.fsencode(text)
+        rest = text
         while rest:
             mark = next((mark for mark in _MARKS if rest.startswith(mark)), None)
             if mark is None:
@@ -56,9 +58,12 @@ class Template:
         self.has_mark = any(map(callable, self._parts))
 
     def fill(self, path: bytes) -> bytes:
-        return b"".join([self._spell(part(path)) if callable(part) else part for part in self._parts])
+        """The text for one path."""
+        return b"".join(
+            [self._with_separator(part(path)) if callable(part) else part for part in self._parts]
+        )
 
-    def _spell(self, path: bytes) -> bytes:
+    def _with_separator(self, path: bytes) -> bytes:
         if self._separator == b"/":
             return path
         parts = path.split(b"/")

@@ -2,8 +2,8 @@
 
 from _json import encode_basestring  # `json` imports `re`, which costs 7 ms
 
-from dejafind.dialects.rg_options import RgFlags
-from dejafind.output.grep_replace import Template
+from dejafind.output.grep_replace import Replacement
+from dejafind.output.grep_spec import GrepOutput
 from dejafind.output.grep_text import LineFormat
 from dejafind.scan.grep_file import Findings
 from dejafind.scan.grep_plan import WRITES_JSON, WRITES_RECORDS, FileReport, Line, Plan
@@ -16,7 +16,7 @@ _BEGIN = b'{"type":"begin","data":{"path":%b}}\n'
 _LINE = (
     b'{"type":"%b","data":{"path":%b,"lines":%b,"line_number":%b,"absolute_offset":%d,"submatches":[%b]}}\n'
 )
-# Files are searched many at a time, so none has a time of its own.
+# A file's elapsed time is always 0, since many files are searched in one call.
 _END = (
     b'{"type":"end","data":{"path":%b,"binary_offset":%b,"stats":{"elapsed":{"secs":0,"nanos":0,"human":"0.000000s"},'
     b'"searches":1,"searches_with_match":%d,"bytes_searched":%d,"bytes_printed":%d,"matched_lines":%d,'
@@ -29,22 +29,24 @@ _SUMMARY = (
 
 
 class JsonFormat(LineFormat):
+    """A begin message, a message for each line, and an end message, for each file that shows a line."""
+
     needs_spans = True
 
-    def __init__(self, options: RgFlags) -> None:
-        self._options = options
-        self.needs_groups = options.replacement is not None
+    def __init__(self, spec: GrepOutput) -> None:
+        self._spec = spec
+        self.needs_groups = spec.replacement is not None
         self.writes = WRITES_RECORDS if self.needs_groups else WRITES_JSON
 
     def kernel_settings(self) -> dict[str, int | bytes]:
-        return {"line_number": bool(self._options.line_number)}
+        return {"line_number": self._spec.line_number}
 
     def body(self, plan: Plan, file: FileReport, output: bytes, lines: "Sequence[Line]") -> bytes:
         path = _data(file.name)
         if lines:
-            replacement = self._options.replacement
-            template = None if replacement is None else Template(replacement, plan)
-            output = self.fill(output, lines, [self._message(path, line, template) for line in lines])
+            text = self._spec.replacement
+            replacement = None if text is None else Replacement(text, plan)
+            output = self.fill(output, lines, [self._message(path, line, replacement) for line in lines])
         if not file.printed:
             output = _BEGIN % path + output
         file.printed += len(output)
@@ -53,28 +55,29 @@ class JsonFormat(LineFormat):
     def end(self, plan: Plan, file: FileReport) -> bytes | None:
         if not file.printed:
             return None
-        tally = file.tally
-        binary_offset = b"%d" % tally.binary_offset if tally.binary_offset >= 0 else b"null"
-        counts = tally.hits > 0, tally.searched, file.printed, tally.matched_lines, tally.matches
+        progress = file.progress
+        binary_offset = b"%d" % progress.binary_offset if progress.binary_offset >= 0 else b"null"
+        counts = progress.hits > 0, progress.searched, file.printed, progress.matched_lines, progress.matches
         return _END % (_data(file.name), binary_offset, *counts)
 
-    def _message(self, path: bytes, line: Line, template: Template | None) -> bytes:
+    def _message(self, path: bytes, line: Line, replacement: Replacement | None) -> bytes:
         matches = [
             b'{"match":%b%b,"start":%d,"end":%d}'
             % (
                 _data(line.text[span[0] : span[1]]),
-                b',"replacement":' + _data(template.expand(line.text, span)) if template else b"",
+                b',"replacement":' + _data(replacement.expand(line.text, span)) if replacement else b"",
                 span[0],
                 span[1],
             )
             for span in line.spans
         ]
-        number = b"%d" % line.number if self._options.line_number else b"null"
+        number = b"%d" % line.number if self._spec.line_number else b"null"
         kind = b"match" if line.is_match else b"context"
         return _LINE % (kind, path, _data(line.text), number, line.offset, b",".join(matches))
 
 
 def summary(totals: Findings, printed: int, nanoseconds: int) -> bytes:
+    """The last message, with the totals of the search."""
     seconds, rest = divmod(nanoseconds, 10**9)
     elapsed = b'{"human":"%.6fs","nanos":%d,"secs":%d}' % (nanoseconds / 1e9, rest, seconds)
     counts = totals.matched_lines, totals.matches, totals.files, totals.matched_files
@@ -82,6 +85,7 @@ def summary(totals: Findings, printed: int, nanoseconds: int) -> bytes:
 
 
 def _data(raw: bytes) -> bytes:
+    """Text or a path as JSON: a string if it is UTF-8, and else base64."""
     try:
         return b'{"text":%b}' % encode_basestring(raw.decode()).encode()
     except UnicodeDecodeError:

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 _NAME_BYTES = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
 
 
-class Template:
+class Replacement:
+    """The parsed text. As in ripgrep, a group that the pattern lacks stands for nothing."""
+
     def __init__(self, text: bytes, plan: Plan) -> None:
         self._parts: list[bytes | int] = []  # literal text, or the number of a group
         while True:
@@ -32,6 +34,7 @@ class Template:
             text = rest[is_braced:]
 
     def expand(self, subject: bytes, span: "Span") -> bytes:
+        """The text for one match."""
         return b"".join(
             [
                 part if isinstance(part, bytes) else subject[span[2 * part] : span[2 * part + 1]]

@@ -1,16 +1,19 @@
 """Colours a path as LS_COLORS says, with the escapes that fd writes."""
 
-import os
 import stat
 
-# What holds where LS_COLORS is silent.
+from dejafind.query.inputs import KINDS
+from dejafind.system.directory import Directory
+
+# The colours of the keys that LS_COLORS does not set.
 _BASE = b"di=1;34:ln=1;36:pi=33:so=1;35:bd=1;33:cd=1;33:ex=1;32:su=37;41:sg=30;43:st=37;44:ow=34;42:tw=30;42"
 # With no LS_COLORS at all: fd's colours for the types of file.
 _UNSET = (
     b"di=38;5;81:ln=38;5;203:ex=1;38;5;203:pi=38;5;16;48;5;81:so=38;5;16;48;5;203:bd=38;5;81;48;5;236:"
     b"cd=38;5;203;48;5;236:or=38;5;16;48;5;203:su=0:sg=0:st=0:ow=0:tw=0"
 )
-_BY_KIND = {1: b"pi", 2: b"cd", 4: b"di", 6: b"bd", 8: b"fi", 10: b"ln", 12: b"so"}
+_KEYS = {"p": b"pi", "c": b"cd", "d": b"di", "b": b"bd", "f": b"fi", "l": b"ln", "s": b"so"}
+_BY_KIND = {KINDS[letter]: key for letter, key in _KEYS.items()}
 _OTHERWRITABLE_STICKY = stat.S_IWOTH | stat.S_ISVTX
 
 
@@ -42,8 +45,11 @@ def _paint(escape: bytes, text: bytes) -> bytes:
     return escape + text + b"\x1b[0m" if escape and text else text
 
 
-class Colors:
-    def __init__(self, setting: bytes | None) -> None:
+class LsColors:
+    """The colours of a value of LS_COLORS, for paths that start from `cwd`."""
+
+    def __init__(self, setting: bytes | None, cwd: Directory) -> None:
+        self._cwd = cwd
         self._by_type: dict[bytes, bytes] = {}
         self._by_ending: dict[bytes, list[tuple[int, bytes, bytes]]] = {}  # keyed in lower case
         for rank, item in enumerate((_BASE + b":" + (_UNSET if setting is None else setting)).split(b":")):
@@ -55,9 +61,11 @@ class Colors:
         self._lengths = {len(ending) for ending in self._by_ending}
 
     def directory(self, text: bytes) -> bytes:
+        """The text in the colour of a directory."""
         return _paint(self._of_type(b"di"), text)
 
     def entry(self, path: bytes, name: bytes, kind: int) -> bytes:
+        """The name in the colour that its file has by type, mode or ending."""
         key = self._key(path, _BY_KIND.get(kind, b"no"))
         escape = self._of_ending(name) if key == b"fi" else None
         return _paint(self._of_type(key) if escape is None else escape, name)
@@ -66,10 +74,11 @@ class Colors:
         return self._by_type.get(key) or self._by_type.get(b"no", b"")
 
     def _key(self, path: bytes, key: bytes) -> bytes:
+        """A narrower key than that of the type, such as "ex" for "fi", if one applies and has a colour."""
         if key == b"ln":
-            return b"or" if self._by_type.get(b"or") and not os.path.exists(path) else key
+            return b"or" if self._by_type.get(b"or") and not self._cwd.exists(path) else key
         try:
-            status = os.stat(path)
+            status = self._cwd.stat(path)
         except OSError:
             return key
         mode = status.st_mode

@@ -8,6 +8,7 @@ _ESCAPES = dict(zip(b"\a\b\t\n\v\f\r", "abtnvfr", strict=True))
 
 
 def quote(name: bytes, *, utf8: bool, always: bool = False) -> bytes:
+    """The name, quoted if a shell needs that or `always` is set."""
     encoding = "utf-8" if utf8 else "ascii"
     text = name.decode(encoding, "surrogateescape")
     if all(map(_is_printable, text)):

@@ -2,34 +2,34 @@
 
 import os
 import stat
-import sys
 
 from dejafind import _native
-from dejafind.cli import console
-from dejafind.engine.inputs import is_url
 from dejafind.errors import DejaError
-from dejafind.scan.wc import COLUMNS, COUNT_UTF8, ROW_SIZE, add_rows
+from dejafind.scan.wc import BYTES, COLUMNS, ROW_SIZE, add_rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dejafind.engine.wc import Counted, Counting
+    from dejafind.context import Context
+    from dejafind.query.specs import WcQuery
+    from dejafind.scan.wc import Counted
 
-STANDARD_INPUT = 0 if sys.stdin else -1  # if it was closed, 0 is some other file by now
 _WIDTH_FOR_UNKNOWN_SIZE = 7
 
 
-def column_width(names: "Sequence[bytes]", counting: "Counting") -> int:
-    """Wide enough for the files' total size, since that is all that is known before they are read."""
-    if len(names) == len(counting.columns) == 1:
+def width_for_names(names: "Sequence[bytes]", columns: "Sequence[int]", ctx: "Context") -> int:
+    """A column's width before any file is read: enough for the total of their sizes."""
+    if len(names) == len(columns) == 1:
         return 1
     total, least = 0, 1
     for name in names:
         try:
-            status = os.stat(STANDARD_INPUT if name == b"-" else name)
+            status = os.fstat(ctx.stdin) if name == b"-" else ctx.cwd.stat(name)
         except OSError:
-            least = _WIDTH_FOR_UNKNOWN_SIZE if is_url(name) else least
+            from dejafind.blocks.urls import is_url
+
+            least = _WIDTH_FOR_UNKNOWN_SIZE if is_url(name, ctx.cwd) else least
             continue
         if stat.S_ISREG(status.st_mode):
             total += status.st_size
@@ -38,14 +38,26 @@ def column_width(names: "Sequence[bytes]", counting: "Counting") -> int:
     return max(least, len(str(total)))
 
 
-class Printer:
-    def __init__(self, counting: "Counting", width: int, *, only_total: bool = False) -> None:
+def width_for_counts(results: "Sequence[Counted]", files: int, columns: "Sequence[int]") -> int:
+    """A column's width once all files are counted: enough for the total of their bytes."""
+    totals = [0] * len(COLUMNS)
+    for counted in results:
+        add_rows(totals, counted.rows, [BYTES])
+    return 1 if files == len(columns) == 1 else len(str(totals[BYTES]))
+
+
+class WcPrinter:
+    """Prints the rows of one command. `total` is a choice of --total, and `status` is 1 after any error."""
+
+    def __init__(self, query: "WcQuery", total: str, width: int, ctx: "Context") -> None:
         self.status = 0
-        self._columns = counting.columns
-        self._shown = sum(1 << column for column in counting.columns)
-        self._utf8 = bool(counting.rules & COUNT_UTF8)
-        self._width = 1 if only_total else width
-        self._only_total = only_total
+        self._ctx = ctx
+        self._columns = query.columns
+        self._shown = sum(1 << column for column in query.columns)
+        self._utf8 = query.utf8
+        self._total = total
+        self._only_total = total == "only"
+        self._width = 1 if self._only_total else width
         self._totals = [0] * len(COLUMNS)
 
     def print(self, counted: "Counted") -> None:
@@ -63,15 +75,20 @@ class Printer:
             start = row + 1
         self._print_rows(counted.rows[start * ROW_SIZE :], b"\0".join(names[start:]))
 
-    def print_total(self) -> None:
+    def print_total(self, files: int) -> None:
+        """Print the total, if it is wanted after this many files."""
+        if self._total == "never" or (self._total == "auto" and files < 2):
+            return
         cells = [b"%*d" % (self._width, self._totals[column]) for column in self._columns]
-        _write(b" ".join(cells) + (b"\n" if self._only_total else b" total\n"))
+        self._write(b" ".join(cells) + (b"\n" if self._only_total else b" total\n"))
 
     def fail(self, message: object) -> None:
-        console.warn(message)
+        """Report an error, and go on."""
+        self._ctx.warn(message)
         self.status = 1
 
     def quote(self, name: bytes) -> str:
+        """A name as it is shown in a message."""
         return quoted(name, utf8=self._utf8)
 
     def _print_rows(self, rows: bytes, names: bytes) -> None:
@@ -81,23 +98,19 @@ class Printer:
             names = b"\0".join(
                 os.fsencode(self.quote(name)) if b"\n" in name else name for name in names.split(b"\0")
             )
-        _write(_native.format_counts(rows, names, self._shown, self._width))
+        self._write(_native.format_counts(rows, names, self._shown, self._width))
+
+    def _write(self, text: bytes) -> None:
+        try:
+            self._ctx.out.write(text)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise DejaError(f"write error: {error.strerror}") from None
 
 
 def quoted(name: bytes, *, utf8: bool, always: bool = False) -> str:
+    """As wc_quoting.quote, which is imported only now since it loads the Unicode tables."""
     from dejafind.output.wc_quoting import quote
 
     return os.fsdecode(quote(name, utf8=utf8, always=always))
-
-
-def _write(text: bytes) -> None:
-    try:
-        console.write(text)
-    except BrokenPipeError:  # GNU wc is ended by the signal, and scripts see that in its status
-        import signal
-
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGPIPE)
-        raise
-    except OSError as error:
-        raise DejaError(f"write error: {error.strerror}") from None

@@ -124,7 +124,7 @@ def open(
         raise PoolError(f"this CPU has no flush method {flush!r}; it has {known}")
     name = os.fsdecode(path)
     if not name.startswith("/"):  # a transaction opens it again, perhaps after a chdir
-        name = os.path.join(os.getcwd(), name)
+        name = os.path.join(os.getcwd(), name)  # noqa: TID251 (a library's paths are the process's)
     try:
         descriptor = open_own_file(name, os.O_RDONLY)
     except FileNotFoundError:

@@ -9,9 +9,9 @@ import time
 from typing import Any
 
 from dejafind.errors import DejaError
+from dejafind.passwords import without_passwords
 from dejafind.readahead.cache import ReadaheadCache, check_settings
 from dejafind.readahead.direct import DirectSource
-from dejafind.readahead.passwords import without_passwords
 from dejafind.readahead.source import one_line, retrying
 from dejafind.readahead.store import Statistics
 

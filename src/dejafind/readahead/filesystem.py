@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from dejafind.readahead.passwords import without_passwords, without_passwords_of
+from dejafind.passwords import without_passwords, without_passwords_of
 from dejafind.readahead.source import RangeSource, TransientError, one_line
 
 # File systems have no common name for what tells one version of a file from the next.

@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from dejafind.readahead.passwords import without_passwords
+from dejafind.passwords import without_passwords
 from dejafind.readahead.source import RangeSource, TransientError, one_line
 
 _T = TypeVar("_T")

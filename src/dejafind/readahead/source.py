@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
 
-from dejafind.readahead.passwords import without_passwords_of
+from dejafind.passwords import without_passwords_of
 
 _T = TypeVar("_T")
 _PAUSES = (0.05, 0.25)  # seconds before the second and the third try

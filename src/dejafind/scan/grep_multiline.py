@@ -2,7 +2,7 @@
 
 from array import array
 
-from dejafind._native import find_cut
+from dejafind._native import HIT_END, HIT_LINE, HIT_LINES, HIT_START, HIT_WORDS, find_cut
 from dejafind.scan.grep_plan import WRITES_NOTHING, FileProgress, Line, Plan
 
 TYPE_CHECKING = False
@@ -12,44 +12,43 @@ if TYPE_CHECKING:
     from dejafind.scan.grep_plan import Span
 
 
-class Matches:
+class MultilineMatches:
     """The matches in the whole text of a file. `hits` is for the kernel, which adds the context."""
 
     def __init__(self, plan: Plan, text: memoryview) -> None:
         self._plan = plan
         self._text = text
         groups = self._matched_groups()
-        self._ranges = self._lines_outside(groups) if plan.options.invert else groups
-        hits, at, number = array("q"), 0, 0
+        self._ranges = self._lines_outside(groups) if plan.spec.invert else groups
+        hits, hit, at, number = array("q"), array("q", [0] * HIT_WORDS), 0, 0
         for start, end in self._ranges:
             number += self._count_lines(at, start)
             lines = self._count_lines(start, end - 1) + 1
-            hits.extend((start, end, number, lines))
+            hit[HIT_START], hit[HIT_END], hit[HIT_LINE], hit[HIT_LINES] = start, end, number, lines
+            hits += hit
             at, number = end, number + lines
         self.hits = hits.tobytes()
 
-    def complete(self, tally: FileProgress, lines: list[Line]) -> None:
+    def complete(self, progress: FileProgress, lines: list[Line]) -> None:
         """Add what the kernel cannot tell: the number of matches, and their spans."""
         plan, text = self._plan, self._text
-        if tally.binary_offset < 0 and not plan.options.invert:
-            tally.searched = len(text)
-        if plan.options.invert or not plan.format.needs_spans:
+        if progress.binary_offset < 0 and not plan.spec.invert:
+            progress.searched = len(text)
+        if plan.spec.invert or not plan.format.needs_spans:
             return
         matched = (line for line in lines if line.is_match)
-        tally.matches = 0
-        for start, end in self._ranges[: tally.hits]:
+        progress.matches = 0
+        for start, end in self._ranges[: progress.hits]:
             spans = plan.spans(text, start, end, plan.groups)
-            tally.matches += max(len(spans), plan.format.writes == WRITES_NOTHING)
+            progress.matches += max(len(spans), plan.format.writes == WRITES_NOTHING)
             if line := next(matched, None):
                 line.spans = [tuple([min(max(edge, start), end) - start for edge in span]) for span in spans]
 
     def _matched_groups(self) -> list[tuple[int, int]]:
         plan, text, terminator = self._plan, self._text, self._plan.terminator
         groups: list[tuple[int, int]] = []
-        room, last_start, last_end = len(text) + 1 if plan.options.invert else plan.limit, 0, 0
-        for first, past in (
-            self._first_of_lines() if plan.options.invert else plan.spans(text, 0, len(text) + 1)
-        ):
+        room, last_start, last_end = len(text) + 1 if plan.spec.invert else plan.limit, 0, 0
+        for first, past in self._first_of_lines() if plan.spec.invert else plan.spans(text, 0, len(text) + 1):
             if not room:
                 break
             room -= 1  # the limit counts matches, even those on one line
@@ -67,7 +66,7 @@ class Matches:
         return groups
 
     def _first_of_lines(self) -> "Iterator[Span]":
-        """With -v, ripgrep goes on from the line after each match."""
+        """The matches for -v, where ripgrep resumes at the line after each one."""
         text, at = self._text, 0
         while at < len(text) and (found := self._plan.spans(text, at, len(text), most=1)):
             yield found[0]
@@ -92,7 +91,7 @@ class Matches:
         return lines
 
     def _count_lines(self, start: int, end: int) -> int:
-        step = 1 << 20  # a memoryview cannot count, and a copy of it all might not fit
+        step = 1 << 20  # count in copies this large, since a memoryview has no count method
         return sum(
             bytes(self._text[at : min(at + step, end)]).count(self._plan.terminator)
             for at in range(start, end, step)

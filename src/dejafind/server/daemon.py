@@ -1,6 +1,5 @@
-"""The watcher's loop. It waits for nobody: it follows events, and passes each client to a worker."""
+"""The watcher's loop, which never blocks on anyone: it follows events, and passes each client to a worker."""
 
-import fcntl
 import os
 import resource
 import select
@@ -13,20 +12,29 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from dejafind import _native
+from dejafind.contents.background import spawn_indexer
+from dejafind.context import Context
+from dejafind.dialects.walk_rules import RG_RULES
 from dejafind.engine import watcher_link
-from dejafind.engine.watcher_link import News, Position
 from dejafind.errors import DejaError
-from dejafind.server.worker import EXITED, SIGNALLED, Commands, Worker
-from dejafind.store.cache_directory import within
-from dejafind.system import kernel, peer
+from dejafind.query.changes import Changes, Position
+from dejafind.server.installation import Installation
+from dejafind.server.warm_up import import_search_modules
+from dejafind.server.worker import EXITED, ClientSettings, WarmUp, Worker
+from dejafind.system import daemons, inotify, leases, peer
+from dejafind.system.directory import within
 from dejafind.system.mounts import Mounts
-from dejafind.watch.tree import NEVER, Tree
+from dejafind.system.sockets import peer_of
+from dejafind.watch.status import WatcherStatus
+from dejafind.watch.tree import NEVER, WatchedTree
 
 _LONGEST_ADDRESS = 107
-_MOST_INQUIRERS = 64
+_MOST_CONTROL_CLIENTS = 64
 _TIDY_AFTER_SECONDS = 0.5
-# Enough for a batch of files being examined, every worker with its client, and all the inquirers.
+# Enough for a batch of files being examined, every worker with its client, and all the control clients.
 _FEWEST_DESCRIPTORS = 256
+_POOL_TRUNCATED = 2  # the status of a worker that read beyond the end of a pool, and has told its client
 
 
 class AlreadyRunning(DejaError):
@@ -51,13 +59,10 @@ def _claim(directory: bytes) -> int:
     status = os.lstat(directory)
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o077:
         raise DejaError(f"{name}: not a directory that only this user may enter")
-    lock = os.open(directory, os.O_RDONLY)  # which also keeps systemd-tmpfiles from clearing it out
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return daemons.lock_directory(directory)
     except BlockingIOError:
-        os.close(lock)
         raise AlreadyRunning("a watcher is running already; see deja watch status") from None
-    return lock
 
 
 def _listen(address: bytes, kind: socket.SocketKind) -> socket.socket:
@@ -70,40 +75,36 @@ def _listen(address: bytes, kind: socket.SocketKind) -> socket.socket:
     return listener
 
 
-# How a command may end its worker on purpose: wc dies of SIGPIPE, and a truncated pool exits with 2.
-_CHOSEN_ENDS = {-signal.SIGPIPE: SIGNALLED + bytes([signal.SIGPIPE]), 2: EXITED + b"\2"}
-
-
 class Server:
-    def __init__(self, commands: Commands, *, ends_with_last_tree: bool) -> None:
+    """The watcher. Making it claims the sockets, and raises AlreadyRunning if another has them."""
+
+    def __init__(self, ctx: Context, *, ends_with_last_tree: bool) -> None:
+        import_search_modules()
         raise_descriptor_limit()
-        self._directory = watcher_link.runtime_directory()
+        self._directory = watcher_link.runtime_directory(ctx.env)
         self._lock = _claim(self._directory)
-        self._commands = commands
+        self._ctx = ctx
+        self._installation = Installation()
         self._ends_with_last_tree = ends_with_last_tree
-        self._standing = peer.ProcessIdentity(os.getpid())
+        self._identity = peer.ProcessIdentity(os.getpid())
         self._mounts = Mounts()
-        self._budget = kernel.watch_limit() // 2
+        self._budget = inotify.watch_limit() // 2
         # Past this many, a client is no slower for starting its own Python.
-        self._most_workers = max(4, min(2 * len(self._standing.processors), 16))
-        self._trees: dict[bytes, Tree] = {}
-        self._workers: list[Worker] = []  # the first has been used most, and knows most
-        self._inquirers: list[socket.socket] = []
+        self._most_workers = max(4, min(2 * len(self._identity.processors), 16))
+        self._trees: dict[bytes, WatchedTree] = {}
+        self._workers: list[Worker] = []  # the first is used most, so its cache is the warmest
+        self._control_clients: list[socket.socket] = []
         self._tidy_at = NEVER
-        self._needs_rehearsal = False
+        self._needs_warm_up = False
         self._served = 0
         self._is_ending = False
         self._searches = _listen(self._directory + watcher_link.SEARCH, socket.SOCK_STREAM)
         self._control = _listen(self._directory + watcher_link.CONTROL, socket.SOCK_SEQPACKET)
 
     def serve(self) -> None:
-        self._signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        signal.signal(signal.SIGIO, signal.SIG_IGN)  # for a lease that a writer came upon
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
-            if (number, signal.getsignal(number)) != (signal.SIGINT, signal.SIG_IGN):  # as the caller asked
-                signal.signal(number, lambda *_: None)
-        os.chdir("/")
+        """Run until a signal or a control client asks for the end."""
+        self._signals = daemons.become_daemon()
+        leases.ignore_lease_breaks()
         try:
             while not self._is_ending:
                 self._turn()
@@ -121,14 +122,15 @@ class Server:
         # In the order to be handled: a worker that has just become free should get the next client.
         waits: list[tuple[int, int, Callable[[], None]]] = []
         for worker in self._workers:
-            if worker.client:  # its word that it is done can wait, which spares waking twice
+            # The worker's "done" is read when its client closes, which spares waking twice.
+            if worker.client:
                 waits.append((worker.client.fileno(), select.POLLRDHUP, partial(self._release, worker)))
             elif worker.is_working:
-                waits.append((worker.channel.fileno(), select.POLLIN, partial(self._hear_from, worker)))
+                waits.append((worker.channel.fileno(), select.POLLIN, partial(self._expect_done, worker)))
         waits.append((self._signals, select.POLLIN, self._take_signals))
         waits.append((self._searches.fileno(), select.POLLIN, self._take_search))
-        waits += [(one.fileno(), select.POLLIN, partial(self._answer, one)) for one in self._inquirers]
-        waits.append((self._control.fileno(), select.POLLIN, self._take_inquirer))
+        waits += [(one.fileno(), select.POLLIN, partial(self._answer, one)) for one in self._control_clients]
+        waits.append((self._control.fileno(), select.POLLIN, self._take_control_client))
 
         poll = select.poll()
         for descriptor, events, _ in waits:
@@ -148,13 +150,15 @@ class Server:
             self._tidy()
 
     def add(self, root: bytes, pools: bytes, *, is_indexed: bool = True) -> None:
+        """Watch a resolved path, in place of any trees under it. `pools` is the directory of its pool."""
         if not any(within(root, watched) for watched in self._trees):
             for inner in [watched for watched in self._trees if within(watched, root)]:
                 self._drop(inner)
-            self._trees[root] = Tree(root, pools, self._mounts, self._budget, self._watches)
+            indexer = partial(spawn_indexer, root, RG_RULES, pools, self._ctx)
+            self._trees[root] = WatchedTree(root, pools, self._mounts, self._budget, self._watches, indexer)
             if not is_indexed:
                 self._trees[root].index_soon(time.monotonic())
-        self._rehearse_soon()
+        self._warm_up_soon()
 
     def _drop(self, root: bytes) -> None:
         tree = self._trees.pop(root)
@@ -165,58 +169,56 @@ class Server:
     def _watches(self) -> int:
         return sum([tree.tracker.watches for tree in self._trees.values() if tree.tracker])
 
-    def _news(self, positions: dict[bytes, Position]) -> dict[bytes, News]:
-        """Everything that finished before this call is in it."""
-        return {root: tree.news(positions.get(root)) for root, tree in self._trees.items()}
+    def _changes(self, positions: dict[bytes, Position]) -> Changes:
+        """They include every change that finished before this call."""
+        return {root: tree.changes(positions.get(root)) for root, tree in self._trees.items()}
 
     def _take_search(self) -> None:
-        """Hanging up on a client sends it the ordinary way."""
+        """Pass a client to a worker, or close its connection, which makes it run the command itself."""
         try:
             client, _ = self._searches.accept()
         except OSError:
             return
-        standing = peer.admit(client, self._standing)
-        if isinstance(standing, peer.ProcessIdentity) and self._dispatch(
-            client, (standing.umask, standing.processors)
+        identity = peer.admit(client, self._identity)
+        if isinstance(identity, peer.ProcessIdentity) and self._dispatch(
+            ClientSettings(identity.umask, identity.processors), client
         ):
             self._served += 1
         else:
             client.close()
 
-    def _dispatch(self, client: socket.socket | None, manners: object) -> bool:
+    def _dispatch(self, job: ClientSettings | WarmUp, client: socket.socket | None = None) -> bool:
+        """Give a job to an idle worker or a new one. False if there is none to be had."""
         self._tidy_at = time.monotonic() + _TIDY_AFTER_SECONDS
         worker = next((worker for worker in self._workers if worker.is_idle), None)
         if worker is None:
             if len(self._workers) >= self._most_workers:
                 return False
             try:
-                self._workers.append(worker := Worker(self._commands))
+                self._workers.append(worker := Worker(self._installation, self._ctx))
             except OSError:
                 return False
-            worker.channel.setblocking(False)
-        news = self._news(worker.positions)
-        worker.positions = watcher_link.positions_after(news)
+        changes = self._changes(worker.positions)
         try:
-            watcher_link.send(worker.channel, (news, manners), [client.fileno()] if client else [])
+            worker.assign(job, changes, client)
         except OSError:
             self._end(worker)
             return False
-        worker.client, worker.is_working = client, True
-        worker.has_had_client |= client is not None
         return True
 
-    def _hear_from(self, worker: Worker) -> None:
+    def _expect_done(self, worker: Worker) -> None:
+        """End a worker unless it has said that it is done."""
         with suppress(OSError):
             worker.is_working = not worker.channel.recv(16)
         if worker.is_working:
             self._end(worker)
 
     def _release(self, worker: Worker) -> None:
-        """The client has left. If its answer is not finished, nobody wants it."""
+        """The client has closed its connection. Kill its worker if that is still searching."""
         assert worker.client
         worker.client.close()
         worker.client = None
-        self._hear_from(worker)
+        self._expect_done(worker)
 
     def _end(self, worker: Worker) -> None:
         os.kill(worker.process, signal.SIGKILL)
@@ -227,9 +229,10 @@ class Server:
         worker.channel.close()
         if worker.client:
             worker.client.close()
-        # One that died with no client may have lacked threads or memory, and so would the next, for ever.
+        # Replace the last worker only if it had a client. One that died warming up may have lacked threads
+        # or memory, and each replacement would die in turn.
         if worker.has_had_client and not self._workers:
-            self._rehearse_soon()
+            self._warm_up_soon()
 
     def _take_signals(self) -> None:
         self._is_ending |= bool(set(os.read(self._signals, 4096)) - {signal.SIGCHLD})
@@ -239,17 +242,17 @@ class Server:
 
     def _reap(self, process: int, status: int) -> None:
         for worker in [worker for worker in self._workers if worker.process == process]:
-            if worker.client and (verdict := _CHOSEN_ENDS.get(os.waitstatus_to_exitcode(status))):
+            if worker.client and os.waitstatus_to_exitcode(status) == _POOL_TRUNCATED:
                 with suppress(OSError):
-                    worker.client.send(verdict, socket.MSG_DONTWAIT)
+                    worker.client.send(EXITED + bytes([_POOL_TRUNCATED]), socket.MSG_DONTWAIT)
             self._forget(worker)
         for tree in self._trees.values():
             if tree.indexer == process:
                 tree.indexer_ended()
-                self._rehearse_soon()
+                self._warm_up_soon()
 
-    def _rehearse_soon(self) -> None:
-        self._needs_rehearsal = True
+    def _warm_up_soon(self) -> None:
+        self._needs_warm_up = True
         self._tidy_at = min(self._tidy_at, time.monotonic() + _TIDY_AFTER_SECONDS / 10)
 
     def _tidy(self) -> None:
@@ -257,47 +260,53 @@ class Server:
         self._tidy_at = NEVER
         for worker in [worker for worker in self._workers if worker.is_idle][1:]:
             self._end(worker)
-        if self._needs_rehearsal and self._trees:
+        if self._needs_warm_up and self._trees:
             if all(tree.is_settled for tree in self._trees.values()):
                 pools = {root: tree.pools for root, tree in self._trees.items()}
                 # Try again later if the workers are busy, but not if none could be started.
-                self._needs_rehearsal = not self._dispatch(None, pools) and bool(self._workers)
+                self._needs_warm_up = not self._dispatch(WarmUp(pools)) and bool(self._workers)
             else:
-                self._rehearse_soon()
-        kernel.give_back_memory()
+                self._warm_up_soon()
+        _native.trim_heap()
 
-    def _take_inquirer(self) -> None:
+    def _take_control_client(self) -> None:
         with suppress(OSError):
-            self._inquirers.append(self._control.accept()[0])
-            self._inquirers[-1].setblocking(False)
-        if len(self._inquirers) > _MOST_INQUIRERS:
-            self._inquirers.pop(0).close()
+            self._control_clients.append(self._control.accept()[0])
+            self._control_clients[-1].setblocking(False)
+        if len(self._control_clients) > _MOST_CONTROL_CLIENTS:
+            self._control_clients.pop(0).close()
 
     def _answer(self, control_client: socket.socket) -> None:
-        self._inquirers.remove(control_client)
+        self._control_clients.remove(control_client)
         with control_client, suppress(OSError, ValueError, TypeError):
-            if peer.identify(control_client)[1] == os.geteuid():
+            if peer_of(control_client)[1] == os.geteuid():
                 (question, *details), _ = watcher_link.receive(control_client)
                 watcher_link.send(control_client, self._reply(control_client, question, details), [])
 
     def _reply(self, control_client: socket.socket, question: str, details: list[Any]) -> object:
-        """Any release may ask for the status or a stop, so that a new one can replace this."""
-        standing = peer.admit(control_client, self._standing)
-        differs = standing if isinstance(standing, str) else ""
-        if question == watcher_link.NEWS:
-            return {} if differs else self._news(*details)
+        """Answer a question from this release or any other. One that we do not know gets an empty dict."""
+        identity = peer.admit(control_client, self._identity)
+        differs = identity if isinstance(identity, str) else ""
+        if question == watcher_link.CHANGES:
+            return watcher_link.pack_changes({} if differs else self._changes(*details))
+        if question not in ("start", "stop", "status"):
+            return {}
         if question == "start" and not differs:
             self.add(*details)
         elif question == "stop":
             for root in self._trees.keys() & (details or self._trees):
                 self._drop(root)
             self._is_ending = not details or (self._ends_with_last_tree and not self._trees)
-        is_rehearsing = any(worker.is_working and not worker.client for worker in self._workers)
+        is_own = question == "status" and self._installation.is_same_installation(*details)
+        return self._status(differs, is_own)
+
+    def _status(self, differs: str, is_own: bool) -> WatcherStatus:
+        is_warming_up = any(worker.is_working and not worker.client for worker in self._workers)
         return {
             "process": os.getpid(),
             "differs": differs,
-            "is_own": question == "status" and self._commands.is_own(*details),
-            "ready": not (self._needs_rehearsal or is_rehearsing),
+            "is_own": is_own,
+            "ready": not (self._needs_warm_up or is_warming_up),
             "workers": [worker.process for worker in self._workers],
             "clients": self._served,
             "watches": (self._watches(), self._budget),

@@ -3,56 +3,63 @@
 import os
 
 from dejafind import _native
+from dejafind.query.specs import CacheSettings
+from dejafind.system.directory import within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from dejafind.context import Context
+    from dejafind.query.specs import CacheSpec
 
 SUFFIX = b".pool"
 
 
-def _base(variable: bytes, fallback: bytes) -> bytes:
-    base = os.environb.get(variable, b"")
-    return base if base.startswith(b"/") else os.path.expanduser(fallback)
+def _xdg_directory(variable: bytes, fallback: bytes, ctx: "Context") -> bytes:
+    """Our directory under an XDG base. As the specification says, a relative value counts as none."""
+    base = ctx.env.get(variable, b"")
+    return (base if base.startswith(b"/") else ctx.expand_user(fallback)) + b"/dejafind"
 
 
-def _absolute(path: bytes) -> bytes:
+def _absolute(path: bytes, ctx: "Context") -> bytes:
     try:
-        return os.path.abspath(path)
+        return ctx.cwd.absolute(path)
     except FileNotFoundError:  # the current directory is gone, so no pool will be found or made
         return path
 
 
-def settings_path() -> bytes:
+def settings_path(ctx: "Context") -> bytes:
+    """The caller's settings file, which need not exist. The path may be relative to `ctx.cwd`."""
     return (
-        os.environb.get(b"DEJA_CONFIG") or _base(b"XDG_CONFIG_HOME", b"~/.config") + b"/dejafind/config.toml"
+        ctx.env.get(b"DEJA_CONFIG") or _xdg_directory(b"XDG_CONFIG_HOME", b"~/.config", ctx) + b"/config.toml"
     )
 
 
-def within(path: bytes, directory: bytes) -> bool:
-    return (path + b"/").startswith(os.path.join(directory, b""))
+def _read_settings(pools: bytes, ctx: "Context") -> CacheSettings:
+    path = settings_path(ctx)
+    if not (ctx.env.get(b"DEJA_CONFIG") or ctx.cwd.exists(path)):
+        return CacheSettings()
+    from dejafind.store import settings
+
+    return settings.load(path, pools, ctx)
 
 
 class CacheDirectory:
-    cap = 2_000_000_000
-    never: "Sequence[bytes]" = ()  # resolved paths of which nothing is remembered
-    extra_trusted: "Sequence[str]" = ()  # further file systems to trust
+    """One caller's directory of pools. It keeps no context, so it can outlive the search that made it."""
 
-    def __init__(self, chosen: bytes | None = None) -> None:
+    def __init__(self, spec: "CacheSpec", ctx: "Context") -> None:
         """Raises UsageError for a bad setting."""
-        chosen = chosen or os.environb.get(b"DEJA_CACHE_DIR")
+        chosen = spec.directory or ctx.env.get(b"DEJA_CACHE_DIR")
         self._by_default = not chosen
-        self.directory = _absolute(chosen) if chosen else _base(b"XDG_CACHE_HOME", b"~/.cache") + b"/dejafind"
-        if os.environb.get(b"DEJA_CONFIG") or os.access(settings_path(), os.F_OK):
-            from dejafind.store import settings
-
-            cap, self.never, self.extra_trusted = settings.load(settings_path(), self.directory)
-            self.cap = self.cap if cap is None else cap
+        path = chosen or _xdg_directory(b"XDG_CACHE_HOME", b"~/.cache", ctx)
+        self.directory = _absolute(path, ctx) if chosen or not path.startswith(b"/") else path
+        self.settings = spec.settings or _read_settings(self.directory, ctx)
 
     def forbids(self, real: bytes) -> bool:
-        return any(within(real, path) for path in self.never)
+        """Whether the settings say never to remember a resolved path."""
+        return any(within(real, path) for path in self.settings.never)
 
     def pool_of(self, tree: bytes) -> bytes:
+        """The path that a tree's pool has, or would have."""
         return b"%s/%016x%s" % (self.directory, _native.listing_key(b"%d:%s" % (os.geteuid(), tree)), SUFFIX)
 
     def tree_serving(self, real: bytes) -> bytes:
@@ -65,6 +72,7 @@ class CacheDirectory:
         return tree
 
     def make(self) -> None:
+        """Create the directory and any missing above it, for this user alone."""
         missing = []
         nearest = self.directory
         while nearest and not os.path.lexists(nearest):
@@ -94,16 +102,17 @@ class CacheDirectory:
         return sorted(found, key=lambda pool: pool[1].st_mtime_ns)
 
     def keep_under_cap(self) -> None:
+        """Remove the least recently used pools until the rest fit the cap."""
         pools = self.pools()
         total = sum(status.st_size for _, status in pools)
         for path, status in pools:
-            if total > self.cap:
+            if total > self.settings.cap:
                 remove_pool(path)
                 total -= status.st_size
 
 
 def remove_pool(path: bytes) -> None:
-    """Searches that have it open keep their mapping."""
+    """Remove a pool and the files beside it. Searches that have it open keep their mapping."""
     for name in (path, path + b".new", path + b".lock"):
         try:
             os.unlink(name)

@@ -9,6 +9,8 @@ _TABLES_START = _PARTS_START + 3 * Extent.SIZE
 
 
 class Manifest:
+    """The extents of the tree's path, the index's segments, the past queries and the tables of listings."""
+
     def __init__(self, root: bytes = b"") -> None:
         """Read a pool's root, which is empty before the first commit."""
         root = root or _MAGIC + FORMAT.to_bytes(8, "little") + bytes(_TABLES_START - 16)

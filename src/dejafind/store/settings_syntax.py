@@ -51,6 +51,7 @@ _SETTINGS: dict[str, Callable[[object], Any]] = {
 
 
 def parse(source: bytes, name: str) -> tuple[int | None, list[str], list[str]]:
+    """The cap, the paths never to remember and the further file systems to trust. `name` is for messages."""
     wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = source.decode("utf-16" if wide else "utf-8-sig")
@@ -76,5 +77,6 @@ def parse(source: bytes, name: str) -> tuple[int | None, list[str], list[str]]:
 
 
 def _line_of(key: str, text: str) -> int:
+    """The line on which a key seems to be set. tomllib gives no positions."""
     found = re.search(rf"""^[ \t\["']*{re.escape(key)}["' \t]*[=.\]]""", text, re.M)
     return text.count("\n", 0, found.start()) + 1 if found else 1

@@ -1,8 +1,9 @@
-"""One tree's pool, as a search uses it: whatever is wrong with it, the search goes on without."""
+"""One tree's pool, as a search uses it. If it cannot be opened or saved, the search goes on without it."""
 
 import os
 
 from dejafind import _native, pool
+from dejafind.query.statistics import PoolStats
 from dejafind.store.cache_directory import CacheDirectory, remove_pool
 from dejafind.store.manifest import Manifest
 
@@ -12,15 +13,16 @@ if TYPE_CHECKING:
 
 
 class Store:
-    def __init__(self, home: CacheDirectory, tree: bytes, *, marks_use: bool = True) -> None:
-        self.home = home
+    """The pool of the resolved path `tree`. `pool` is None until it exists, or if it cannot be used."""
+
+    def __init__(self, cache: CacheDirectory, tree: bytes, *, marks_use: bool = True) -> None:
+        """Open the pool if there is one. `marks_use` makes it the last that the cap would remove."""
+        self.cache = cache
         self.tree = tree
-        self.path = home.pool_of(tree)
+        self.path = cache.pool_of(tree)
         self.pool: pool.Pool | None = None
         self.manifest = Manifest()
-        self.problem: Exception | None = None  # why it could not be opened
-        self.unsaved: Exception | None = None  # why the last update failed
-        self.written = 0
+        self.stats = PoolStats(self.path, tree)
         self._opened: tuple[tuple[int, int], int] | None = None  # the file's identity, and the bytes mapped
         try:
             opened = pool.open(self.path)
@@ -33,7 +35,7 @@ class Store:
         except FileNotFoundError:
             pass
         except (pool.PoolError, OSError) as error:
-            self.problem = None if self.pool else error
+            self.stats.open_error = None if self.pool else error
 
     def was_truncated(self) -> bool:
         """Whether another program cut the open pool short. The rest of its last page then reads as zeros."""
@@ -47,13 +49,15 @@ class Store:
 
     def allows(self, inside: bytes) -> bool:
         """Whether the settings let a path under the tree be remembered, wherever its links lead."""
-        if not self.home.never:
+        if not self.cache.settings.never:
             return True
         path = os.path.join(self.tree, inside)
-        return not self.home.forbids(path) and not self.home.forbids(os.path.realpath(path))
+        if self.cache.forbids(path):
+            return False
+        return not self.cache.forbids(os.path.realpath(path))  # noqa: TID251 (it is absolute)
 
     def tables(self) -> tuple[tuple[int, int], ...]:
-        """Where the intact tables of listings lie."""
+        """The offset and length of each intact table of listings, the newest first."""
         tables = []
         for table in self.manifest.tables if self.pool else ():
             if self.read(table) is not None:
@@ -61,6 +65,7 @@ class Store:
         return tuple(tables)
 
     def read(self, extent: pool.Extent | None) -> memoryview | None:
+        """The bytes of an extent; None if there is none, or they are damaged."""
         return _read(self.pool, extent)
 
     def update(
@@ -70,21 +75,24 @@ class Store:
         rewrite: bool = False,
         wait: bool = False,
     ) -> bool:
-        """Commit what `change` does to the latest manifest. False, with `unsaved` set, if that failed."""
+        """Commit what `change` does to the latest manifest. If False, `stats.save_error` says why.
+
+        `rewrite` starts from an empty file. Without `wait`, it fails if another writer has the pool.
+        """
         try:
             self._commit(change, rewrite, wait)
-            self.home.keep_under_cap()
+            self.cache.keep_under_cap()
         except (pool.PoolError, OSError) as error:
-            self.unsaved = error
+            self.stats.save_error = error
             return False
-        self.unsaved = None
+        self.stats.save_error = None
         return True
 
     def _commit(
         self, change: "Callable[[pool.Transaction, Manifest], None]", rewrite: bool, wait: bool
     ) -> None:
         if self.pool is None:
-            self.home.make()
+            self.cache.make()
             try:
                 Manifest(pool.open(self.path, create=True).root)
             except pool.PoolDamaged:
@@ -96,10 +104,10 @@ class Store:
                 manifest.tree = transaction.append(self.tree)
             change(transaction, manifest)
             end = transaction.append().offset
-            if end > self.home.cap:
-                raise pool.PoolError(f"the pool would outgrow the cap of {self.home.cap} bytes")
+            if end > self.cache.settings.cap:
+                raise pool.PoolError(f"the pool would outgrow the cap of {self.cache.settings.cap} bytes")
             transaction.root = bytes(manifest)
-        self.written += end - (0 if rewrite else transaction.base.size)
+        self.stats.written += end - (0 if rewrite else transaction.base.size)
         self.manifest = manifest
         if rewrite:
             self._opened = None

@@ -4,10 +4,12 @@ import os
 import re
 import select
 
-from dejafind.store.cache_directory import within
+from dejafind.system.directory import within
 
 
 class Mounts:
+    """The mount table of this process's namespace."""
+
     def __init__(self) -> None:
         self._descriptor = os.open("/proc/self/mountinfo", os.O_RDONLY)
         self._poll = select.poll()
@@ -15,16 +17,16 @@ class Mounts:
         self._changes = 0
 
     def changes(self) -> int:
-        """A number that moves on with any mount, even one that came and went.
+        """A number that goes up after any mount or unmount, even a pair that cancels out.
 
-        It stays when a rename carries a mount point along.
+        It does not go up when a rename moves a mount point.
         """
         if self._poll.poll(0):
             self._changes += 1
         return self._changes
 
     def around(self, root: bytes) -> dict[bytes, bytes]:
-        """The mount points above, at and below a path, by the mounts' numbers."""
+        """The mount points above, at and below a path, by mount id."""
         return {
             key: point for key, point in self._read().items() if within(root, point) or within(point, root)
         }

@@ -1,11 +1,12 @@
-"""Decides whether a client may be served: a worker must see, and be allowed, exactly what the client is."""
+"""Decides whether a client may be served: a worker must see the same files and have the same rights."""
 
 import os
 import resource
 import socket
-import struct
 
-_PLACES = {
+from dejafind.system.sockets import peer_of
+
+_LINKS = {
     "ns/mnt": "mount namespace",
     "ns/user": "user namespace",
     "ns/pid": "PID namespace",
@@ -16,7 +17,7 @@ _STATUS = {
     b"Gid": "group",
     b"Groups": "list of groups",
     b"CapEff": "set of capabilities",
-    b"NoNewPrivs": "sandbox",  # which Landlock needs
+    b"NoNewPrivs": "sandbox",  # /proc does not show Landlock, but Landlock needs this
     b"Seccomp_filters": "sandbox",
 }
 _LIMITS = (resource.RLIMIT_FSIZE, resource.RLIMIT_AS, resource.RLIMIT_CPU)
@@ -45,34 +46,35 @@ class ProcessIdentity:
         self._traits: list[tuple[str, object]] = [
             (name, _field(status, key)) for key, name in _STATUS.items()
         ]
-        for place, name in _PLACES.items():
-            found = os.stat(f"/proc/{process}/{place}")
+        for link, name in _LINKS.items():
+            found = os.stat(f"/proc/{process}/{link}")
             self._traits.append((name, (found.st_dev, found.st_ino)))
         self._traits.append(("ulimit", [resource.prlimit(process, limit)[0] for limit in _LIMITS]))
         try:
             self._traits.append(("security label", _read(f"/proc/{process}/attr/current")))
-        except OSError:  # this kernel has no such module
+        except OSError:  # this kernel has no security module
             self._traits.append(("security label", b""))
 
     def difference(self, other: "ProcessIdentity") -> str:
+        """The name of the first trait that differs; empty if none does."""
         return next(
             (mine[0] for mine, its in zip(self._traits, other._traits, strict=True) if mine != its), ""
         )
 
 
-def identify(connection: socket.socket) -> tuple[int, int]:
-    """The process at the other end, and its user."""
-    process, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    return process, user
-
-
 def admit(connection: socket.socket, own: ProcessIdentity) -> ProcessIdentity | str:
-    """The client's standing if it equals ours, or else what it has another of."""
-    process, user = identify(connection)
+    """The client's identity if it equals ours, or else the name of the first trait that differs."""
+    process, user = peer_of(connection)
     if user != os.geteuid() or not process:
         return "user" if process else "PID namespace"
     try:
-        standing = ProcessIdentity(process)
+        identity = ProcessIdentity(process)
     except OSError:
         return "set of capabilities"
-    return own.difference(standing) or standing
+    return own.difference(identity) or identity
+
+
+def adopt_settings(umask: int, processors: set[int]) -> None:
+    """Take on the two traits of a client that may differ from ours."""
+    os.umask(umask)
+    os.sched_setaffinity(0, processors)

@@ -8,15 +8,6 @@ import os
 _MEMBERSHIP = b"/proc/self/cgroup"
 _MOUNTS = b"/sys/fs/cgroup"
 
-_quotas: list[int] | None = None  # read once
-
-
-def count() -> int:
-    global _quotas
-    if _quotas is None:
-        _quotas = _read_quotas()
-    return min([len(os.sched_getaffinity(0)), *_quotas])
-
 
 def _read_quotas() -> list[int]:
     """The quota of each enclosing cgroup that has one, in CPUs, rounded up."""
@@ -32,7 +23,7 @@ def _read_quotas() -> list[int]:
 
 
 def _cpu_cgroup() -> tuple[bytes, list[bytes]]:
-    """The directory of the cgroup that rules CPU time, and the files that hold its quota and period."""
+    """The directory of the cgroup that limits CPU time, and the files that hold its quota and period."""
     unified = b""
     for line in _read(_MEMBERSHIP).split(b"\n"):
         controllers, _, path = line.partition(b":")[2].partition(b":")
@@ -52,3 +43,11 @@ def _read(path: bytes) -> bytes:
             os.close(descriptor)
     except OSError:
         return b""
+
+
+_QUOTAS = _read_quotas()  # only once, since a search of many roots asks for each
+
+
+def count() -> int:
+    """How many threads are worth running."""
+    return min([len(os.sched_getaffinity(0)), *_QUOTAS])

@@ -43,6 +43,7 @@ def _names_in(directory: str) -> list[str]:
 
 @contextmanager
 def _unless_gone_or_private() -> Iterator[None]:
+    """Pass over a process that has ended or that we may not inspect."""
     try:
         yield
     except OSError as error:

@@ -6,24 +6,31 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-
-def config_home() -> bytes:
-    return os.environb.get(b"XDG_CONFIG_HOME") or os.path.expanduser(b"~/.config")
+    from dejafind.context import Context
 
 
-def global_excludes(dialect: str, read: "Callable[[bytes], bytes]") -> bytes:
-    home = os.path.expanduser(b"~")
-    configs = [home + b"/.gitconfig", config_home() + b"/git/config"]
-    if dialect == "rg":
-        configs.insert(0, os.environb.get(b"GIT_CONFIG_GLOBAL", b""))
-        configs.append(os.environb.get(b"GIT_CONFIG_SYSTEM") or b"/etc/gitconfig")
-    for config in map(os.path.abspath, filter(None, configs)):
+def config_home(ctx: "Context") -> bytes:
+    """The directory of the caller's configuration files."""
+    return ctx.env.get(b"XDG_CONFIG_HOME") or ctx.expand_user(b"~/.config")
+
+
+def global_excludes(read: "Callable[[bytes], bytes]", ctx: "Context", *, system_config: bool) -> bytes:
+    """The file that core.excludesFile names, or else git's default. `read` gives b"" for a missing file.
+
+    With `system_config`, the setting is also sought in GIT_CONFIG_GLOBAL and in the system's config.
+    """
+    home = ctx.expand_user(b"~")
+    configs = [home + b"/.gitconfig", config_home(ctx) + b"/git/config"]
+    if system_config:
+        configs.insert(0, ctx.env.get(b"GIT_CONFIG_GLOBAL", b""))
+        configs.append(ctx.env.get(b"GIT_CONFIG_SYSTEM") or b"/etc/gitconfig")
+    for config in map(ctx.cwd.absolute, filter(None, configs)):
         for line in read(config).splitlines():
             key, _, value = line.partition(b"=")
             words = value.strip().removeprefix(b'"').removesuffix(b'"').split()
             if key.strip().lower() == b"excludesfile" and len(words) == 1:
-                return os.path.abspath(words[0].replace(b"~", home))
-    return config_home() + b"/git/ignore"
+                return ctx.cwd.absolute(words[0].replace(b"~", home))
+    return config_home(ctx) + b"/git/ignore"
 
 
 def local_excludes(directory: bytes, read: "Callable[[bytes], bytes]", require_git: bool) -> bytes:

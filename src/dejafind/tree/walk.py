@@ -1,6 +1,6 @@
 """Walks one root: writes the plan that native/tree runs, and turns what comes back into batches.
 
-Without a pool the walk is the same, over an empty catalog.
+Without a pool the walk is the same, with no listings to reuse.
 """
 
 import errno
@@ -8,217 +8,266 @@ import os
 
 from dejafind import _native
 from dejafind.errors import PatternError, is_shortage
-from dejafind.query import Batch
+from dejafind.query.inputs import KINDS, Batch
+from dejafind.query.record import Record
 from dejafind.system import processors
 from dejafind.tree import freshness
-from dejafind.tree.scopes import IgnoreInputs, Scopes
+from dejafind.tree.scopes import Scopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Collection, Iterator, Sequence
 
-    from dejafind.query import Selection, WalkRules
+    from dejafind.context import Context
+    from dejafind.query.specs import Selection, WalkRules
+    from dejafind.system.directory import Directory
+    from dejafind.tree.scopes import IgnoreInputs, Scope
 
-# The codes of events, as in native/tree/visit.h. One above zero is an errno.
-REUSED, READ_NEW, READ_CHANGED, READ_RECENT, READ_UNTRUSTED, READ_DAMAGED = range(-1, -7, -1)
-LOOP, GAVE_UP, VETOED, OTHER_FILE_SYSTEM = range(-7, -11, -1)
+# The events that `ctx.stats.walk` counts, beside those of scopes.py. native/tree/visit.h describes them.
+REUSED = _native.WALK_REUSED
+READ_NEW = _native.WALK_READ_NEW
+READ_CHANGED = _native.WALK_READ_CHANGED
+READ_RECENT = _native.WALK_READ_RECENT
+READ_UNTRUSTED = _native.WALK_READ_UNTRUSTED
+READ_DAMAGED = _native.WALK_READ_DAMAGED
+VETOED = _native.WALK_VETOED
+OTHER_FILE_SYSTEM = _native.WALK_OTHER_FILE_SYSTEM
 
-# fd's letters for the types that a directory entry tells, and their d_type.
-KINDS = {"p": 1, "c": 2, "d": 4, "b": 6, "f": 8, "l": 10, "s": 12}
-
-# The first results should show at once; later, long slices waste less on starting threads.
+# In nanoseconds. The first results should show at once; later, long slices waste less on starting threads.
 _FIRST_SLICE, _LONGEST_SLICE = 4_000_000, 32_000_000
 _NO_LIMIT = (1 << 63) - 1
 
 
-class ListingCache:
-    """What a walk may reuse, and where it sends what it learns. This one recalls nothing."""
+class WalkSpec(Record):
+    """One directory to walk, and what to give of it."""
+
+    root: bytes  # as given; b"" is the current directory, with its paths spelled without "./"
+    real: bytes  # the root, resolved
+    rules: "WalkRules"
+    where: "Selection"
+    matchers: tuple[_native.Matcher, ...] = ()  # `where`'s patterns and extensions, from `matchers_for`
+    with_stamps: bool = False
+    terminator: bytes = b"\0"  # ends each path
+    mark_directories: bool = False  # with a final slash
+    keeps_atimes: bool = False  # open directories and ignore files with O_NOATIME, where that is allowed
+    threads: int = 0  # 0 is one for each core
+    pool_root: bytes | None = None  # the resolved path whose pool remembers the walk, if not `real`
+    ignore_inputs: "IgnoreInputs | None" = None  # is told all that the ignore rules were read from
+
+    @property
+    def shown(self) -> bytes:
+        """What each path starts with: the root and a slash, or nothing."""
+        return os.path.join(self.root, b"")
+
+
+class ListingCache(Record):
+    """The listings that a walk may reuse, and where it sends new ones. By default there are none."""
 
     pool: bytes | memoryview = b""
-    tables: tuple[tuple[int, int], ...] = ()
-    inside = b""  # the walk's root, from the pool's
+    tables: tuple[tuple[int, int], ...] = ()  # from `Store.tables`
+    inside: bytes = b""  # the walk's root, relative to the pool's tree
     extra_trusted: "Collection[str]" = ()
-    learn: "Callable[[bytes], None] | None" = None
-    must_learn = False  # a shortage that would keep the walk from trusting stamps is an error
+    learn: "Callable[[bytes], None] | None" = None  # takes new listings, packed end to end
+    must_learn: bool = False  # a shortage that would keep the walk from trusting stamps is an error
 
 
-class WalkStats:
-    """How many paths had each event, with the first few, for --explain."""
+class StatusTests(Record):
+    """The tests of an entry that need a system call: `status_tests` in native/tree/visit.h."""
 
-    def __init__(self) -> None:
-        self.counts: dict[int, int] = {}
-        self.examples: dict[int, list[bytes]] = {}
-        self.statted = 0
-
-    def add(self, code: int, path: bytes) -> None:
-        self.counts[code] = self.counts.get(code, 0) + 1
-        if self.counts[code] <= 3:
-            self.examples.setdefault(code, []).append(path)
-
-    def add_all(self, other: "WalkStats", codes: "Iterable[int]") -> None:
-        for code in other.counts.keys() & codes:
-            self.counts[code] = self.counts.get(code, 0) + other.counts[code]
-            self.examples[code] = [*self.examples.get(code, ()), *other.examples[code]][:3]
+    by_size: bool
+    sizes: tuple[int, int]
+    by_time: bool
+    times: tuple[int, int]
+    user: tuple[int, int]
+    group: tuple[int, int]
+    executable: bool
+    empty: bool
 
 
-class Walk:
-    """A walk of the directory `root`; b"" is the current one, spelled without "./"."""
+class WalkPlan(Record):
+    """What `_native.Walk` runs. `walk_plan` in native/tree/visit.h describes the fields."""
 
-    terminator = b"\0"
-    mark_directories = False
-    with_stamps = False
-    keeps_atimes = False  # open directories and ignore files with O_NOATIME, where that is allowed
-    threads = 0
-    tally: WalkStats | None = None
-    ignore_inputs: IgnoreInputs | None = None
-
-    def __init__(
-        self,
-        root: bytes,
-        filters: "WalkRules",
-        selection: "Selection",
-        matchers: "Sequence[_native.Matcher]",
-        on_error: "Callable[[Exception], None]",
-    ) -> None:
-        self.root = root
-        self.filters = filters
-        self.selection = selection
-        self.matchers = matchers
-        self.on_error = on_error
-        self.shown = os.path.join(root, b"")
-        self.real = os.path.realpath(root or b".")
-
-    def batches(self, recall: ListingCache) -> "Iterator[Batch]":
-        filters = self.filters
-        if filters.max_depth == 0 or any(os.path.exists(self.shown + x) for x in filters.ignore_containing):
-            return
-        try:
-            root = os.open(self.root or b".", os.O_PATH | os.O_DIRECTORY)
-        except OSError as error:
-            self._pass_over(error)
-            return
-        try:
-            # Worker threads find these; the caller hears of them on its own thread.
-            warnings: list[Exception] = []
-            walk = self._start(root, recall, warnings.append)
-            duration, statted, ended = _FIRST_SLICE, 0, False
-            while not ended:
-                before = statted
-                paths, kinds, stamps, events, learned, statted, ended = walk.advance(
-                    duration, self.terminator, self.mark_directories
-                )
-                duration = min(2 * duration, _LONGEST_SLICE)
-                while warnings:
-                    self.on_error(warnings.pop(0))
-                self._report(events)
-                if self.tally:
-                    self.tally.statted += statted - before
-                if learned and recall.learn:
-                    recall.learn(learned)
-                if kinds:
-                    yield Batch(paths, len(kinds), kinds, stamps)
-        finally:
-            os.close(root)
-
-    def _start(self, root: int, recall: ListingCache, warn: "Callable[[Exception], None]") -> _native.Walk:
-        filters, selection = self.filters, self.selection
-        open_flags = os.O_NOATIME if self.keeps_atimes else 0
-        scopes = Scopes(
-            filters,
-            root,
-            self.shown or b"./",
-            os.path.join(self.real, b""),
-            warn,
-            self.ignore_inputs,
-            open_flags,
-        )
-        sizes = [*selection.sizes, *([] if filters.max_filesize is None else [(0, filters.max_filesize)])]
-        after, before = selection.changed_after, selection.changed_before
-        trust_keys: dict[tuple[int, bool], int] = {}
-
-        def trust_key(device: int, path: bytes, whole_second: bool) -> int:
-            key = device, whole_second
-            if recall.learn and key not in trust_keys:
-                trust_keys[key] = freshness.trust_key(
-                    root, path, device, recall.extra_trusted, whole_second, recall.must_learn
-                )
-            return trust_keys.get(key, 0)
-
-        return _native.Walk(
-            root=root,
-            root_device=os.fstat(root).st_dev,
-            shown=self.shown,
-            absolute=absolute(self.shown) if selection.full_path else b"",
-            pooled=recall.inside,
-            depths=(selection.min_depth, _NO_LIMIT if filters.max_depth is None else filters.max_depth),
-            kinds=_kinds_of(selection.types),
-            follow=filters.follow,
-            lists_dangling=filters.dialect == "fd",
-            one_file_system=filters.one_file_system,
-            prune=selection.prune,
-            full_path=selection.full_path,
-            with_stamps=self.with_stamps,
-            with_notes=self.tally is not None,
-            sizes=(
-                bool(sizes),
-                _clamp(max((low for low, _ in sizes), default=0)),
-                _clamp(min((high for _, high in sizes), default=_NO_LIMIT)),
-            ),
-            times=(
-                (after, before) != (None, None),
-                _clamp(-_NO_LIMIT - 1 if after is None else after),
-                _clamp(_NO_LIMIT if before is None else before),
-            ),
-            user=selection.user,
-            group=selection.group,
-            executable="x" in selection.types,
-            empty="e" in selection.types,
-            matchers=tuple(self.matchers),
-            markers=scopes.markers,
-            vetoes=tuple(filters.ignore_containing),
-            pool=recall.pool,
-            tables=recall.tables,
-            settled=freshness.settled_before(),
-            scope=scopes.outermost(),
-            enter=scopes.enter,
-            trust_key=trust_key,
-            threads=self.threads or processors.count(),
-            open_flags=open_flags,
-        )
-
-    def _report(self, events: bytes) -> None:
-        at = 0
-        while at < len(events):
-            length, code, detail = memoryview(events)[at : at + 12].cast("i")
-            at += 12 + length
-            inside = events[at - length : at]
-            if code > 0 or code in (LOOP, GAVE_UP):
-                self._pass_over(self._error(code, inside, detail))
-            elif self.tally:
-                self.tally.add(code, self.shown + inside or b"./")
-
-    def _pass_over(self, error: Exception) -> None:
-        """Go on without a path, unless resources ran out: `on_error` may be silent, as find's is."""
-        if is_shortage(error):
-            raise error
-        self.on_error(error)
-
-    def _error(self, code: int, inside: bytes, depth: int) -> Exception:
-        def spell(parts: list[bytes]) -> str:
-            return os.fsdecode((self.shown or b"./") + b"/".join(parts) if parts else self.root or b"./")
-
-        parts = [part for part in inside.split(b"/") if part]
-        if code == GAVE_UP:
-            raise PatternError(f"{spell(parts)}: the pattern backtracks too much on this name")
-        if code == LOOP:
-            where = f"{spell(parts)} points to an ancestor {spell(parts[:depth])}"
-            return OSError(errno.ELOOP, f"File system loop found: {where}")
-        return OSError(code, os.strerror(code), spell(parts))
+    root: int
+    root_device: int
+    open_flags: int
+    threads: int
+    # Where to go.
+    max_depth: int
+    follow: bool
+    one_file_system: bool
+    prune: bool
+    ignore_containing: tuple[bytes, ...]
+    markers: tuple[bytes, ...]
+    scope: "Scope"
+    enter: "Callable[[Scope, bytes, int], Scope]"
+    # What to select.
+    min_depth: int
+    kinds: int
+    lists_dangling: bool
+    matchers: tuple[_native.Matcher, ...]
+    full_path: bool
+    absolute: bytes
+    tests: StatusTests
+    # What to give.
+    shown: bytes
+    terminator: bytes
+    mark_directories: bool
+    with_stamps: bool
+    with_all_events: bool
+    # What to reuse and remember.
+    pool: bytes | memoryview
+    tables: tuple[tuple[int, int], ...]
+    pooled: bytes
+    settled: int
+    trust_key: "Callable[[int, bytes, bool], int]"
 
 
-def absolute(path: bytes) -> bytes:
-    """As fd makes a path absolute: neither links nor `..` are resolved."""
-    return path if path.startswith(b"/") else os.path.join(os.getcwdb(), path.removeprefix(b"./"))
+def walk(spec: WalkSpec, listings: ListingCache, ctx: "Context") -> "Iterator[Batch]":
+    """The entries that `spec` selects, in path order. Nothing runs while the caller holds a batch."""
+    rules = spec.rules
+    if rules.max_depth == 0 or any(ctx.cwd.exists(spec.shown + name) for name in rules.ignore_containing):
+        return
+    try:
+        root = ctx.cwd.open(spec.root or b".", os.O_PATH | os.O_DIRECTORY)
+    except OSError as error:
+        _pass_over(error, ctx)
+        return
+    try:
+        # The walk's threads add to this list, so that `on_error` is called only on the caller's thread.
+        warnings: list[Exception] = []
+        kernel = _native.Walk(_plan(spec, root, listings, warnings.append, ctx))
+        duration, ended = _FIRST_SLICE, False
+        while not ended:
+            ctx.cancellation.check()
+            found = kernel.advance(duration)
+            duration, ended = min(2 * duration, _LONGEST_SLICE), found.ended
+            while warnings:
+                ctx.on_error(warnings.pop(0))
+            _report(found, spec, ctx)
+            if found.listings and listings.learn:
+                listings.learn(found.listings)
+            if found.kinds:
+                yield Batch(found.paths, len(found.kinds), found.kinds, found.stamps)
+    finally:
+        os.close(root)
+
+
+def absolute(path: bytes, cwd: "Directory") -> bytes:
+    """The path from `/`. As in fd, neither links nor `..` are resolved."""
+    return path if path.startswith(b"/") else os.path.join(cwd.path(), path.removeprefix(b"./"))
+
+
+def _plan(
+    spec: WalkSpec, root: int, listings: ListingCache, warn: "Callable[[Exception], None]", ctx: "Context"
+) -> WalkPlan:
+    rules, where = spec.rules, spec.where
+    open_flags = os.O_NOATIME if spec.keeps_atimes else 0
+    scopes = Scopes(
+        rules,
+        ctx,
+        root=root,
+        shown=spec.shown,
+        real=spec.real,
+        open_flags=open_flags,
+        inputs=spec.ignore_inputs,
+        warn=warn,
+    )
+    trust_keys: dict[tuple[int, bool], int] = {}
+
+    def trust_key(device: int, path: bytes, whole_second: bool) -> int:
+        key = device, whole_second
+        if listings.learn and key not in trust_keys:
+            trust_keys[key] = freshness.trust_key(
+                root, path, device, listings.extra_trusted, whole_second, listings.must_learn
+            )
+        return trust_keys.get(key, 0)
+
+    return WalkPlan(
+        root=root,
+        root_device=os.fstat(root).st_dev,
+        open_flags=open_flags,
+        threads=spec.threads or processors.count(),
+        max_depth=_NO_LIMIT if rules.max_depth is None else rules.max_depth,
+        follow=rules.follow,
+        one_file_system=rules.one_file_system,
+        prune=where.prune,
+        ignore_containing=rules.ignore_containing,
+        markers=scopes.markers,
+        scope=scopes.outermost(),
+        enter=scopes.enter,
+        min_depth=where.min_depth,
+        kinds=_kinds_of(where.types),
+        lists_dangling=rules.lists_dangling,
+        matchers=spec.matchers,
+        full_path=where.full_path,
+        absolute=absolute(spec.shown, ctx.cwd) if where.full_path else b"",
+        tests=_status_tests(where, rules.max_filesize),
+        shown=spec.shown,
+        terminator=spec.terminator,
+        mark_directories=spec.mark_directories,
+        with_stamps=spec.with_stamps,
+        with_all_events=ctx.stats.walk is not None,
+        pool=listings.pool,
+        tables=listings.tables,
+        pooled=listings.inside,
+        settled=freshness.settled_before(),
+        trust_key=trust_key,
+    )
+
+
+def _status_tests(where: "Selection", max_filesize: int | None) -> StatusTests:
+    sizes = where.sizes if max_filesize is None else (*where.sizes, (0, max_filesize))
+    after, before = where.changed_after, where.changed_before
+    return StatusTests(
+        by_size=bool(sizes),
+        sizes=(
+            _clamp(max((low for low, _ in sizes), default=0)),
+            _clamp(min((high for _, high in sizes), default=_NO_LIMIT)),
+        ),
+        by_time=(after, before) != (None, None),
+        times=(
+            _clamp(-_NO_LIMIT - 1 if after is None else after),
+            _clamp(_NO_LIMIT if before is None else before),
+        ),
+        user=where.user,
+        group=where.group,
+        executable="x" in where.types,
+        empty="e" in where.types,
+    )
+
+
+def _report(found: _native.WalkSlice, spec: WalkSpec, ctx: "Context") -> None:
+    """Pass a slice's errors to the caller, and count its other events."""
+    stats, shown = ctx.stats.walk, spec.shown
+    for event in found.events:
+        if event.code > 0 or event.code in (_native.WALK_LOOP, _native.WALK_GAVE_UP):
+            _pass_over(_error(event, spec), ctx)
+        elif stats:
+            stats.add(event.code, shown + event.path or b"./")
+    if stats:
+        stats.statted += found.statted
+
+
+def _pass_over(error: Exception, ctx: "Context") -> None:
+    """Go on without a path, unless resources ran out: `on_error` may be silent, as find's is."""
+    if is_shortage(error):
+        raise error
+    ctx.on_error(error)
+
+
+def _error(event: _native.WalkEvent, spec: WalkSpec) -> Exception:
+    """The error for a path that is passed over. A pattern that gives up ends the search, so that raises."""
+
+    def spell(parts: list[bytes]) -> str:
+        return os.fsdecode((spec.shown or b"./") + b"/".join(parts) if parts else spec.root or b"./")
+
+    parts = [part for part in event.path.split(b"/") if part]
+    if event.code == _native.WALK_GAVE_UP:
+        raise PatternError(f"{spell(parts)}: the pattern backtracks too much on this name")
+    if event.code == _native.WALK_LOOP:
+        where = f"{spell(parts)} points to an ancestor {spell(parts[: event.depth])}"
+        return OSError(errno.ELOOP, f"File system loop found: {where}")
+    return OSError(event.code, os.strerror(event.code), spell(parts))
 
 
 def _clamp(number: int) -> int:
@@ -226,6 +275,7 @@ def _clamp(number: int) -> int:
 
 
 def _kinds_of(types: "Sequence[str]") -> int:
+    """A bit for each d_type that entries of these types can have."""
     letters = {"f" if letter == "x" else letter for letter in types}
     if "e" in letters and not letters & {"f", "d"}:
         letters |= {"f", "d"}

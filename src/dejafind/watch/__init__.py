@@ -1,5 +1,5 @@
-"""The watcher: one process that follows the changes in some trees, and workers that answer searches there.
+"""Follows the changes in a tree, and reports which of its files a search must stat.
 
-server.py is the loop, tracker.py turns a tree's events into news, and worker.py runs the ordinary command
-with that news at hand. engine/warm_cache.py is what a search makes of it. docs/watch.md gives the reasons.
+tracker.py turns inotify's events into entries of journal.py, and tree.py schedules that work. server/ runs
+them, engine/warm_cache.py applies what they report, and docs/watch.md gives the reasons.
 """

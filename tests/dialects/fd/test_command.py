@@ -173,11 +173,11 @@ def test_no_shell_sees_a_name(tree):
     ],
 )
 def test_spans(text, seconds):
-    assert time.time() - moment(text) / 1e9 == pytest.approx(seconds, abs=0.9)
+    assert time.time() - moment(text, {}) / 1e9 == pytest.approx(seconds, abs=0.9)
 
 
 def test_dates():
-    assert moment("@1500000000") == moment("2017-07-14T02:40:00Z") == 1_500_000_000 * 10**9
+    assert moment("@1500000000", {}) == moment("2017-07-14T02:40:00Z", {}) == 1_500_000_000 * 10**9
 
 
 def test_many_searches_at_once_on_a_changing_tree_some_killed(tmp_path):

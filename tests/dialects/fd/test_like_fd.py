@@ -1,4 +1,4 @@
-"""Generated trees and command lines, held to the real fd and ripgrep with the pool off, new and warm."""
+"""Generated trees and command lines give what fd and ripgrep give, with the pool off, new and warm."""
 
 import random
 import shlex

@@ -5,6 +5,7 @@ import gzip
 import lzma
 import os
 import pty
+import random
 import re
 import shlex
 import subprocess
@@ -292,6 +293,15 @@ def test_a_preview_counts_a_crlf_as_one_character(tmp_path):
     (tmp_path / "record").write_bytes(b"a\r\nb\r\nc and more")
     result = deja("grep", "--null-data", "-M5", "--max-columns-preview", "c", tmp_path / "record")
     assert result.stdout == b"a\r\nb\r\nc [... omitted end of long line]\0"
+
+
+def test_a_preview_counts_graphemes_as_ripgrep_does(tree, like_rg):
+    marks = "\u0301\u200c\u200d\ufe0f\U0001f3fb\u094d\u093f\u0600\u0e33\u00ad"
+    letters = "a\t©😀👩🇩🇪\u1100\u1161\u11a8가각कष\udcff"
+    chance = random.Random(0)
+    lines = ["x" + "".join(chance.choices(marks + letters, k=12)) + "yyyyy\n" for _ in range(2000)]
+    tree({"f": "".join(lines).encode(errors="surrogateescape")})
+    assert like_rg("-M5", "--max-columns-preview", "x", "f")[1].count(b" [... ") == len(lines)
 
 
 def test_a_count_with_a_limit_takes_in_matches_in_the_context():

@@ -178,3 +178,9 @@ def test_a_closed_pipe_ends_the_search_silently():
         assert process.stdout.read(1)
         process.stdout.close()
         assert (process.wait(30), process.stderr.read()) == (0, b"")
+
+
+@pytest.mark.parametrize("arguments", [["foo", "-"], ["-f", "-"]])
+def test_a_closed_standard_input_is_empty(tmp_path, arguments):
+    result = deja("grep", *arguments, cwd=tmp_path, preexec_fn=lambda: os.close(0))
+    assert (result.returncode, result.stdout, result.stderr) == (1, b"", b"")

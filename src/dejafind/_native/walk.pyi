@@ -1,0 +1,48 @@
+from typing import NamedTuple, Self, final
+
+from dejafind.tree.walk import WalkPlan
+
+# The codes of events. native/tree/visit.h describes them.
+WALK_REUSED: int
+WALK_READ_NEW: int
+WALK_READ_CHANGED: int
+WALK_READ_RECENT: int
+WALK_READ_UNTRUSTED: int
+WALK_READ_DAMAGED: int
+WALK_LOOP: int
+WALK_GAVE_UP: int
+WALK_VETOED: int
+WALK_OTHER_FILE_SYSTEM: int
+WALK_BY_GLOB: int
+WALK_BY_TYPE: int
+WALK_BY_IGNORE_FILE: int
+WALK_BY_GIT: int
+WALK_HIDDEN: int
+
+@final
+class WalkEvent(NamedTuple):
+    """Something that happened at a path, other than its being selected."""
+
+    code: int  # one of the above, or an errno
+    path: bytes  # from the root
+    depth: int  # for WALK_LOOP, that of the ancestor
+
+@final
+class WalkSlice(NamedTuple):
+    """What a walk found in one slice of time."""
+
+    paths: bytes  # this and the next two are those of a Batch
+    kinds: bytes
+    stamps: bytes
+    events: list[WalkEvent]
+    listings: bytes  # new ones to remember, packed end to end
+    statted: int  # how many entries needed a stat
+    ended: bool
+
+@final
+class Walk:
+    """One walk of one root."""
+
+    def __new__(cls, plan: WalkPlan, /) -> Self: ...
+    def advance(self, nanoseconds: int, /) -> WalkSlice:
+        """Walk for about this long. No thread of the walk outlives the call."""

@@ -1,0 +1,130 @@
+"""Where the text of an input comes from. blocks/conversions.py has the sources that change the text."""
+
+import os
+
+from dejafind import _native
+from dejafind.blocks import defaults
+from dejafind.blocks.block import Block, PieceSource
+from dejafind.blocks.jobs import Job, OpenFile, Reading
+from dejafind.query.inputs import Batch, ExplicitPaths, ReadPlan, Stream, was_walked
+from dejafind.query.stamps import STAMP_SIZE, stamp_number
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Any, Protocol
+
+    from dejafind.query.inputs import Input
+    from dejafind.system.directory import Directory
+
+    class TextSource(Protocol):
+        """Turns inputs into the jobs that read their text."""
+
+        def jobs(self, given: Input, reading: Reading) -> Iterable[Job]:
+            """The first jobs for one input, in order. They are taken lazily, on the caller's thread."""
+
+
+class Disk:
+    """Reads files through the page cache, and descriptors and streams as they are."""
+
+    def jobs(self, given: "Input", reading: Reading) -> "Iterator[Job]":
+        if not isinstance(given, Batch):
+            from dejafind.blocks import pieces
+
+            yield pieces.job_for(reading, given)
+        elif given.count:
+            yield _SmallFiles(reading, given, 0, 0, given.count)
+
+
+class DirectIO(Disk):
+    """Reads regular files with O_DIRECT, through the readahead cache."""
+
+    def jobs(self, given: "Input", reading: Reading) -> "Iterator[Job]":
+        if not isinstance(given, Batch):
+            yield from super().jobs(given, reading)
+            return
+        for path in given.split():
+            if reading.cwd.is_file(path):
+                yield from super().jobs(_direct_stream(path, reading.cwd, was_walked(given)), reading)
+            else:
+                yield from super().jobs(ExplicitPaths([path]), reading)
+
+
+def _direct_stream(path: bytes, cwd: "Directory", walked: bool) -> Stream:
+    def open_stream() -> "Any":
+        from dejafind import readahead
+
+        return readahead.open(os.path.join(cwd.for_child() or b".", path), direct=True)
+
+    return Stream(path, open_stream, walked=walked)
+
+
+class _SmallFiles(Job):
+    """Fills a block from `count` paths of a batch. The first is number `index`, and starts at byte `at`."""
+
+    def __init__(self, reading: Reading, batch: Batch, index: int, at: int, count: int) -> None:
+        self._reading = reading
+        self._batch = batch
+        self._index = index
+        self._at = at
+        self._count = count
+        self.for_reader = reading.io == "blocked"
+
+    def split(self) -> Job | None:
+        most = defaults.FILES_PER_JOB
+        if self._batch.stamps:  # a filtered tree may be one short batch, which threads should still share
+            most = min(most, max(self._batch.count // 4, most // 8))
+        if self._count <= most:
+            return None
+        at = _native.skip_names(self._batch.paths, self._at, most)
+        rest = _SmallFiles(self._reading, self._batch, self._index + most, at, self._count - most)
+        self._count = most
+        return rest
+
+    def read(self) -> "tuple[Block | None, Sequence[Job]]":
+        reading, batch, paths, index = self._reading, self._batch, self._batch.paths, self._index
+        buffer = reading.buffers.take(reading.buffer_size)
+        leave_out = (0, 0) if isinstance(batch, ExplicitPaths) else reading.leave_out
+        stamps = batch.stamps[index * STAMP_SIZE : (index + self._count) * STAMP_SIZE]
+        filled = _native.fill_block(
+            reading.cwd.descriptor,
+            buffer,
+            paths,
+            self._at,
+            self._count,
+            reading.block_size,
+            leave_out,
+            stamps,
+        )
+        count, at = filled.files, self._at + filled.names_used
+        block = Block(
+            memoryview(buffer)[: filled.size], count, filled.parts, paths[self._at : at], batch, index
+        )
+        block.failures, block.stamp_mismatch = filled.failures, filled.stamp_mismatch
+        block.borrow(reading.buffers, buffer, reading.buffer_size)
+        following: list[Job] = []
+        if filled.large >= 0:
+            name = paths[at : paths.index(0, at)]
+            source = PieceSource(name, batch, index + count, filled.stamp_mismatch)
+            following.append(self._first_piece(source, OpenFile(filled.large)))
+            count += 1
+            at += len(name) + 1
+        if count < self._count:
+            following.append(_SmallFiles(reading, batch, index + count, at, self._count - count))
+        return block if block.count else None, following
+
+    def _first_piece(self, source: PieceSource, file: OpenFile) -> Job:
+        """The job that starts on a large file. Its planned ranges hold only while it has its stamp."""
+        from dejafind.blocks import pieces
+
+        ranges = self._batch.ranges.get(source.name) if isinstance(self._batch, ReadPlan) else None
+        if ranges and _has_stamp(file, stamp_number(self._batch.stamps, source.index)):
+            return pieces.PlannedRanges(source, file, ranges)
+        return pieces.first_job(self._reading, source, file)
+
+
+def _has_stamp(file: OpenFile, stamp: bytes) -> bool:
+    try:
+        return _native.stamp_at(file.number, b"") == stamp
+    except OSError:
+        return False

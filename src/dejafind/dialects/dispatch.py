@@ -1,0 +1,84 @@
+"""Finds the dialect of a command, and turns an error into a message and a status.
+
+The command and the server both use it, so that they fail alike.
+"""
+
+from dejafind import _native
+from dejafind.errors import CWD_IS_DELETED, DejaError, PoolTruncated, UsageError, describe
+from dejafind.flags.parser import InfoWanted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from dejafind.context import Context
+    from dejafind.dialects.request import Dialect
+
+# For each name of a link: the command that runs, and what starts that program's messages.
+SHIMS = {
+    "rg": ("grep", "rg: "),
+    "fd": ("find", "[fd error]: "),
+    "fdfind": ("find", "[fd error]: "),
+    "wc": ("wc", "wc: "),
+}
+_DIALECTS = {"find": "dejafind.dialects.fd", "grep": "dejafind.dialects.rg", "wc": "dejafind.dialects.wc"}
+
+
+def dialect_of(command: str) -> "Dialect | None":
+    """Import the dialect of a command. None for a command that is no search."""
+    return __import__(_DIALECTS[command], fromlist=["run"]) if command in _DIALECTS else None
+
+
+def called_as(name: str, arguments: list[str], ctx: "Context") -> "tuple[list[str], Context]":
+    """The arguments as `deja` would have had them, and a context that speaks as the program `name`."""
+    if name not in SHIMS:
+        return arguments, ctx
+    command, prefix = SHIMS[name]
+    return [command, *arguments], ctx.replace(shim=name, prefix=prefix)
+
+
+def choose_simd(ctx: "Context") -> None:
+    """Apply DEJA_SIMD. It holds for the whole process, since the kernels keep the level."""
+    if level := ctx.variable("DEJA_SIMD"):
+        try:
+            _native.use_simd(level)
+        except ValueError as error:
+            raise UsageError(f"DEJA_SIMD: {error}") from None
+
+
+def guarded(action: "Callable[[], int]", failure_status: "Callable[[Exception], int]", ctx: "Context") -> int:
+    """The status of `action`. Help is printed if it asks, and a bug is raised.
+
+    Any other error becomes one line and a status.
+    """
+    try:
+        try:
+            return action()
+        except InfoWanted as wanted:
+            from dejafind.flags.help import render
+
+            ctx.say(render(wanted.command, wanted.flag, ctx))
+            return 0
+    except BrokenPipeError:
+        return 0
+    except PoolTruncated as error:
+        ctx.warn(error)
+        return 2  # as when a read of the pool faults
+    except Exception as error:
+        message = _message_for(error, ctx)
+        if message is None:
+            raise
+        ctx.warn(message)
+        return failure_status(error)
+
+
+def _message_for(error: Exception, ctx: "Context") -> str | None:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, RuntimeError) and "start new thread" in str(error):  # it has no class of its own
+        return "cannot start a thread: out of memory, or over the limit on processes"
+    if isinstance(error, ImportError) and (error.path or "").endswith(".so"):
+        return str(error)  # the loader's words, as when it lacks a descriptor or memory
+    if isinstance(error, FileNotFoundError) and not error.filename and ctx.cwd.is_deleted():
+        return CWD_IS_DELETED
+    return describe(error) if isinstance(error, DejaError | OSError) else None

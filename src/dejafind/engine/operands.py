@@ -1,0 +1,47 @@
+"""Turns the operands of grep and wc into inputs of the pipeline."""
+
+from dejafind.query.inputs import ExplicitPaths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+
+    from dejafind.context import Context
+    from dejafind.query.inputs import Batch, Input, Operand
+
+_NAMES_PER_BATCH = 1024
+
+
+def inputs_of(
+    operands: "Iterable[Operand]", ctx: "Context", walk: "Callable[[bytes], Iterable[Batch]] | None" = None
+) -> "Iterator[Input]":
+    """The inputs for `operands`, lazily and in order.
+
+    With `walk`, a directory stands for its files, and so does b"" for those of the current directory.
+    Without it, a directory is a file that cannot be read. A caller turns "-" into a Descriptor itself.
+    """
+    names: list[bytes] = []
+    for operand in operands:
+        others: Iterable[Input] = ()
+        if not isinstance(operand, bytes):
+            others = [operand]
+        elif b"://" in operand and (stream := _stream_if_url(operand, ctx)):
+            others = [stream]
+        elif walk and (not operand or ctx.cwd.is_directory(operand)):
+            others = walk(operand)
+        else:
+            names.append(operand)
+            if len(names) < _NAMES_PER_BATCH:
+                continue
+        if names:
+            yield ExplicitPaths(names)
+            names = []
+        yield from others
+    if names:
+        yield ExplicitPaths(names)
+
+
+def _stream_if_url(operand: bytes, ctx: "Context") -> "Input | None":
+    from dejafind.blocks import urls
+
+    return urls.url_stream(operand, ctx) if urls.is_url(operand, ctx.cwd) else None

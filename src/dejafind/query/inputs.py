@@ -1,0 +1,104 @@
+"""What flows from the walk to the pipeline: batches of paths, and inputs that have no path."""
+
+from dejafind import _native
+from dejafind.query.stamps import STAMP_SIZE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, TypeAlias
+
+    Operand: TypeAlias = "bytes | Descriptor | Stream"  # what a user names: a path, a URL, or an open input
+    Input: TypeAlias = "Batch | Descriptor | Stream"  # what the pipeline reads
+
+# Whole lines of a file: where they start and end, and how many lines come before them.
+LineRange = tuple[int, int, int]
+
+# fd's letters for the types that a directory entry tells, and their d_type.
+KINDS = {"p": 1, "c": 2, "d": 4, "b": 6, "f": 8, "l": 10, "s": 12}
+
+
+class Batch:
+    """Paths in path order, packed end to end so that C can loop over them."""
+
+    __slots__ = ("count", "kinds", "paths", "stamps")
+
+    def __init__(self, paths: bytes, count: int, kinds: bytes = b"", stamps: bytes = b"") -> None:
+        self.paths = paths  # each ends with NUL, and is spelled as it is to be opened and printed
+        self.count = count
+        self.kinds = kinds  # from a walk: one byte of KINDS each
+        self.stamps = stamps  # one each, if the walk was asked for them
+
+    def split(self) -> list[bytes]:
+        """The paths, one by one."""
+        return self.paths.split(b"\0")[:-1]
+
+    def subset(self, mask: bytes) -> "Batch":
+        """The files whose byte in the mask is not zero."""
+        places = _native.positions(mask)
+        kinds = _native.gather(self.kinds, places, 1) if self.kinds else b""
+        stamps = _native.gather(self.stamps, places, STAMP_SIZE) if self.stamps else b""
+        return Batch(self._pick(mask, places), len(places) // 4, kinds, stamps)
+
+    def _pick(self, mask: bytes, places: bytes) -> bytes:
+        return _native.compress(self.paths, mask, 0)
+
+    def numbered(self, look_up: "Callable[[bytes], bytes]") -> bytes:
+        """The 32-bit number that `look_up` gives each stamp. A batch that outlives a search caches them."""
+        return look_up(self.stamps)
+
+
+class ExplicitPaths(Batch):
+    """Files that the user named, as opposed to those a walk found. They may be FIFOs or devices."""
+
+    __slots__ = ()
+
+    def __init__(self, paths: "Sequence[bytes]") -> None:
+        if any(b"\0" in path for path in paths):
+            raise ValueError("a path cannot hold a NUL byte")
+        super().__init__(b"".join([path + b"\0" for path in paths]), len(paths))
+
+
+def batch_of(paths: "Sequence[bytes]", *, walked: bool) -> Batch:
+    """A batch without kinds or stamps."""
+    explicit = ExplicitPaths(paths)
+    return Batch(explicit.paths, explicit.count) if walked else explicit
+
+
+class ReadPlan(Batch):
+    """The files of a batch that must be read. Each is read whole, unless it has `ranges`."""
+
+    __slots__ = ("ranges",)
+
+    def __init__(self, files: Batch, ranges: dict[bytes, list[LineRange]]) -> None:
+        super().__init__(files.paths, files.count, files.kinds, files.stamps)
+        # By path, all that matters of a long file while it keeps its stamp. The last range is empty.
+        self.ranges = ranges
+
+
+class Descriptor:
+    """An open file such as standard input, read from where it stands and left open."""
+
+    def __init__(self, name: bytes, number: int) -> None:
+        self.name = name
+        self.number = number
+
+
+class Stream:
+    """Anything with `readinto`. `open` is called on any thread when the stream's turn nears.
+
+    An OSError or DejaError from opening or reading becomes the error of the stream's last block.
+    """
+
+    def __init__(
+        self, name: bytes, open: "Callable[[], Any]", *, close: bool = True, walked: bool = False
+    ) -> None:
+        self.name = name
+        self.open = open
+        self.close = close
+        self.walked = walked  # it stands for a file that a walk found
+
+
+def was_walked(given: "Input") -> bool:
+    """Whether a walk found it, as opposed to the user's naming it."""
+    return given.walked if isinstance(given, Stream) else not isinstance(given, ExplicitPaths | Descriptor)

@@ -1,0 +1,201 @@
+"""The queries. A dialect or a Python function builds one, once, and nothing below changes it."""
+
+from dejafind.query.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.query.inputs import Operand
+
+
+class WalkRules(Record):
+    """Which parts of a tree a walk enters, and which ignore files it obeys."""
+
+    hidden: bool = False
+    follow: bool = False
+    one_file_system: bool = False
+    max_depth: int | None = None
+    max_filesize: int | None = None
+    lists_dangling: bool = False  # with `follow`, a dangling link is a result and not an error
+
+    ignore_names: tuple[bytes, ...] = ()  # ignore files to look for in each directory, the weightiest first
+    git_ignore: bool = True  # .gitignore; without it, none of git's files is read
+    git_exclude: bool = True  # .git/info/exclude
+    git_global: bool = True  # the file that core.excludesFile names
+    git_system_config: bool = False  # also seek that setting in GIT_CONFIG_GLOBAL and the system's config
+    require_git: bool = True  # git's files count only inside a repository
+    ignore_parent: bool = True  # obey the ignore files above the root
+    bad_parent_rule_is_error: bool = False  # a bad line above the root is an error and not a warning
+    ignore_caseless: bool = False
+    ignore_files: tuple[bytes, ...] = ()  # named by the user; the last has the most weight
+    config_ignore_file: bytes = b""  # under the user's config directory; it has the least weight
+    ignore_containing: tuple[bytes, ...] = ()  # leave out a directory that holds one of these names
+
+    # As ripgrep's -g, each with whether it ignores case: "!x" excludes, and the last match wins.
+    globs: tuple[tuple[bytes, bool], ...] = ()
+    glob_base: bytes | None = None  # what globs with a slash start from, if not the current directory
+    # Globs of file names, each with whether it selects (-t) or rejects (-T); the last match wins.
+    type_globs: tuple[tuple[bytes, bool], ...] = ()
+
+
+TYPE_NAMES = {
+    "file": "f",
+    "directory": "d",
+    "dir": "d",
+    "symlink": "l",
+    "socket": "s",
+    "pipe": "p",
+    "block-device": "b",
+    "char-device": "c",
+    "executable": "x",
+    "empty": "e",
+}
+
+
+class Selection(Record):
+    """Which of the entries that a walk meets it gives. An entry must pass every test."""
+
+    patterns: tuple[str, ...] = ()  # every one must match
+    syntax: str = "regex"  # or "glob" or "fixed"
+    case: str = "smart"  # or "sensitive" or "insensitive"
+    full_path: bool = False
+    extensions: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()  # letters from TYPE_NAMES
+    min_depth: int = 0
+    prune: bool = False
+    sizes: tuple[tuple[int, int], ...] = ()  # ranges of bytes, both ends included
+    changed_after: int | None = None  # nanoseconds since 1970
+    changed_before: int | None = None
+    user: tuple[int, int] = (0, 0)  # (1, id) must equal, (-1, id) must differ
+    group: tuple[int, int] = (0, 0)
+
+
+REGULAR_FILES = Selection(types=("f",))
+
+
+class MatchSpec(Record):
+    """Which lines grep selects."""
+
+    patterns: tuple[str, ...] = ()  # any of them
+    required: tuple[str, ...] = ()  # and each of these
+    forbidden: tuple[str, ...] = ()  # and none of these
+    per_file: bool = False  # those two speak of the file, not of the line
+
+    engine: str = "default"  # or "pcre2", or "auto" for whichever takes the pattern
+    fixed: bool = False
+    case: str = "sensitive"  # or "insensitive" or "smart"
+    boundary: str = ""  # or "word" or "line"
+    unicode: bool = True
+    multiline: bool = False
+    dotall: bool = False
+    crlf: bool = False
+    null_data: bool = False
+
+    invert: bool = False
+    max_count: int | None = None
+    before: int = 0
+    after: int = 0
+    passthru: bool = False
+    stop_on_nonmatch: bool = False
+
+    binary: str = "skip"  # for a walked file with a NUL; or "report" that it matches; or "text" for all files
+    encoding: str = "auto"  # by the byte-order mark; or "none"; or the name of a Python codec
+
+
+IO_MODES = ("auto", "blocked", "read", "mmap", "direct")
+ADVICE = ("normal", "sequential", "random", "willneed")
+LARGEST_BLOCK = 1 << 30
+
+
+class ReadSpec(Record):
+    """Where the text of a file comes from, and how it is read."""
+
+    # "read": each thread reads its own block. "blocked": one thread does all the reading, and nothing else.
+    # "mmap": as "read", but a file larger than a block is mapped. "auto": "read", but "blocked" for a
+    # large file that is not in the page cache. "direct": bypass the page cache.
+    io: str = "auto"
+    block_size: int = 0  # 0 lets the pipeline choose
+    madvise: str | None = None  # one of ADVICE, for files larger than a block
+
+    # Only these change the text.
+    decompress: bool = False
+    preprocessor: str = ""  # a program whose output is read in place of each file
+    preprocessor_globs: tuple[bytes, ...] = ()
+
+    @property
+    def converts(self) -> bool:
+        """Whether the text may differ from the bytes on disk."""
+        return self.decompress or bool(self.preprocessor)
+
+
+class CacheSettings(Record):
+    """What the settings file says."""
+
+    cap: int = 2_000_000_000  # bytes, for all pools together
+    never: tuple[bytes, ...] = ()  # resolved paths of which nothing is remembered
+    extra_trusted: tuple[str, ...] = ()  # further kinds of file system whose stamps are trusted
+
+
+class CacheSpec(Record):
+    """Whether and where a search remembers. No choice here changes a result."""
+
+    enabled: bool = True
+    directory: bytes | None = None  # of the pools, if not the one that the environment names
+    settings: CacheSettings | None = None  # to use in place of the settings file
+    starts_indexer: bool = False  # a search that reads a lot may start a process to index the tree
+    asks_watcher: bool = False  # worth it only in a process that lives on to reuse its walks
+
+
+class Query(Record):
+    """What all queries have."""
+
+    # Paths, URLs and open inputs. b"" is the current directory, with its paths spelled without "./".
+    operands: "tuple[Operand, ...]"
+    rules: WalkRules | None = None  # without rules nothing is walked, and a directory is an unreadable file
+    cache: CacheSpec = CacheSpec()
+    threads: int = 0  # 0 is one for each core
+
+
+class FindQuery(Query):
+    """The entries under some directories."""
+
+    operands: tuple[bytes, ...]
+    rules: WalkRules
+    where: Selection = Selection()
+    # How each path is spelled in a batch, so that plain output needs no further pass.
+    terminator: bytes = b"\0"
+    mark_directories: bool = False  # with a final slash
+
+
+class GrepQuery(Query):
+    """The matching lines of some files, and of the regular files under some directories."""
+
+    match: MatchSpec = MatchSpec()
+    read: ReadSpec = ReadSpec()
+    sort: str = "path"  # or "modified", "accessed" or "created"
+    reverse: bool = False
+    may_map: bool = True  # treat binary files as ripgrep does those that it maps
+    exact_totals: bool = False  # the totals will be shown, so a file that is ruled out must add to them
+    output_file: tuple[int, int] = (0, 0)  # the device and inode of a file that walks must leave out
+
+    @property
+    def is_in_walk_order(self) -> bool:
+        """Whether files are searched in the order in which they are found."""
+        return self.sort == "path" and not self.reverse
+
+
+class WcQuery(Query):
+    """The counts of some files, and of the files under some directories."""
+
+    columns: tuple[int, ...]  # those of scan/wc.py that are wanted
+    utf8: bool = True  # the rules of a UTF-8 locale, or else those of the C locale
+    posix: bool = False  # a no-break space does not end a word
+    where: Selection = REGULAR_FILES
+    read: ReadSpec = ReadSpec()
+
+
+class IndexQuery(Query):
+    """The files to index: those that grep would read under one directory."""
+
+    operands: tuple[bytes]
+    rules: WalkRules
+    in_background: bool = False  # the process has a session of its own, so job control cannot stop it

@@ -1,0 +1,52 @@
+"""A stamp is a file's device, inode, size, mtime and ctime. While it is unchanged, so is the file.
+
+Stamps travel packed end to end, as native/system/files.h lays them out. Only this module reads their fields.
+"""
+
+from dejafind import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+STAMP_SIZE = _native.STAMP_SIZE
+DEVICE, INODE, SIZE, MTIME, CTIME = _native.STAMP_FIELDS
+
+# Opening a file costs about as much as reading this much of it.
+FILE_COST = 8 << 10
+
+
+def _format_of(field: int) -> "Literal['q', 'Q']":
+    return "q" if field in (MTIME, CTIME) else "Q"
+
+
+def column(stamps: bytes | bytearray | memoryview, field: int) -> memoryview:
+    """One field of each stamp. Times are in nanoseconds since 1970."""
+    return memoryview(stamps).cast(_format_of(field))[field :: STAMP_SIZE // 8]
+
+
+def field_of(stamp: bytes | memoryview, field: int) -> int:
+    """One field of one stamp."""
+    return memoryview(stamp).cast(_format_of(field))[field]
+
+
+def with_field(stamp: bytes, field: int, value: int) -> bytes:
+    """A copy of one stamp in which a field has another value."""
+    copy = bytearray(stamp)
+    column(copy, field)[0] = value
+    return bytes(copy)
+
+
+def is_whole_second(stamp: bytes) -> bool:
+    """Whether the ctime has no fraction. Tools that build images make such ctimes up."""
+    return field_of(stamp, CTIME) % 10**9 == 0
+
+
+def stamp_number(stamps: bytes, number: int) -> bytes:
+    """The stamp at a place; empty if there is none."""
+    return stamps[number * STAMP_SIZE : (number + 1) * STAMP_SIZE]
+
+
+def cost_of(stamps: bytes) -> int:
+    """The work of reading some files, in bytes."""
+    return _native.total_size(stamps) + len(stamps) // STAMP_SIZE * FILE_COST

@@ -1,0 +1,24 @@
+"""Tells the kernel how a file or a pipe will be read. No hint changes what a read returns."""
+
+import mmap
+import os
+
+
+def advise_file(descriptor: int, advice: str) -> None:
+    """posix_fadvise on the whole file. `advice` is one of query.specs.ADVICE, or "dontneed"."""
+    os.posix_fadvise(descriptor, 0, 0, getattr(os, "POSIX_FADV_" + advice.upper()))
+
+
+def advise_mapping(mapping: mmap.mmap, advice: str) -> None:
+    """madvise on the whole mapping. `advice` is one of query.specs.ADVICE."""
+    mapping.madvise(getattr(mmap, "MADV_" + advice.upper()))
+
+
+def resize_pipe(descriptor: int, size: int) -> None:
+    """Set a pipe's capacity, unless that would exceed the user's quota."""
+    import fcntl
+
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)
+    except OSError:
+        pass

@@ -1,0 +1,35 @@
+"""The reply to "status", "start" and "stop".
+
+Any release may ask a watcher of any other, so that a new one can stop an old one. So these are plain
+dictionaries, and a key is never renamed or removed.
+"""
+
+from typing import TypedDict
+
+
+class TreeStatus(TypedDict):
+    """The state of one watched tree."""
+
+    root: bytes
+    settled: bool  # no scanning or examining is pending
+    untracked: str  # why no changes are reported for it; empty if they are
+    indexing: bool  # the indexer runs, or is due to
+    restarts: int  # how often events were lost, and it was scanned again
+    directories: int  # those that have a watch
+    files: int  # likewise
+    unsure: int  # how many files need a stat in every search
+    blind: list[bytes]  # the first of its unwatched paths
+    short_of_watches: bool
+
+
+class WatcherStatus(TypedDict):
+    """The state of the watcher, as it looks to the process that asked."""
+
+    process: int
+    differs: str  # what about that process keeps it from being served, such as "user"; else empty
+    is_own: bool  # both belong to one installation
+    ready: bool  # no warm-up is due or running
+    workers: list[int]  # their processes
+    clients: int  # how many it has passed to a worker
+    watches: tuple[int, int]  # how many it holds, and how many it may
+    trees: list[TreeStatus]

@@ -1,0 +1,34 @@
+import pytest
+import webencodings
+
+from dejafind.scan.grep_decoding import codec_for
+
+
+def test_all_labels_of_one_web_encoding_get_one_codec():
+    for label, name in webencodings.LABELS.items():
+        if name not in ("replacement", "x-user-defined"):
+            assert codec_for(label) == codec_for(name), label
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"),
+    [
+        (" Latin1 ", "cp1252"),
+        ("ucs-2", "utf-16-le"),
+        ("x-gbk", "gb18030"),
+        ("x-euc-jp", "euc_jis_2004"),
+        ("iso-2022-kr", "iso2022_kr"),
+        ("iso885916", "iso8859-16"),
+        ("cp437", "cp437"),
+    ],
+)
+def test_a_label_gets_the_closest_codec(label, codec):
+    assert codec_for(label) == codec
+
+
+@pytest.mark.parametrize(
+    "label", ["", "replacement", "x-user-defined", "iso-2022-cn", "zlib", "idna", "\udcff"]
+)
+def test_other_labels_are_refused(label):
+    with pytest.raises(ValueError, match=r"^unknown encoding$"):
+        codec_for(label)
