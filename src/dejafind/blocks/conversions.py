@@ -51,10 +51,10 @@ class Conversions:
         )
 
     def jobs(self, given: "Input", reading: "Reading") -> "Iterator[Job]":
-        for part in self._converted(given):
+        for part in self._converted(given, reading):
             yield from self._inner.jobs(part, reading)
 
-    def _converted(self, given: "Input") -> "Iterator[Input]":
+    def _converted(self, given: "Input", reading: "Reading") -> "Iterator[Input]":
         if isinstance(given, Stream) and is_url(given.name, self._ctx.cwd):
             path = _url_path(given.name)
             yield self._stream(given.name, path, given) if self._is_picked(path) else given
@@ -66,7 +66,7 @@ class Conversions:
             return
         walked, plain = was_walked(given), list[bytes]()
         for path in given.split():
-            if self._is_picked(path):
+            if self._is_picked(path) and not (walked and reading.leaves_out(path)):
                 yield batch_of(plain, walked=walked)
                 yield self._stream(path, path, None, walked)
                 plain = []

@@ -41,6 +41,14 @@ class Reading:
         self.leave_out = leave_out
         self.has_ended = False  # nothing will consume further results
 
+    def leaves_out(self, path: bytes) -> bool:
+        """Whether a path that a walk found leads to the `leave_out` file. For sources that open it later."""
+        try:
+            status = self.cwd.stat(path) if self.leave_out != (0, 0) else None
+        except OSError:  # opening it will report that
+            return False
+        return status is not None and (status.st_dev, status.st_ino) == self.leave_out
+
 
 class Job:
     """The reading of one block. Its attributes tell the scheduler which thread may run it, and when."""

@@ -44,6 +44,8 @@ class DirectIO(Disk):
             yield from super().jobs(given, reading)
             return
         for path in given.split():
+            if was_walked(given) and reading.leaves_out(path):
+                continue
             if reading.cwd.is_file(path):
                 yield from super().jobs(_direct_stream(path, reading.cwd, was_walked(given)), reading)
             else:
@@ -56,7 +58,7 @@ def _direct_stream(path: bytes, cwd: "Directory", walked: bool) -> Stream:
 
         return readahead.open(os.path.join(cwd.for_child() or b".", path), direct=True)
 
-    return Stream(path, open_stream, walked=walked)
+    return Stream(path, open_stream, walked=walked, is_file=True)
 
 
 class _SmallFiles(Job):

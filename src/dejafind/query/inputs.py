@@ -91,14 +91,28 @@ class Stream:
     """
 
     def __init__(
-        self, name: bytes, open: "Callable[[], Any]", *, close: bool = True, walked: bool = False
+        self,
+        name: bytes,
+        open: "Callable[[], Any]",
+        *,
+        close: bool = True,
+        walked: bool = False,
+        is_file: bool = False,
     ) -> None:
         self.name = name
         self.open = open
         self.close = close
         self.walked = walked  # it stands for a file that a walk found
+        self.is_file = is_file  # it gives the very bytes of a regular file
 
 
 def was_walked(given: "Input") -> bool:
     """Whether a walk found it, as opposed to the user's naming it."""
     return given.walked if isinstance(given, Stream) else not isinstance(given, ExplicitPaths | Descriptor)
+
+
+def is_named_file(given: "Input") -> bool:
+    """Whether the user named it by its path, and it is read as it is on disk."""
+    return isinstance(given, ExplicitPaths) or (
+        isinstance(given, Stream) and given.is_file and not given.walked
+    )

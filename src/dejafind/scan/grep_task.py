@@ -2,7 +2,7 @@
 
 from dejafind._native import LEFT_OUT, NUL_HIDES, NUL_QUITS, NUL_SOUGHT_IN_LINES, UNKNOWN, file_rows
 from dejafind.blocks.block import Block
-from dejafind.query.inputs import ExplicitPaths, was_walked
+from dejafind.query.inputs import is_named_file, was_walked
 from dejafind.scan.grep_file import FileScan, Findings, GrepPiece
 from dejafind.scan.grep_plan import FileReport, Plan
 
@@ -75,7 +75,7 @@ class GrepTask:
         if not self._plan.detects_binary:
             return 0
         on_nul = NUL_QUITS if self._plan.spec.binary == "skip" and was_walked(block.origin) else NUL_HIDES
-        is_mapped = self._as_if_mapped and isinstance(block.origin, ExplicitPaths)
+        is_mapped = self._as_if_mapped and is_named_file(block.origin)
         return on_nul | NUL_SOUGHT_IN_LINES if is_mapped or self._plan.multiline else on_nul
 
     def _search_files(self, block: Block) -> tuple[Findings, bytes]:

@@ -184,3 +184,16 @@ def test_a_closed_pipe_ends_the_search_silently():
 def test_a_closed_standard_input_is_empty(tmp_path, arguments):
     result = deja("grep", *arguments, cwd=tmp_path, preexec_fn=lambda: os.close(0))
     assert (result.returncode, result.stdout, result.stderr) == (1, b"", b"")
+
+
+@pytest.mark.parametrize("flags", [["--io=direct"], ["--pre=cat"], ["-z"]])
+def test_no_text_source_reads_the_output(tree, flags):
+    root = tree({"a": "x\n", "out.gz": "x was here before\n"})
+    with open(root / "out.gz", "ab") as output:
+        result = subprocess.run([*DEJA, "grep", *flags, "x", "."], cwd=root, stdout=output, check=False)
+    assert (result.returncode, (root / "out.gz").read_bytes()) == (0, b"x was here before\n./a:x\n")
+
+
+def test_direct_io_treats_a_late_nul_in_a_named_file_as_other_reads_do(tree, like_rg):
+    tree({"f": "hay\n" * 50_000 + "\0\nneedle\n"})
+    assert like_rg("needle", "f", ours=["--io=direct"]) == (0, b"needle\n")
