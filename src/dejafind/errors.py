@@ -1,11 +1,8 @@
 """The errors that end a search. Each message is one line that names the cause."""
 
-import errno
 import os
 
 CWD_IS_DELETED = "the current directory has been removed"
-
-_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class DejaError(Exception):
@@ -30,7 +27,9 @@ class PatternError(DejaError, ValueError):
 
 def is_shortage(error: BaseException) -> bool:
     """Whether descriptors or memory ran out. That says nothing of the file, so it must not be passed over."""
-    return isinstance(error, OSError) and error.errno in _SHORTAGES
+    import errno  # here, because it takes 1% of a start
+
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 def describe(error: Exception) -> str:

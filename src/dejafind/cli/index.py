@@ -14,7 +14,7 @@ from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
 from dejafind.flags.table import CacheFlags, Command, Flag, sets, stores, whole_number
 from dejafind.output.amounts import amount
-from dejafind.query.specs import CacheSpec, IndexQuery
+from dejafind.query.specs import IndexQuery
 
 
 class IndexFlags(CacheFlags):
@@ -70,15 +70,12 @@ def run(arguments: list[str], ctx: Context) -> int:
 
 def _in_background(word: str, ctx: Context) -> int:
     try:
-        job = read_job(word)
+        start, query = read_job(word)
     except (ValueError, EOFError, TypeError):
         raise UsageError("--in-background is for dejafind's own use") from None
-    query = IndexQuery(
-        operands=(job.root,), rules=job.rules, cache=CacheSpec(directory=job.pools), in_background=True
-    )
     # Only the walk may need the search's directory. Leaving it at the first report of progress, which comes
     # after the walk, lets its file system be unmounted.
-    os.chdir(job.start)
+    os.chdir(start)
     index(query, ctx, lambda done, total: os.chdir("/"))
     return 0
 

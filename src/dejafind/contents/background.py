@@ -9,15 +9,13 @@ import os
 import time
 
 from dejafind.errors import describe
-from dejafind.query.record import Record
-from dejafind.query.specs import WalkRules
+from dejafind.query.specs import CacheSpec, IndexQuery, WalkRules
 from dejafind.system import file_systems
 from dejafind.tree import freshness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.context import Context
-    from dejafind.query.specs import CacheSpec
     from dejafind.store.cache_directory import CacheDirectory
     from dejafind.store.store import Store
     from dejafind.tree.walk import WalkSpec
@@ -45,7 +43,7 @@ def write_indexer_state(lock: int, rest_seconds: float, unindexable_cost: int) -
 class IndexerLauncher:
     """Starts at most one indexer for a search, however many roots that has."""
 
-    def __init__(self, spec: "CacheSpec", ctx: "Context") -> None:
+    def __init__(self, spec: CacheSpec, ctx: "Context") -> None:
         self._ctx = ctx
         self._may_start = spec.starts_indexer and is_allowed(ctx)
         self._thresholds: dict[bytes, int | None] = {}  # by root; None where an indexer would do no good
@@ -117,15 +115,6 @@ def _unindexable_cost(path: bytes) -> int | None:
     return cost if 0 <= since < _STATE_HOLDS_FOR_SECONDS else 0
 
 
-class IndexerJob(Record):
-    """What a search tells the indexer that it starts, as one word of its command line."""
-
-    start: bytes  # the directory to walk from
-    root: bytes
-    rules: WalkRules
-    pools: bytes
-
-
 def spawn_indexer(root: bytes, rules: WalkRules, pools: bytes, ctx: "Context") -> int:
     """Start `deja index` in the background, at low priority, and give its process id."""
     import marshal
@@ -146,9 +135,13 @@ def spawn_indexer(root: bytes, rules: WalkRules, pools: bytes, ctx: "Context") -
     return child
 
 
-def read_job(word: str) -> IndexerJob:
-    """The job that `spawn_indexer` passed on. Raises ValueError, EOFError or TypeError for anything else."""
+def read_job(word: str) -> tuple[bytes, IndexQuery]:
+    """The directory to walk from and the query that `spawn_indexer` passed on.
+
+    Raises ValueError, EOFError or TypeError for any other word.
+    """
     import marshal
 
     start, root, rules, pools = marshal.loads(bytes.fromhex(word))
-    return IndexerJob(start=start, root=root, rules=WalkRules(**rules), pools=pools)
+    cache = CacheSpec(directory=pools)
+    return start, IndexQuery(operands=(root,), rules=WalkRules(**rules), cache=cache, in_background=True)
