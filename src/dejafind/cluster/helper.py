@@ -10,7 +10,7 @@ from typing import Any
 from dejafind.cluster.job import ClusterJob
 from dejafind.cluster.worker_cache import WorkerIndexer
 from dejafind.context import Context, process_context
-from dejafind.errors import DejaError
+from dejafind.errors import DejaError, PoolTruncated
 from dejafind.system.interrupts import ignore_interrupts
 
 _IDLE_SECONDS = 0.3  # with no task for this long, the search is taken to have ended
@@ -55,7 +55,13 @@ class _Helper:
                 job.start(self._context_for(job), self._pools)
                 self._job, self._pickled_job = job, pickled_job
             method, arguments = pickle.loads(call)
-            return True, method(self._job, *arguments)
+            assert self._job
+            result = method(self._job, *arguments)
+            self._job.check_pools()
+            return True, result
+        except PoolTruncated as error:
+            self.end_job()
+            return False, PoolTruncated(f"on the worker {self._worker}: {error}")
         except (DejaError, MemoryError) as error:
             return False, error
         except OSError as error:

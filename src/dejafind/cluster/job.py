@@ -7,6 +7,7 @@ from dejafind.cluster.worker_cache import FileGroup, GroupSource, UnindexedFiles
 from dejafind.context import Context
 from dejafind.engine.resources import Resources
 from dejafind.engine.search import Search
+from dejafind.errors import PoolTruncated
 from dejafind.query.specs import CacheSpec, Query
 
 
@@ -41,6 +42,13 @@ class ClusterJob:
         self.search = self._new_search()
         walks = self.search.walks
         self.unindexed = UnindexedFiles(walks.pools if walks and self._may_index else None)
+
+    def check_pools(self) -> None:
+        """Raise PoolTruncated if a pool has been cut short, since a task may have read zeros from it."""
+        pools = self.search.walks and self.search.walks.pools
+        for store in pools.stores.values() if pools else ():
+            if store.was_truncated():
+                raise PoolTruncated(f"{os.fsdecode(store.path)}: the pool was cut short while in use")
 
     def save(self) -> None:
         """Put what the tasks learned into the worker's pools."""
