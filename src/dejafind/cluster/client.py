@@ -11,8 +11,7 @@ from dejafind.errors import DejaError, UsageError
 from dejafind.query.specs import FindQuery, GrepQuery, WcQuery
 
 if TYPE_CHECKING:
-    from dejafind.scan.grep_file import Findings
-    from dejafind.scan.grep_plan import Format
+    from dejafind.scan.grep_plan import Findings, Format
     from dejafind.scan.wc import Counted
     from dejafind.tree.sources import FileSource
 

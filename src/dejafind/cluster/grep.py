@@ -25,8 +25,7 @@ from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
 from dejafind.query.specs import REGULAR_FILES, CacheSpec, GrepQuery
 from dejafind.scan import wc
-from dejafind.scan.grep_file import Findings
-from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Format, Line
+from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Findings, Format, Line
 from dejafind.scan.grep_task import GrepTask
 
 # In blocks of output. A task starts no further group once it has the first amount. If a group takes it past

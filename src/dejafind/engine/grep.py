@@ -2,12 +2,12 @@
 
 import stat
 
+from dejafind._native import WINDOW
 from dejafind.blocks import pipeline
 from dejafind.engine.operands import inputs_of
 from dejafind.engine.search import Search
 from dejafind.query.inputs import ReadPlan
 from dejafind.query.specs import REGULAR_FILES
-from dejafind.scan.grep_file import WINDOW
 from dejafind.scan.grep_plan import Plan
 from dejafind.scan.grep_task import GrepTask
 
@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from dejafind.engine.resources import Resources
     from dejafind.query.inputs import Batch, Input, Operand
     from dejafind.query.specs import GrepQuery
-    from dejafind.scan.grep_file import Findings
-    from dejafind.scan.grep_plan import Format
+    from dejafind.scan.grep_plan import Findings, Format
     from dejafind.system.directory import Directory
     from dejafind.tree.sources import FileSource
 

@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.engine.warm_cache import WarmCache
     from dejafind.query.specs import FindQuery, GrepQuery, ReadSpec, WcQuery
-    from dejafind.scan.grep_file import Findings
-    from dejafind.scan.grep_plan import Format, Plan
+    from dejafind.scan.grep_plan import Findings, Format, Plan
     from dejafind.scan.wc import Counted, Counting, Kernels
     from dejafind.tree.sources import FileSource
 

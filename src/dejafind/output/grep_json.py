@@ -5,8 +5,7 @@ from _json import encode_basestring  # `json` imports `re`, which costs 7 ms
 from dejafind.output.grep_replace import Replacement
 from dejafind.output.grep_spec import GrepOutput
 from dejafind.output.grep_text import LineFormat
-from dejafind.scan.grep_file import Findings
-from dejafind.scan.grep_plan import WRITES_JSON, WRITES_RECORDS, FileReport, Line, Plan
+from dejafind.scan.grep_plan import WRITES_JSON, WRITES_RECORDS, FileReport, Findings, Line, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from dejafind.context import Context
 from dejafind.output.grep_spec import GrepOutput
 from dejafind.query.inputs import Batch, ExplicitPaths
 from dejafind.query.specs import MatchSpec
-from dejafind.scan.grep_file import Findings
-from dejafind.scan.grep_plan import Format
+from dejafind.scan.grep_plan import Findings, Format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -21,38 +21,14 @@ from dejafind._native import (
     start_of_last_lines,
 )
 from dejafind.errors import DejaError
-from dejafind.scan.grep_plan import FileReport, Line, Plan
+from dejafind.scan.grep_plan import FileReport, Findings, Line, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.scan.grep_decoding import Decoder
 
-__all__ = ["MATCHED", "NO_MATCH", "UNKNOWN", "WINDOW"]  # of the kernel's names, those that the engine needs
-
 _UTF8_MARK = b"\xef\xbb\xbf"
 _UTF16_MARKS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
-
-
-class Findings:
-    """What some files gave: the format's items and the errors, in order, and the totals."""
-
-    files = matched_files = matched_lines = matches = searched = 0
-
-    def __init__(self) -> None:
-        self.items: list[object] = []
-
-    def count(self, files: int, matched_files: int, matched_lines: int, matches: int, searched: int) -> None:
-        """Add to the totals. `searched` is in bytes."""
-        self.files += files
-        self.matched_files += matched_files
-        self.matched_lines += matched_lines
-        self.matches += matches
-        self.searched += searched
-
-    def add(self, item: object) -> None:
-        """Add what a format returned, unless that is None."""
-        if item is not None:
-            self.items.append(item)
 
 
 class GrepPiece:

@@ -1,4 +1,4 @@
-"""Compiles a MatchSpec and an output format into one kernel, and defines what a format is given."""
+"""Compiles a MatchSpec and an output format into one kernel, and defines the records of a search."""
 
 from dejafind import _native
 from dejafind._native import WRITES_JSON, WRITES_NOTHING, WRITES_RECORDS, WRITES_TEXT, FileProgress
@@ -57,6 +57,28 @@ class FileReport:
     def __init__(self, name: bytes, progress: FileProgress) -> None:
         self.name = name
         self.progress = progress
+
+
+class Findings:
+    """What some files gave: the format's items and the errors, in order, and the totals."""
+
+    files = matched_files = matched_lines = matches = searched = 0
+
+    def __init__(self) -> None:
+        self.items: list[object] = []
+
+    def count(self, files: int, matched_files: int, matched_lines: int, matches: int, searched: int) -> None:
+        """Add to the totals. `searched` is in bytes."""
+        self.files += files
+        self.matched_files += matched_files
+        self.matched_lines += matched_lines
+        self.matches += matches
+        self.searched += searched
+
+    def add(self, item: object) -> None:
+        """Add what a format returned, unless that is None."""
+        if item is not None:
+            self.items.append(item)
 
 
 class Format:

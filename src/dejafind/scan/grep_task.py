@@ -1,14 +1,18 @@
-"""The task that grep runs on each block, and the merge that follows it in order."""
+"""The task that grep runs on each block, and the merge that follows it in order.
+
+The kernel takes most files whole, so grep_file.py is imported only for the rest.
+"""
 
 from dejafind._native import LEFT_OUT, NUL_HIDES, NUL_QUITS, NUL_SOUGHT_IN_LINES, UNKNOWN, file_rows
 from dejafind.blocks.block import Block
 from dejafind.query.inputs import is_named_file, was_walked
-from dejafind.scan.grep_file import FileScan, Findings, GrepPiece
-from dejafind.scan.grep_plan import FileReport, Plan
+from dejafind.scan.grep_plan import FileReport, Findings, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeAlias
+
+    from dejafind.scan.grep_file import FileScan, GrepPiece
 
     # For whole files, their findings and the outcome of each. A piece is finished by `merge`.
     Result: TypeAlias = tuple[Findings, bytes] | GrepPiece
@@ -34,6 +38,8 @@ class GrepTask:
             return self._search_files(block)
         if block.first and block.last:
             return self._search_each(block)
+        from dejafind.scan.grep_file import GrepPiece
+
         if len(block.data) > _LARGEST_COPIED:
             block.keep()
         piece = GrepPiece(block.data, block) if block.kept else GrepPiece(bytes(block.data))
@@ -47,7 +53,7 @@ class GrepTask:
 
     def weigh(self, result: "Result") -> int:
         """About how many bytes a result holds."""
-        if isinstance(result, GrepPiece):
+        if not isinstance(result, tuple):
             return len(result.selected[1]) if result.selected else 0
         items = result[0].items
         lines = sum([len(item) for item in items if isinstance(item, list)])
@@ -55,9 +61,11 @@ class GrepTask:
 
     def merge(self, block: Block, result: "Result") -> tuple[Findings, bytes]:
         """What a block adds, and the outcomes of the files that it ends. Call it for each block in order."""
-        if not isinstance(result, GrepPiece):
+        if isinstance(result, tuple):
             return result
         if block.first:
+            from dejafind.scan.grep_file import FileScan
+
             self._scan = FileScan(self._plan, block.names[:-1], self._on_nul(block))
         assert self._scan and block.source
         findings = Findings()
@@ -117,6 +125,8 @@ class GrepTask:
         return findings, bytes(outcomes)
 
     def _search_one(self, block: Block, index: int, error: Exception | None, into: Findings) -> int:
+        from dejafind.scan.grep_file import FileScan, GrepPiece
+
         name, data = block.part(index)
         scan = FileScan(self._plan, name, self._on_nul(block))
         scan.add(GrepPiece(data), into, last=True, error=error)

@@ -17,6 +17,7 @@ _SEARCH_MODULES = (
     *("output.grep_colors", "engine.wc_tree", "match.assertions", "match.requirement", "match.unicode_sets"),
     *("engine.filtering", "engine.walks", "contents.upkeep", "blocks.pieces", "pool.writer"),
     *("match.file_types", "match.globs", "match.parser", "match.regex"),
+    *("scan.grep_file", "system.processors"),
 )
 _PATTERN = r"warm(ing|-up)\d"  # any regex will do
 
