@@ -39,15 +39,20 @@ int add_constants(PyObject *module, const constant *constants);
 /* Adds a value to the module and gives up the reference, which may be NULL from a failed call. -1 on failure. */
 int add_value(PyObject *module, const char *name, PyObject *value);
 
-/* Adds a named tuple to the module, and returns the type borrowed:
- * ADD_RECORD_TYPE(module, "Pair", RECORD_FIELD("first"), RECORD_FIELD("second")). */
-PyTypeObject *add_record_type(PyObject *module, const char *name, PyStructSequence_Field *fields);
+/* A named tuple: static record_type pair = RECORD_TYPE("Pair", RECORD_FIELD("first"), RECORD_FIELD("second")).
+ * Its Python type is made on first use, since making one is slow and a search needs few. It can be pickled only if
+ * that type is also added to the module. */
+typedef struct {
+    const char *name;
+    PyStructSequence_Field *fields;
+    PyObject *type;
+} record_type;
 #define RECORD_FIELD(name) {name, NULL}
-#define ADD_RECORD_TYPE(module, name, ...) \
-    add_record_type(module, "dejafind._native." name, (PyStructSequence_Field[]){__VA_ARGS__, {0}})
+#define RECORD_TYPE(name, ...) {"dejafind._native." name, (PyStructSequence_Field[]){__VA_ARGS__, {0}}, NULL}
+PyObject *python_type(record_type *record); /* borrowed; NULL on failure */
 
 /* An instance of such a type, from its fields in order. `format` is Py_BuildValue's, for a tuple. */
-#define NEW_RECORD(type, format, ...) PyObject_CallFunction((PyObject *)(type), "((" format "))", __VA_ARGS__)
+#define NEW_RECORD(type, format, ...) PyObject_CallFunction(python_type(&type), "((" format "))", __VA_ARGS__)
 
 /* Fills C variables from the attributes of a Python record. Each format is PyArg_Parse's, with one or two targets.
  * False with an exception unless the record's `_fields` are exactly these, so that a misspelt setting cannot pass.

@@ -5,7 +5,9 @@
 #include "blocks/read_files.h"
 #include "system/files.h"
 
-static PyTypeObject *filled_block_type;
+static record_type filled_block_type = RECORD_TYPE(
+    "FilledBlock", RECORD_FIELD("parts"), RECORD_FIELD("files"), RECORD_FIELD("failures"), RECORD_FIELD("size"),
+    RECORD_FIELD("names_used"), RECORD_FIELD("large"), RECORD_FIELD("stamp_mismatch"));
 
 /* Where the first `count` names end, or -1 with ValueError if there are fewer. */
 static Py_ssize_t end_of_names(const char *names, Py_ssize_t length, Py_ssize_t at, Py_ssize_t count)
@@ -95,10 +97,7 @@ static PyMethodDef functions[] = {
 
 int bind_blocks(PyObject *module)
 {
-    filled_block_type = ADD_RECORD_TYPE(
-        module, "FilledBlock", RECORD_FIELD("parts"), RECORD_FIELD("files"), RECORD_FIELD("failures"),
-        RECORD_FIELD("size"), RECORD_FIELD("names_used"), RECORD_FIELD("large"), RECORD_FIELD("stamp_mismatch"));
-    if (!filled_block_type || PyModule_AddFunctions(module, functions) < 0)
+    if (PyModule_AddFunctions(module, functions) < 0)
         return -1;
     return ADD_CONSTANTS(module, CONSTANT(LEFT_OUT), {"PART_WORDS", sizeof(part) / 8},
                          {"PART_START", offsetof(part, start) / 8}, {"PART_LENGTH", offsetof(part, length) / 8},

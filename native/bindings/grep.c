@@ -18,7 +18,14 @@ typedef struct {
     file_progress progress;
 } FileProgress;
 
-static PyTypeObject *progress_type, *file_row_type, *searched_files_type;
+static PyTypeObject *progress_type;
+static record_type file_row_type = RECORD_TYPE(
+    "FileRow", RECORD_FIELD("place"), RECORD_FIELD("is_irregular"), RECORD_FIELD("output_end"),
+    RECORD_FIELD("records_end"), RECORD_FIELD("progress"));
+static record_type searched_files_type = RECORD_TYPE(
+    "SearchedFiles", RECORD_FIELD("output"), RECORD_FIELD("records"), RECORD_FIELD("texts"), RECORD_FIELD("rows"),
+    RECORD_FIELD("outcomes"), RECORD_FIELD("irregular"), RECORD_FIELD("files"), RECORD_FIELD("matched_files"),
+    RECORD_FIELD("matched_lines"), RECORD_FIELD("matches"), RECORD_FIELD("searched"));
 
 typedef struct {
     const char *name;
@@ -323,17 +330,7 @@ int bind_grep(PyObject *module)
 {
     if (!add_type(module, &spec) || !(progress_type = add_type(module, &progress_spec)))
         return -1;
-    file_row_type = ADD_RECORD_TYPE(
-        module, "FileRow", RECORD_FIELD("place"), RECORD_FIELD("is_irregular"), RECORD_FIELD("output_end"),
-        RECORD_FIELD("records_end"), RECORD_FIELD("progress"));
-    if (!file_row_type)
-        return -1;
-    searched_files_type = ADD_RECORD_TYPE(
-        module, "SearchedFiles", RECORD_FIELD("output"), RECORD_FIELD("records"), RECORD_FIELD("texts"),
-        RECORD_FIELD("rows"), RECORD_FIELD("outcomes"), RECORD_FIELD("irregular"), RECORD_FIELD("files"),
-        RECORD_FIELD("matched_files"), RECORD_FIELD("matched_lines"), RECORD_FIELD("matches"),
-        RECORD_FIELD("searched"));
-    if (!searched_files_type || PyModule_AddFunctions(module, functions) < 0)
+    if (PyModule_AddFunctions(module, functions) < 0)
         return -1;
     return ADD_CONSTANTS(
         module, CONSTANT(WRITES_NOTHING), CONSTANT(WRITES_TEXT), CONSTANT(WRITES_JSON), CONSTANT(WRITES_RECORDS),

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stddef.h>
-#include <unistd.h>
 
 #include "index/build.h"
 #include "index/lookup.h"
@@ -172,20 +171,8 @@ static PyObject *build_segment(PyObject *module UNUSED, PyObject *arguments)
     return result;
 }
 
-static PyObject *sync_file_system(PyObject *module UNUSED, PyObject *arguments)
-{
-    int descriptor, failed;
-    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
-        return NULL;
-    Py_BEGIN_ALLOW_THREADS
-    failed = syncfs(descriptor);
-    Py_END_ALLOW_THREADS
-    return failed ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
-}
-
 static PyMethodDef functions[] = {
     {"build_segment", build_segment, METH_VARARGS, NULL},
-    {"sync_file_system", sync_file_system, METH_VARARGS, NULL},
     {0},
 };
 

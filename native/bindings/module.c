@@ -24,13 +24,15 @@ int add_value(PyObject *module, const char *name, PyObject *value)
     return result;
 }
 
-PyTypeObject *add_record_type(PyObject *module, const char *name, PyStructSequence_Field *fields)
+PyObject *python_type(record_type *record)
 {
-    PyStructSequence_Desc description = {.name = name, .fields = fields};
-    while (fields[description.n_in_sequence].name)
-        description.n_in_sequence++;
-    PyTypeObject *type = PyStructSequence_NewType(&description);
-    return add_value(module, strrchr(name, '.') + 1, (PyObject *)type) < 0 ? NULL : type;
+    if (!record->type) {
+        PyStructSequence_Desc description = {.name = record->name, .fields = record->fields};
+        while (record->fields[description.n_in_sequence].name)
+            description.n_in_sequence++;
+        record->type = (PyObject *)PyStructSequence_NewType(&description);
+    }
+    return record->type;
 }
 
 bool read_record(PyObject *record, const setting *settings)

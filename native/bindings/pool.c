@@ -1,11 +1,7 @@
 #include "bindings.h"
 
-#include <fcntl.h>
-#include <sys/sysmacros.h>
-
 #include "pool/checksum.h"
 #include "pool/flush.h"
-#include "system/statx.h"
 #include "system/mapping.h"
 
 /* A mapped file. Python's mmap will not do: it is one more shared object to load, it keeps a descriptor, and it
@@ -61,7 +57,7 @@ static PyObject *map_file(PyObject *module UNUSED, PyObject *arguments)
         return none_or_error(-1);
     mapping *self = PyObject_New(mapping, mapping_type);
     if (!self) {
-        munmap(start, length);
+        unmap(start, length);
         return NULL;
     }
     self->start = start, self->length = length, self->writable = writable;
@@ -70,7 +66,7 @@ static PyObject *map_file(PyObject *module UNUSED, PyObject *arguments)
 
 static void mapping_dealloc(mapping *self)
 {
-    munmap(self->start, self->length);
+    unmap(self->start, self->length);
     free_object((PyObject *)self);
 }
 
@@ -147,21 +143,6 @@ static PyObject *start_writeback(PyObject *module UNUSED, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *identify(PyObject *module UNUSED, PyObject *arguments)
-{
-    const char *path;
-    struct statx found;
-    if (!PyArg_ParseTuple(arguments, "y", &path))
-        return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    int status = statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_SIZE, &found);
-    PyEval_RestoreThread(thread);
-    if (status < 0)
-        return PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
-    unsigned long long device = makedev(found.stx_dev_major, found.stx_dev_minor);
-    return Py_BuildValue("(KK)K", device, found.stx_ino, found.stx_size);
-}
-
 static PyObject *list_flush_methods(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
     PyObject *names = PyTuple_New(known_methods());
@@ -210,7 +191,6 @@ static PyType_Spec mapping_spec = {
 static PyMethodDef functions[] = {
     {"checksum", checksum_of, METH_O, NULL},
     {"flush_methods", list_flush_methods, METH_NOARGS, NULL},
-    {"identify", identify, METH_VARARGS, NULL},
     {"map_file", map_file, METH_VARARGS, NULL},
     {"start_writeback", start_writeback, METH_VARARGS, NULL},
     {0},

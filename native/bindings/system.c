@@ -57,6 +57,32 @@ static PyObject *get_file_system(PyObject *module UNUSED, PyObject *arguments)
     return Py_BuildValue("IK", magic, (unsigned long long)mount);
 }
 
+static PyObject *identify(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *path;
+    stamp found;
+    int failed;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    failed = stamp_without_times(path, &found);
+    Py_END_ALLOW_THREADS
+    if (failed)
+        return PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
+    return Py_BuildValue("(KK)K", found.device, found.inode, found.size);
+}
+
+static PyObject *sync_all(PyObject *module UNUSED, PyObject *arguments)
+{
+    int descriptor, failed;
+    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    failed = sync_file_system(descriptor);
+    Py_END_ALLOW_THREADS
+    return failed ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
+}
+
 static PyObject *capabilities(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
     return PyLong_FromUnsignedLongLong(effective_capabilities());
@@ -132,6 +158,8 @@ static PyMethodDef functions[] = {
     {"stamp_at", stamp_at, METH_VARARGS, NULL},
     {"stamp_each", stamp_paths, METH_VARARGS, NULL},
     {"file_system_of", get_file_system, METH_VARARGS, NULL},
+    {"identify", identify, METH_VARARGS, NULL},
+    {"sync_file_system", sync_all, METH_VARARGS, NULL},
     {"capabilities", capabilities, METH_NOARGS, NULL},
     {"coarsen_stamps", coarsen_stamps, METH_VARARGS, NULL},
     {"spawn_detached", spawn_detached, METH_VARARGS, NULL},

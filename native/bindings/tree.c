@@ -13,7 +13,10 @@ typedef struct {
     layer layer;
 } layer_object;
 
-static PyTypeObject *rules_type, *layer_type, *listing_type;
+static PyTypeObject *rules_type, *layer_type;
+static record_type listing_type = RECORD_TYPE(
+    "Listing", RECORD_FIELD("offset"), RECORD_FIELD("length"), RECORD_FIELD("stamp"), RECORD_FIELD("path"),
+    RECORD_FIELD("kinds"), RECORD_FIELD("names"), RECORD_FIELD("is_intact"));
 
 static void rules_dealloc(rules_object *self)
 {
@@ -160,9 +163,6 @@ static PyMethodDef functions[] = {
 int bind_tree(PyObject *module)
 {
     bool good = (rules_type = add_type(module, &rules_spec)) && (layer_type = add_type(module, &layer_spec)) &&
-                (listing_type = ADD_RECORD_TYPE(module, "Listing", RECORD_FIELD("offset"), RECORD_FIELD("length"),
-                                                RECORD_FIELD("stamp"), RECORD_FIELD("path"), RECORD_FIELD("kinds"),
-                                                RECORD_FIELD("names"), RECORD_FIELD("is_intact"))) &&
                 !PyModule_AddStringMacro(module, LISTING_ROW_FORMAT);
     return good ? PyModule_AddFunctions(module, functions) : -1;
 }

@@ -13,7 +13,11 @@ typedef struct {
     bool running;
 } walk_object;
 
-static PyTypeObject *slice_type, *event_type;
+static record_type event_type = RECORD_TYPE(
+    "WalkEvent", RECORD_FIELD("code"), RECORD_FIELD("path"), RECORD_FIELD("depth"));
+static record_type slice_type = RECORD_TYPE(
+    "WalkSlice", RECORD_FIELD("paths"), RECORD_FIELD("kinds"), RECORD_FIELD("stamps"), RECORD_FIELD("events"),
+    RECORD_FIELD("listings"), RECORD_FIELD("statted"), RECORD_FIELD("ended"));
 
 /* Zeroed memory that lasts as long as the walk. */
 static void *allocate(walk_object *self, size_t size)
@@ -223,13 +227,7 @@ static PyType_Spec walk_spec = {
 
 int bind_walk(PyObject *module)
 {
-    bool good = add_type(module, &walk_spec) &&
-                (event_type = ADD_RECORD_TYPE(module, "WalkEvent", RECORD_FIELD("code"), RECORD_FIELD("path"),
-                                              RECORD_FIELD("depth"))) &&
-                (slice_type = ADD_RECORD_TYPE(module, "WalkSlice", RECORD_FIELD("paths"), RECORD_FIELD("kinds"),
-                                              RECORD_FIELD("stamps"), RECORD_FIELD("events"), RECORD_FIELD("listings"),
-                                              RECORD_FIELD("statted"), RECORD_FIELD("ended")));
-    return !good ? -1 : ADD_CONSTANTS(module,
+    return !add_type(module, &walk_spec) ? -1 : ADD_CONSTANTS(module,
         CONSTANT(WALK_REUSED), CONSTANT(WALK_READ_NEW), CONSTANT(WALK_READ_CHANGED), CONSTANT(WALK_READ_RECENT),
         CONSTANT(WALK_READ_UNTRUSTED), CONSTANT(WALK_READ_DAMAGED), CONSTANT(WALK_LOOP), CONSTANT(WALK_GAVE_UP),
         CONSTANT(WALK_VETOED), CONSTANT(WALK_OTHER_FILE_SYSTEM), CONSTANT(WALK_BY_GLOB), CONSTANT(WALK_BY_TYPE),

@@ -6,7 +6,9 @@
 
 #define LEAST_WITHOUT_GIL 4096 /* fewer bytes are counted sooner than the GIL changes hands */
 
-static PyTypeObject *text_counts_type;
+static record_type text_counts_type = RECORD_TYPE(
+    "TextCounts", RECORD_FIELD("lines"), RECORD_FIELD("words"), RECORD_FIELD("chars"), RECORD_FIELD("bytes"),
+    RECORD_FIELD("width"), RECORD_FIELD("column"), RECORD_FIELD("tail"));
 
 static PyObject *py_count_text(PyObject *module UNUSED, PyObject *arguments)
 {
@@ -116,10 +118,8 @@ static PyMethodDef functions[] = {
 
 int bind_wc(PyObject *module)
 {
-    text_counts_type = ADD_RECORD_TYPE(
-        module, "TextCounts", RECORD_FIELD("lines"), RECORD_FIELD("words"), RECORD_FIELD("chars"),
-        RECORD_FIELD("bytes"), RECORD_FIELD("width"), RECORD_FIELD("column"), RECORD_FIELD("tail"));
-    if (!text_counts_type || PyModule_AddFunctions(module, functions) < 0)
+    if (PyModule_AddObjectRef(module, "TextCounts", python_type(&text_counts_type)) < 0 ||
+        PyModule_AddFunctions(module, functions) < 0)
         return -1;
     return ADD_CONSTANTS(module, CONSTANT(COUNT_WORDS), CONSTANT(COUNT_CHARS), CONSTANT(COUNT_WIDTH),
                          CONSTANT(COUNT_UTF8), CONSTANT(COUNT_POSIX), CONSTANT(COUNT_CONTEXT), {"LINES", ROW_LINES},

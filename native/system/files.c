@@ -72,6 +72,15 @@ stamp stamp_of(const struct statx *status)
                    nanoseconds(status->stx_mtime), nanoseconds(status->stx_ctime)};
 }
 
+int stamp_without_times(const char *path, stamp *found)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_SIZE, &status))
+        return -1;
+    *found = (stamp){makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, status.stx_size, 0, 0};
+    return 0;
+}
+
 static int read_entries(int descriptor, buffer *entries, size_t *count, size_t enough)
 {
     _Static_assert(offsetof(struct dirent, d_name) == 19, "struct dirent must be what getdents64 writes");
@@ -138,6 +147,11 @@ int file_system_of(int descriptor, uint32_t *magic, uint64_t *mount)
     *magic = (uint32_t)system.f_type;
     *mount = status.stx_mask & UNIQUE_MOUNT_ID ? status.stx_mnt_id : 0;
     return 0;
+}
+
+int sync_file_system(int descriptor)
+{
+    return syncfs(descriptor);
 }
 
 int memory_file(void)

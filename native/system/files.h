@@ -21,6 +21,7 @@ extern int64_t stamp_tick;
 int open_below(int directory, const char *path, int flags); /* drops O_NOATIME where it is refused */
 int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
 stamp stamp_of(const struct statx *status);
+int stamp_without_times(const char *path, stamp *found); /* within PATH_MAX, and not following a link */
 
 /* Whether the ctime has no fraction. Tools that build disk images make such ctimes up, so two images can show one
  * stamp for different contents. */
@@ -51,6 +52,7 @@ void stamp_each(int directory, const char *paths, size_t length, buffer *stamps)
 /* The statfs type, and a mount id that this boot never reuses, or 0 where the kernel has none. */
 int file_system_of(int descriptor, uint32_t *magic, uint64_t *mount);
 
+int sync_file_system(int descriptor);                 /* writes out the file system that holds it */
 int memory_file(void);                                /* opens a new file that has no name */
 bool read_would_wait(int descriptor, int64_t offset); /* whether that byte must come from a device */
 int64_t monotonic_time(void);                         /* in nanoseconds */

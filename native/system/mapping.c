@@ -17,6 +17,11 @@ char *map_shared(int descriptor, size_t length, bool writable, bool *synchronous
     return start == MAP_FAILED ? NULL : start;
 }
 
+void unmap(char *start, size_t length)
+{
+    munmap(start, length);
+}
+
 int sync_pages(char *start, size_t length)
 {
     size_t before = (uintptr_t)start % getpagesize();

@@ -11,6 +11,7 @@ enum { SYNCHRONOUS_MAP_FLAGS = MAP_SHARED_VALIDATE | MAP_SYNC };
 
 /* Maps the file synchronously if the kernel allows that, and otherwise in the usual way. */
 char *map_shared(int descriptor, size_t length, bool writable, bool *synchronous);
+void unmap(char *start, size_t length);
 
 /* Writes out the pages that hold the range, and waits for them. */
 int sync_pages(char *start, size_t length);

@@ -1,4 +1,4 @@
-from typing import NamedTuple, final
+from typing import NamedTuple, type_check_only
 
 from _typeshed import ReadableBuffer, WriteableBuffer
 
@@ -10,7 +10,7 @@ PART_NAME: int
 PART_ERROR: int
 LEFT_OUT: int  # as the error of a part: the file is the `left_out` of fill_block, and was not read
 
-@final
+@type_check_only
 class FilledBlock(NamedTuple):
     parts: bytes
     files: int

@@ -1,4 +1,4 @@
-from typing import NamedTuple, Self, final
+from typing import NamedTuple, Self, final, type_check_only
 
 from _typeshed import ReadableBuffer
 
@@ -49,7 +49,7 @@ class FileProgress:
     def was_abandoned(self) -> bool:
         """Whether the file turned out to be binary and was given up."""
 
-@final
+@type_check_only
 class FileRow(NamedTuple):
     place: int  # in the block
     is_irregular: int
@@ -57,7 +57,7 @@ class FileRow(NamedTuple):
     records_end: int
     progress: FileProgress
 
-@final
+@type_check_only
 class SearchedFiles(NamedTuple):
     output: bytes  # the lines that the kernel formatted
     records: bytes  # those that it left

@@ -51,6 +51,3 @@ def build_segment(
 
     `weigh` gets the number of pieces, and gives the arguments of lay_out.
     """
-
-def sync_file_system(descriptor: int, /) -> None:
-    """syncfs, which Python lacks."""

@@ -27,12 +27,5 @@ def checksum(buffer: ReadableBuffer, /) -> int:
 def flush_methods() -> tuple[str, ...]:
     """The cache-line methods that this CPU has, the best first."""
 
-def identify(path: bytes, /) -> tuple[tuple[int, int], int]:
-    """A file's (device, inode) and its size.
-
-    Unlike lstat it asks for no times. Since Linux 6.13, asking makes the next write update them, which added
-    50 µs to a 140 µs sync.
-    """
-
 def start_writeback(descriptor: int, offset: int, length: int, /) -> None:
     """Start writing a range of the file to its disk, without waiting."""

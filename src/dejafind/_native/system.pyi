@@ -28,6 +28,16 @@ def stamp_at(directory: int, path: bytes, /) -> bytes:
 def file_system_of(descriptor: int, /) -> tuple[int, int]:
     """The statfs type, and a mount id that this boot never reuses, or 0 where the kernel has none."""
 
+def identify(path: bytes, /) -> tuple[tuple[int, int], int]:
+    """A file's (device, inode) and its size.
+
+    Unlike lstat it asks for no times. Since Linux 6.13, asking makes the next write update them, which added
+    50 µs to a 140 µs sync.
+    """
+
+def sync_file_system(descriptor: int, /) -> None:
+    """syncfs, which Python lacks."""
+
 def capabilities() -> int:
     """A bit for each effective capability of this thread."""
 

@@ -1,4 +1,4 @@
-from typing import NamedTuple, Self, final
+from typing import NamedTuple, Self, final, type_check_only
 
 LISTING_ROW_FORMAT: str  # of a row of a table of listings, for `struct`: the path's key, and the offset
 
@@ -24,7 +24,7 @@ class Layer:
         base: bytes = b"",
     ) -> Self: ...
 
-@final
+@type_check_only
 class Listing(NamedTuple):
     """One directory's names, as a pool stores them."""
 

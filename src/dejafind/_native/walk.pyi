@@ -1,4 +1,4 @@
-from typing import NamedTuple, Self, final
+from typing import NamedTuple, Self, final, type_check_only
 
 from dejafind.tree.walk import WalkPlan
 
@@ -19,7 +19,7 @@ WALK_BY_IGNORE_FILE: int
 WALK_BY_GIT: int
 WALK_HIDDEN: int
 
-@final
+@type_check_only
 class WalkEvent(NamedTuple):
     """Something that happened at a path, other than its being selected."""
 
@@ -27,7 +27,7 @@ class WalkEvent(NamedTuple):
     path: bytes  # from the root
     depth: int  # for WALK_LOOP, that of the ancestor
 
-@final
+@type_check_only
 class WalkSlice(NamedTuple):
     """What a walk found in one slice of time."""
 

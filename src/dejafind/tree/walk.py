@@ -236,7 +236,7 @@ def _status_tests(where: "Selection", max_filesize: int | None) -> StatusTests:
     )
 
 
-def _report(found: _native.WalkSlice, spec: WalkSpec, ctx: "Context") -> None:
+def _report(found: "_native.WalkSlice", spec: WalkSpec, ctx: "Context") -> None:
     """Pass a slice's errors to the caller, and count its other events."""
     stats, shown = ctx.stats.walk, spec.shown
     for event in found.events:
@@ -255,7 +255,7 @@ def _pass_over(error: Exception, ctx: "Context") -> None:
     ctx.on_error(error)
 
 
-def _error(event: _native.WalkEvent, spec: WalkSpec) -> Exception:
+def _error(event: "_native.WalkEvent", spec: WalkSpec) -> Exception:
     """The error for a path that is passed over. A pattern that gives up ends the search, so that raises."""
 
     def spell(parts: list[bytes]) -> str:
