@@ -11,6 +11,7 @@ from commands import in_process
 from programs import deja
 
 import dejafind
+from dejafind.cli import main
 
 
 @pytest.fixture
@@ -89,6 +90,15 @@ def test_the_command_under_a_low_limit(tree):
         "find", "--no-cache", ".", tree, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (5, 5))
     )
     assert (result.returncode, result.stderr) == (1, b"deja: Too many open files\n")
+
+
+@pytest.mark.parametrize(("command", "status"), [("find", 1), ("grep", 2), ("wc", 1)])
+def test_no_memory_to_import_a_dialect(monkeypatch, command, status):
+    def fail(command):
+        raise MemoryError
+
+    monkeypatch.setattr(main, "dialect_of", fail)
+    assert in_process(command, "x") == (status, b"", b"deja: out of memory\n")
 
 
 def forbid_threads():

@@ -11,13 +11,11 @@ from dejafind.context import Context, process_context
 from dejafind.dialects.dispatch import called_as, choose_simd, dialect_of, guarded
 from dejafind.engine.resources import Resources
 from dejafind.errors import UsageError
-from dejafind.flags.parser import PageWanted, parse
+from dejafind.flags.parser import INFO_FLAGS, InfoWanted, parse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
-
-    from dejafind.dialects.request import Dialect
 
 _CUT_SHORT = "a pool or another mapped file was cut short while in use, or its disk failed\n"
 # These have scratch files to remove, or a progress bar that hides the cursor. Ctrl-C kills the others.
@@ -47,27 +45,34 @@ def main() -> "NoReturn":
 
 def run(arguments: list[str], ctx: Context) -> int:
     """Run a command line. Returns the exit status, or minus the signal that should end the process."""
-    dialect: Dialect | None = None
+    command = arguments[0] if arguments else ""
 
     def action() -> int:
-        nonlocal dialect
-        dialect = dialect_of(arguments[0]) if arguments else None
         choose_simd(ctx)
         try:
-            if dialect:
+            if dialect := dialect_of(command):
                 return dialect.run(dialect.parse(arguments[1:], ctx), ctx, Resources())
             return _run_other(arguments, ctx)
-        except PageWanted as wanted:
-            from dejafind.cli.commands import every_command
-            from dejafind.flags.generate import render
-
-            ctx.out.write(render(wanted.command, wanted.kind, every_command, ctx.shim).encode() + wanted.end)
+        except InfoWanted as wanted:
+            _print_info(wanted, ctx)
             return 0
 
     try:
-        return guarded(action, lambda error: dialect.failure_status(error) if dialect else 2, ctx)
+        return guarded(action, command, ctx)
     except KeyboardInterrupt:
         return -int(_signal.SIGINT)
+
+
+def _print_info(wanted: InfoWanted, ctx: Context) -> None:
+    if wanted.kind in INFO_FLAGS:
+        from dejafind.flags import help
+
+        ctx.say(help.render(wanted.command, wanted.kind, ctx))
+    else:
+        from dejafind.cli.commands import every_command
+        from dejafind.flags.generate import render
+
+        ctx.out.write(render(wanted.command, wanted.kind, every_command, ctx.shim).encode() + wanted.end)
 
 
 def _run_other(arguments: list[str], ctx: Context) -> int:

@@ -5,7 +5,6 @@ The command and the server both use it, so that they fail alike.
 
 from dejafind import _native
 from dejafind.errors import CWD_IS_DELETED, DejaError, PoolTruncated, UsageError, describe
-from dejafind.flags.parser import InfoWanted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +21,9 @@ SHIMS = {
     "wc": ("wc", "wc: "),
 }
 _DIALECTS = {"find": "dejafind.dialects.fd", "grep": "dejafind.dialects.rg", "wc": "dejafind.dialects.wc"}
+# The peer's status for a wrong command line, and for any other failure; other commands give 2 for both.
+# They are not in the dialects, since importing one may be what fails.
+_FAILURE_STATUSES = {"find": (2, 1), "wc": (1, 1)}
 
 
 def dialect_of(command: str) -> "Dialect | None":
@@ -46,19 +48,10 @@ def choose_simd(ctx: "Context") -> None:
             raise UsageError(f"DEJA_SIMD: {error}") from None
 
 
-def guarded(action: "Callable[[], int]", failure_status: "Callable[[Exception], int]", ctx: "Context") -> int:
-    """The status of `action`. Help is printed if it asks, and a bug is raised.
-
-    Any other error becomes one line and a status.
-    """
+def guarded(action: "Callable[[], int]", command: str, ctx: "Context") -> int:
+    """The status of `action`, which runs `command`. Any error but a bug becomes one line and a status."""
     try:
-        try:
-            return action()
-        except InfoWanted as wanted:
-            from dejafind.flags.help import render
-
-            ctx.say(render(wanted.command, wanted.flag, ctx))
-            return 0
+        return action()
     except BrokenPipeError:
         return 0
     except PoolTruncated as error:
@@ -69,7 +62,8 @@ def guarded(action: "Callable[[], int]", failure_status: "Callable[[Exception], 
         if message is None:
             raise
         ctx.warn(message)
-        return failure_status(error)
+        for_usage, for_others = _FAILURE_STATUSES.get(command, (2, 2))
+        return for_usage if isinstance(error, UsageError) else for_others
 
 
 def _message_for(error: Exception, ctx: "Context") -> str | None:

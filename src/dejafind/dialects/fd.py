@@ -38,11 +38,6 @@ class FdRequest(Request):
     style: "FindStyle | None"
 
 
-def failure_status(error: Exception) -> int:
-    """fd keeps status 2 for a wrong flag."""
-    return 2 if isinstance(error, UsageError) else 1
-
-
 def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
     """Read a command line of fd."""
     flags = FdFlags()
@@ -50,7 +45,7 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
     _refuse_conflicts(flags, paths)
     if flags.completions is not None:
         shell = flags.completions or os.fsdecode(os.path.basename(ctx.env.get(b"SHELL", b"bash")))
-        raise parser.PageWanted(COMMAND, f"complete-{shell}", end=b"\n")
+        raise parser.InfoWanted(COMMAND, f"complete-{shell}", end=b"\n")
     colored = flags.color == "always" or (
         flags.color == "auto" and ctx.out.is_terminal() and not ctx.variable("NO_COLOR")
     )
@@ -165,7 +160,6 @@ def run(request: FdRequest, ctx: "Context", resources: "Resources") -> int:
     if request.is_offloaded:
         from dejafind.dialects.offloading import offloaded
 
-        matchers_for(query.where)  # a pattern that does not compile is reported before a bad address
         resources = offloaded(request, resources, ctx, tell=False)
     status = 0
     with FindSearch(query, ctx, resources) as search:

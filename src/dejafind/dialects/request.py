@@ -43,11 +43,8 @@ if TYPE_CHECKING:
         def parse(self, arguments: Sequence[str], ctx: Context) -> Request:
             """Read a command line. It prints nothing, starts no program, and reads only by `ctx.read_file`.
 
-            Raises InfoWanted for help or the version, and PageWanted for a man page or completions.
+            Raises InfoWanted for help, the version, a man page or completions.
             """
 
         def run(self, request: Any, ctx: Context, resources: Resources) -> int:
             """Carry out what `parse` gave. Returns the exit status, or minus a signal to die by."""
-
-        def failure_status(self, error: Exception) -> int:
-            """The exit status with which the other program reports such an error."""

@@ -59,11 +59,6 @@ def run(request: RgRequest, ctx: Context, resources: Resources) -> int:
     return 2 if errors.has_failed else 1
 
 
-def failure_status(error: Exception) -> int:
-    """The exit status after an error that ends the command."""
-    return 2
-
-
 class _ErrorReporter:
     """Prints the errors that a search passes over, in ripgrep's words, and remembers them for the status."""
 

@@ -43,7 +43,7 @@ def parse(arguments: "Sequence[str]", ctx: Context) -> RgRequest:
         flags = RgFlags()
         words = parser.parse(COMMAND, [*configured, *arguments], flags)
     if flags.mode == "generate":
-        raise parser.PageWanted(COMMAND, flags.generate)
+        raise parser.InfoWanted(COMMAND, flags.generate)
     if flags.mode in ("type-list", "pcre2-version"):
         types = _file_types(flags)[0] if flags.mode == "type-list" else {}
         listed = tuple([(name, tuple(sorted(globs))) for name, globs in sorted(types.items())])

@@ -116,11 +116,6 @@ COMMAND = Command(
 )
 
 
-def failure_status(error: Exception) -> int:
-    """GNU wc has one status for every failure."""
-    return 1
-
-
 def parse(arguments: "Sequence[str]", ctx: "Context") -> WcRequest:
     """Read a command line of GNU wc."""
     flags = WcFlags()

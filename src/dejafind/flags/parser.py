@@ -9,23 +9,15 @@ if TYPE_CHECKING:
 
 
 class InfoWanted(Exception):
-    """The user gave one of INFO_FLAGS. flags/help.py has the answer."""
+    """The user asked for a text about the command, in place of running it.
 
-    def __init__(self, command: Command, flag: str) -> None:
-        self.command = command
-        self.flag = flag
-
-
-class PageWanted(Exception):
-    """The user asked for a man page or for completions.
-
-    Those of `deja` cover all its commands, which only cli/ knows. So a dialect raises this for cli/ to catch.
+    cli/ catches it and prints the text, since the completions of `deja` cover commands that only it knows.
     """
 
     def __init__(self, command: Command, kind: str, end: bytes = b"") -> None:
         self.command = command
-        self.kind = kind
-        self.end = end  # printed after the page
+        self.kind = kind  # one of INFO_FLAGS, or a kind of page that flags/generate.py makes
+        self.end = end  # printed after a page
 
 
 INFO_FLAGS = ("-h", "--help", "-V", "--version")

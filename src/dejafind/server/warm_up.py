@@ -46,4 +46,4 @@ def warm_up(root: bytes, pools: bytes, ctx: Context, resources: Resources) -> No
             searching.prepare()
         return rg.run(rg.parse(["--no-config", *words, os.devnull], here), here, resources)
 
-    guarded(prepare, rg.failure_status, ctx)
+    guarded(prepare, "grep", ctx)

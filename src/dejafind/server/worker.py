@@ -160,7 +160,7 @@ class _WorkerLoop:
             dispatch.choose_simd(ctx)
             return dialect.run(request, ctx, self._resources)
 
-        status = dispatch.guarded(run, dialect.failure_status, ctx)
+        status = dispatch.guarded(run, arguments[0], ctx)
         if request.base_directory is not None:  # free any cycle that keeps that directory open
             gc.collect()
         return status
