@@ -6,12 +6,13 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 from dejafind.cluster.tasks import TaskRunner, one_line
-from dejafind.context import Context
 from dejafind.errors import DejaError, UsageError
 from dejafind.query.specs import FindQuery, GrepQuery, WcQuery
 
 if TYPE_CHECKING:
-    from dejafind.scan.grep_plan import Findings, Format
+    from dejafind.engine.grep import GrepSearch
+    from dejafind.engine.wc import WcSearch
+    from dejafind.scan.grep_plan import Findings
     from dejafind.scan.wc import Counted
     from dejafind.tree.sources import FileSource
 
@@ -34,17 +35,17 @@ class DaskCluster:
 
         return ClusterWalk(self._runner, query, local)
 
-    def grep(self, query: GrepQuery, format: "Format", ctx: Context) -> "Generator[Findings, None, None]":
-        """What a GrepSearch would yield."""
+    def grep(self, query: GrepQuery, local: "GrepSearch") -> "Generator[Findings, None, None]":
+        """What `local` would find by itself."""
         from dejafind.cluster.grep import findings
 
-        return findings(self._runner, query, format, ctx)
+        return findings(self._runner, query, local)
 
-    def count(self, query: WcQuery, ctx: Context) -> "Generator[Counted, None, None]":
-        """What a WcSearch would yield."""
+    def count(self, query: WcQuery, local: "WcSearch") -> "Generator[Counted, None, None]":
+        """What `local` would count by itself."""
         from dejafind.cluster.wc import counts
 
-        return counts(self._runner, query, ctx)
+        return counts(self._runner, query, local)
 
 
 def _client_type() -> Any:

@@ -148,24 +148,21 @@ class GrepJob(ClusterJob):
         return found
 
 
-def findings(
-    runner: TaskRunner, query: GrepQuery, format: Format, ctx: Context
-) -> Generator[Findings, None, None]:
-    """What a GrepSearch would yield."""
-    block_size = block_size_of(query.read)
+def findings(runner: TaskRunner, query: GrepQuery, local: GrepSearch) -> Generator[Findings, None, None]:
+    """What `local` would find by itself."""
+    ctx, block_size = local.ctx, block_size_of(query.read)
+    if not query.is_in_walk_order:
+        ctx.stats.notes.append("cluster: not used, because the files are sorted")
+        yield from local.findings(query.operands)
+        return
     query = query.replace(
         read=query.read.replace(block_size=block_size),  # a worker's default may differ
         may_map=query.may_map and would_be_mapped(query.operands, ctx.cwd),  # it depends on all the operands
     )
-    with GrepSearch(query, format, ctx, Resources()) as local:
-        if not query.is_in_walk_order:
-            ctx.stats.notes.append("cluster: not used, because the files are sorted")
-            yield from local
-            return
-        runner.begin(GrepJob(query, format, ctx), ctx)
-        merge = _FindingsMerge(runner, local)
-        yield from merge.findings(shares.batches(query.operands, local, REGULAR_FILES, block_size))
-        ctx.stats.notes += runner.summary(), f"  {merge.ruled_out} files ruled out by the workers' pools"
+    runner.begin(GrepJob(query, local.plan.format, ctx), ctx)
+    merge = _FindingsMerge(runner, local)
+    yield from merge.findings(shares.batches(query.operands, local, REGULAR_FILES, block_size))
+    ctx.stats.notes += runner.summary(), f"  {merge.ruled_out} files ruled out by the workers' pools"
 
 
 class _FindingsMerge:
@@ -175,7 +172,7 @@ class _FindingsMerge:
         self._runner = runner
         self._local = local
         self._plan = plan = local.plan
-        self._block_size = local.query.read.block_size
+        self._block_size = block_size_of(local.query.read)
         looks_around = plan.before or plan.after or plan.passthru or plan.multiline or plan.per_file
         stops_midway = plan.limit not in (1, UNLIMITED) or plan.spec.stop_on_nonmatch
         is_converted = local.query.read.converts or plan.spec.encoding not in ("auto", "none")

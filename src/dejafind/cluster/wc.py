@@ -11,7 +11,6 @@ from dejafind.cluster.job import ClusterJob
 from dejafind.cluster.shares import LargeFile, LocalOperand, NameBatch, Share
 from dejafind.cluster.tasks import Task, TaskRunner
 from dejafind.cluster.worker_cache import FileGroup
-from dejafind.context import Context
 from dejafind.engine.resources import Resources
 from dejafind.engine.wc import WcSearch
 from dejafind.query.specs import WcQuery
@@ -63,20 +62,19 @@ class WcJob(ClusterJob):
         return pieces, error
 
 
-def counts(runner: TaskRunner, query: WcQuery, ctx: Context) -> Generator[Counted, None, None]:
-    """What a WcSearch would yield."""
+def counts(runner: TaskRunner, query: WcQuery, local: WcSearch) -> Generator[Counted, None, None]:
+    """What `local` would count by itself."""
     block_size = block_size_of(query.read)
     query = query.replace(read=query.read.replace(block_size=block_size))  # a worker's default may differ
-    with WcSearch(query, ctx, Resources()) as local:
-        runner.begin(WcJob(query, query.operands, ctx), ctx)
-        merge = _CountMerge(runner, local)
-        for are_trees, operands in groupby(query.operands, lambda one: shares.is_shared_tree(one, local)):
-            if not are_trees:
-                yield from merge.counts(shares.batches(operands, local, query.where, block_size))
-                continue
-            for root in operands:
-                yield from merge.counts(shares.batches([root], local, query.where, block_size))
-                ctx.stats.notes.append(runner.summary())
+    runner.begin(WcJob(query, query.operands, local.ctx), local.ctx)
+    merge = _CountMerge(runner, local)
+    for are_trees, operands in groupby(query.operands, lambda one: shares.is_shared_tree(one, local)):
+        if not are_trees:
+            yield from merge.counts(shares.batches(operands, local, query.where, block_size))
+            continue
+        for root in operands:
+            yield from merge.counts(shares.batches([root], local, query.where, block_size))
+            local.ctx.stats.notes.append(runner.summary())
 
 
 class _CountMerge:
@@ -114,7 +112,7 @@ class _CountMerge:
 
     def _tasks(self, work: Iterable[_Step]) -> Iterator[Task | LocalOperand | Counted]:
         """A task is `about` its large file, or else about the cost that it was placed with."""
-        place, block_size = self._runner.place, self._local.query.read.block_size
+        place, block_size = self._runner.place, block_size_of(self._local.query.read)
         for step in work:
             if isinstance(step, NameBatch):
                 cost = shares.BATCH_COST

@@ -90,8 +90,7 @@ class GrepSearch(_FileSearch):
 
     def __iter__(self) -> "Iterator[Findings]":
         if cluster := self.resources.cluster:
-            query = self._with_settings(self.query)
-            return self._closed_at_end(cluster.grep(query, self.plan.format, self.ctx))
+            return self._closed_at_end(cluster.grep(self._with_settings(self.query), self))
         return self._closed_at_end(self.findings(self.query.operands))
 
     def findings(
@@ -99,7 +98,7 @@ class GrepSearch(_FileSearch):
     ) -> "Generator[Findings, None, None]":
         """Search some operands in this process. `source` gives the files of directories, if not a walk."""
         query = self.query
-        task = GrepTask(self.plan, query.may_map and would_be_mapped(operands, self.ctx.cwd))
+        task = GrepTask(self.plan, query.may_map and would_be_mapped(query.operands, self.ctx.cwd))
         results = pipeline.run(
             self._inputs(operands, source),
             task,

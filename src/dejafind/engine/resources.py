@@ -5,14 +5,14 @@ from dejafind.query.record import Record
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator
-    from typing import Protocol
+    from typing import Any, Protocol
 
     from dejafind import _native
     from dejafind.blocks.block import BufferPool
     from dejafind.context import Context
     from dejafind.engine.warm_cache import WarmCache
     from dejafind.query.specs import FindQuery, GrepQuery, ReadSpec, WcQuery
-    from dejafind.scan.grep_plan import Findings, Format, Plan
+    from dejafind.scan.grep_plan import Findings, Plan
     from dejafind.scan.wc import Counted, Counting, Kernels
     from dejafind.tree.sources import FileSource
 
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
         def file_source(self, query: FindQuery, local: FileSource) -> FileSource:
             """A source that walks on the cluster, and leaves to `local` what cannot be sent."""
 
-        def grep(self, query: GrepQuery, format: Format, ctx: Context) -> Generator[Findings, None, None]:
-            """What a GrepSearch would yield."""
+        def grep(self, query: GrepQuery, local: Any) -> Generator[Findings, None, None]:
+            """What the GrepSearch `local` would find by itself. It walks, and reads what cannot be sent."""
 
-        def count(self, query: WcQuery, ctx: Context) -> Generator[Counted, None, None]:
-            """What a WcSearch would yield."""
+        def count(self, query: WcQuery, local: Any) -> Generator[Counted, None, None]:
+            """What the WcSearch `local` would count by itself. It walks, and reads what cannot be sent."""
 
     class Device(Protocol):
         """An accelerator whose kernels stand in for those of `_native`."""

@@ -47,7 +47,7 @@ class WcSearch(Search):
 
     def __iter__(self) -> "Iterator[Counted]":
         if (cluster := self.resources.cluster) and not self.counting.by_size:
-            return self._closed_at_end(cluster.count(self._with_settings(self.query), self.ctx))
+            return self._closed_at_end(cluster.count(self._with_settings(self.query), self))
         return self._closed_at_end(self.counts(self.query.operands))
 
     def counts(
