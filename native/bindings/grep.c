@@ -1,11 +1,8 @@
 #include "bindings.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <structmember.h>
 
 #include "scan/grep.h"
-#include "system/statx.h"
 
 typedef struct {
     PyObject_HEAD
@@ -282,19 +279,6 @@ static PyObject *start_of_last_lines(PyObject *module UNUSED, PyObject *argument
     return PyLong_FromSize_t(start);
 }
 
-static PyObject *birth_time(PyObject *module UNUSED, PyObject *arguments)
-{
-    int cwd;
-    const char *path;
-    struct statx status;
-    if (!PyArg_ParseTuple(arguments, "iy", &cwd, &path))
-        return NULL;
-    errno = ENOTSUP; /* the error, if the file system keeps no such time */
-    if (statx(cwd, path, 0, STATX_BTIME, &status) < 0 || !(status.stx_mask & STATX_BTIME))
-        return PyErr_SetFromErrno(PyExc_OSError);
-    return Py_BuildValue("LI", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
-}
-
 static PyMethodDef methods[] = {
     {"select", METHOD(select_lines), METH_VARARGS, NULL},
     {"holds", METHOD(holds), METH_VARARGS, NULL},
@@ -322,7 +306,6 @@ static PyType_Spec progress_spec = {"dejafind._native.FileProgress", sizeof(File
 static PyMethodDef functions[] = {
     {"file_rows", file_rows, METH_VARARGS, NULL},
     {"start_of_last_lines", start_of_last_lines, METH_VARARGS, NULL},
-    {"birth_time", birth_time, METH_VARARGS, NULL},
     {0},
 };
 

@@ -57,6 +57,18 @@ static PyObject *get_file_system(PyObject *module UNUSED, PyObject *arguments)
     return Py_BuildValue("IK", magic, (unsigned long long)mount);
 }
 
+static PyObject *get_birth_time(PyObject *module UNUSED, PyObject *arguments)
+{
+    int cwd;
+    const char *path;
+    struct statx_timestamp born;
+    if (!PyArg_ParseTuple(arguments, "iy", &cwd, &path))
+        return NULL;
+    if (birth_time(cwd, path, &born))
+        return PyErr_SetFromErrno(PyExc_OSError);
+    return Py_BuildValue("LI", born.tv_sec, born.tv_nsec);
+}
+
 static PyObject *identify(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *path;
@@ -158,6 +170,7 @@ static PyMethodDef functions[] = {
     {"stamp_at", stamp_at, METH_VARARGS, NULL},
     {"stamp_each", stamp_paths, METH_VARARGS, NULL},
     {"file_system_of", get_file_system, METH_VARARGS, NULL},
+    {"birth_time", get_birth_time, METH_VARARGS, NULL},
     {"identify", identify, METH_VARARGS, NULL},
     {"sync_file_system", sync_all, METH_VARARGS, NULL},
     {"capabilities", capabilities, METH_NOARGS, NULL},

@@ -6,7 +6,7 @@ typedef struct {
     PyObject_HEAD
     walk walk;
     PyObject *kept; /* whatever the plan and the scopes point into */
-    PyObject *enter, *trust_key;
+    PyObject *enter, *trust_key, *count_processors;
     PyObject *error[3]; /* the first exception that a callback raised */
     Py_buffer pool;
     buffer blocks; /* pointers to free */
@@ -78,6 +78,16 @@ static uint64_t call_trust_key(void *callback_data, uint64_t device, const char 
     return trust_key;
 }
 
+static size_t call_count_processors(void *callback_data)
+{
+    walk_object *self = callback_data;
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *answer = PyObject_CallNoArgs(self->count_processors);
+    long count = answer ? PyLong_AsLong(answer) : 1;
+    finish_callback(self, answer, state);
+    return (size_t)Py_MAX(count, 1);
+}
+
 static const void *string_of(PyObject *item)
 {
     return PyBytes_AsString(item);
@@ -98,23 +108,17 @@ static void *pointers_from(walk_object *self, PyObject *tuple, const void *(*con
     return items;
 }
 
-static bool read_tests(PyObject *record, status_tests *to)
-{
-    return READ_SETTINGS(record,
-        SETTING("by_size", "p", &to->by_size), SETTING("sizes", "(LL)", &to->min_size, &to->max_size),
-        SETTING("by_time", "p", &to->by_time), SETTING("times", "(LL)", &to->after, &to->before),
-        SETTING("user", "(iL)", &to->by_user, &to->user), SETTING("group", "(iL)", &to->by_group, &to->group),
-        SETTING("executable", "p", &to->executable), SETTING("empty", "p", &to->empty));
-}
-
 static bool start(walk_object *self, PyObject *record)
 {
     walk_plan *to = &self->walk.plan;
-    *to = (walk_plan){.enter = call_enter, .trust_key = call_trust_key, .callback_data = self};
-    PyObject *containing, *markers, *outermost, *matchers, *tests, *tables;
+    *to = (walk_plan){.enter = call_enter, .trust_key = call_trust_key, .count_processors = call_count_processors,
+                      .callback_data = self};
+    status_tests *tests = &to->tests;
+    PyObject *containing, *markers, *outermost, *matchers, *tables;
     bool complete = READ_SETTINGS(record,
         SETTING("root", "i", &to->root), SETTING("root_device", "K", &to->root_device),
         SETTING("open_flags", "i", &to->open_flags), SETTING("threads", "n", &to->threads),
+        SETTING("count_processors", "O", &self->count_processors),
 
         SETTING("max_depth", "n", &to->max_depth), SETTING("follow", "p", &to->follow),
         SETTING("one_file_system", "p", &to->one_file_system), SETTING("prune", "p", &to->prune),
@@ -125,7 +129,10 @@ static bool start(walk_object *self, PyObject *record)
         SETTING("min_depth", "n", &to->min_depth), SETTING("kinds", "I", &to->kinds),
         SETTING("lists_dangling", "p", &to->lists_dangling), SETTING("matchers", "O!", &PyTuple_Type, &matchers),
         SETTING("full_path", "p", &to->full_path), SETTING("absolute", "y", &to->absolute),
-        SETTING("tests", "O", &tests),
+        SETTING("by_size", "p", &tests->by_size), SETTING("sizes", "(LL)", &tests->min_size, &tests->max_size),
+        SETTING("by_time", "p", &tests->by_time), SETTING("times", "(LL)", &tests->after, &tests->before),
+        SETTING("user", "(iL)", &tests->by_user, &tests->user), SETTING("executable", "p", &tests->executable),
+        SETTING("group", "(iL)", &tests->by_group, &tests->group), SETTING("empty", "p", &tests->empty),
 
         SETTING("shown", "y", &to->shown), SETTING("terminator", "c", &to->terminator),
         SETTING("mark_directories", "p", &to->mark_directories), SETTING("with_stamps", "p", &to->with_stamps),
@@ -135,7 +142,7 @@ static bool start(walk_object *self, PyObject *record)
         SETTING("pooled", "y", &to->pooled), SETTING("settled", "L", &to->settled),
         SETTING("trust_key", "O", &self->trust_key));
     const scope *rules;
-    return complete && read_tests(tests, &to->tests) && (self->kept = Py_BuildValue("[O]", record)) &&
+    return complete && (self->kept = Py_BuildValue("[O]", record)) &&
            (to->matchers = pointers_from(self, matchers, kernel_of, &to->matcher_count)) &&
            (to->markers = pointers_from(self, markers, string_of, &to->marker_count)) &&
            (to->ignore_containing = pointers_from(self, containing, string_of, &to->ignore_containing_count)) &&

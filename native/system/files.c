@@ -72,6 +72,16 @@ stamp stamp_of(const struct statx *status)
                    nanoseconds(status->stx_mtime), nanoseconds(status->stx_ctime)};
 }
 
+int birth_time(int directory, const char *path, struct statx_timestamp *born)
+{
+    struct statx status;
+    errno = ENOTSUP;
+    if (statx(directory, path, 0, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+        return -1;
+    *born = status.stx_btime;
+    return 0;
+}
+
 int stamp_without_times(const char *path, stamp *found)
 {
     struct statx status;

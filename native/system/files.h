@@ -21,7 +21,10 @@ extern int64_t stamp_tick;
 int open_below(int directory, const char *path, int flags); /* drops O_NOATIME where it is refused */
 int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
 stamp stamp_of(const struct statx *status);
-int stamp_without_times(const char *path, stamp *found); /* within PATH_MAX, and not following a link */
+
+/* These take only paths within PATH_MAX. */
+int stamp_without_times(const char *path, stamp *found);                       /* does not follow a link */
+int birth_time(int directory, const char *path, struct statx_timestamp *born); /* ENOTSUP if none is kept */
 
 /* Whether the ctime has no fraction. Tools that build disk images make such ctimes up, so two images can show one
  * stamp for different contents. */

@@ -62,7 +62,7 @@ typedef struct {
     int root; /* a descriptor */
     uint64_t root_device;
     int open_flags; /* added when a directory is opened for reading */
-    size_t threads;
+    size_t threads; /* 0 leaves it to `count_processors` */
 
     /* Where to go. */
     size_t max_depth;
@@ -97,6 +97,7 @@ typedef struct {
      * or NULL if the walk must end. `trust_key` is that of tree/freshness.py. */
     const scope *(*enter)(void *callback_data, const scope *outer, const char *path, unsigned markers);
     uint64_t (*trust_key)(void *callback_data, uint64_t device, const char *path, bool whole_second);
+    size_t (*count_processors)(void *callback_data); /* at least 1; called before a second thread starts */
     void *callback_data;
 } walk_plan;
 

@@ -39,6 +39,14 @@ static job *first_free(job *from)
     return from;
 }
 
+/* Whether another thread is allowed. Counting the processors is slow, so it waits until this is first asked. */
+static bool may_add_thread(walk *self)
+{
+    if (!self->plan.threads)
+        self->plan.threads = self->plan.count_processors(self->plan.callback_data);
+    return self->helper_count + 1 < self->plan.threads && self->helper_count + 1 < MOST_WALKERS;
+}
+
 /* Visits the first directory that no thread has taken, again and again until the slice ends. */
 static void *work(void *argument)
 {
@@ -65,7 +73,7 @@ static void *work(void *argument)
         if (first_free(next)) {
             if (self->idle)
                 pthread_cond_signal(&self->changed);
-            else if (self->helper_count + 1 < self->plan.threads && now - self->began > ALONE_NANOSECONDS)
+            else if (now - self->began > ALONE_NANOSECONDS && may_add_thread(self))
                 self->helper_count += !pthread_create(&self->helpers[self->helper_count], NULL, work, self);
         }
         pthread_mutex_unlock(&self->lock);
@@ -93,8 +101,6 @@ static void *work(void *argument)
 
 bool walk_start(walk *self, const scope *rules)
 {
-    if (self->plan.threads > MOST_WALKERS)
-        self->plan.threads = MOST_WALKERS;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     self->head.next = job_new(NULL, "", 0, rules, self->plan.follow);

@@ -14,7 +14,7 @@ import dejafind
 from dejafind.tree import freshness
 
 ALLOWED = {
-    *("os", "posixpath", "genericpath", "stat", "_stat", "_collections_abc", "errno", "gc"),
+    *("os", "posixpath", "genericpath", "stat", "_stat", "_collections_abc", "gc"),
     *("_locale", "_queue", "_struct", "struct", "fcntl", "mmap", "select", "itertools"),
     *("_blake2", "_bisect"),  # only with an index
 }
@@ -59,6 +59,13 @@ def check(tmp_path, tree):
 @pytest.mark.parametrize("line", ["grep -in ne+dle needle.c", "wc needle.c"])
 def test_a_named_file(check, line):
     check(line)
+
+
+@pytest.mark.parametrize("line", ["grep needle needle.c", "wc needle.c", "find needle"])
+def test_a_small_search_reads_no_cpu_quota(tmp_path, line):
+    script = install(tmp_path).with_name("dejafind")
+    root = make(tmp_path / "tree", {"needle.c": "a needle\n"})
+    assert "dejafind.system.processors" not in imported(script, *line.split(), cwd=root)
 
 
 @pytest.mark.parametrize("line", ["find needle", "grep needle"])

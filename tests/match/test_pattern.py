@@ -220,6 +220,7 @@ def loaded_by(arguments):
     script = f"""
 import sys
 from dejafind import _native, errors
+from dejafind.query import record
 before = set(sys.modules)
 from dejafind.match.pattern import compile_pattern
 compile_pattern({arguments}).matcher.records("é PM_RESUME".encode())

@@ -5,6 +5,7 @@ import threading
 import time
 
 import pytest
+from trees import make
 
 import dejafind
 from dejafind.system import processors
@@ -48,3 +49,11 @@ def test_one_cpu_means_one_thread(tmp_path, monkeypatch):
     monkeypatch.setattr(processors, "_QUOTAS", [1])
     (tmp_path / "lines").write_text("line\n" * 300)
     assert len({thread for _, thread in dejafind.map_blocks(task, tmp_path / "lines", block_size=64)}) == 1
+
+
+def test_a_walk_counts_the_processors_once_it_has_work_for_a_second_thread(tmp_path, monkeypatch):
+    counts = []
+    monkeypatch.setattr(processors, "count", lambda: counts.append(2) or 2)
+    root = make(tmp_path / "tree", {f"{number}/file": "" for number in range(200)})
+    assert len(list(dejafind.find("file", root))) == 200
+    assert counts == [2]

@@ -65,12 +65,11 @@ def test_a_cancelled_walk_raises_before_its_next_slice(tmp_path, monkeypatch):
         next(pending)
 
 
-@pytest.mark.parametrize("record", ["WalkPlan", "StatusTests"])
-def test_the_kernel_refuses_a_setting_that_it_does_not_know(tmp_path, monkeypatch, record):
-    class Extended(getattr(walk, record)):
+def test_the_kernel_refuses_a_setting_that_it_does_not_know(tmp_path, monkeypatch):
+    class Extended(walk.WalkPlan):
         folow: bool = True
 
-    monkeypatch.setattr(walk, record, Extended)
+    monkeypatch.setattr(walk, "WalkPlan", Extended)
     with pytest.raises(TypeError, match=r"unknown setting.*folow"):
         paths(context_in(tmp_path))
 

@@ -112,5 +112,3 @@ def file_rows(rows: bytes, /) -> list[FileRow]:
     """Unpack the rows of a SearchedFiles. Plain output needs none, so search_files leaves them packed."""
 
 def start_of_last_lines(text: ReadableBuffer, terminator: int, count: int, /) -> int: ...
-def birth_time(cwd: int, path: bytes, /) -> tuple[int, int]:
-    """When a file was created, in seconds and nanoseconds. Python's stat does not tell."""

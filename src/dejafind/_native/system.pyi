@@ -28,6 +28,9 @@ def stamp_at(directory: int, path: bytes, /) -> bytes:
 def file_system_of(descriptor: int, /) -> tuple[int, int]:
     """The statfs type, and a mount id that this boot never reuses, or 0 where the kernel has none."""
 
+def birth_time(cwd: int, path: bytes, /) -> tuple[int, int]:
+    """When a file was created, in seconds and nanoseconds. Python's stat does not tell."""
+
 def identify(path: bytes, /) -> tuple[tuple[int, int], int]:
     """A file's (device, inode) and its size.
 

@@ -1,6 +1,6 @@
 """The sizes that the pipeline uses unless it is told otherwise."""
 
-from dejafind.system import processors
+import os
 
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 
@@ -20,4 +20,4 @@ def block_size() -> int:
     Each block costs some Python under the GIL, so small blocks are slow. Past 4 MiB they fall out of the
     CPU cache. See docs/io.md.
     """
-    return 2 << 20 if processors.count() <= 4 else 1 << 20
+    return 2 << 20 if len(os.sched_getaffinity(0)) <= 4 else 1 << 20

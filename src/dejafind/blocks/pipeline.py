@@ -11,9 +11,8 @@ but free buffers and cancellation. This package knows nothing of grep, the pool 
 from dejafind.blocks import defaults
 from dejafind.blocks.block import BufferPool
 from dejafind.blocks.jobs import Reading
-from dejafind.blocks.text_sources import DirectIO, Disk
+from dejafind.blocks.text_sources import Disk
 from dejafind.blocks.threads import Scheduler
-from dejafind.system import processors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,26 +58,23 @@ def run(
     reading = Reading(read, block_size_of(read), ctx, buffers or BufferPool(), cuts, leave_out)
     source = text or text_source(read, ctx)
     jobs = (job for given in inputs for job in source.jobs(given, reading))
-    yield from Scheduler(reading, task, weigh, thread_count(threads)).results(jobs)
+    yield from Scheduler(reading, task, weigh, threads).results(jobs)
 
 
 def text_source(read: "ReadSpec", ctx: "Context") -> "TextSource":
     """The source that `read` describes."""
-    disk = DirectIO() if read.io == "direct" else Disk()
-    if not read.converts:
-        return disk
-    from dejafind.blocks.conversions import Conversions
+    source: TextSource = Disk()
+    if read.io == "direct":
+        from dejafind.blocks.direct import DirectIO
 
-    return Conversions(disk, read, ctx)
+        source = DirectIO()
+    if read.converts:
+        from dejafind.blocks.conversions import Conversions
+
+        source = Conversions(source, read, ctx)
+    return source
 
 
 def block_size_of(read: "ReadSpec") -> int:
     """The size of a run's blocks."""
     return read.block_size or defaults.block_size()
-
-
-def thread_count(asked: int) -> int:
-    """How many threads a run may use. 0 asks for one for each core."""
-    if asked:
-        return min(asked, 16 * defaults.MOST_THREADS)
-    return min(processors.count(), defaults.MOST_THREADS)

@@ -1,21 +1,18 @@
-"""Where the text of an input comes from. blocks/conversions.py has the sources that change the text."""
-
-import os
+"""Where the text of an input comes from. direct.py and conversions.py have the rarer sources."""
 
 from dejafind import _native
 from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, PieceSource
 from dejafind.blocks.jobs import Job, OpenFile, Reading
-from dejafind.query.inputs import Batch, ExplicitPaths, ReadPlan, Stream, was_walked
+from dejafind.query.inputs import Batch, ExplicitPaths, ReadPlan
 from dejafind.query.stamps import STAMP_SIZE, stamp_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
-    from typing import Any, Protocol
+    from typing import Protocol
 
     from dejafind.query.inputs import Input
-    from dejafind.system.directory import Directory
 
     class TextSource(Protocol):
         """Turns inputs into the jobs that read their text."""
@@ -34,31 +31,6 @@ class Disk:
             yield pieces.job_for(reading, given)
         elif given.count:
             yield _SmallFiles(reading, given, 0, 0, given.count)
-
-
-class DirectIO(Disk):
-    """Reads regular files with O_DIRECT, through the readahead cache."""
-
-    def jobs(self, given: "Input", reading: Reading) -> "Iterator[Job]":
-        if not isinstance(given, Batch):
-            yield from super().jobs(given, reading)
-            return
-        for path in given.split():
-            if was_walked(given) and reading.leaves_out(path):
-                continue
-            if reading.cwd.is_file(path):
-                yield from super().jobs(_direct_stream(path, reading.cwd, was_walked(given)), reading)
-            else:
-                yield from super().jobs(ExplicitPaths([path]), reading)
-
-
-def _direct_stream(path: bytes, cwd: "Directory", walked: bool) -> Stream:
-    def open_stream() -> "Any":
-        from dejafind import readahead
-
-        return readahead.open(os.path.join(cwd.for_child() or b".", path), direct=True)
-
-    return Stream(path, open_stream, walked=walked, is_file=True)
 
 
 class _SmallFiles(Job):

@@ -37,7 +37,10 @@ class _Slot:
 
 
 class Scheduler:
-    """One run on up to `count` threads, the consumer's among them, and perhaps one more that only reads."""
+    """One run on up to `count` threads, the consumer's among them, and perhaps one more that only reads.
+
+    A count of 0 is one for each core. They are counted only once there is work for a second thread.
+    """
 
     def __init__(
         self, reading: "Reading", task: "Callable[[Block], Any]", weigh: "Callable[[Any], int]", count: int
@@ -45,8 +48,8 @@ class Scheduler:
         self._reading = reading
         self._task = task
         self._weigh = weigh
-        self._count = count
-        self._most_ahead = count * defaults.RESULTS_AHEAD_PER_THREAD
+        self._count = min(count, 16 * defaults.MOST_THREADS)
+        self._most_ahead = max(self._count, 1) * defaults.RESULTS_AHEAD_PER_THREAD
         self._workers = 1
         self._has_reader = False
         self._lock = _thread.allocate_lock()  # guards all that follows
@@ -145,6 +148,13 @@ class Scheduler:
 
     # The rest is called with the lock held.
 
+    def _settle_count(self) -> None:
+        if not self._count:
+            from dejafind.system import processors
+
+            self._count = min(processors.count(), defaults.MOST_THREADS)
+            self._most_ahead *= self._count
+
     def _count_slot(self, slot: _Slot, change: int) -> None:
         if slot.state == _DONE:
             self._done += change
@@ -158,6 +168,7 @@ class Scheduler:
         self._slots.insert(position, _Slot(job))
         self._new += 1
         if job.for_reader and not self._has_reader:
+            self._settle_count()
             self._has_reader = self._start(_READER)
         self._wake()
 
@@ -205,8 +216,10 @@ class Scheduler:
         if rest := slot.job and slot.job.split():
             self._insert(position + 1, rest)
         self._begun += 1
-        if self._workers < self._count and (rest or self._begun > defaults.BLOCKS_INLINE):
-            self._workers = self._workers + 1 if self._start(_WORKER) else self._count
+        if rest or self._begun > defaults.BLOCKS_INLINE:
+            self._settle_count()
+            if self._workers < self._count:
+                self._workers = self._workers + 1 if self._start(_WORKER) else self._count
         return slot
 
     def _start(self, role: int) -> bool:

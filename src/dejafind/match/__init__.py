@@ -1,36 +1,23 @@
 """Regexes, globs and file types. Does no I/O. Start at pattern.py."""
 
+from dejafind.query.record import Record
+
 
 # Defined here because most modules of the package need it, and a module of its own would slow every search.
-class PatternOptions:
-    """The keywords of compile_pattern, which explains them. Their values, in this order, go into the key."""
+class PatternOptions(Record):
+    """How patterns are read; the flags are ripgrep's. The values go into stored keys, in this order."""
 
-    def __init__(
-        self,
-        *,
-        syntax: str = "regex",
-        case: str = "sensitive",
-        word: bool = False,
-        whole: bool = False,
-        terminator: bytes = b"\n",
-        multiline: bool = False,
-        dotall: bool = False,
-        crlf: bool = False,
-        unicode: bool = True,
-        names: bool = False,
-        refuse_nul: bool = False,
-    ) -> None:
-        self.syntax = syntax
-        self.case = case
-        self.word = word and not whole
-        self.whole = whole
-        self.terminator = terminator
-        self.multiline = multiline
-        self.dotall = names or (dotall and multiline)
-        self.crlf = crlf
-        self.unicode = unicode
-        self.names = names
-        self.refuse_nul = refuse_nul
+    syntax: str = "regex"  # or "fixed", or "pcre2"
+    case: str = "sensitive"  # or "insensitive", or "smart"
+    word: bool = False
+    whole: bool = False
+    terminator: bytes = b"\n"
+    multiline: bool = False
+    dotall: bool = False
+    crlf: bool = False
+    unicode: bool = True
+    names: bool = False  # follow fd's rules
+    refuse_nul: bool = False  # a literal NUL is an error
 
     def drops_carriage_return(self) -> bool:
         """Whether a carriage return at the end of a record is left out of the search."""

@@ -51,44 +51,17 @@ class Pattern:
         return self._requirement()
 
 
-def compile_pattern(
-    patterns: "Sequence[str]",
-    *,
-    syntax: str = "regex",
-    case: str = "sensitive",
-    word: bool = False,
-    whole: bool = False,
-    terminator: bytes = b"\n",
-    multiline: bool = False,
-    dotall: bool = False,
-    crlf: bool = False,
-    unicode: bool = True,
-    names: bool = False,
-    refuse_nul: bool = False,
-) -> Pattern:
-    """Compile alternatives into one pattern, or raise PatternError.
-
-    `syntax` is "regex", "fixed" or "pcre2", and `case` is "sensitive", "insensitive" or "smart". The flags
-    are ripgrep's, except that `names` asks for fd's rules, and `refuse_nul` makes a literal NUL an error.
-    """
-    options = PatternOptions(
-        syntax=syntax,
-        case=case,
-        word=word,
-        whole=whole,
-        terminator=terminator,
-        multiline=multiline,
-        dotall=dotall,
-        crlf=crlf,
-        unicode=unicode,
-        names=names,
-        refuse_nul=refuse_nul,
+def compile_pattern(patterns: "Sequence[str]", **keywords: str | bytes | bool) -> Pattern:
+    """Compile alternatives into one pattern, or raise PatternError. The keywords are PatternOptions'."""
+    given = PatternOptions().replace(**keywords)
+    options = given.replace(
+        word=given.word and not given.whole, dotall=given.names or (given.dotall and given.multiline)
     )
     try:
         pattern = _compile_plain(patterns, options) or _compile_regex(patterns, options)
     except UnicodeEncodeError:
         raise PatternError("the pattern holds a lone surrogate, which is not text") from None
-    pattern.key += repr((*vars(options).values(), *patterns)).encode()
+    pattern.key += repr((*options.as_dict().values(), *patterns)).encode()
     return pattern
 
 

@@ -187,7 +187,7 @@ def _reads(nodes: list[Node]) -> int:
 
 def asks_for_case(pattern: str) -> bool:
     """Whether fd's smart case makes this regex case-sensitive."""
-    options = PatternOptions(terminator=b"\0", names=True)
+    options = PatternOptions(terminator=b"\0", names=True, dotall=True)
     return not _may_ignore_case(Parser([pattern], options, caseless=False))
 
 

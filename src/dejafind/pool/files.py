@@ -1,6 +1,5 @@
 """The writer's files: the locked pool, and new files that get the pool's name only once they are complete."""
 
-import errno
 import os
 
 from dejafind import _native
@@ -95,6 +94,8 @@ def persist_name(path: str) -> None:
     try:
         os.fsync(directory.number)
     except OSError as error:
+        import errno
+
         if error.errno != errno.EINVAL:  # some file systems cannot sync a directory
             raise
     finally:

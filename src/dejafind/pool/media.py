@@ -3,7 +3,6 @@
 A write may reach the medium at any time, in any order, or torn. It is durable only after the next barrier.
 """
 
-import errno
 import os
 
 from dejafind import _native
@@ -91,6 +90,8 @@ class CacheLines(Medium):
         try:
             self._mapping.populate(offset, len(data))
         except OSError as error:
+            import errno
+
             if error.errno == errno.EFAULT:  # the disk has no room to fill a hole or copy a shared block
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
             if error.errno != errno.EINVAL:

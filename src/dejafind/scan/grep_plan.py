@@ -175,7 +175,7 @@ class Plan:
                 whole=spec.boundary == "line",
                 terminator=self.terminator,
                 multiline=spec.multiline,
-                dotall=spec.multiline and spec.dotall,
+                dotall=spec.dotall,
                 crlf=spec.crlf,
                 unicode=spec.unicode,
                 refuse_nul=self.detects_binary,

@@ -4,7 +4,6 @@ A process has one current directory for all its threads. So a search never chang
 through one of these instead.
 """
 
-import errno
 import os
 import stat
 
@@ -54,6 +53,8 @@ class Directory:
         if self._path is None:
             self._path = os.readlink(b"/proc/self/fd/%d" % self.descriptor)
         if self._path.endswith(b" (deleted)") and not os.path.lexists(self._path):
+            import errno
+
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
         return self._path
 

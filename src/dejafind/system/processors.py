@@ -1,6 +1,7 @@
 """How many threads can run at once: the affinity mask, capped by the CPU quota of the process's cgroups.
 
-Cgroups are looked for only under /sys/fs/cgroup, since reading the mount table would slow every start.
+Cgroups are looked for only under /sys/fs/cgroup, since reading the mount table is slow. The quotas are
+read once, on import, so a search imports this module only when it has work for a second thread.
 """
 
 import os
@@ -45,7 +46,7 @@ def _read(path: bytes) -> bytes:
         return b""
 
 
-_QUOTAS = _read_quotas()  # only once, since a search of many roots asks for each
+_QUOTAS = _read_quotas()
 
 
 def count() -> int:

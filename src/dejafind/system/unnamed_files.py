@@ -1,6 +1,5 @@
 """Files that have no name until they are complete (O_TMPFILE), so that a killed writer leaves nothing."""
 
-import errno
 import os
 
 
@@ -11,6 +10,8 @@ def create(directory: str) -> int | None:
     try:
         return os.open(directory, os.O_TMPFILE | os.O_RDWR, 0o600)
     except OSError as error:
+        import errno
+
         if error.errno in (errno.EOPNOTSUPP, errno.EISDIR):
             return None
         raise

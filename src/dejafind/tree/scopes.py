@@ -238,7 +238,9 @@ def read_regular(root: int, path: bytes, open_flags: int = 0) -> bytes:
             return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b"")) if regular else b""
         finally:
             os.close(descriptor)
-    except (OSError, ValueError) as error:  # ValueError: a NUL in a path that git's files gave
+    except (FileNotFoundError, NotADirectoryError, ValueError):  # the last: a NUL in a path from git's files
+        return b""
+    except OSError as error:
         if is_shortage(error):
             raise
         return b""

@@ -3,14 +3,12 @@
 Without a pool the walk is the same, with no listings to reuse.
 """
 
-import errno
 import os
 
 from dejafind import _native
 from dejafind.errors import PatternError, is_shortage
 from dejafind.query.inputs import KINDS, Batch
 from dejafind.query.record import Record
-from dejafind.system import processors
 from dejafind.tree import freshness
 from dejafind.tree.scopes import Scopes
 
@@ -71,19 +69,6 @@ class ListingCache(Record):
     must_learn: bool = False  # a shortage that would keep the walk from trusting stamps is an error
 
 
-class StatusTests(Record):
-    """The tests of an entry that need a system call: `status_tests` in native/tree/visit.h."""
-
-    by_size: bool
-    sizes: tuple[int, int]
-    by_time: bool
-    times: tuple[int, int]
-    user: tuple[int, int]
-    group: tuple[int, int]
-    executable: bool
-    empty: bool
-
-
 class WalkPlan(Record):
     """What `_native.Walk` runs. `walk_plan` in native/tree/visit.h describes the fields."""
 
@@ -91,6 +76,7 @@ class WalkPlan(Record):
     root_device: int
     open_flags: int
     threads: int
+    count_processors: "Callable[[], int]"
     # Where to go.
     max_depth: int
     follow: bool
@@ -107,7 +93,14 @@ class WalkPlan(Record):
     matchers: tuple[_native.Matcher, ...]
     full_path: bool
     absolute: bytes
-    tests: StatusTests
+    by_size: bool
+    sizes: tuple[int, int]
+    by_time: bool
+    times: tuple[int, int]
+    user: tuple[int, int]
+    group: tuple[int, int]
+    executable: bool
+    empty: bool
     # What to give.
     shown: bytes
     terminator: bytes
@@ -161,6 +154,8 @@ def _plan(
     spec: WalkSpec, root: int, listings: ListingCache, warn: "Callable[[Exception], None]", ctx: "Context"
 ) -> WalkPlan:
     rules, where = spec.rules, spec.where
+    sizes = where.sizes if rules.max_filesize is None else (*where.sizes, (0, rules.max_filesize))
+    after, before = where.changed_after, where.changed_before
     open_flags = os.O_NOATIME if spec.keeps_atimes else 0
     scopes = Scopes(
         rules,
@@ -186,7 +181,8 @@ def _plan(
         root=root,
         root_device=os.fstat(root).st_dev,
         open_flags=open_flags,
-        threads=spec.threads or processors.count(),
+        threads=spec.threads,
+        count_processors=_count_processors,
         max_depth=_NO_LIMIT if rules.max_depth is None else rules.max_depth,
         follow=rules.follow,
         one_file_system=rules.one_file_system,
@@ -201,24 +197,6 @@ def _plan(
         matchers=spec.matchers,
         full_path=where.full_path,
         absolute=absolute(spec.shown, ctx.cwd) if where.full_path else b"",
-        tests=_status_tests(where, rules.max_filesize),
-        shown=spec.shown,
-        terminator=spec.terminator,
-        mark_directories=spec.mark_directories,
-        with_stamps=spec.with_stamps,
-        with_all_events=ctx.stats.walk is not None,
-        pool=listings.pool,
-        tables=listings.tables,
-        pooled=listings.inside,
-        settled=freshness.settled_before(),
-        trust_key=trust_key,
-    )
-
-
-def _status_tests(where: "Selection", max_filesize: int | None) -> StatusTests:
-    sizes = where.sizes if max_filesize is None else (*where.sizes, (0, max_filesize))
-    after, before = where.changed_after, where.changed_before
-    return StatusTests(
         by_size=bool(sizes),
         sizes=(
             _clamp(max((low for low, _ in sizes), default=0)),
@@ -233,7 +211,23 @@ def _status_tests(where: "Selection", max_filesize: int | None) -> StatusTests:
         group=where.group,
         executable="x" in where.types,
         empty="e" in where.types,
+        shown=spec.shown,
+        terminator=spec.terminator,
+        mark_directories=spec.mark_directories,
+        with_stamps=spec.with_stamps,
+        with_all_events=ctx.stats.walk is not None,
+        pool=listings.pool,
+        tables=listings.tables,
+        pooled=listings.inside,
+        settled=freshness.settled_before(),
+        trust_key=trust_key,
     )
+
+
+def _count_processors() -> int:
+    from dejafind.system import processors
+
+    return processors.count()
 
 
 def _report(found: "_native.WalkSlice", spec: WalkSpec, ctx: "Context") -> None:
@@ -265,6 +259,8 @@ def _error(event: "_native.WalkEvent", spec: WalkSpec) -> Exception:
     if event.code == _native.WALK_GAVE_UP:
         raise PatternError(f"{spell(parts)}: the pattern backtracks too much on this name")
     if event.code == _native.WALK_LOOP:
+        import errno
+
         where = f"{spell(parts)} points to an ancestor {spell(parts[: event.depth])}"
         return OSError(errno.ELOOP, f"File system loop found: {where}")
     return OSError(event.code, os.strerror(event.code), spell(parts))
