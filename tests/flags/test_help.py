@@ -10,7 +10,7 @@ from dejafind import __version__
 from dejafind.cli import commands
 from dejafind.flags import help, outline
 from dejafind.flags.generate import render
-from dejafind.flags.table import Command, Flag, sets
+from dejafind.flags.table import Command, Flag
 
 every_command = pytest.mark.parametrize(
     "command", commands.every_command(), ids=lambda command: command.name or "deja"
@@ -52,7 +52,7 @@ def test_the_man_page_says_everything(command):
 
 
 def test_roff_takes_no_text_for_markup():
-    flag = Flag("-. --dot", ".TH \\fB 'a' `b` \"c\" ^ ~ -- é.", sets(), "A\\B")
+    flag = Flag("-. --dot", ".TH \\fB 'a' `b` \"c\" ^ ~ -- é.", {}, "A\\B")
     command = Command("odd", "Odd.", [".x"], {"'s": [flag]}, description="'br", examples=[("'\\d'", ".nf")])
     assert missing(command, through_man(command)) == []
 

@@ -4,16 +4,16 @@ import pytest
 from commands import in_process
 
 from dejafind.cli.commands import every_command
-from dejafind.flags.table import CacheFlags, FlagValues, appends, sets, stores
+from dejafind.flags.table import CacheFlags, Flag, FlagValues, appends, stores
 
 # Every flag that takes a value accepts one of these.
 VALUES = ["9", "1k", "+1k", "1d", "f", "utf-8", "match:none", "default", "always", "0:0", "a=b"]
 
 
-@pytest.mark.parametrize("action", [sets(hiden=True), stores("hiden"), appends("hiden")])
+@pytest.mark.parametrize("action", [{"hiden": True}, stores("hiden"), appends("hiden")])
 def test_an_unknown_name_is_an_error(action):
     with pytest.raises(AttributeError, match="hiden"):
-        action(CacheFlags(), "")
+        Flag("-H", "", action).apply(CacheFlags(), "")
 
 
 class Captured(Exception):
@@ -22,7 +22,7 @@ class Captured(Exception):
 
 def values_class_of(command, monkeypatch):
     """The class of what the command gives the parser, found by running it up to its first flag."""
-    flag = command.flags()[0]
+    flag = next(command.flags())
 
     def capture(values, _):
         raise Captured(type(values))
@@ -35,13 +35,15 @@ def values_class_of(command, monkeypatch):
 
 def accepts(flag, values, text):
     try:
-        flag.action(values, text)
+        flag.apply(values, text)
     except ValueError:
         return False
     return True
 
 
-@pytest.mark.parametrize("command", [one for one in every_command() if one.flags()], ids=lambda one: one.name)
+@pytest.mark.parametrize(
+    "command", [one for one in every_command() if one.sections], ids=lambda one: one.name
+)
 def test_every_flag_sets_declared_names(command, monkeypatch):
     values_class = values_class_of(command, monkeypatch)
     assert issubclass(values_class, FlagValues)

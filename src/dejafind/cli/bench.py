@@ -23,7 +23,7 @@ from dejafind.bench.runner import Bench
 from dejafind.context import Context
 from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import Command, Flag, FlagValues, appends, sets, stores, whole_number
+from dejafind.flags.table import Command, Flag, FlagValues, appends, stores, whole_number
 
 
 class BenchFlags(FlagValues):
@@ -49,13 +49,13 @@ COMMAND = Command(
     ["BENCHMARK [PATH] [FLAG...]", "tree ROOT DEPTH FILES"],
     {
         "What to run": [
-            Flag("--quick", "Use small inputs, and end within 20 seconds.", sets(quick=True)),
+            Flag("--quick", "Use small inputs, and end within 20 seconds.", {"quick": True}),
             Flag("--only", "Run only the cases whose name or table holds TEXT.", appends("only"), "TEXT"),
             Flag("--runs", "Time each contender COUNT times.", stores("runs", _run_count), "COUNT"),
             Flag("--scratch", "Keep temporary files under DIR.", stores("scratch", Path), "DIR"),
         ],
         "Output": [
-            Flag("--json", "Print every measurement as JSON, in place of tables.", sets(json=True)),
+            Flag("--json", "Print every measurement as JSON, in place of tables.", {"json": True}),
             Flag("--report", "Also write an HTML page with plots to FILE.", stores("report", Path), "FILE"),
         ],
     },

@@ -7,12 +7,10 @@ from dejafind.contents.survey import Survey, survey
 from dejafind.context import Context
 from dejafind.errors import UsageError
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command
+from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command
 from dejafind.output.amounts import amount
 from dejafind.store.cache_directory import CacheDirectory, remove_pool
 from dejafind.system.directory import within
-
-CACHE_DIR_FLAG = next(flag for flag in CACHE_FLAGS if "--cache-dir" in flag.names)
 
 COMMAND = Command(
     "cache",

@@ -5,7 +5,7 @@ from dejafind.context import Context
 from dejafind.errors import UsageError
 from dejafind.flags.help import render
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import Command
+from dejafind.flags.table import Command, FlagValues
 
 COMMAND = Command(
     "help",
@@ -19,7 +19,7 @@ COMMAND = Command(
 
 def run(arguments: list[str], ctx: Context) -> int:
     """Print the whole help of the command that the arguments name."""
-    words = parse(COMMAND, arguments, None)
+    words = parse(COMMAND, arguments, FlagValues())
     command: Command = command_module(words[0]).COMMAND if words else DEJA
     known = dict(command.subcommands)
     for word in words[1:]:

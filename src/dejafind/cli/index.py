@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dejafind.cli.cache import CACHE_DIR_FLAG
 from dejafind.contents.background import read_job
 from dejafind.contents.indexing import Progress
 from dejafind.context import Context
@@ -12,7 +11,7 @@ from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
 from dejafind.engine.index import index
 from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
-from dejafind.flags.table import CacheFlags, Command, Flag, sets, stores, whole_number
+from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command, Flag, stores, whole_number
 from dejafind.output.amounts import amount
 from dejafind.query.specs import IndexQuery
 
@@ -31,9 +30,9 @@ COMMAND = Command(
     ["[FLAG...] [PATH...]"],
     {
         "Flags": (
-            Flag("--hidden", "Index hidden files too.", sets(hidden=True)),
-            Flag("--no-ignore", "Index ignored files too.", sets(no_ignore=True)),
-            Flag("-L --follow", "Follow symbolic links.", sets(follow=True)),
+            Flag("--hidden", "Index hidden files too.", {"hidden": True}),
+            Flag("--no-ignore", "Index ignored files too.", {"no_ignore": True}),
+            Flag("-L --follow", "Follow symbolic links.", {"follow": True}),
             Flag("-j --threads", "Use this many threads.", stores("threads", whole_number), "COUNT"),
             CACHE_DIR_FLAG,
             Flag("--in-background", "", stores("job"), "JOB"),

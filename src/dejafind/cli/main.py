@@ -12,6 +12,7 @@ from dejafind.dialects.dispatch import called_as, choose_simd, dialect_of, guard
 from dejafind.engine.resources import Resources
 from dejafind.errors import UsageError
 from dejafind.flags.parser import INFO_FLAGS, InfoWanted, parse
+from dejafind.flags.table import FlagValues
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def _run_other(arguments: list[str], ctx: Context) -> int:
     """Run a command that is no search."""
     from dejafind.cli.commands import DEJA, command_module
 
-    if not parse(DEJA, arguments[:1], None):
+    if not parse(DEJA, arguments[:1], FlagValues()):
         raise UsageError(f"expected a command: {', '.join(dict(DEJA.subcommands))}; see deja --help")
     module = command_module(arguments[0])
     unwinds = arguments[0] in _CLEAN_UP_ON_INTERRUPT and _signal.getsignal(_signal.SIGINT) == _signal.SIG_DFL

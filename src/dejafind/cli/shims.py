@@ -11,7 +11,7 @@ from dejafind.context import Context
 from dejafind.dialects.dispatch import SHIMS
 from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse
-from dejafind.flags.table import Command, Flag, FlagValues, sets
+from dejafind.flags.table import Command, Flag, FlagValues
 
 
 class _ShimsFlags(FlagValues):
@@ -22,7 +22,7 @@ COMMAND = Command(
     "shims",
     "Make links named rg, fd, fdfind and wc.",
     ["[--remove] DIR"],
-    {"Flags": [Flag("--remove", "Remove the links from DIR, and nothing else.", sets(remove=True))]},
+    {"Flags": [Flag("--remove", "Remove the links from DIR, and nothing else.", {"remove": True})]},
     description="Called by one of those names, deja behaves as that program. With DIR early on PATH, editors "
     "and scripts use it without a change to their settings. DIR is made if it is missing. A file that is "
     "not a link to deja is never replaced: it is reported, and the status is 2.",

@@ -6,12 +6,11 @@ import subprocess
 import time
 
 from dejafind.cli import index
-from dejafind.cli.cache import CACHE_DIR_FLAG
 from dejafind.context import Context
 from dejafind.engine import watcher_link
 from dejafind.errors import DejaError, UsageError, is_shortage
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import CacheFlags, Command, Flag, sets
+from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command, Flag
 from dejafind.server.installation import own_script
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system.directory import within
@@ -45,7 +44,7 @@ COMMAND = Command(
     "watch",
     "Keep a tree watched, so that searches take milliseconds.",
     ["[FLAG...] start|stop|run|unit [PATH...]", "status"],
-    {"Flags": (CACHE_DIR_FLAG, Flag("--detached", "", sets(is_detached=True)))},
+    {"Flags": (CACHE_DIR_FLAG, Flag("--detached", "", {"is_detached": True}))},
     description="One process follows every change in the watched trees, keeps their indexes current, and "
     "answers the searches made there, which then neither start Python nor stat every file. The answers stay "
     "the same. Nothing starts it but these commands. PATH is the current directory if left out.",

@@ -68,9 +68,6 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
         where=flags.selection(ctx).replace(
             patterns=(pattern, *flags.patterns),
             syntax="glob" if flags.glob else "fixed" if flags.fixed else "regex",
-            case=flags.case,
-            full_path=flags.full_path,
-            prune=flags.prune,
         ),
         operands=tuple(map(os.fsencode, paths or flags.search_paths))
         or (_default_root(flags, base or ctx.cwd, keeps_dot=bool(commands or flags.print0)),),

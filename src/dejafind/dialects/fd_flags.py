@@ -3,25 +3,14 @@
 import os
 
 from dejafind.dialects.filter_flags import FilterFlags, filter_flags
-from dejafind.flags.table import (
-    CACHE_FLAGS,
-    CacheFlags,
-    Command,
-    Flag,
-    appends,
-    sets,
-    stores,
-    switch,
-    whole_number,
-)
+from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command, Flag, appends, stores, whole_number
 
 
 class FdFlags(FilterFlags, CacheFlags):
     """What the flags of COMMAND set."""
 
-    case = "smart"
     patterns: tuple[str, ...] = ()  # those of --and
-    glob = fixed = full_path = prune = False
+    glob = fixed = prune = False
     absolute = list_details = print0 = quiet = only_one = show_errors = False
     color = "auto"
     hyperlink = "never"
@@ -56,21 +45,21 @@ _PATTERN_FLAGS = (
     Flag(
         "-s --case-sensitive",
         "Match case exactly. By default only a capital letter asks for that.",
-        sets(case="sensitive"),
+        {"case": "sensitive"},
     ),
-    Flag("-i --ignore-case", "Match either case.", sets(case="insensitive")),
-    Flag("-g --glob", "Read the pattern as a glob that must match the whole name.", sets(glob=True)),
-    Flag("--regex", "Read the pattern as a regex, which is the default.", sets(glob=False)),
-    Flag("-F --fixed-strings --literal", "Read the pattern as plain text.", sets(fixed=True)),
+    Flag("-i --ignore-case", "Match either case.", {"case": "insensitive"}),
+    Flag("-g --glob", "Read the pattern as a glob that must match the whole name.", {"glob": True}),
+    Flag("--regex", "Read the pattern as a regex, which is the default.", {"glob": False}),
+    Flag("-F --fixed-strings --literal", "Read the pattern as plain text.", {"fixed": True}),
     Flag("--and", "Require another pattern too. May be repeated.", appends("patterns"), "PATTERN"),
-    Flag("-p --full-path", "Match the absolute path and not just the name.", sets(full_path=True)),
-    Flag("--prune", "Do not enter directories that match.", sets(prune=True)),
+    Flag("-p --full-path", "Match the absolute path and not just the name.", {"full_path": True}),
+    Flag("--prune", "Do not enter directories that match.", {"prune": True}),
 )
 
 _OUTPUT_FLAGS = (
-    *switch("-a --absolute-path", "Print absolute paths.", "--relative-path", absolute=True),
-    Flag("-l --list-details", "Print what ls -l says of each result.", sets(list_details=True)),
-    Flag("-0 --print0", "End each result with NUL, for xargs -0.", sets(print0=True)),
+    Flag("-a --absolute-path", "Print absolute paths.", {"absolute": True}, undo="--relative-path"),
+    Flag("-l --list-details", "Print what ls -l says of each result.", {"list_details": True}),
+    Flag("-0 --print0", "End each result with NUL, for xargs -0.", {"print0": True}),
     Flag("-c --color", "Colour the output, as LS_COLORS says.", stores("color"), "WHEN", choices=_WHEN),
     Flag(
         "--hyperlink --hyper",
@@ -95,15 +84,10 @@ _OUTPUT_FLAGS = (
         choices=_WHEN,
         implied="always",
     ),
-    Flag(
-        "--max-results",
-        "Stop after this many results.",
-        _set_max_results,
-        "COUNT",
-    ),
-    Flag("-1", "Stop after the first result.", sets(max_results=None, only_one=True)),
-    Flag("-q --quiet --has-results", "Print nothing; exit 0 if anything matches, else 1.", sets(quiet=True)),
-    Flag("--show-errors", "Tell of directories that cannot be read, and of loops.", sets(show_errors=True)),
+    Flag("--max-results", "Stop after this many results.", _set_max_results, "COUNT"),
+    Flag("-1", "Stop after the first result.", {"max_results": None, "only_one": True}),
+    Flag("-q --quiet --has-results", "Print nothing; exit 0 if anything matches, else 1.", {"quiet": True}),
+    Flag("--show-errors", "Tell of directories that cannot be read, and of loops.", {"show_errors": True}),
 )
 
 _COMMAND_FLAGS = (

@@ -3,7 +3,7 @@
 import os
 
 from dejafind.errors import UsageError
-from dejafind.flags.table import Flag, FlagValues, appends, sets, stores, switch, whole_number
+from dejafind.flags.table import Flag, FlagValues, appends, stores, whole_number
 from dejafind.query.specs import TYPE_NAMES, Selection, WalkRules
 
 TYPE_CHECKING = False
@@ -11,25 +11,21 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from dejafind.context import Context
+    from dejafind.query.record import Record
 
 
 class FilterFlags(FlagValues):
     """What the flags of `filter_flags` set."""
 
-    hidden = follow = one_file_system = no_ignore = unrestricted = False
-    git_ignore = require_git = ignore_parent = config_ignore = True
-    ignore_files: tuple[bytes, ...] = ()
-    ignore_containing: tuple[bytes, ...] = ()
-    globs: tuple[tuple[bytes, bool], ...] = ()
+    records: "tuple[type[Record], ...]" = (WalkRules, Selection)
+
+    hidden = no_ignore = unrestricted = False
     min_depth = 0
     max_depth: int | None = None
     exact_depth: int | None = None
-    types: tuple[str, ...] = ()
-    extensions: tuple[str, ...] = ()
     sizes: tuple[tuple[int, int], ...] = ()
     newer: str | None = None
     older: str | None = None
-    user = group = (0, 0)
 
     def walk_rules(self) -> WalkRules:
         """Which directories to enter and which ignore files to obey, frozen for a query."""
@@ -37,32 +33,18 @@ class FilterFlags(FlagValues):
 
         if self.exact_depth is not None and (self.max_depth is not None or self.min_depth):
             raise UsageError("--exact-depth cannot be used with --min-depth or --max-depth")
-        rules = FD_RULES.replace(
+        rules = FD_RULES.replace(**self.shared_with(WalkRules)).replace(
             hidden=self.hidden or self.unrestricted,
-            follow=self.follow,
-            one_file_system=self.one_file_system,
             max_depth=self.max_depth if self.exact_depth is None else self.exact_depth,
-            git_ignore=self.git_ignore,
-            require_git=self.require_git,
-            ignore_parent=self.ignore_parent,
-            ignore_files=self.ignore_files,
-            config_ignore_file=FD_RULES.config_ignore_file if self.config_ignore else b"",
-            ignore_containing=self.ignore_containing,
-            globs=self.globs,
         )
         return without_ignore_files(rules) if self.no_ignore or self.unrestricted else rules
 
     def selection(self, ctx: "Context") -> Selection:
         """Which entries to give, frozen for a query. Times are those of the caller's zone."""
-        return Selection(
-            extensions=self.extensions,
-            types=self.types,
+        return Selection(**self.shared_with(Selection)).replace(
             min_depth=self.exact_depth or self.min_depth,
-            sizes=self.sizes,
             changed_after=_moment(self.newer, ctx),
             changed_before=_moment(self.older, ctx),
-            user=self.user,
-            group=self.group,
         )
 
 
@@ -108,17 +90,30 @@ def _owner_test(text: str, what: str, look_up: "Callable[[str], int]") -> tuple[
 
 
 _OTHER_FILTERS = (
-    Flag("-H --hidden", "Include hidden files and directories. Undo with --no-hidden.", sets(hidden=True)),
-    Flag("--no-hidden", "", sets(hidden=False, unrestricted=False)),
-    Flag("-I --no-ignore", "Disregard every kind of ignore file. Undo with --ignore.", sets(no_ignore=True)),
-    Flag("--ignore", "", sets(no_ignore=False, unrestricted=False)),
-    *switch("--no-ignore-vcs", "Disregard git's ignore files.", "--ignore-vcs", git_ignore=False),
-    *switch(
-        "--no-require-git", "Obey .gitignore outside a repository too.", "--require-git", require_git=False
+    Flag(
+        "-H --hidden",
+        "Include hidden files and directories.",
+        {"hidden": True},
+        undo="--no-hidden",
+        undoing={"hidden": False, "unrestricted": False},
     ),
-    Flag("--no-ignore-parent", "Disregard ignore files above the searched path.", sets(ignore_parent=False)),
-    Flag("--no-global-ignore-file", "Disregard ~/.config/fd/ignore.", sets(config_ignore=False)),
-    Flag("-u --unrestricted", "Search everything. The same as -H -I.", sets(unrestricted=True)),
+    Flag(
+        "-I --no-ignore",
+        "Disregard every kind of ignore file.",
+        {"no_ignore": True},
+        undo="--ignore",
+        undoing={"no_ignore": False, "unrestricted": False},
+    ),
+    Flag("--no-ignore-vcs", "Disregard git's ignore files.", {"git_ignore": False}, undo="--ignore-vcs"),
+    Flag(
+        "--no-require-git",
+        "Obey .gitignore outside a repository too.",
+        {"require_git": False},
+        undo="--require-git",
+    ),
+    Flag("--no-ignore-parent", "Disregard ignore files above the searched path.", {"ignore_parent": False}),
+    Flag("--no-global-ignore-file", "Disregard ~/.config/fd/ignore.", {"config_ignore_file": b""}),
+    Flag("-u --unrestricted", "Search everything. The same as -H -I.", {"unrestricted": True}),
     Flag(
         "--ignore-file",
         "Obey another file in the syntax of .gitignore. The tree's own ignore files outweigh it.",
@@ -137,7 +132,7 @@ _OTHER_FILTERS = (
         appends("ignore_containing", os.fsencode),
         "NAME",
     ),
-    Flag("--one-file-system --mount --xdev", "Do not enter other file systems.", sets(one_file_system=True)),
+    Flag("--one-file-system --mount --xdev", "Do not enter other file systems.", {"one_file_system": True}),
     Flag("-d --max-depth --maxdepth", "Go at most this deep.", stores("max_depth", whole_number), "DEPTH"),
     Flag(
         "--min-depth --mindepth",
@@ -193,4 +188,4 @@ _OTHER_FILTERS = (
 
 def filter_flags(follow: str) -> tuple[Flag, ...]:
     """The flags. `follow` names the one that follows links, since wc has another use for -L."""
-    return *_OTHER_FILTERS, *switch(follow, "Follow symbolic links.", "--no-follow", follow=True)
+    return *_OTHER_FILTERS, Flag(follow, "Follow symbolic links.", {"follow": True}, undo="--no-follow")

@@ -1,22 +1,7 @@
-"""The flags that choose how grep and wc read."""
+"""The flags that choose how grep and wc read. They set fields of ReadSpec, Query and Request."""
 
-from dejafind.flags.table import Flag, FlagValues, stores, whole_number
-from dejafind.query.specs import ADVICE, IO_MODES, LARGEST_BLOCK, ReadSpec
-
-
-class ReadFlags(FlagValues):
-    """What READ_FLAGS set. `threads` is for the query, and `scheduler` and `device` are for the request."""
-
-    io = "auto"
-    block_size = 0
-    madvise: str | None = None
-    threads = 0
-    scheduler: str | None = None
-    device = "cpu"
-
-    def read_spec(self) -> ReadSpec:
-        """The choices of how to read, frozen for a query."""
-        return ReadSpec(io=self.io, block_size=self.block_size, madvise=self.madvise)
+from dejafind.flags.table import Flag, stores, whole_number
+from dejafind.query.specs import ADVICE, IO_MODES, LARGEST_BLOCK
 
 
 def byte_count(text: str) -> int:

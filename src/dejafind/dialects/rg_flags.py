@@ -4,21 +4,9 @@ import os
 
 from dejafind.dialects import rg_values as values
 from dejafind.dialects.read_flags import READ_FLAGS, byte_count
-from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, sets, stores, switch, whole_number
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from dejafind.flags.table import Action
+from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, stores, whole_number
 
 _SORT_KEYS = ("none", "path", "modified", "accessed", "created")
-
-
-def _pair(
-    names: str, help: str, action: "Action", undo: str, undoing: "Action", value: str = ""
-) -> tuple[Flag, Flag]:
-    """A flag, and one that undoes it without being its exact opposite."""
-    return Flag(names, f"{help} Undo with {undo}.", action, value), Flag(undo, "", undoing)
-
 
 _PATTERNS = (
     Flag(
@@ -45,34 +33,41 @@ _PATTERNS = (
         appends("forbidden"),
         "PATTERN",
     ),
-    *switch(
+    Flag(
         "--per-file",
         "Apply --and and --not to whole files. Of a file that passes, the lines shown are "
         "those that match the pattern or any --and.",
-        "--no-per-file",
-        per_file=True,
+        {"per_file": True},
+        undo="--no-per-file",
     ),
-    *switch("-F --fixed-strings", "Take patterns as plain text.", "--no-fixed-strings", fixed=True),
-    Flag("-i --ignore-case", "Ignore case.", sets(case="insensitive")),
-    Flag("-S --smart-case", "Ignore case unless the pattern has a capital letter.", sets(case="smart")),
-    Flag("-s --case-sensitive", "Respect case, as is the default.", sets(case="sensitive")),
-    Flag("-w --word-regexp", "Match only whole words.", sets(boundary="word")),
-    Flag("-x --line-regexp", "Match only whole lines.", sets(boundary="line")),
-    *switch("-v --invert-match", "Select the lines that do not match.", "--no-invert-match", invert=True),
-    *_pair(
+    Flag("-F --fixed-strings", "Take patterns as plain text.", {"fixed": True}, undo="--no-fixed-strings"),
+    Flag("-i --ignore-case", "Ignore case.", {"case": "insensitive"}),
+    Flag("-S --smart-case", "Ignore case unless the pattern has a capital letter.", {"case": "smart"}),
+    Flag("-s --case-sensitive", "Respect case, as is the default.", {"case": "sensitive"}),
+    Flag("-w --word-regexp", "Match only whole words.", {"boundary": "word"}),
+    Flag("-x --line-regexp", "Match only whole lines.", {"boundary": "line"}),
+    Flag(
+        "-v --invert-match", "Select the lines that do not match.", {"invert": True}, undo="--no-invert-match"
+    ),
+    Flag(
         "-U --multiline",
         "Let a match span lines. A file is then held in memory whole.",
-        sets(multiline=True, stop_on_nonmatch=False),
-        "--no-multiline",
-        sets(multiline=False),
+        {"multiline": True, "stop_on_nonmatch": False},
+        undo="--no-multiline",
+        undoing={"multiline": False},
     ),
-    *switch("--multiline-dotall", "With -U, let . match a newline.", "--no-multiline-dotall", dotall=True),
-    *_pair(
+    Flag(
+        "--multiline-dotall",
+        "With -U, let . match a newline.",
+        {"dotall": True},
+        undo="--no-multiline-dotall",
+    ),
+    Flag(
         "-P --pcre2",
         "Read patterns in PCRE2's syntax. Look-around and back-references work without it.",
-        sets(engine="pcre2"),
-        "--no-pcre2",
-        sets(engine="default"),
+        {"engine": "pcre2"},
+        undo="--no-pcre2",
+        undoing={"engine": "default"},
     ),
     Flag(
         "--engine",
@@ -81,13 +76,16 @@ _PATTERNS = (
         "ENGINE",
         choices=("default", "pcre2", "auto"),
     ),
-    Flag("--auto-hybrid-regex", "", sets(engine="auto")),
-    Flag("--no-auto-hybrid-regex", "", sets(engine="default")),
-    *switch(
-        "--no-unicode", "Match bytes, and keep classes and case folding to ASCII.", "--unicode", unicode=False
+    Flag("--auto-hybrid-regex", "", {"engine": "auto"}),
+    Flag("--no-auto-hybrid-regex", "", {"engine": "default"}),
+    Flag(
+        "--no-unicode",
+        "Match bytes, and keep classes and case folding to ASCII.",
+        {"unicode": False},
+        undo="--unicode",
     ),
-    Flag("--no-pcre2-unicode", "", sets(unicode=False)),
-    Flag("--pcre2-unicode", "", sets(unicode=True)),
+    Flag("--no-pcre2-unicode", "", {"unicode": False}),
+    Flag("--pcre2-unicode", "", {"unicode": True}),
     Flag(
         "-m --max-count",
         "Stop searching a file after NUM matching lines.",
@@ -97,7 +95,7 @@ _PATTERNS = (
     Flag(
         "--stop-on-nonmatch",
         "Stop searching a file at the first line that fails after one has matched.",
-        sets(stop_on_nonmatch=True, multiline=False),
+        {"stop_on_nonmatch": True, "multiline": False},
     ),
 )
 
@@ -110,11 +108,11 @@ _FILES = (
         "GLOB",
     ),
     Flag("--iglob", "As --glob, but ignoring case.", appends("caseless_globs", os.fsencode), "GLOB"),
-    *switch(
+    Flag(
         "--glob-case-insensitive",
         "Ignore case in every --glob.",
-        "--no-glob-case-insensitive",
-        globs_ignore_case=True,
+        {"globs_ignore_case": True},
+        undo="--no-glob-case-insensitive",
     ),
     Flag(
         "-t --type",
@@ -130,13 +128,13 @@ _FILES = (
         "SPEC",
     ),
     Flag("--type-clear", "Forget the globs of TYPE.", values.appends_type_change("clear"), "TYPE"),
-    *switch("-. --hidden", "Search names that start with a dot too.", "--no-hidden", hidden=True),
+    Flag("-. --hidden", "Search names that start with a dot too.", {"hidden": True}, undo="--no-hidden"),
     Flag(
         "-u --unrestricted",
         "Filter less. Once is --no-ignore, twice adds --hidden, and three times adds --binary.",
         values.unrestrict,
     ),
-    *switch("-L --follow", "Follow symbolic links.", "--no-follow", follow=True),
+    Flag("-L --follow", "Follow symbolic links.", {"follow": True}, undo="--no-follow"),
     Flag(
         "-d --max-depth --maxdepth",
         "Go at most NUM levels below each path.",
@@ -149,32 +147,39 @@ _FILES = (
         stores("max_filesize", byte_count),
         "SIZE",
     ),
-    *switch(
+    Flag(
         "--one-file-system",
         "Stay on the file system of each path.",
-        "--no-one-file-system",
-        one_file_system=True,
+        {"one_file_system": True},
+        undo="--no-one-file-system",
     ),
-    *switch(
-        "--no-ignore",
-        "Obey no ignore files but those of --ignore-file.",
-        "--ignore",
-        **dict.fromkeys(values.IGNORE_SOURCES, False),
+    Flag(
+        "--no-ignore", "Obey no ignore files but those of --ignore-file.", values.NO_IGNORE, undo="--ignore"
     ),
-    *switch("--no-ignore-dot", "Disregard .ignore and .rgignore.", "--ignore-dot", ignore_dot=False),
-    *switch("--no-ignore-vcs", "Disregard all of git's ignore files.", "--ignore-vcs", ignore_vcs=False),
-    *switch("--no-ignore-exclude", "Disregard .git/info/exclude.", "--ignore-exclude", ignore_exclude=False),
-    *switch(
-        "--no-ignore-global", "Disregard git's core.excludesFile.", "--ignore-global", ignore_global=False
+    Flag("--no-ignore-dot", "Disregard .ignore and .rgignore.", {"ignore_dot": False}, undo="--ignore-dot"),
+    Flag(
+        "--no-ignore-vcs", "Disregard all of git's ignore files.", {"git_ignore": False}, undo="--ignore-vcs"
     ),
-    *switch(
+    Flag(
+        "--no-ignore-exclude", "Disregard .git/info/exclude.", {"git_exclude": False}, undo="--ignore-exclude"
+    ),
+    Flag(
+        "--no-ignore-global",
+        "Disregard git's core.excludesFile.",
+        {"git_global": False},
+        undo="--ignore-global",
+    ),
+    Flag(
         "--no-ignore-parent",
         "Disregard ignore files above the paths.",
-        "--ignore-parent",
-        ignore_parent=False,
+        {"ignore_parent": False},
+        undo="--ignore-parent",
     ),
-    *switch(
-        "--no-require-git", "Obey .gitignore outside a repository too.", "--require-git", require_git=False
+    Flag(
+        "--no-require-git",
+        "Obey .gitignore outside a repository too.",
+        {"require_git": False},
+        undo="--require-git",
     ),
     Flag(
         "--ignore-file",
@@ -182,90 +187,100 @@ _FILES = (
         appends("ignore_files", os.fsencode),
         "FILE",
     ),
-    *switch("--no-ignore-files", "Disregard every --ignore-file.", "--ignore-files", uses_ignore_files=False),
-    *switch(
+    Flag(
+        "--no-ignore-files",
+        "Disregard every --ignore-file.",
+        {"uses_ignore_files": False},
+        undo="--ignore-files",
+    ),
+    Flag(
         "--ignore-file-case-insensitive",
         "Ignore case in ignore files.",
-        "--no-ignore-file-case-insensitive",
-        ignore_caseless=True,
+        {"ignore_caseless": True},
+        undo="--no-ignore-file-case-insensitive",
     ),
 )
 
 _TEXT = (
-    *_pair(
+    Flag(
         "-a --text",
         "Treat binary files as text, and print their lines.",
-        sets(binary="text"),
-        "--no-text",
-        sets(binary="skip"),
+        {"binary": "text"},
+        undo="--no-text",
+        undoing={"binary": "skip"},
     ),
-    *_pair(
+    Flag(
         "--binary",
         "Tell whether binary files match, where a walk would skip them.",
-        sets(binary="report"),
-        "--no-binary",
-        sets(binary="skip"),
+        {"binary": "report"},
+        undo="--no-binary",
+        undoing={"binary": "skip"},
     ),
-    *_pair(
+    Flag(
         "-E --encoding",
         "Decode files from ENCODING. The default, auto, goes by a byte-order mark; none "
         "searches the raw bytes.",
         stores("encoding", values.codec_name),
-        "--no-encoding",
-        sets(encoding="auto"),
         "ENCODING",
+        undo="--no-encoding",
+        undoing={"encoding": "auto"},
     ),
-    *_pair(
+    Flag(
         "--crlf",
         "Let $ and -x match before CR LF.",
-        sets(crlf=True, null_data=False),
-        "--no-crlf",
-        sets(crlf=False),
+        {"crlf": True, "null_data": False},
+        undo="--no-crlf",
+        undoing={"crlf": False},
     ),
-    Flag("--null-data", "End lines at NUL, not at newline.", sets(null_data=True, crlf=False)),
-    *_pair(
+    Flag("--null-data", "End lines at NUL, not at newline.", {"null_data": True, "crlf": False}),
+    Flag(
         "-z --search-zip",
         "Search inside gzip, bzip2, xz and lzma files. Zstandard, LZ4 and Brotli need "
         "their programs on PATH.",
-        sets(search_zip=True, pre=""),
-        "--no-search-zip",
-        sets(search_zip=False),
+        {"decompress": True, "preprocessor": ""},
+        undo="--no-search-zip",
+        undoing={"decompress": False},
     ),
-    *_pair(
+    Flag(
         "--pre",
         "Search what `COMMAND PATH` prints, in place of each file.",
         values.set_preprocessor,
-        "--no-pre",
-        sets(pre=""),
         "COMMAND",
+        undo="--no-pre",
+        undoing={"preprocessor": ""},
     ),
-    Flag("--pre-glob", "Run --pre only on files that match GLOB.", appends("pre_globs", os.fsencode), "GLOB"),
+    Flag(
+        "--pre-glob",
+        "Run --pre only on files that match GLOB.",
+        appends("preprocessor_globs", os.fsencode),
+        "GLOB",
+    ),
 )
 
 _MODES = (
     Flag(
         "-l --files-with-matches",
         "Print only the paths of files that match.",
-        sets(mode="files-with-matches"),
+        {"mode": "files-with-matches"},
     ),
     Flag(
         "--files-without-match",
         "Print only the paths of files that do not match.",
-        sets(mode="files-without-match"),
+        {"mode": "files-without-match"},
     ),
-    Flag("-c --count", "Print how many lines match in each file.", sets(mode="count")),
-    Flag("--count-matches", "Print how many matches each file has.", sets(mode="count-matches")),
-    *switch("--include-zero", "Print counts of 0 too.", "--no-include-zero", include_zero=True),
-    Flag("-q --quiet", "Print nothing, and stop at the first match.", sets(quiet=True)),
-    *_pair(
+    Flag("-c --count", "Print how many lines match in each file.", {"mode": "count"}),
+    Flag("--count-matches", "Print how many matches each file has.", {"mode": "count-matches"}),
+    Flag("--include-zero", "Print counts of 0 too.", {"include_zero": True}, undo="--no-include-zero"),
+    Flag("-q --quiet", "Print nothing, and stop at the first match.", {"quiet": True}),
+    Flag(
         "--json",
         "Print ripgrep's JSON messages, one a line.",
-        sets(mode="json"),
-        "--no-json",
-        values.leave_json,
+        {"mode": "json"},
+        undo="--no-json",
+        undoing=values.leave_json,
     ),
-    Flag("--vimgrep", "Print a line for each match, with its path, line and column.", sets(vimgrep=True)),
-    Flag("-o --only-matching", "Print only the matches, one a line.", sets(only_matching=True)),
+    Flag("--vimgrep", "Print a line for each match, with its path, line and column.", {"vimgrep": True}),
+    Flag("-o --only-matching", "Print only the matches, one a line.", {"only_matching": True}),
     Flag(
         "-r --replace",
         "Print TEXT in place of each match; no file is changed. $1, $name and ${name} stand "
@@ -273,27 +288,33 @@ _MODES = (
         stores("replacement", os.fsencode),
         "TEXT",
     ),
-    Flag("--files", "List the files that would be searched. It takes no pattern.", sets(mode="files")),
-    Flag("--type-list", "List the file types and their globs.", sets(mode="type-list")),
-    *switch("--stats", "End with totals of matches, files and bytes.", "--no-stats", stats=True),
+    Flag("--files", "List the files that would be searched. It takes no pattern.", {"mode": "files"}),
+    Flag("--type-list", "List the file types and their globs.", {"mode": "type-list"}),
+    Flag("--stats", "End with totals of matches, files and bytes.", {"stats": True}, undo="--no-stats"),
 )
 
 _LAYOUT = (
-    Flag("-n --line-number", "Show line numbers, as is the default on a terminal.", sets(line_number=True)),
-    Flag("-N --no-line-number", "Show no line numbers.", sets(line_number=False)),
-    Flag("-H --with-filename", "Show paths, even for one file.", sets(with_filename=True)),
-    Flag("-I --no-filename", "Show no paths.", sets(with_filename=False)),
-    *switch(
+    Flag("-n --line-number", "Show line numbers, as is the default on a terminal.", {"line_number": True}),
+    Flag("-N --no-line-number", "Show no line numbers.", {"line_number": False}),
+    Flag("-H --with-filename", "Show paths, even for one file.", {"with_filename": True}),
+    Flag("-I --no-filename", "Show no paths.", {"with_filename": False}),
+    Flag(
         "--heading",
         "Put each path above its lines, as is the default on a terminal.",
-        "--no-heading",
-        heading=True,
+        {"heading": True},
+        undo="--no-heading",
     ),
-    *switch(
-        "--column", "Show the line and the column, in bytes, of the first match.", "--no-column", column=True
+    Flag(
+        "--column",
+        "Show the line and the column, in bytes, of the first match.",
+        {"column": True},
+        undo="--no-column",
     ),
-    *switch(
-        "-b --byte-offset", "Show where each line starts in its file.", "--no-byte-offset", byte_offset=True
+    Flag(
+        "-b --byte-offset",
+        "Show where each line starts in its file.",
+        {"byte_offset": True},
+        undo="--no-byte-offset",
     ),
     Flag(
         "-A --after-context", "Show NUM lines after each match.", values.stores_context("lines_after"), "NUM"
@@ -313,7 +334,7 @@ _LAYOUT = (
     Flag(
         "--passthru --passthrough",
         "Show every line, matching or not.",
-        sets(passthru=True, around=None, lines_before=None, lines_after=None),
+        {"passthru": True, "around": None, "lines_before": None, "lines_after": None},
     ),
     Flag(
         "--sort",
@@ -323,34 +344,34 @@ _LAYOUT = (
         choices=_SORT_KEYS,
     ),
     Flag("--sortr", "As --sort, in reverse.", values.stores_order(True), "KEY", choices=_SORT_KEYS),
-    Flag("--sort-files --no-sort-files", "", sets(sort="path", reverse=False)),
+    Flag("--sort-files --no-sort-files", "", {"sort": "path", "reverse": False}),
     Flag(
         "-M --max-columns",
         "Print a note in place of a line of more than NUM bytes.",
         stores("max_columns", whole_number),
         "NUM",
     ),
-    *switch(
+    Flag(
         "--max-columns-preview",
         "With -M, show the start of a long line.",
-        "--no-max-columns-preview",
-        max_columns_preview=True,
+        {"max_columns_preview": True},
+        undo="--no-max-columns-preview",
     ),
-    *switch("--trim", "Drop the white space that starts a line.", "--no-trim", trim=True),
-    Flag("-0 --null", "Follow each path with NUL.", sets(null=True)),
+    Flag("--trim", "Drop the white space that starts a line.", {"trim": True}, undo="--no-trim"),
+    Flag("-0 --null", "Follow each path with NUL.", {"null": True}),
     Flag(
         "--path-separator",
         "Print BYTE in place of / in paths.",
         stores("path_separator", values.one_byte),
         "BYTE",
     ),
-    *_pair(
+    Flag(
         "--context-separator",
         "Print TEXT, not --, between runs of context. It may hold escapes such as \\t.",
         stores("context_separator", values.unescaped),
-        "--no-context-separator",
-        sets(context_separator=None),
         "TEXT",
+        undo="--no-context-separator",
+        undoing={"context_separator": None},
     ),
     Flag(
         "--field-match-separator",
@@ -381,7 +402,7 @@ _LAYOUT = (
     Flag(
         "-p --pretty",
         "Look as on a terminal: colour, headings and line numbers.",
-        sets(color="always", heading=True, line_number=True),
+        {"color": "always", "heading": True, "line_number": True},
     ),
     Flag(
         "--hyperlink-format",
@@ -396,17 +417,19 @@ _LAYOUT = (
 )
 
 _OTHER = (
-    *switch("--no-messages", "Say nothing of files that cannot be read.", "--messages", messages=False),
-    *switch(
-        "--no-ignore-messages",
-        "Say nothing of bad lines in ignore files.",
-        "--ignore-messages",
-        ignore_messages=False,
+    Flag(
+        "--no-messages", "Say nothing of files that cannot be read.", {"messages": False}, undo="--messages"
     ),
     Flag(
-        "--no-config", "Disregard the file of flags that RIPGREP_CONFIG_PATH names.", sets(reads_config=False)
+        "--no-ignore-messages",
+        "Say nothing of bad lines in ignore files.",
+        {"ignore_messages": False},
+        undo="--ignore-messages",
     ),
-    Flag("--debug --trace", "The same as --explain.", sets(explain=True)),
+    Flag(
+        "--no-config", "Disregard the file of flags that RIPGREP_CONFIG_PATH names.", {"reads_config": False}
+    ),
+    Flag("--debug --trace", "The same as --explain.", {"explain": True}),
     Flag(
         "--generate",
         "Print a man page or a shell's completions.",
@@ -414,17 +437,17 @@ _OTHER = (
         "KIND",
         choices=("man", "complete-bash", "complete-zsh", "complete-fish", "complete-powershell"),
     ),
-    Flag("--pcre2-version", "Print the version of PCRE2 in use.", sets(mode="pcre2-version")),
-    *switch(
+    Flag("--pcre2-version", "Print the version of PCRE2 in use.", {"mode": "pcre2-version"}),
+    Flag(
         "--no-mmap",
         "Tell binary files as ripgrep does without memory maps. To map files, see --io.",
-        "--mmap",
-        may_map=False,
+        {"may_map": False},
+        undo="--mmap",
     ),
     Flag(
         "--line-buffered --block-buffered --no-line-buffered --no-block-buffered",
         "Accepted, with no effect: results are always written as they are found.",
-        sets(),
+        {},
     ),
     Flag("--dfa-size-limit --regex-size-limit", "Accepted, with no effect.", values.check_size, "SIZE"),
 )

@@ -2,79 +2,61 @@
 
 import os
 
-from dejafind.dialects.read_flags import ReadFlags, byte_count
-from dejafind.flags.table import CacheFlags, appends, sets, whole_number
+from dejafind.dialects.read_flags import byte_count
+from dejafind.dialects.request import Request
+from dejafind.flags.table import CacheFlags, appends, whole_number
+from dejafind.output.grep_spec import GrepOutput
+from dejafind.query.specs import GrepQuery, MatchSpec, ReadSpec, WalkRules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.flags.table import Action
 
-IGNORE_SOURCES = ("ignore_dot", "ignore_vcs", "ignore_exclude", "ignore_global", "ignore_parent")
+NO_IGNORE = dict.fromkeys(("ignore_dot", "git_ignore", "git_exclude", "git_global", "ignore_parent"), False)
 _ESCAPES = {b"0": b"\0", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"\\": b"\\"}
 
 
-class RgFlags(CacheFlags, ReadFlags):
-    """The command line as it was given. rg_arguments.py freezes it, and nothing outside the dialect sees it.
+class RgRequest(Request):
+    """A search and its output. Without a query, `output.mode` tells what to print instead."""
 
-    A setting that is named like a field of MatchSpec, WalkRules or GrepOutput means the same. None leaves
-    the choice to other flags and to the terminal.
-    """
+    query: GrepQuery | None
+    output: GrepOutput
+    messages: bool  # tell of files that cannot be read
+    ignore_messages: bool = True  # and of bad lines in ignore files
+    # `run` makes `output.links` from these, since that may start a program.
+    link_format: str = ""
+    hostname_program: str = ""
+    types: tuple[tuple[str, tuple[str, ...]], ...] = ()  # for --type-list: each name, with its globs
+
+
+class RgFlags(CacheFlags):
+    """The command line as it was given. rg.py freezes it, and nothing outside the dialect sees it."""
+
+    records = (MatchSpec, WalkRules, ReadSpec, GrepQuery, GrepOutput, RgRequest)
 
     mode = "lines"  # as in GrepOutput; or "type-list", "pcre2-version" or "generate", which search nothing
     generate = ""  # the kind of page
-    reads_config = messages = ignore_messages = True
+    reads_config = messages = True
 
-    # Which lines match.
     pattern_sources: tuple[tuple[str, bool], ...] = ()  # each with whether it names a file of patterns
-    required: tuple[str, ...] = ()
-    forbidden: tuple[str, ...] = ()
-    per_file = fixed = multiline = dotall = crlf = null_data = invert = passthru = stop_on_nonmatch = False
-    unicode = True
-    engine = "default"
-    case = "sensitive"
-    boundary = ""
-    max_count: int | None = None
     around: int | None = None
     lines_before: int | None = None
     lines_after: int | None = None
 
-    # Which files are searched, and in what order.
     unrestricted = 0  # how often -u was given
-    hidden = follow = one_file_system = ignore_caseless = globs_ignore_case = reverse = False
-    ignore_dot = ignore_vcs = ignore_exclude = ignore_global = ignore_parent = True
-    require_git = uses_ignore_files = True
-    max_depth: int | None = None
-    max_filesize: int | None = None
-    ignore_files: tuple[bytes, ...] = ()
+    ignore_dot = uses_ignore_files = True
+    globs_ignore_case = False
     plain_globs: tuple[bytes, ...] = ()
     caseless_globs: tuple[bytes, ...] = ()
     type_changes: tuple[tuple[str, str], ...] = ()  # ("add", "clear", "select" or "reject", its value)
-    sort = "path"
 
-    # What text a file has.
-    binary = "skip"
-    encoding = "auto"
-    may_map = True
-    search_zip = False
-    pre = ""
-    pre_globs: tuple[bytes, ...] = ()
-
-    # What is printed.
-    quiet = stats = byte_offset = only_matching = vimgrep = trim = include_zero = null = False
+    # None leaves the choice to other flags and to the terminal.
     with_filename: bool | None = None
     heading: bool | None = None
     line_number: bool | None = None
     column: bool | None = None
-    max_columns = 0
-    max_columns_preview = False
-    replacement: bytes | None = None
-    path_separator = b""
-    context_separator: bytes | None = b"--"
-    match_field_separator = b":"
-    context_field_separator = b"-"
     color = "auto"
     color_settings: tuple[tuple[str, str, str], ...] = ()
-    link_format = hostname_program = ""
 
 
 def unescaped(text: str) -> bytes:
@@ -137,15 +119,16 @@ def appends_type_change(change: str) -> "Action":
 
 def set_preprocessor(flags: RgFlags, program: str) -> None:
     """The action of --pre, which ends -z unless the program is empty."""
-    flags.pre = program
-    flags.search_zip &= not program
+    flags.preprocessor = program
+    if program:
+        flags.decompress = False
 
 
 def unrestrict(flags: RgFlags, _: str) -> None:
     """The action of -u, which lifts one more filter each time."""
     flags.unrestricted += 1
     if flags.unrestricted == 1:
-        sets(**dict.fromkeys(IGNORE_SOURCES, False))(flags, "")
+        flags.update(NO_IGNORE)
     elif flags.unrestricted == 2:
         flags.hidden = True
     elif flags.unrestricted == 3:

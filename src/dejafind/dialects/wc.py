@@ -6,15 +6,15 @@ import stat
 
 from dejafind import _native
 from dejafind.dialects.filter_flags import FilterFlags, filter_flags
-from dejafind.dialects.read_flags import READ_FLAGS, ReadFlags
+from dejafind.dialects.read_flags import READ_FLAGS
 from dejafind.dialects.request import Request
 from dejafind.engine.wc import WcSearch
 from dejafind.errors import DejaError, UsageError, describe
 from dejafind.flags import parser
-from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command, Flag, appends, sets, stores
+from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command, Flag, appends, stores
 from dejafind.output.wc_text import WcPrinter, quoted, width_for_counts, width_for_names
 from dejafind.query.inputs import Descriptor
-from dejafind.query.specs import WcQuery
+from dejafind.query.specs import Query, ReadSpec, WcQuery
 from dejafind.query.statistics import Statistics
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
 from dejafind.system.environment import character_set
@@ -33,8 +33,10 @@ _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a l
 _LONGEST_LISTED_NAME = 1 << 20  # no path is nearly so long, so such a list lacks its NULs
 
 
-class WcFlags(ReadFlags, FilterFlags, CacheFlags):
+class WcFlags(FilterFlags, CacheFlags):
     """What the flags of COMMAND set."""
+
+    records = (*FilterFlags.records, ReadSpec, Query, Request)
 
     recursive = debug = False
     columns: tuple[int, ...] = ()
@@ -83,13 +85,13 @@ _OTHER_GNU_FLAGS = (
         stores("total", _total_choice),
         "WHEN",
     ),
-    Flag("--debug", "Tell on stderr which vector instructions are used.", sets(debug=True)),
+    Flag("--debug", "Tell on stderr which vector instructions are used.", {"debug": True}),
 )
 _TREE_FLAGS = (
     Flag(
         "-r --recursive",
         "Count the files under each directory that `deja find -tf` lists.",
-        sets(recursive=True),
+        {"recursive": True},
     ),
     *filter_flags("--follow"),
     *CACHE_FLAGS,
@@ -133,9 +135,9 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> WcRequest:
         columns=tuple(sorted(columns)),
         utf8=characters == "UTF-8",
         posix=posix,
-        read=flags.read_spec(),
+        read=ReadSpec(**flags.shared_with(ReadSpec)),
         cache=flags.cache_spec(starts_indexer=True),
-        threads=flags.threads,
+        **flags.shared_with(Query),
     )
     refusal = None
     try:
@@ -144,17 +146,8 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> WcRequest:
             query = _with_walk(query, flags, names, ctx)
     except DejaError as error:
         refusal = error
-    return WcRequest(
-        query=query,
-        reads_input=flags.name_list is not None,
-        scheduler=flags.scheduler,
-        device=flags.device,
-        explain=flags.explain,
-        total=flags.total,
-        name_list=flags.name_list,
-        debug=flags.debug,
-        refusal=refusal,
-    )
+    reads_input = flags.name_list is not None
+    return WcRequest(query=query, reads_input=reads_input, refusal=refusal, **flags.shared_with(WcRequest))
 
 
 def _operands(names: "Iterable[bytes]", ctx: "Context") -> "tuple[Operand, ...]":
@@ -167,7 +160,7 @@ def _refuse_conflicts(flags: WcFlags, names: list[bytes], *, utf8: bool) -> None
             raise UsageError("-r cannot be used with --files0-from")
         if b"" in names:
             raise UsageError("invalid zero-length file name")
-    elif not vars(flags).keys().isdisjoint(vars(FilterFlags)):
+    elif any(map(FilterFlags.declares, vars(flags))):
         raise UsageError("the flags that choose files need -r")
     elif names and flags.name_list is not None:
         extra = quoted(names[0], utf8=utf8, always=True)
@@ -191,7 +184,6 @@ def _as_gnu_reads(arguments: "Sequence[str]", posix: bool) -> "Iterator[str]":
     With `posix`, the first operand ends the flags.
     """
     gnu_names = [flag.names[-1] for flag in (*_COUNT_FLAGS, *_OTHER_GNU_FLAGS)] + ["--help", "--version"]
-    with_value = {name for flag in COMMAND.flags() if flag.value for name in flag.names}
     pending = iter(arguments)
     for argument in pending:
         if argument == "--":
@@ -203,8 +195,8 @@ def _as_gnu_reads(arguments: "Sequence[str]", posix: bool) -> "Iterator[str]":
             longer = [full for full in gnu_names if full.startswith(name)]
             argument = longer[0] + equals + value if len(longer) == 1 else argument
             yield argument
-            last_flag = argument if argument.startswith("--") else "-" + argument[-1]
-            if last_flag in with_value and (its_value := next(pending, None)) is not None:
+            last_flag = COMMAND.flag_named(argument if argument.startswith("--") else "-" + argument[-1])
+            if last_flag and last_flag.value and (its_value := next(pending, None)) is not None:
                 yield its_value
 
 

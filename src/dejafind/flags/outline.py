@@ -2,13 +2,13 @@
 
 import re
 
-from dejafind.flags.table import Command, Flag, sets
+from dejafind.flags.table import Command, Flag
 
 # These are in no table, as the parser handles them for every command. They are here to be shown.
 _INFO_SECTION = (
-    Flag("-h", "Print a summary of the flags.", sets()),
-    Flag("--help", "Print the whole help.", sets()),
-    Flag("-V --version", "Print the version.", sets()),
+    Flag("-h", "Print a summary of the flags.", {}),
+    Flag("--help", "Print the whole help.", {}),
+    Flag("-V --version", "Print the version.", {}),
 )
 
 
@@ -42,7 +42,7 @@ def first_sentence(text: str) -> str:
 
 def whole_help(flag: Flag) -> str:
     """The flag's help text, followed by its choices, its implied value and its other names."""
-    sentences = [flag.help]
+    sentences = [flag.help, f"Undo with {flag.undo}."] if flag.undo else [flag.help]
     if not set(flag.choices) <= {"", *re.findall(r"[\w-]+", flag.help)}:
         sentences.append(f"{flag.value} is one of {', '.join(filter(None, flag.choices))}.")
     if flag.implied:

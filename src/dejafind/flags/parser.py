@@ -23,7 +23,7 @@ class InfoWanted(Exception):
 INFO_FLAGS = ("-h", "--help", "-V", "--version")
 
 
-def parse(command: Command, arguments: "Iterable[str]", values: FlagValues | None) -> list[str]:
+def parse(command: Command, arguments: "Iterable[str]", values: FlagValues) -> list[str]:
     """Apply each flag to `values` in order, so that the last one wins, and return the operands."""
     operands: list[str] = []
     pending = iter(arguments)
@@ -49,17 +49,16 @@ def parse(command: Command, arguments: "Iterable[str]", values: FlagValues | Non
 
 
 def _look_up(command: Command, name: str) -> Flag:
-    table = command.by_name
-    if name in table:
-        return table[name]
-    known = [*table, *INFO_FLAGS]
+    if flag := command.flag_named(name):
+        return flag
+    known = [*(other for flag in command.flags() for other in flag.names), *INFO_FLAGS]
     if name not in known and command.abbreviations and name.startswith("--"):
         longer = [other for other in known if other.startswith(name)]
         if len(longer) > 1:
             raise UsageError(f"{name} is ambiguous: it starts {', '.join(longer)}")
         name = longer[0] if longer else name
-    if name in table:
-        return table[name]
+    if flag := command.flag_named(name):
+        return flag
     if name in INFO_FLAGS:
         raise InfoWanted(command, name)
     raise UsageError(f"unrecognized flag {name}{suggestion(name, known) if len(name) > 2 else ''}")
@@ -73,9 +72,7 @@ def suggestion(word: str, known: "Iterable[str]") -> str:
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
-def _apply(
-    flag: Flag, name: str, value: str | None, pending: "Iterator[str]", values: FlagValues | None
-) -> None:
+def _apply(flag: Flag, name: str, value: str | None, pending: "Iterator[str]", values: FlagValues) -> None:
     if flag.rest:
         words = [] if value is None else [value]
         words += iter(lambda: next(pending, ";"), ";")
@@ -89,6 +86,6 @@ def _apply(
     try:
         if flag.choices and value not in flag.choices:
             raise ValueError(f"expected one of {', '.join(filter(None, flag.choices))}")
-        flag.action(values, value)
+        flag.apply(values, value)
     except ValueError as error:
         raise UsageError(f"invalid value {value!r} for {name}: {error}") from None

@@ -6,38 +6,61 @@ from dejafind.query.specs import CacheSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
     from typing import Any, TypeAlias
 
     from dejafind.query.record import Record
 
-    # Changes a command's FlagValues, given the flag's value ("" for a switch). ValueError rejects the value.
-    Action: TypeAlias = Callable[[Any, str], None]
+    # What a flag does to a command's FlagValues: the fixed values that it gives to settings, or a function
+    # that is also given the flag's value ("" for a switch) and may reject it with ValueError.
+    Action: TypeAlias = Mapping[str, object] | Callable[[Any, str], None]
 
 
 class Flag:
-    """One flag. `names` is its spellings, such as "-d --max-depth --maxdepth"; help shows the first two."""
+    """One flag. Making it only stores the arguments, since each start makes all those of a command."""
 
-    __slots__ = ("action", "choices", "help", "implied", "names", "rest", "value")
+    __slots__ = ("action", "choices", "help", "implied", "rest", "spellings", "undo", "undoing", "value")
 
     def __init__(
         self,
-        names: str,
+        spellings: str,  # such as "-d --max-depth --maxdepth"; help shows the first two
         help: str,  # its first sentence is the short help; empty for a flag that help leaves out
         action: "Action",
         value: str = "",  # the value's name in help; PATH, FILE and DIR complete as such
-        *,
         choices: "Sequence[str]" = (),
         implied: str | None = None,  # makes the value optional; unless it is "", given only as --flag=VALUE
         rest: bool = False,  # takes every argument up to ";", joined by NUL
+        undo: str = "",  # the name of a switch that undoes this flag
+        undoing: "Action | None" = None,  # its action, unless that is to give each setting the opposite value
     ) -> None:
-        self.names = names.split()
+        self.spellings = spellings
         self.help = help
         self.action = action
         self.value = value
         self.choices = choices
         self.implied = implied
         self.rest = rest
+        self.undo = undo
+        self.undoing = undoing
+
+    @property
+    def names(self) -> list[str]:
+        """Its spellings, apart."""
+        return self.spellings.split()
+
+    def undoer(self) -> "Flag":
+        """The switch that `undo` names."""
+        if self.undoing:
+            return Flag(self.undo, "", self.undoing)
+        assert not callable(self.action)
+        return Flag(self.undo, "", {name: not value for name, value in self.action.items()})
+
+    def apply(self, values: "FlagValues", text: str) -> None:
+        """Carry out its action."""
+        if callable(self.action):
+            self.action(values, text)
+        else:
+            values.update(self.action)
 
 
 class Command:
@@ -63,37 +86,51 @@ class Command:
         self.examples = examples
         self.subcommands = subcommands
         self.abbreviations = abbreviations
-        self.by_name = {name: flag for flag in self.flags() for name in flag.names}
 
-    def flags(self) -> list[Flag]:
-        """The flags of all sections, in order."""
-        return [flag for section in self.sections.values() for flag in section]
+    def flags(self) -> "Iterator[Flag]":
+        """The flags of all sections, in order, each followed by any that undoes it."""
+        for section in self.sections.values():
+            for flag in section:
+                yield from (flag, flag.undoer()) if flag.undo else (flag,)
+
+    def flag_named(self, name: str) -> Flag | None:
+        """Search the table. For the few flags of a command line, that is quicker than making a dict."""
+        for section in self.sections.values():
+            for flag in section:
+                if name in flag.spellings and name in flag.names:
+                    return flag
+                if name == flag.undo:
+                    return flag.undoer()
+        return None
 
 
 class FlagValues:
-    """What a command's flags have set so far. A subclass declares each name, with its default.
+    """What a command's flags have set so far.
 
-    Setting any other name is an error, so that a misspelt one in a flag table cannot pass unnoticed.
+    A subclass declares each name with its default, or lists a record that has such a field. Setting any
+    other name is an error, so that a misspelt one in a flag table cannot pass unnoticed.
     """
 
+    records: "tuple[type[Record], ...]" = ()
+
+    @classmethod
+    def declares(cls, name: str) -> bool:
+        """Whether a flag may set this name."""
+        return hasattr(cls, name) or any(name in record._fields for record in cls.records)
+
     def __setattr__(self, name: str, value: object) -> None:
-        if not hasattr(type(self), name):
+        if not self.declares(name):
             raise AttributeError(f"{type(self).__name__} has no setting {name!r}")
         self.__dict__[name] = value
+
+    def update(self, values: "Mapping[str, object]") -> None:
+        """Set several names."""
+        for name, value in values.items():
+            setattr(self, name, value)
 
     def shared_with(self, record: "type[Record]") -> "dict[str, Any]":
         """The settings that are named like fields of a record, as keywords for it."""
         return {name: getattr(self, name) for name in record._fields if hasattr(self, name)}
-
-
-def sets(**values: object) -> "Action":
-    """An action that gives settings fixed values."""
-
-    def action(flags: FlagValues, _: str) -> None:
-        for name, value in values.items():
-            setattr(flags, name, value)
-
-    return action
 
 
 def stores(name: str, convert: "Callable[[str], object]" = str) -> "Action":
@@ -103,13 +140,7 @@ def stores(name: str, convert: "Callable[[str], object]" = str) -> "Action":
 
 def appends(name: str, convert: "Callable[[str], object]" = str) -> "Action":
     """An action that adds the flag's value to a tuple."""
-    return lambda flags, text: setattr(flags, name, (*getattr(flags, name), convert(text)))
-
-
-def switch(names: str, help: str, undo: str, **values: bool) -> tuple[Flag, Flag]:
-    """A switch and the flag that undoes it."""
-    opposite = {name: not value for name, value in values.items()}
-    return Flag(names, f"{help} Undo with {undo}.", sets(**values)), Flag(undo, "", sets(**opposite))
+    return lambda flags, text: setattr(flags, name, (*getattr(flags, name, ()), convert(text)))
 
 
 def whole_number(text: str) -> int:
@@ -134,8 +165,9 @@ class CacheFlags(FlagValues):
         return CacheSpec(enabled=self.use_cache, directory=self.cache_dir, starts_indexer=starts_indexer)
 
 
+CACHE_DIR_FLAG = Flag("--cache-dir", "Keep pools in DIR.", stores("cache_dir", os.fsencode), "DIR")
 CACHE_FLAGS = (
-    *switch("--no-cache", "Search without reading or writing a pool.", "--cache", use_cache=False),
-    Flag("--cache-dir", "Keep pools in DIR.", stores("cache_dir", os.fsencode), "DIR"),
-    Flag("--explain", "Tell on stderr what was reused, reread and skipped, and why.", sets(explain=True)),
+    Flag("--no-cache", "Search without reading or writing a pool.", {"use_cache": False}, undo="--cache"),
+    CACHE_DIR_FLAG,
+    Flag("--explain", "Tell on stderr what was reused, reread and skipped, and why.", {"explain": True}),
 )

@@ -4,8 +4,8 @@ from _json import encode_basestring  # `json` imports `re`, which costs 7 ms
 
 from dejafind.output.grep_replace import Replacement
 from dejafind.output.grep_spec import GrepOutput
-from dejafind.output.grep_text import LineFormat
-from dejafind.scan.grep_plan import WRITES_JSON, WRITES_RECORDS, FileReport, Findings, Line, Plan
+from dejafind.output.grep_text import filled
+from dejafind.scan.grep_plan import WRITES_JSON, WRITES_RECORDS, FileReport, Findings, Format, Line, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _SUMMARY = (
 )
 
 
-class JsonFormat(LineFormat):
+class JsonFormat(Format):
     """A begin message, a message for each line, and an end message, for each file that shows a line."""
 
     needs_spans = True
@@ -45,7 +45,7 @@ class JsonFormat(LineFormat):
         if lines:
             text = self._spec.replacement
             replacement = None if text is None else Replacement(text, plan)
-            output = self.fill(output, lines, [self._message(path, line, replacement) for line in lines])
+            output = filled(output, lines, [self._message(path, line, replacement) for line in lines])
         if not file.printed:
             output = _BEGIN % path + output
         file.printed += len(output)

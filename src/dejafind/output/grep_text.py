@@ -9,20 +9,17 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
 
-class LineFormat(Format):
-    """A format of lines, of which the kernel formats some and Python the rest."""
-
-    def fill(self, output: bytes, lines: "Sequence[Line]", formatted: "Iterable[bytes]") -> bytes:
-        """The kernel's output, with the text of each line that it left unformatted put in its place."""
-        parts: list[bytes] = []
-        at = 0
-        for line, text in zip(lines, formatted, strict=True):
-            parts += output[at : line.position], text
-            at = line.position
-        return b"".join([*parts, output[at:]])
+def filled(output: bytes, lines: "Sequence[Line]", formatted: "Iterable[bytes]") -> bytes:
+    """The kernel's output, with the text of each line that it left unformatted put in its place."""
+    parts: list[bytes] = []
+    at = 0
+    for line, text in zip(lines, formatted, strict=True):
+        parts += output[at : line.position], text
+        at = line.position
+    return b"".join([*parts, output[at:]])
 
 
-class TextFormat(LineFormat):
+class TextFormat(Format):
     """Lines with their paths, numbers and context, and a note for a binary file that matches."""
 
     def __init__(self, spec: GrepOutput, match: MatchSpec) -> None:
@@ -72,7 +69,7 @@ class TextFormat(LineFormat):
         if lines:
             from dejafind.output.grep_lines import LinePrinter
 
-            output = self.fill(output, lines, map(LinePrinter(spec, plan, file.name).format, lines))
+            output = filled(output, lines, map(LinePrinter(spec, plan, file.name).format, lines))
         if file.printed:
             return output
         file.printed = True
