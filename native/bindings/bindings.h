@@ -54,16 +54,16 @@ PyObject *python_type(record_type *record); /* borrowed; NULL on failure */
 /* An instance of such a type, from its fields in order. `format` is Py_BuildValue's, for a tuple. */
 #define NEW_RECORD(type, format, ...) PyObject_CallFunction(python_type(&type), "((" format "))", __VA_ARGS__)
 
-/* Fills C variables from the attributes of a Python record. Each format is PyArg_Parse's, with one or two targets.
- * False with an exception unless the record's `_fields` are exactly these, so that a misspelt setting cannot pass.
- * Pointers into the values are valid while the record lives. */
+/* Fills C variables from the items of a dict. Each format is PyArg_Parse's, with one or two targets.
+ * False with an exception unless its keys are exactly these, so that a misspelt setting cannot pass.
+ * Pointers into the values are valid while the dict holds them. */
 typedef struct {
     const char *name, *format;
     void *first, *second;
 } setting;
-bool read_record(PyObject *record, const setting *settings);
+bool read_settings(PyObject *given, const setting *settings);
 #define SETTING(name, format, ...) {name, format, .first = __VA_ARGS__}
-#define READ_SETTINGS(record, ...) read_record(record, (const setting[]){__VA_ARGS__, {0}})
+#define READ_SETTINGS(given, ...) read_settings(given, (const setting[]){__VA_ARGS__, {0}})
 
 /* The last step of a tp_dealloc. */
 void free_object(PyObject *self);

@@ -35,22 +35,17 @@ PyObject *python_type(record_type *record)
     return record->type;
 }
 
-bool read_record(PyObject *record, const setting *settings)
+bool read_settings(PyObject *given, const setting *settings)
 {
     Py_ssize_t count = 0;
     for (const setting *one = settings; one->name; one++, count++) {
-        PyObject *value = PyObject_GetAttrString(record, one->name);
+        PyObject *value = PyMapping_GetItemString(given, one->name);
         bool good = value && PyArg_Parse(value, one->format, one->first, one->second);
         Py_XDECREF(value);
         if (!good)
             return false;
     }
-    PyObject *fields = PyObject_GetAttrString(record, "_fields");
-    Py_ssize_t given = fields ? PyObject_Size(fields) : -1;
-    if (given > count)
-        PyErr_Format(PyExc_TypeError, "an unknown setting is among %R", fields);
-    Py_XDECREF(fields);
-    return !PyErr_Occurred();
+    return PyObject_Size(given) == count || PyErr_Format(PyExc_TypeError, "an unknown setting is among %R", given);
 }
 
 void free_object(PyObject *self)

@@ -4,13 +4,14 @@
 #include "pool/flush.h"
 #include "system/mapping.h"
 
-/* A mapped file. Python's mmap will not do: it is one more shared object to load, it keeps a descriptor, and it
+/* A mapped file, or new memory. Python's mmap will not do: it is one more shared object to load, it keeps a descriptor, and it
  * cannot reach past the end of a file. */
 typedef struct {
     PyObject_HEAD
     char *start;
     Py_ssize_t length;
-    int writable;
+    int writable; /* through `store` */
+    bool is_file; /* if not, it is writable as a buffer */
 } mapping;
 
 static PyTypeObject *mapping_type;
@@ -45,6 +46,19 @@ static const flush_method *method_named(const char *name)
     return NULL;
 }
 
+/* An object that owns what was just mapped at `start`; OSError if that is NULL. */
+static PyObject *new_mapping(char *start, Py_ssize_t length, int writable, bool is_file)
+{
+    if (!start)
+        return none_or_error(-1);
+    mapping *self = PyObject_New(mapping, mapping_type);
+    if (self)
+        self->start = start, self->length = length, self->writable = writable, self->is_file = is_file;
+    else
+        unmap(start, length);
+    return (PyObject *)self;
+}
+
 static PyObject *map_file(PyObject *module UNUSED, PyObject *arguments)
 {
     int descriptor, writable;
@@ -52,16 +66,14 @@ static PyObject *map_file(PyObject *module UNUSED, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "inp", &descriptor, &length, &writable))
         return NULL;
     bool synchronous;
-    char *start = map_shared(descriptor, length, writable, &synchronous);
-    if (!start)
-        return none_or_error(-1);
-    mapping *self = PyObject_New(mapping, mapping_type);
-    if (!self) {
-        unmap(start, length);
-        return NULL;
-    }
-    self->start = start, self->length = length, self->writable = writable;
-    return Py_BuildValue("NN", self, PyBool_FromLong(synchronous));
+    PyObject *self = new_mapping(map_shared(descriptor, length, writable, &synchronous), length, writable, true);
+    return self ? Py_BuildValue("NN", self, PyBool_FromLong(synchronous)) : NULL;
+}
+
+static PyObject *map_memory(PyObject *module UNUSED, PyObject *arguments)
+{
+    Py_ssize_t length;
+    return PyArg_ParseTuple(arguments, "n", &length) ? new_mapping(map_private(length), length, true, false) : NULL;
 }
 
 static void mapping_dealloc(mapping *self)
@@ -72,7 +84,7 @@ static void mapping_dealloc(mapping *self)
 
 static int mapping_buffer(mapping *self, Py_buffer *view, int flags)
 {
-    return PyBuffer_FillInfo(view, (PyObject *)self, self->start, self->length, true, flags);
+    return PyBuffer_FillInfo(view, (PyObject *)self, self->start, self->length, self->is_file, flags);
 }
 
 static PyObject *mapping_store(mapping *self, PyObject *arguments)
@@ -177,7 +189,7 @@ static PyMethodDef mapping_methods[] = {
 };
 
 static PyType_Spec mapping_spec = {
-    .name = "dejafind._native.FileMapping",
+    .name = "dejafind._native.Mapping",
     .basicsize = sizeof(mapping),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .slots = (PyType_Slot[]){
@@ -192,6 +204,7 @@ static PyMethodDef functions[] = {
     {"checksum", checksum_of, METH_O, NULL},
     {"flush_methods", list_flush_methods, METH_NOARGS, NULL},
     {"map_file", map_file, METH_VARARGS, NULL},
+    {"map_memory", map_memory, METH_VARARGS, NULL},
     {"start_writeback", start_writeback, METH_VARARGS, NULL},
     {0},
 };

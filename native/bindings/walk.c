@@ -108,14 +108,14 @@ static void *pointers_from(walk_object *self, PyObject *tuple, const void *(*con
     return items;
 }
 
-static bool start(walk_object *self, PyObject *record)
+static bool start(walk_object *self, PyObject *plan)
 {
     walk_plan *to = &self->walk.plan;
     *to = (walk_plan){.enter = call_enter, .trust_key = call_trust_key, .count_processors = call_count_processors,
                       .callback_data = self};
     status_tests *tests = &to->tests;
     PyObject *containing, *markers, *outermost, *matchers, *tables;
-    bool complete = READ_SETTINGS(record,
+    bool complete = READ_SETTINGS(plan,
         SETTING("root", "i", &to->root), SETTING("root_device", "K", &to->root_device),
         SETTING("open_flags", "i", &to->open_flags), SETTING("threads", "n", &to->threads),
         SETTING("count_processors", "O", &self->count_processors),
@@ -142,7 +142,7 @@ static bool start(walk_object *self, PyObject *record)
         SETTING("pooled", "y", &to->pooled), SETTING("settled", "L", &to->settled),
         SETTING("trust_key", "O", &self->trust_key));
     const scope *rules;
-    return complete && (self->kept = Py_BuildValue("[O]", record)) &&
+    return complete && (self->kept = Py_BuildValue("[O]", plan)) &&
            (to->matchers = pointers_from(self, matchers, kernel_of, &to->matcher_count)) &&
            (to->markers = pointers_from(self, markers, string_of, &to->marker_count)) &&
            (to->ignore_containing = pointers_from(self, containing, string_of, &to->ignore_containing_count)) &&

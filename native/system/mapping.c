@@ -17,6 +17,12 @@ char *map_shared(int descriptor, size_t length, bool writable, bool *synchronous
     return start == MAP_FAILED ? NULL : start;
 }
 
+char *map_private(size_t length)
+{
+    char *start = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
 void unmap(char *start, size_t length)
 {
     munmap(start, length);

@@ -1,4 +1,4 @@
-/* Shared mappings of files, and writing their pages out. A call that fails returns -1 or NULL, with errno. */
+/* Mappings, and writing their pages out. A call that fails returns -1 or NULL, with errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,7 @@ enum { SYNCHRONOUS_MAP_FLAGS = MAP_SHARED_VALIDATE | MAP_SYNC };
 
 /* Maps the file synchronously if the kernel allows that, and otherwise in the usual way. */
 char *map_shared(int descriptor, size_t length, bool writable, bool *synchronous);
+char *map_private(size_t length); /* new memory */
 void unmap(char *start, size_t length);
 
 /* Writes out the pages that hold the range, and waits for them. */

@@ -300,7 +300,7 @@ def test_a_trimmed_pool_keeps_the_newest_buffers_that_fit(most, kept):
     pool = BufferPool()
     buffers = [pool.take(size) for size in (300, 200, 200)]
     for buffer in buffers:
-        pool.give_back(buffer, len(buffer))
+        pool.give_back(buffer)
     pool.trim(most)
     reused = [pool.take(len(buffer)) is buffer for buffer in reversed(buffers)]
     assert reused == [True] * kept + [False] * (3 - kept)

@@ -62,10 +62,10 @@ def test_a_named_file(check, line):
 
 
 @pytest.mark.parametrize("line", ["grep needle needle.c", "wc needle.c", "find needle"])
-def test_a_small_search_reads_no_cpu_quota(tmp_path, line):
+def test_a_small_search_loads_nothing_for_threads_or_large_files(tmp_path, line):
     script = install(tmp_path).with_name("dejafind")
     root = make(tmp_path / "tree", {"needle.c": "a needle\n"})
-    assert "dejafind.system.processors" not in imported(script, *line.split(), cwd=root)
+    assert not {"dejafind.system.processors", "mmap"} & imported(script, *line.split(), cwd=root)
 
 
 @pytest.mark.parametrize("line", ["find needle", "grep needle"])

@@ -66,10 +66,8 @@ def test_a_cancelled_walk_raises_before_its_next_slice(tmp_path, monkeypatch):
 
 
 def test_the_kernel_refuses_a_setting_that_it_does_not_know(tmp_path, monkeypatch):
-    class Extended(walk.WalkPlan):
-        folow: bool = True
-
-    monkeypatch.setattr(walk, "WalkPlan", Extended)
+    plan = walk._plan
+    monkeypatch.setattr(walk, "_plan", lambda *arguments: plan(*arguments) | {"folow": True})
     with pytest.raises(TypeError, match=r"unknown setting.*folow"):
         paths(context_in(tmp_path))
 

@@ -3,8 +3,8 @@ from typing import final
 from _typeshed import ReadableBuffer
 
 @final
-class FileMapping:
-    """A shared mapping, unmapped when the last view of it goes. As a buffer it is read-only."""
+class Mapping:
+    """Unmapped when the last view of it goes. As a buffer, that of a file is read-only."""
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def store(self, offset: int, source: ReadableBuffer, method: str, /) -> None:
@@ -18,8 +18,11 @@ class FileMapping:
     def populate(self, offset: int, length: int, /) -> None:
         """Take the write faults now, raising OSError where a store would get SIGBUS. Needs Linux 5.14."""
 
-def map_file(descriptor: int, length: int, writable: bool, /) -> tuple[FileMapping, bool]:
+def map_file(descriptor: int, length: int, writable: bool, /) -> tuple[Mapping, bool]:
     """A mapping, which may reach past the file's end, and whether MAP_SYNC was granted."""
+
+def map_memory(length: int, /) -> Mapping:
+    """New memory, which starts on a page."""
 
 def checksum(buffer: ReadableBuffer, /) -> int:
     """The pool's checksum: 64 bits, and never zero."""

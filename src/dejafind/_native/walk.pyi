@@ -1,6 +1,9 @@
-from typing import NamedTuple, Self, final, type_check_only
+from collections.abc import Callable
+from typing import NamedTuple, Self, TypedDict, final, type_check_only
 
-from dejafind.tree.walk import WalkPlan
+from dejafind.tree.scopes import Scope
+
+from .match import Matcher
 
 # The codes of events. native/tree/visit.h describes them.
 WALK_REUSED: int
@@ -38,6 +41,52 @@ class WalkSlice(NamedTuple):
     listings: bytes  # new ones to remember, packed end to end
     statted: int  # how many entries needed a stat
     ended: bool
+
+@type_check_only
+class WalkPlan(TypedDict):
+    """What `Walk` runs. `walk_plan` in native/tree/visit.h describes the fields."""
+
+    root: int
+    root_device: int
+    open_flags: int
+    threads: int
+    count_processors: Callable[[], int]
+    # Where to go.
+    max_depth: int
+    follow: bool
+    one_file_system: bool
+    prune: bool
+    ignore_containing: tuple[bytes, ...]
+    markers: tuple[bytes, ...]
+    scope: Scope
+    enter: Callable[[Scope, bytes, int], Scope]
+    # What to select.
+    min_depth: int
+    kinds: int
+    lists_dangling: bool
+    matchers: tuple[Matcher, ...]
+    full_path: bool
+    absolute: bytes
+    by_size: bool
+    sizes: tuple[int, int]
+    by_time: bool
+    times: tuple[int, int]
+    user: tuple[int, int]
+    group: tuple[int, int]
+    executable: bool
+    empty: bool
+    # What to give.
+    shown: bytes
+    terminator: bytes
+    mark_directories: bool
+    with_stamps: bool
+    with_all_events: bool
+    # What to reuse and remember.
+    pool: bytes | memoryview
+    tables: tuple[tuple[int, int], ...]
+    pooled: bytes
+    settled: int
+    trust_key: Callable[[int, bytes, bool], int]
 
 @final
 class Walk:

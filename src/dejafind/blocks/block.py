@@ -1,9 +1,8 @@
 """What a task is given: many small files, or one piece of a large file or a stream."""
 
-import mmap
 import os
 
-from dejafind._native import PART_ERROR, PART_LENGTH, PART_NAME, PART_START, PART_WORDS
+from dejafind._native import PART_ERROR, PART_LENGTH, PART_NAME, PART_START, PART_WORDS, map_memory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,20 +16,19 @@ class BufferPool:
     """
 
     def __init__(self) -> None:
-        self._free: dict[int, list[mmap.mmap]] = {}  # by size
+        self._free: dict[int, list[memoryview]] = {}  # by size
 
-    def take(self, size: int) -> mmap.mmap:
+    def take(self, size: int) -> memoryview:
         """The buffer that was given back last, which may still be in a CPU cache, or else a new one."""
         try:
             return self._free[size].pop()
         except LookupError:
             # A mapping is aligned to a page. Some CPUs copy three times slower to what malloc returns.
-            return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            return memoryview(map_memory(size))
 
-    def give_back(self, buffer: mmap.mmap, size: int) -> None:
-        """Keep a buffer that was taken at `size`, unless it has grown to hold a long line."""
-        if len(buffer) == size:
-            self._free.setdefault(size, []).append(buffer)
+    def give_back(self, buffer: memoryview) -> None:
+        """Keep a buffer for the next `take`."""
+        self._free.setdefault(len(buffer), []).append(buffer)
 
     def trim(self, most_bytes: int) -> None:
         """Drop free buffers, the oldest first, until the rest fit in `most_bytes`."""
@@ -85,7 +83,7 @@ class Block:
     failures = 0
     stamp_mismatch = False
     kept = False
-    _loan: tuple[BufferPool, mmap.mmap, int] | None = None
+    _loan: tuple[BufferPool, memoryview] | None = None
 
     def __init__(
         self, data: memoryview, count: int, parts: bytes, names: bytes, origin: "Input", index: int
@@ -125,17 +123,17 @@ class Block:
             if number > 0
         }
 
-    def borrow(self, pool: BufferPool, buffer: mmap.mmap, size: int) -> None:
-        """Note that `data` lies in a buffer that was taken from `pool` at `size`."""
-        self._loan = pool, buffer, size
+    def borrow(self, pool: BufferPool, buffer: memoryview) -> None:
+        """Note that `data` may lie in a buffer that was taken from `pool`."""
+        self._loan = pool, buffer
 
     def release(self) -> None:
         """Give the buffer back to its pool. `data` is then empty."""
         if self._loan:
-            pool, buffer, size = self._loan
+            pool, buffer = self._loan
             self._loan = None
             self.data = _NOTHING
-            pool.give_back(buffer, size)
+            pool.give_back(buffer)
 
     __del__ = release
 

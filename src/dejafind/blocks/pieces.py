@@ -59,19 +59,22 @@ def _fail(block: Block, error: Exception) -> Block:
     return block
 
 
-def _with_room(buffer: mmap.mmap, size: int) -> mmap.mmap:
-    """The buffer, or a copy of it, with at least `size` bytes."""
+def _with_room(buffer: mmap.mmap | memoryview, size: int) -> mmap.mmap | memoryview:
+    """The buffer, or a copy of it, with at least `size` bytes. One from the pool is never resized."""
+    if size <= len(buffer):
+        return buffer
     try:
         try:
-            if size > len(buffer):
+            if isinstance(buffer, mmap.mmap):
                 buffer.resize(2 * size)  # moves pages instead of copying them
-            return buffer
-        except BufferError:  # a view of its last block still exists
-            larger = mmap.mmap(-1, 2 * size, mmap.MAP_PRIVATE)
-            larger[: len(buffer)] = buffer
-            return larger
+                return buffer
+        except BufferError:  # a stream has kept a view of it
+            pass
+        larger = mmap.mmap(-1, 2 * size, mmap.MAP_PRIVATE)
     except OSError:
         raise MemoryError from None
+    larger[: len(buffer)] = buffer
+    return larger
 
 
 class _Failed(Job):
@@ -118,7 +121,7 @@ class _LargeFile:
         is_large = self.size >= defaults.BLOCKS_READ_AHEAD * self.reading.block_size
         return is_large and read_would_wait(self.file.number, self.base + self.size // 2)
 
-    def read_into(self, buffer: mmap.mmap, filled: int, wanted: int, offset: int) -> int:
+    def read_into(self, buffer: mmap.mmap | memoryview, filled: int, wanted: int, offset: int) -> int:
         """Extend buffer[:filled], which is from `offset`, to `wanted` bytes or to the end of the file."""
         with memoryview(buffer) as view:
             while filled < wanted:
@@ -155,7 +158,8 @@ class _PieceAt(Job):
             end = (find_cut(data, cuts, size, len(data), False) or len(data)) if cuts and start >= 0 else size
             return self._piece(data, start, end, self._is_final), ()
 
-        buffer = file.reading.buffers.take(file.reading.buffer_size)
+        taken = file.reading.buffers.take(file.reading.buffer_size)
+        buffer: mmap.mmap | memoryview = taken
         try:
             wanted = size + (_PAST_THE_EDGE if cuts else self._is_final)
             filled = file.read_into(buffer, 0, wanted, offset)
@@ -171,7 +175,7 @@ class _PieceAt(Job):
             return _fail(self._piece(memoryview(b""), 0, 0, True), error), ()
         has_grown = self._is_final and filled > size
         block = self._piece(memoryview(buffer), start, end, self._is_final and not has_grown)
-        block.borrow(file.reading.buffers, buffer, file.reading.buffer_size)
+        block.borrow(file.reading.buffers, taken)
         return block, [self._next()] if has_grown else ()
 
     def _start(self, data: mmap.mmap | memoryview, stop: int) -> int:
@@ -296,7 +300,8 @@ class _NextPiece(Job):
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
         reading, size, cuts = self._reading, self._reading.block_size, self._reading.cuts
-        buffer = reading.buffers.take(reading.buffer_size)
+        taken = reading.buffers.take(reading.buffer_size)
+        buffer: mmap.mmap | memoryview = taken
         filled, end, got, paused, failure = len(self._unfinished), 0, 0, False, None
         buffer[:filled] = self._unfinished
         try:
@@ -315,7 +320,8 @@ class _NextPiece(Job):
             got, failure = 0, error
         block = piece(self.source, memoryview(buffer)[:end], self._offset, self._offset == 0, not got)
         block.paused = paused
-        block.borrow(reading.buffers, buffer, reading.buffer_size)
+        block.borrow(reading.buffers, taken)
         if not got:
             return _fail(block, failure) if failure else block, ()
-        return block, [_NextPiece(reading, self.source, self._reader, self._offset + end, buffer[end:filled])]
+        unfinished = bytes(buffer[end:filled])
+        return block, [_NextPiece(reading, self.source, self._reader, self._offset + end, unfinished)]

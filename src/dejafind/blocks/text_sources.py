@@ -71,11 +71,9 @@ class _SmallFiles(Job):
             stamps,
         )
         count, at = filled.files, self._at + filled.names_used
-        block = Block(
-            memoryview(buffer)[: filled.size], count, filled.parts, paths[self._at : at], batch, index
-        )
+        block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
         block.failures, block.stamp_mismatch = filled.failures, filled.stamp_mismatch
-        block.borrow(reading.buffers, buffer, reading.buffer_size)
+        block.borrow(reading.buffers, buffer)
         following: list[Job] = []
         if filled.large >= 0:
             name = paths[at : paths.index(0, at)]

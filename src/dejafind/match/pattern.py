@@ -29,7 +29,7 @@ _COMMONEST_FIRST = (
 )
 _FREQUENCIES = bytearray(b"\1" * 128 + b"\17" * 64 + b"\74" * 64)
 for _rank, _byte in enumerate(_COMMONEST_FIRST):
-    _FREQUENCIES[_byte] = max(1, 500 // (_rank + 4) - 4)
+    _FREQUENCIES[_byte] = 500 // (_rank + 4) - 4
 
 
 class Pattern:

@@ -6,7 +6,6 @@
     cache, collector  the threads that fetch it, and garbage collection on them
     source            what a cache fetches from: direct, http, filesystem
     http_session      how `open` escapes a URL and chooses its proxy
-    passwords         keeps a URL's password out of names and messages
     file              `open`
 
 See docs/readahead.md.

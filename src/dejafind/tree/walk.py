@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.query.specs import Selection, WalkRules
     from dejafind.system.directory import Directory
-    from dejafind.tree.scopes import IgnoreInputs, Scope
+    from dejafind.tree.scopes import IgnoreInputs
 
 # The events that `ctx.stats.walk` counts, beside those of scopes.py. native/tree/visit.h describes them.
 REUSED = _native.WALK_REUSED
@@ -69,52 +69,6 @@ class ListingCache(Record):
     must_learn: bool = False  # a shortage that would keep the walk from trusting stamps is an error
 
 
-class WalkPlan(Record):
-    """What `_native.Walk` runs. `walk_plan` in native/tree/visit.h describes the fields."""
-
-    root: int
-    root_device: int
-    open_flags: int
-    threads: int
-    count_processors: "Callable[[], int]"
-    # Where to go.
-    max_depth: int
-    follow: bool
-    one_file_system: bool
-    prune: bool
-    ignore_containing: tuple[bytes, ...]
-    markers: tuple[bytes, ...]
-    scope: "Scope"
-    enter: "Callable[[Scope, bytes, int], Scope]"
-    # What to select.
-    min_depth: int
-    kinds: int
-    lists_dangling: bool
-    matchers: tuple[_native.Matcher, ...]
-    full_path: bool
-    absolute: bytes
-    by_size: bool
-    sizes: tuple[int, int]
-    by_time: bool
-    times: tuple[int, int]
-    user: tuple[int, int]
-    group: tuple[int, int]
-    executable: bool
-    empty: bool
-    # What to give.
-    shown: bytes
-    terminator: bytes
-    mark_directories: bool
-    with_stamps: bool
-    with_all_events: bool
-    # What to reuse and remember.
-    pool: bytes | memoryview
-    tables: tuple[tuple[int, int], ...]
-    pooled: bytes
-    settled: int
-    trust_key: "Callable[[int, bytes, bool], int]"
-
-
 def walk(spec: WalkSpec, listings: ListingCache, ctx: "Context") -> "Iterator[Batch]":
     """The entries that `spec` selects, in path order. Nothing runs while the caller holds a batch."""
     rules = spec.rules
@@ -152,7 +106,7 @@ def absolute(path: bytes, cwd: "Directory") -> bytes:
 
 def _plan(
     spec: WalkSpec, root: int, listings: ListingCache, warn: "Callable[[Exception], None]", ctx: "Context"
-) -> WalkPlan:
+) -> "_native.WalkPlan":
     rules, where = spec.rules, spec.where
     sizes = where.sizes if rules.max_filesize is None else (*where.sizes, (0, rules.max_filesize))
     after, before = where.changed_after, where.changed_before
@@ -177,51 +131,51 @@ def _plan(
             )
         return trust_keys.get(key, 0)
 
-    return WalkPlan(
-        root=root,
-        root_device=os.fstat(root).st_dev,
-        open_flags=open_flags,
-        threads=spec.threads,
-        count_processors=_count_processors,
-        max_depth=_NO_LIMIT if rules.max_depth is None else rules.max_depth,
-        follow=rules.follow,
-        one_file_system=rules.one_file_system,
-        prune=where.prune,
-        ignore_containing=rules.ignore_containing,
-        markers=scopes.markers,
-        scope=scopes.outermost(),
-        enter=scopes.enter,
-        min_depth=where.min_depth,
-        kinds=_kinds_of(where.types),
-        lists_dangling=rules.lists_dangling,
-        matchers=spec.matchers,
-        full_path=where.full_path,
-        absolute=absolute(spec.shown, ctx.cwd) if where.full_path else b"",
-        by_size=bool(sizes),
-        sizes=(
+    return {
+        "root": root,
+        "root_device": os.fstat(root).st_dev,
+        "open_flags": open_flags,
+        "threads": spec.threads,
+        "count_processors": _count_processors,
+        "max_depth": _NO_LIMIT if rules.max_depth is None else rules.max_depth,
+        "follow": rules.follow,
+        "one_file_system": rules.one_file_system,
+        "prune": where.prune,
+        "ignore_containing": rules.ignore_containing,
+        "markers": scopes.markers,
+        "scope": scopes.outermost(),
+        "enter": scopes.enter,
+        "min_depth": where.min_depth,
+        "kinds": _kinds_of(where.types),
+        "lists_dangling": rules.lists_dangling,
+        "matchers": spec.matchers,
+        "full_path": where.full_path,
+        "absolute": absolute(spec.shown, ctx.cwd) if where.full_path else b"",
+        "by_size": bool(sizes),
+        "sizes": (
             _clamp(max((low for low, _ in sizes), default=0)),
             _clamp(min((high for _, high in sizes), default=_NO_LIMIT)),
         ),
-        by_time=(after, before) != (None, None),
-        times=(
+        "by_time": (after, before) != (None, None),
+        "times": (
             _clamp(-_NO_LIMIT - 1 if after is None else after),
             _clamp(_NO_LIMIT if before is None else before),
         ),
-        user=where.user,
-        group=where.group,
-        executable="x" in where.types,
-        empty="e" in where.types,
-        shown=spec.shown,
-        terminator=spec.terminator,
-        mark_directories=spec.mark_directories,
-        with_stamps=spec.with_stamps,
-        with_all_events=ctx.stats.walk is not None,
-        pool=listings.pool,
-        tables=listings.tables,
-        pooled=listings.inside,
-        settled=freshness.settled_before(),
-        trust_key=trust_key,
-    )
+        "user": where.user,
+        "group": where.group,
+        "executable": "x" in where.types,
+        "empty": "e" in where.types,
+        "shown": spec.shown,
+        "terminator": spec.terminator,
+        "mark_directories": spec.mark_directories,
+        "with_stamps": spec.with_stamps,
+        "with_all_events": ctx.stats.walk is not None,
+        "pool": listings.pool,
+        "tables": listings.tables,
+        "pooled": listings.inside,
+        "settled": freshness.settled_before(),
+        "trust_key": trust_key,
+    }
 
 
 def _count_processors() -> int:
