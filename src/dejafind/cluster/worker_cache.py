@@ -18,8 +18,7 @@ from dejafind.errors import DejaError
 from dejafind.query.inputs import KINDS, Batch
 from dejafind.query.specs import CacheSettings, CacheSpec, IndexQuery, WalkRules
 from dejafind.query.stamps import DEVICE, INODE, STAMP_SIZE, cost_of, field_of, with_field
-from dejafind.store.pool_set import PoolSet
-from dejafind.store.store import Store
+from dejafind.store.store import PoolSet, Store
 from dejafind.system.processes import lower_priority
 from dejafind.tree import freshness
 from dejafind.tree.walk import WalkSpec

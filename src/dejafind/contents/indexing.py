@@ -21,8 +21,7 @@ from dejafind.context import Context
 from dejafind.errors import DejaError, describe, is_shortage
 from dejafind.pool import PoolBusy
 from dejafind.query.stamps import CTIME, STAMP_SIZE, cost_of, field_of
-from dejafind.store.pool_set import PoolSet
-from dejafind.store.store import Store
+from dejafind.store.store import PoolSet, Store
 from dejafind.system import processors
 from dejafind.system.credentials import credentials
 from dejafind.system.directory import inside

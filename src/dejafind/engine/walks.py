@@ -5,8 +5,7 @@ import os
 from dejafind.errors import PoolTruncated
 from dejafind.query.specs import IndexQuery
 from dejafind.store.cache_directory import CacheDirectory
-from dejafind.store.pool_set import PoolSet
-from dejafind.store.store import Store
+from dejafind.store.store import PoolSet, Store
 from dejafind.tree.sources import LiveWalk, PooledWalk
 from dejafind.tree.walk import WalkSpec
 

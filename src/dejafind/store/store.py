@@ -1,4 +1,4 @@
-"""One tree's pool, as a search uses it. If it cannot be opened or saved, the search goes on without it."""
+"""A tree's pool, as a search uses it. If it cannot be opened or saved, the search goes on without it."""
 
 import os
 
@@ -111,6 +111,26 @@ class Store:
         self.manifest = manifest
         if rewrite:
             self._opened = None
+
+
+class PoolSet:
+    """Opens each pool once, however many of a search's roots it serves."""
+
+    def __init__(
+        self, cache: CacheDirectory, open_store: "Callable[[CacheDirectory, bytes], Store]" = Store
+    ) -> None:
+        self.cache = cache
+        self.stores: dict[bytes, Store] = {}  # by tree
+        self._open_store = open_store
+
+    def serving(self, real: bytes) -> Store | None:
+        """The store that remembers a resolved path; None if the settings forbid that."""
+        if self.cache.forbids(real):
+            return None
+        tree = self.cache.tree_serving(real)
+        if tree not in self.stores:
+            self.stores[tree] = self._open_store(self.cache, tree)
+        return self.stores[tree]
 
 
 def _read(source: pool.Pool | None, extent: pool.Extent | None) -> memoryview | None:

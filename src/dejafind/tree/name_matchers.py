@@ -1,7 +1,5 @@
 """Compiles what a search by name asks for into matchers."""
 
-from dejafind.match.pattern import compile_pattern
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind import _native
@@ -29,6 +27,8 @@ def matchers_for(selection: "Selection") -> "tuple[_native.Matcher, ...]":
 
 
 def _matcher(patterns: list[str], syntax: str, case: str) -> "_native.Matcher":
+    from dejafind.match.pattern import compile_pattern  # a plain listing needs none
+
     return compile_pattern(patterns, syntax=syntax, case=case, terminator=b"\0", names=True).matcher
 
 

@@ -10,8 +10,7 @@ if TYPE_CHECKING:
 
     from dejafind.context import Context
     from dejafind.query.inputs import Batch
-    from dejafind.store.pool_set import PoolSet
-    from dejafind.store.store import Store
+    from dejafind.store.store import PoolSet, Store
     from dejafind.tree.walk import WalkSpec
 
     class FileSource(Protocol):
