@@ -68,6 +68,12 @@ def test_a_small_search_loads_nothing_for_threads_or_large_files(tmp_path, line)
     assert not {"dejafind.system.processors", "mmap"} & imported(script, *line.split(), cwd=root)
 
 
+def test_wc_imports_the_filters_only_for_a_tree(tmp_path, tree):
+    script = install(tmp_path).with_name("dejafind")
+    assert "dejafind.dialects.filter_flags" not in imported(script, "wc", "-l", "needle.c", cwd=tree)
+    assert "dejafind.dialects.filter_flags" in imported(script, "wc", "-rl", cwd=tree)
+
+
 @pytest.mark.parametrize("line", ["find needle", "grep needle"])
 def test_a_new_pool_and_then_a_warm_one(check, line):
     assert "directories: 2 reused, 0 read" in check(line)

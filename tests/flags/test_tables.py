@@ -3,8 +3,8 @@
 import pytest
 from commands import in_process
 
-from dejafind.cli.commands import every_command
-from dejafind.flags.table import CacheFlags, Flag, FlagValues, appends, stores
+from dejafind.cli.commands import CacheFlags, every_command
+from dejafind.flags.table import Flag, FlagValues, appends, stores
 
 # Every flag that takes a value accepts one of these.
 VALUES = ["9", "1k", "+1k", "1d", "f", "utf-8", "match:none", "default", "always", "0:0", "a=b"]
@@ -42,7 +42,7 @@ def accepts(flag, values, text):
 
 
 @pytest.mark.parametrize(
-    "command", [one for one in every_command() if one.sections], ids=lambda one: one.name
+    "command", [one for one in every_command() if any(one.flags())], ids=lambda one: one.name
 )
 def test_every_flag_sets_declared_names(command, monkeypatch):
     values_class = values_class_of(command, monkeypatch)

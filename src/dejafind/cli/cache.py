@@ -3,11 +3,12 @@
 import os
 import time
 
+from dejafind.cli.commands import CacheFlags
 from dejafind.contents.survey import Survey, survey
 from dejafind.context import Context
 from dejafind.errors import UsageError
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command
+from dejafind.flags.table import CACHE_DIR_FLAG, Command
 from dejafind.output.amounts import amount
 from dejafind.store.cache_directory import CacheDirectory, remove_pool
 from dejafind.system.directory import within

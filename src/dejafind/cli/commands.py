@@ -1,9 +1,10 @@
-"""The table of deja's commands, and the module that implements each."""
+"""The table of deja's commands, the module that implements each, and the flag that several share."""
 
 from dejafind.dialects.dispatch import SHIMS, dialect_of
 from dejafind.errors import UsageError
 from dejafind.flags.parser import suggestion
-from dejafind.flags.table import Command
+from dejafind.flags.table import Command, FlagValues
+from dejafind.query.specs import CacheSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +37,16 @@ DEJA = Command(
         ("help", "Describe a command and all its flags."),
     ],
 )
+
+
+class CacheFlags(FlagValues):
+    """What CACHE_DIR_FLAG sets."""
+
+    directory: bytes | None = None
+
+    def cache_spec(self) -> CacheSpec:
+        """The choice, frozen."""
+        return CacheSpec(directory=self.directory)
 
 
 def command_module(name: str) -> "Any":

@@ -5,11 +5,12 @@ import platform
 import tempfile
 
 from dejafind import __version__, _native, pool
+from dejafind.cli.commands import CacheFlags
 from dejafind.contents.guards import why_untrusted
 from dejafind.context import Context
 from dejafind.errors import describe
 from dejafind.flags.parser import parse
-from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command
+from dejafind.flags.table import CACHE_DIR_FLAG, Command
 from dejafind.output.amounts import amount
 from dejafind.store.cache_directory import CacheDirectory, settings_path
 from dejafind.system import processors

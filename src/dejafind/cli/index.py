@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dejafind.cli.commands import CacheFlags
 from dejafind.contents.background import read_job
 from dejafind.contents.indexing import Progress
 from dejafind.context import Context
@@ -11,7 +12,7 @@ from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
 from dejafind.engine.index import index
 from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
-from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command, Flag, stores, whole_number
+from dejafind.flags.table import CACHE_DIR_FLAG, Command, Flag, stores, whole_number
 from dejafind.output.amounts import amount
 from dejafind.query.specs import IndexQuery
 

@@ -6,11 +6,12 @@ import subprocess
 import time
 
 from dejafind.cli import index
+from dejafind.cli.commands import CacheFlags
 from dejafind.context import Context
 from dejafind.engine import watcher_link
 from dejafind.errors import DejaError, UsageError, is_shortage
 from dejafind.flags.parser import parse, suggestion
-from dejafind.flags.table import CACHE_DIR_FLAG, CacheFlags, Command, Flag
+from dejafind.flags.table import CACHE_DIR_FLAG, Command, Flag
 from dejafind.server.installation import own_script
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system.directory import within
@@ -240,7 +241,7 @@ def _unit(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     roots = _roots(CacheDirectory(flags.cache_spec(), ctx), paths, ctx)
     launcher = os.fsdecode(own_script()).removesuffix("find")
     words = [*([launcher] if os.path.exists(launcher) else own_command()), "watch", "run"]
-    if chosen := flags.cache_dir or ctx.env.get(b"DEJA_CACHE_DIR"):
+    if chosen := flags.directory or ctx.env.get(b"DEJA_CACHE_DIR"):
         words.append(f"--cache-dir={os.fsdecode(ctx.cwd.absolute(chosen))}")
     command = " ".join(map(_quoted_for_systemd, [*words, *map(os.fsdecode, roots)]))
     ctx.out.write(os.fsencode(_UNIT.format(command=command)))

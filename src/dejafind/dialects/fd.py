@@ -9,7 +9,7 @@ from dejafind.engine.find import FindSearch
 from dejafind.errors import CWD_IS_DELETED, DejaError, UsageError, describe
 from dejafind.flags import parser
 from dejafind.match.ignore import IgnoreWarning
-from dejafind.query.specs import FindQuery, Selection
+from dejafind.query.specs import CacheSpec, FindQuery, Selection
 from dejafind.query.statistics import Statistics
 from dejafind.tree.name_matchers import matchers_for
 
@@ -34,7 +34,7 @@ class FdRequest(Request):
     show_errors: bool
     # What becomes of the results. With none of these three, each batch is printed as it is.
     quiet: bool
-    commands: "ExecSpec | None"
+    exec_spec: "ExecSpec | None"
     style: "FindStyle | None"
 
 
@@ -56,7 +56,7 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
         commands = exec_spec(flags, colored=colored)
     elif not flags.quiet:
         style = _style(flags, colored=colored)
-    cache = flags.cache_spec()
+    cache = CacheSpec(**flags.shared_with(CacheSpec))
     if flags.base_directory is not None:
         cache = cache.replace(directory=cache.directory and ctx.cwd.absolute(cache.directory))
         if not ctx.cwd.is_directory(flags.base_directory):
@@ -79,16 +79,11 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
     return FdRequest(
         query=query,
         runs_programs=commands is not None,
-        base_directory=flags.base_directory,
-        scheduler=flags.scheduler,
-        explain=flags.explain,
         base=base,
         has_paths=bool(paths or flags.search_paths),
-        absolute=flags.absolute,
-        show_errors=flags.show_errors,
-        quiet=flags.quiet,
-        commands=commands,
+        exec_spec=commands,
         style=style,
+        **flags.shared_with(FdRequest),
     )
 
 
@@ -160,8 +155,8 @@ def run(request: FdRequest, ctx: "Context", resources: "Resources") -> int:
         resources = offloaded(request, resources, ctx, tell=False)
     status = 0
     with FindSearch(query, ctx, resources) as search:
-        if request.commands:
-            status = request.commands.run(search, ctx)
+        if request.exec_spec:
+            status = request.exec_spec.run(search, ctx)
         elif request.quiet:
             status = 0 if any(search) else 1
         elif request.style:

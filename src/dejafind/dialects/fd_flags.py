@@ -3,11 +3,15 @@
 import os
 
 from dejafind.dialects.filter_flags import FilterFlags, filter_flags
-from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command, Flag, appends, stores, whole_number
+from dejafind.dialects.request import Request
+from dejafind.flags.table import CACHE_FLAGS, Command, Flag, appends, stores, whole_number
+from dejafind.query.specs import CacheSpec
 
 
-class FdFlags(FilterFlags, CacheFlags):
+class FdFlags(FilterFlags):
     """What the flags of COMMAND set."""
+
+    records = (*FilterFlags.records, CacheSpec, Request)
 
     patterns: tuple[str, ...] = ()  # those of --and
     glob = fixed = prune = False
@@ -15,7 +19,6 @@ class FdFlags(FilterFlags, CacheFlags):
     color = "auto"
     hyperlink = "never"
     strip_cwd_prefix: str | None = None
-    scheduler: str | None = None
     separator: bytes | None = None
     template: bytes | None = None
     completions: str | None = None

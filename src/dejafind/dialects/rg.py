@@ -14,7 +14,7 @@ from dejafind.flags import parser
 from dejafind.output.grep_printing import GrepPrinter, print_files
 from dejafind.output.grep_spec import GrepOutput
 from dejafind.query.inputs import Descriptor
-from dejafind.query.specs import GrepQuery, MatchSpec, ReadSpec, WalkRules
+from dejafind.query.specs import CacheSpec, GrepQuery, MatchSpec, ReadSpec, WalkRules
 from dejafind.query.statistics import Statistics
 
 TYPE_CHECKING = False
@@ -52,7 +52,7 @@ def parse(arguments: "Sequence[str]", ctx: Context) -> RgRequest:
     query = GrepQuery(
         operands=operands,
         rules=_walk_rules(flags, type_globs) if has_rules else None,
-        cache=flags.cache_spec(starts_indexer=True),
+        cache=CacheSpec(starts_indexer=True, **flags.shared_with(CacheSpec)),
         match=match,
         read=ReadSpec(**flags.shared_with(ReadSpec)),
         exact_totals=output.stats,

@@ -4,9 +4,9 @@ import os
 
 from dejafind.dialects.read_flags import byte_count
 from dejafind.dialects.request import Request
-from dejafind.flags.table import CacheFlags, appends, whole_number
+from dejafind.flags.table import FlagValues, appends, whole_number
 from dejafind.output.grep_spec import GrepOutput
-from dejafind.query.specs import GrepQuery, MatchSpec, ReadSpec, WalkRules
+from dejafind.query.specs import CacheSpec, GrepQuery, MatchSpec, ReadSpec, WalkRules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,14 +29,15 @@ class RgRequest(Request):
     types: tuple[tuple[str, tuple[str, ...]], ...] = ()  # for --type-list: each name, with its globs
 
 
-class RgFlags(CacheFlags):
+class RgFlags(FlagValues):
     """The command line as it was given. rg.py freezes it, and nothing outside the dialect sees it."""
 
-    records = (MatchSpec, WalkRules, ReadSpec, GrepQuery, GrepOutput, RgRequest)
+    records = (MatchSpec, WalkRules, ReadSpec, CacheSpec, GrepQuery, GrepOutput, RgRequest)
 
     mode = "lines"  # as in GrepOutput; or "type-list", "pcre2-version" or "generate", which search nothing
     generate = ""  # the kind of page
     reads_config = messages = True
+    explain = False
 
     pattern_sources: tuple[tuple[str, bool], ...] = ()  # each with whether it names a file of patterns
     around: int | None = None

@@ -5,16 +5,15 @@ import os
 import stat
 
 from dejafind import _native
-from dejafind.dialects.filter_flags import FilterFlags, filter_flags
 from dejafind.dialects.read_flags import READ_FLAGS
 from dejafind.dialects.request import Request
 from dejafind.engine.wc import WcSearch
 from dejafind.errors import DejaError, UsageError, describe
 from dejafind.flags import parser
-from dejafind.flags.table import CACHE_FLAGS, CacheFlags, Command, Flag, appends, stores
+from dejafind.flags.table import CACHE_FLAGS, Command, Flag, FlagValues, appends, stores
 from dejafind.output.wc_text import WcPrinter, quoted, width_for_counts, width_for_names
 from dejafind.query.inputs import Descriptor
-from dejafind.query.specs import Query, ReadSpec, WcQuery
+from dejafind.query.specs import CacheSpec, Query, ReadSpec, WcQuery
 from dejafind.query.statistics import Statistics
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
 from dejafind.system.environment import character_set
@@ -33,15 +32,28 @@ _LARGEST_MEASURED_LIST = 10 << 20  # GNU wc does not line up the columns for a l
 _LONGEST_LISTED_NAME = 1 << 20  # no path is nearly so long, so such a list lacks its NULs
 
 
-class WcFlags(FilterFlags, CacheFlags):
-    """What the flags of COMMAND set."""
+class WcFlags(FlagValues):
+    """What the flags of COMMAND set. The filters of -r are imported only when they are needed."""
 
-    records = (*FilterFlags.records, ReadSpec, Query, Request)
+    records = (ReadSpec, CacheSpec, Query, Request)
 
     recursive = debug = False
     columns: tuple[int, ...] = ()
     total = "auto"
     name_list: bytes | None = None
+
+    @classmethod
+    def declares(cls, name: str) -> bool:
+        if super().declares(name):
+            return True
+        from dejafind.dialects.filter_flags import FilterFlags
+
+        return FilterFlags.declares(name)
+
+    def filters(self) -> dict[str, object]:
+        """The settings that belong to FilterFlags."""
+        is_own = super().declares
+        return {name: value for name, value in vars(self).items() if not is_own(name)}
 
 
 class WcRequest(Request):
@@ -87,15 +99,14 @@ _OTHER_GNU_FLAGS = (
     ),
     Flag("--debug", "Tell on stderr which vector instructions are used.", {"debug": True}),
 )
-_TREE_FLAGS = (
-    Flag(
-        "-r --recursive",
-        "Count the files under each directory that `deja find -tf` lists.",
-        {"recursive": True},
-    ),
-    *filter_flags("--follow"),
-    *CACHE_FLAGS,
-)
+
+
+def _tree_flags() -> tuple[Flag, ...]:
+    from dejafind.dialects.filter_flags import filter_flags
+
+    help = "Count the files under each directory that `deja find -tf` lists."
+    return Flag("-r --recursive", help, {"recursive": True}), *filter_flags("--follow"), *CACHE_FLAGS
+
 
 COMMAND = Command(
     "wc",
@@ -104,7 +115,7 @@ COMMAND = Command(
     {
         "What to count": _COUNT_FLAGS,
         "Input and output": _OTHER_GNU_FLAGS,
-        "Trees": _TREE_FLAGS,
+        "Trees": _tree_flags,
         "Reading": READ_FLAGS,
     },
     description="Counts print in the order lines, words, characters, bytes, width; with no flag, those of "
@@ -136,7 +147,7 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> WcRequest:
         utf8=characters == "UTF-8",
         posix=posix,
         read=ReadSpec(**flags.shared_with(ReadSpec)),
-        cache=flags.cache_spec(starts_indexer=True),
+        cache=CacheSpec(starts_indexer=True, **flags.shared_with(CacheSpec)),
         **flags.shared_with(Query),
     )
     refusal = None
@@ -160,7 +171,7 @@ def _refuse_conflicts(flags: WcFlags, names: list[bytes], *, utf8: bool) -> None
             raise UsageError("-r cannot be used with --files0-from")
         if b"" in names:
             raise UsageError("invalid zero-length file name")
-    elif any(map(FilterFlags.declares, vars(flags))):
+    elif flags.filters():
         raise UsageError("the flags that choose files need -r")
     elif names and flags.name_list is not None:
         extra = quoted(names[0], utf8=utf8, always=True)
@@ -169,7 +180,11 @@ def _refuse_conflicts(flags: WcFlags, names: list[bytes], *, utf8: bool) -> None
 
 def _with_walk(query: WcQuery, flags: WcFlags, names: list[bytes], ctx: "Context") -> WcQuery:
     """The query of -r, in which a directory stands for the files that `deja find -tf` would list."""
-    rules, where = flags.walk_rules(), flags.selection(ctx)
+    from dejafind.dialects.filter_flags import FilterFlags
+
+    filters = FilterFlags()
+    filters.update(flags.filters())
+    rules, where = filters.walk_rules(), filters.selection(ctx)
     if set(where.types) - set("fxe"):
         raise UsageError("only files are counted: --type may be f, x or e")
     return query.replace(

@@ -19,7 +19,7 @@ def invocation(command: Command, shim: str) -> str:
 
 def sections(command: Command) -> dict[str, list[Flag]]:
     """The flags that help shows, by heading."""
-    shown = {heading: [flag for flag in flags if flag.help] for heading, flags in command.sections.items()}
+    shown = {heading: [flag for flag in flags if flag.help] for heading, flags in command.sections()}
     return {heading: flags for heading, flags in shown.items() if flags} | {"Help": [*_INFO_SECTION]}
 
 

@@ -2,8 +2,6 @@
 
 import os
 
-from dejafind.query.specs import CacheSpec
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -71,7 +69,8 @@ class Command:
         name: str,
         summary: str,
         usage: "Sequence[str]",  # each form of the arguments
-        sections: "dict[str, Sequence[Flag]]",  # by heading
+        # By heading. A function is called only if a flag is not found before it, which can spare an import.
+        sections: "dict[str, Sequence[Flag] | Callable[[], Sequence[Flag]]]",
         *,
         description: str = "",
         examples: "Sequence[tuple[str, str]]" = (),  # (arguments, what they do)
@@ -81,21 +80,26 @@ class Command:
         self.name = name
         self.summary = summary
         self.usage = usage
-        self.sections = sections
+        self._sections = sections
         self.description = description
         self.examples = examples
         self.subcommands = subcommands
         self.abbreviations = abbreviations
 
+    def sections(self) -> "Iterator[tuple[str, Sequence[Flag]]]":
+        """Each heading, with its flags."""
+        for heading, section in self._sections.items():
+            yield heading, section() if callable(section) else section
+
     def flags(self) -> "Iterator[Flag]":
         """The flags of all sections, in order, each followed by any that undoes it."""
-        for section in self.sections.values():
+        for _, section in self.sections():
             for flag in section:
                 yield from (flag, flag.undoer()) if flag.undo else (flag,)
 
     def flag_named(self, name: str) -> Flag | None:
         """Search the table. For the few flags of a command line, that is quicker than making a dict."""
-        for section in self.sections.values():
+        for _, section in self.sections():
             for flag in section:
                 if name in flag.spellings and name in flag.names:
                     return flag
@@ -153,21 +157,10 @@ def whole_number(text: str) -> int:
     return min(int(digits), 1 << 62)  # more than any real count, yet C can add to it without overflow
 
 
-class CacheFlags(FlagValues):
-    """What CACHE_FLAGS set."""
-
-    use_cache = True
-    cache_dir: bytes | None = None
-    explain = False
-
-    def cache_spec(self, *, starts_indexer: bool = False) -> CacheSpec:
-        """The same choices, frozen for a query."""
-        return CacheSpec(enabled=self.use_cache, directory=self.cache_dir, starts_indexer=starts_indexer)
-
-
-CACHE_DIR_FLAG = Flag("--cache-dir", "Keep pools in DIR.", stores("cache_dir", os.fsencode), "DIR")
+# These set fields of CacheSpec, and `explain`.
+CACHE_DIR_FLAG = Flag("--cache-dir", "Keep pools in DIR.", stores("directory", os.fsencode), "DIR")
 CACHE_FLAGS = (
-    Flag("--no-cache", "Search without reading or writing a pool.", {"use_cache": False}, undo="--cache"),
+    Flag("--no-cache", "Search without reading or writing a pool.", {"enabled": False}, undo="--cache"),
     CACHE_DIR_FLAG,
     Flag("--explain", "Tell on stderr what was reused, reread and skipped, and why.", {"explain": True}),
 )

@@ -133,9 +133,7 @@ class LinePrinter:
         for span in spans:
             if (left := max(span[0], at)) >= (right := min(span[1], end)):
                 continue
-            if (
-                left == at and len(parts) > 1
-            ):  # it touches the match before, so they share one escape sequence
+            if left == at and len(parts) > 1:  # matches that touch share one escape sequence
                 parts.insert(-1, text[left:right])
             else:
                 parts += text[at:left], colors.match, text[left:right], highlight or colors.end
