@@ -27,8 +27,14 @@ def clamp_times(image):
     assert run([debugfs, "-wf-", image], input=script.encode()).returncode == 0
 
 
-@pytest.mark.parametrize("older_pool", [False, True])
-def test_a_second_image_with_clamped_times_gives_its_own_answers(tmp_path, older_pool):
+@pytest.mark.parametrize(
+    ("older_pool", "settings"), [(False, ""), (True, ""), (True, "trust_file_systems = ['zfs']")]
+)
+def test_a_second_image_with_clamped_times_gives_its_own_answers(
+    tmp_path, private_home, older_pool, settings
+):
+    make(private_home, {".config/dejafind/config.toml": settings})
+
     def scenario():
         images = []
         for name, text in (("first", "1 2\n"), ("other", "2 1\n")):

@@ -1,12 +1,13 @@
 """Checks the arguments that the public functions share, and turns them into parts of a query."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from dejafind.blocks import urls
-from dejafind.context import Context
+from dejafind.context import Context, process_context
 from dejafind.engine.resources import Resources
+from dejafind.errors import is_shortage
 from dejafind.query.inputs import Descriptor, Stream
 from dejafind.query.specs import CacheSpec
 
@@ -15,6 +16,20 @@ if TYPE_CHECKING:
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Source = Path | BinaryIO
+
+
+def calling_context(on_error: Callable[[Exception], None] | None = None) -> Context:
+    """The process's context, with its current directory held open.
+
+    Results come lazily, and a chdir between two of them must not move the search to another directory.
+    """
+    ctx = process_context()
+    try:
+        ctx = ctx.replace(cwd=ctx.cwd.enter(b"."))
+    except OSError as error:  # a directory that we may not enter has no relative path to search
+        if is_shortage(error):
+            raise
+    return ctx.replace(on_error=on_error) if on_error else ctx
 
 
 def operand_of(given: Source, ctx: Context) -> bytes | Stream:

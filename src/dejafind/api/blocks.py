@@ -6,10 +6,9 @@ from contextlib import closing
 from functools import reduce
 from typing import TypeVar
 
-from dejafind.api.arguments import Source, check_choice, check_whole_numbers, operands_of
+from dejafind.api.arguments import Source, calling_context, check_choice, check_whole_numbers, operands_of
 from dejafind.blocks import pipeline
 from dejafind.blocks.block import Block
-from dejafind.context import process_context
 from dejafind.engine.operands import inputs_of
 from dejafind.query.specs import IO_MODES, LARGEST_BLOCK, ReadSpec
 
@@ -37,7 +36,7 @@ def map_blocks(
         raise ValueError(f"terminator must be one byte or none, not {terminator!r}")
     if block_size is not None and not 1 <= block_size <= LARGEST_BLOCK:
         raise ValueError(f"block_size must be from 1 to {LARGEST_BLOCK}")
-    ctx, read = process_context(), ReadSpec(io=io, block_size=block_size or 0)
+    ctx, read = calling_context(), ReadSpec(io=io, block_size=block_size or 0)
     inputs = inputs_of(operands_of(sources, ctx), ctx)
 
     def task(block: Block) -> tuple[list[tuple[str, Result]], Exception | None]:

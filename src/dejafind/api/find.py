@@ -4,8 +4,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal
 
-from dejafind.api.arguments import Path, cache_spec, check_choice, check_whole_numbers, resources_for, several
-from dejafind.context import process_context
+from dejafind.api.arguments import (
+    Path,
+    cache_spec,
+    calling_context,
+    check_choice,
+    check_whole_numbers,
+    resources_for,
+    several,
+)
 from dejafind.dialects.walk_rules import FD_RULES, without_ignore_files
 from dejafind.engine.find import FindSearch
 from dejafind.query.specs import TYPE_NAMES, FindQuery, Selection
@@ -47,7 +54,7 @@ def find(
     check_choice("case", case, ("smart", "sensitive", "insensitive"))
     check_whole_numbers(min_depth=min_depth, max_depth=max_depth, threads=threads)
     check_whole_numbers(min_size=min_size, max_size=max_size)
-    ctx = process_context()
+    ctx = calling_context(on_error)
     roots = (b"",) if paths is None else tuple(map(os.fsencode, _several_paths(paths)))
     for root in roots:
         os.close(ctx.cwd.open(root or b".", os.O_PATH | os.O_DIRECTORY))
@@ -78,9 +85,7 @@ def find(
     query = FindQuery(
         operands=roots, rules=rules, where=where, cache=cache_spec(cache, cache_dir), threads=threads
     )
-    return _paths(
-        FindSearch(query, ctx.replace(on_error=on_error) if on_error else ctx, resources_for(client))
-    )
+    return _paths(FindSearch(query, ctx, resources_for(client)))
 
 
 def _paths(search: FindSearch) -> Iterator[str]:

@@ -9,13 +9,13 @@ from dejafind.api.arguments import (
     Path,
     Source,
     cache_spec,
+    calling_context,
     check_choice,
     check_whole_numbers,
     operands_of,
     resources_for,
     several,
 )
-from dejafind.context import process_context
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
 from dejafind.engine.grep import GrepSearch
 from dejafind.engine.resources import WarmCaches
@@ -103,7 +103,7 @@ def grep(
         globs=tuple((os.fsencode(glob), False) for glob in several(globs)),
         type_globs=tuple(FileTypes().choose([(name, True) for name in several(types)])),
     )
-    ctx = process_context()
+    ctx = calling_context()
     operands = (b"",) if paths is None else operands_of(paths, ctx)
     query = GrepQuery(
         operands=operands if max_count != 0 else (),

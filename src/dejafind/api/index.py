@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable
 
-from dejafind.api.arguments import Path, cache_spec, check_whole_numbers
+from dejafind.api.arguments import Path, cache_spec, calling_context, check_whole_numbers
 from dejafind.contents.indexing import Indexed
-from dejafind.context import process_context
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
-from dejafind.engine.index import index as run_indexer
+from dejafind.engine.indexing import index as run_indexer
 from dejafind.query.specs import IndexQuery
 
 __all__ = ["Indexed", "index"]
@@ -33,7 +32,7 @@ def index(
     query = IndexQuery(
         operands=(os.fsencode(path),), rules=rules, cache=cache_spec(True, cache_dir), threads=threads
     )
-    ctx = process_context().replace(on_error=on_error) if on_error else process_context()
+    ctx = calling_context(on_error)
     done = run_indexer(query, ctx, on_progress or (lambda done, total: None))
     assert done
     return done

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from dejafind.api.arguments import Source, operand_of, resources_for
-from dejafind.context import process_context
+from dejafind.api.arguments import Source, calling_context, operand_of, resources_for
 from dejafind.engine.wc import WcSearch
 from dejafind.query.specs import WcQuery
 from dejafind.scan.wc import BYTES, CHARS, COLUMNS, LINES, WIDTH, WORDS, add_rows
@@ -40,7 +39,7 @@ def wc(
     """
     if not isinstance(threads, int) or threads < 0:
         raise ValueError(f"threads must be a whole number, not {threads!r}")
-    ctx = process_context()
+    ctx = calling_context()
     query = WcQuery(
         operands=tuple(operand_of(source, ctx) for source in sources),
         columns=tuple(COLUMNS) if max_line_length else (LINES, WORDS, CHARS, BYTES),

@@ -16,7 +16,7 @@ import marshal
 import posix
 import sys
 from _frozen_importlib import ModuleSpec
-from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader, spec_from_file_location
+from _frozen_importlib_external import MAGIC_NUMBER, PathFinder, SourceFileLoader, spec_from_file_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -118,8 +118,10 @@ class _LateSite:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         # `copy` and `pickle` try to import Jython's `org`.
-        if self._loaded or path is not None or name in sys.stdlib_module_names or name == "org":
+        if path is not None or name in sys.stdlib_module_names or name == "org":
             return None
+        if self._loaded:  # perhaps by another thread, after the other finders had failed this one
+            return PathFinder.find_spec(name)
         self._loaded = True
         import os
         import site

@@ -9,7 +9,7 @@ from dejafind.contents.background import read_job
 from dejafind.contents.indexing import Progress
 from dejafind.context import Context
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
-from dejafind.engine.index import index
+from dejafind.engine.indexing import index
 from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
 from dejafind.flags.table import CACHE_DIR_FLAG, Command, Flag, stores, whole_number

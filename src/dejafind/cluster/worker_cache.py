@@ -123,7 +123,7 @@ class WorkerIndexer:
 
 def index_groups() -> None:
     """The main function of WorkerIndexer's process."""
-    from dejafind.engine.index import index
+    from dejafind.engine.indexing import index
 
     groups, cache = pickle.loads(process_context().read_file(None))
     for root in dict.fromkeys(group.root for group in groups):

@@ -8,6 +8,7 @@ import os
 from collections.abc import Collection
 
 from dejafind import _native
+from dejafind.contents.segments import EVERY_MOUNTING
 from dejafind.errors import is_shortage
 from dejafind.query.stamps import DEVICE, INODE, field_of, is_whole_second
 from dejafind.system import file_systems
@@ -82,7 +83,7 @@ class Guards:
         else:
             self._open[device] = descriptor
             if file_systems.kind_of(descriptor) in self._extra_trusted:
-                self.mountings[device] = b""
+                self.mountings[device] = EVERY_MOUNTING
             elif mounting := file_systems.mounting_of(device):
                 self.mountings[device] = mounting
 

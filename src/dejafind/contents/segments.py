@@ -28,6 +28,7 @@ _HEADER_SIZE = _native.SEGMENT_HEADER_SIZE
 _PIECE_WORDS = _native.PIECE_WORDS
 _UNKNOWN_CREDENTIALS = -1  # equals no stored trust key
 _MARK_BITS = 40
+EVERY_MOUNTING = b"every"  # in place of a mounting, for a file system that the settings say to trust
 
 
 class Segment:
@@ -134,7 +135,9 @@ class ContentIndex:
             data = store.read(segment.head) if is_of(trust_key, segment) else None
             if data is None or len(data) < _HEADER_SIZE:
                 continue
-            if mark := segment.trust_key ^ trust_key:  # then all its files are on the device of the first
+            mark = segment.trust_key ^ trust_key
+            is_trusted = store.cache.settings.extra_trusted and mark == mark_of(EVERY_MOUNTING)
+            if mark and not is_trusted:  # all its files are on the device of the first
                 device = stamps.field_of(
                     bytes(data[_HEADER_SIZE:][:STAMP_SIZE]).ljust(STAMP_SIZE), stamps.DEVICE
                 )
@@ -149,8 +152,8 @@ class ContentIndex:
             (one.head.offset, one.head.length, one.rows.offset, one.rows.length)
             for one in [head.segment for head in self.heads]
         ]
-        # An older pool may hold whole-second stamps without a mark. Only extra trust makes those count.
-        whole_seconds = bytes([bool(head.mark or store.cache.settings.extra_trusted) for head in self.heads])
+        # An older pool may hold whole-second stamps without a mark, and those do not count.
+        whole_seconds = bytes([bool(head.mark) for head in self.heads])
         try:
             self.kernel = _native.Index(store.pool.data if store.pool else b"", places, whole_seconds)
         except ValueError:
