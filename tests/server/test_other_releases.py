@@ -4,7 +4,7 @@ import socket
 import threading
 
 from dejafind.context import process_context
-from dejafind.engine import watcher_link
+from dejafind.engine import warm_cache, watcher_link
 from dejafind.engine.warm_cache import WarmCache
 
 # The first release reads exactly these keys, and replies with its status to an unknown question.
@@ -33,7 +33,7 @@ def test_a_status_is_not_taken_for_changes(watcher, monkeypatch):
 
     status, asked, runtime = watcher.status(), [], watcher.home / "old"
     (runtime / "dejafind").mkdir(parents=True)
-    monkeypatch.setattr(watcher_link, "_CHANGES_TIMEOUT_SECONDS", 60)
+    monkeypatch.setattr(warm_cache, "_CHANGES_TIMEOUT_SECONDS", 60)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(str(runtime / "dejafind/control"))
         listener.listen()

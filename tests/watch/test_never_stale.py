@@ -26,7 +26,7 @@ from watching import Watcher, needs_events, until
 
 import dejafind
 from dejafind import _native
-from dejafind.engine import watcher_link
+from dejafind.engine import warm_cache
 from dejafind.engine.walks import Walks
 from dejafind.system.inotify import Inotify
 
@@ -386,7 +386,7 @@ def test_the_index_is_kept_current(tree):
 def test_python_is_spared_the_stats_too(warm_watcher, tree, monkeypatch):
     statted, save = [], Walks.save
     monkeypatch.setattr(Walks, "save", lambda self: (statted.append(self._ctx.stats.notes[-1]), save(self)))
-    monkeypatch.setattr(watcher_link, "_CHANGES_TIMEOUT_SECONDS", 60)
+    monkeypatch.setattr(warm_cache, "_CHANGES_TIMEOUT_SECONDS", 60)
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(warm_watcher.home))
     assert list(dejafind.grep("new text", tree)) == []
     (tree / "top").write_bytes(NEW)

@@ -93,9 +93,8 @@ class _SubtreeWalker:
         size = 0
         for batch in self._source.files(self._spec_of(subtree), self._context_for(subtree, steps)):
             steps.append(batch)
-            if (size := size + len(batch.paths)) > _MOST_OUTPUT and len(
-                subtree.path
-            ) < _LONGEST_EXPANDED_PATH:
+            size += len(batch.paths)
+            if size > _MOST_OUTPUT and len(subtree.path) < _LONGEST_EXPANDED_PATH:
                 return self.expand(subtree)
         return steps
 

@@ -11,7 +11,7 @@ import time
 from dejafind import _native
 from dejafind.contents.segments import ContentIndex
 from dejafind.engine import watcher_link
-from dejafind.query.changes import positions_after
+from dejafind.query.changes import positions_after, unpack_changes
 from dejafind.store.store import Store
 from dejafind.system.directory import AT_CWD, within
 from dejafind.tree.kept_walk import KeptWalk, TreeState, can_be_kept, key_of
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _MOST_WALKS, _MOST_FILES = 16, 200_000
 _MOST_POOLS = 16
 _MARK_USE_EVERY_SECONDS = 3600
+_CHANGES_TIMEOUT_SECONDS = 0.2  # after which a search goes on without the watcher
 
 
 class WarmCache:
@@ -51,8 +52,9 @@ class WarmCache:
             if change_set:
                 tree = self._trees[root] = TreeState(root) if change_set.changed is None else before[root]
                 tree.apply(change_set)
+                has_paths = change_set.changed or change_set.needs_stat or change_set.unwatched_paths
                 for kept in self._walks.values():
-                    if kept.tree is tree:
+                    if has_paths and kept.tree is tree:
                         kept.mark_stale(change_set.changed or [], change_set.needs_stat)
         trees = self._trees.values()
         self._walks = {key: kept for key, kept in self._walks.items() if kept.tree in trees}
@@ -65,7 +67,14 @@ class WarmCache:
         A watcher reports no tree to a process whose credentials have changed, and pools that were opened
         with the old ones must not be used again.
         """
-        changes = watcher_link.ask_changes(ctx, self._positions)
+        try:
+            reply = watcher_link.ask(
+                ctx.env, watcher_link.CHANGES, self._positions, timeout=_CHANGES_TIMEOUT_SECONDS
+            )
+        except OSError:
+            return False
+        # A watcher that does not know the question replies with a dict.
+        changes = unpack_changes(reply) if isinstance(reply, list) else {}
         self.apply_changes(changes)
         return bool(changes)
 
@@ -131,14 +140,15 @@ class WarmCache:
         except OSError:
             return None
         try:
-            if not _is_one_directory(root, spec, ctx):
+            opened = os.fstat(root)
+            if not _is_one_directory(opened, spec, ctx):
                 return None
             key = key_of(spec, ctx)
             kept = self._walks.pop(key, None)
             if not (kept and kept.is_reusable(root, ctx)):
                 kept = KeptWalk(spec, inner, ctx, root, tree, kept or self._largest_walk_around(spec.real))
             kept.refresh(ctx)
-            if _is_one_directory(root, spec, ctx):
+            if _is_one_directory(opened, spec, ctx):
                 self._keep(key, kept)
             return kept
         finally:
@@ -173,13 +183,12 @@ class _KeptWalks:
             yield kept.batch()
 
 
-def _is_one_directory(root: int, spec: "WalkSpec", ctx: "Context") -> bool:
+def _is_one_directory(opened: os.stat_result, spec: "WalkSpec", ctx: "Context") -> bool:
     """Whether the open root, its given path and its resolved path are all the same directory.
 
     They differ if a mount hides the current directory, or if a link outside the tree was pointed elsewhere.
     """
     try:
-        opened = os.fstat(root)
-        return all(os.path.samestat(opened, ctx.cwd.stat(path)) for path in (spec.real, spec.root or b"."))
+        return all(os.path.samestat(opened, ctx.cwd.stat(path)) for path in {spec.real, spec.root or b"."})
     except OSError:
         return False

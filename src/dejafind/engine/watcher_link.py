@@ -1,4 +1,7 @@
-"""The watcher's sockets, the messages that pass over them, and how a Python program asks for changes."""
+"""The watcher's sockets, and how messages pass over them.
+
+A program with no watcher needs only `is_running`, so `_socket` is imported where it is used.
+"""
 
 import errno
 import marshal
@@ -13,7 +16,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from dejafind.context import Context
-    from dejafind.query.changes import Changes, Position
 
 # The sockets, under the runtime directory.
 SEARCH, CONTROL = b"/search", b"/control"
@@ -21,7 +23,6 @@ SEARCH, CONTROL = b"/search", b"/control"
 CHANGES = "changes 2"
 
 _LONGEST_INLINE = 32 << 10
-_CHANGES_TIMEOUT_SECONDS = 0.2
 
 
 def runtime_directory(env: "Mapping[bytes, bytes]") -> bytes:
@@ -35,35 +36,14 @@ def is_running(ctx: "Context") -> bool:
     return os.access(runtime_directory(ctx.env) + CONTROL, os.F_OK)
 
 
-def ask_changes(ctx: "Context", positions: "dict[bytes, Position]") -> "Changes":
-    """What changed in each watched tree since `positions`. Empty unless a watcher answers promptly."""
-    try:
-        reply = ask(ctx.env, CHANGES, positions, timeout=_CHANGES_TIMEOUT_SECONDS)
-    except OSError:
-        return {}
-    # A watcher that does not know the question replies with a dict.
-    return unpack_changes(reply) if isinstance(reply, list) else {}
-
-
-def pack_changes(changes: "Changes") -> list[object]:
-    """The form in which `send` can carry them."""
-    return [(root, change_set and change_set.as_dict()) for root, change_set in changes.items()]
-
-
-def unpack_changes(packed: "list[Any]") -> "Changes":
-    """The reverse of `pack_changes`."""
-    from dejafind.query.changes import ChangeSet
-
-    return {root: fields and ChangeSet(**fields) for root, fields in packed}
-
-
 def send(connection: "socket", message: "Any", descriptors: list[int]) -> None:
     """Send one message, with descriptors. A long one goes as a file in memory, so that this never waits."""
-    from _socket import MSG_NOSIGNAL, SCM_RIGHTS, SOL_SOCKET
+    import _socket
 
     def send_with(packet: bytes, attached: list[int]) -> None:
         rights = b"".join([number.to_bytes(4, "little") for number in attached])
-        connection.sendmsg([packet], [(SOL_SOCKET, SCM_RIGHTS, rights)] if rights else [], MSG_NOSIGNAL)
+        ancillary = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)] if rights else []
+        connection.sendmsg([packet], ancillary, _socket.MSG_NOSIGNAL)
 
     data = marshal.dumps(message)
     if len(data) <= _LONGEST_INLINE:
@@ -76,11 +56,13 @@ def send(connection: "socket", message: "Any", descriptors: list[int]) -> None:
 
 def receive(connection: "socket") -> "tuple[Any, list[int]]":
     """One message, and the descriptors that came with it. Raises ConnectionError if the peer has closed."""
-    from _socket import CMSG_SPACE, MSG_CMSG_CLOEXEC, MSG_CTRUNC
+    import _socket
 
-    data, attached, flags, _ = connection.recvmsg(_LONGEST_INLINE, CMSG_SPACE(8), MSG_CMSG_CLOEXEC)
+    data, attached, flags, _ = connection.recvmsg(
+        _LONGEST_INLINE, _socket.CMSG_SPACE(8), _socket.MSG_CMSG_CLOEXEC
+    )
     descriptors = memoryview(attached[0][2]).cast("i").tolist() if attached else []
-    if flags & MSG_CTRUNC:  # the kernel dropped a descriptor that we had no room for
+    if flags & _socket.MSG_CTRUNC:  # the kernel dropped a descriptor that we had no room for
         for descriptor in descriptors:
             os.close(descriptor)
         raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))

@@ -2,6 +2,10 @@
 
 from dejafind.query.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 # A place in the journal of one tree: the journal's random epoch, and the number of entries so far.
 Position = tuple[bytes, int]
 
@@ -20,6 +24,16 @@ class ChangeSet(Record):
 
 # By the root of each watched tree. With None, the watcher guarantees nothing about that tree.
 Changes = dict[bytes, ChangeSet | None]
+
+
+def pack_changes(changes: Changes) -> list[object]:
+    """The form in which a message can carry them."""
+    return [(root, change_set and change_set.as_dict()) for root, change_set in changes.items()]
+
+
+def unpack_changes(packed: "list[Any]") -> Changes:
+    """The reverse of `pack_changes`."""
+    return {root: fields and ChangeSet(**fields) for root, fields in packed}
 
 
 def positions_after(changes: Changes) -> dict[bytes, Position]:

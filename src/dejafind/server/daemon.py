@@ -18,7 +18,7 @@ from dejafind.context import Context
 from dejafind.dialects.walk_rules import RG_RULES
 from dejafind.engine import watcher_link
 from dejafind.errors import DejaError
-from dejafind.query.changes import Changes, Position
+from dejafind.query.changes import Changes, Position, pack_changes
 from dejafind.server.installation import Installation
 from dejafind.server.warm_up import import_search_modules
 from dejafind.server.worker import EXITED, ClientSettings, WarmUp, Worker
@@ -288,7 +288,7 @@ class Server:
         identity = peer.admit(control_client, self._identity)
         differs = identity if isinstance(identity, str) else ""
         if question == watcher_link.CHANGES:
-            return watcher_link.pack_changes({} if differs else self._changes(*details))
+            return pack_changes({} if differs else self._changes(*details))
         if question not in ("start", "stop", "status"):
             return {}
         if question == "start" and not differs:

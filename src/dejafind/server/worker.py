@@ -22,7 +22,7 @@ from dejafind.dialects import dispatch
 from dejafind.engine import watcher_link
 from dejafind.engine.resources import Resources
 from dejafind.engine.warm_cache import WarmCache
-from dejafind.query.changes import Changes, Position, positions_after
+from dejafind.query.changes import Changes, Position, pack_changes, positions_after, unpack_changes
 from dejafind.server.admission import Declined, admit
 from dejafind.server.installation import Installation
 from dejafind.server.warm_up import warm_up
@@ -73,7 +73,7 @@ class Worker:
 
     def assign(self, job: ClientSettings | WarmUp, changes: Changes, client: socket.socket | None) -> None:
         """Send it a job, and the changes since `positions`. After an OSError it must be ended."""
-        message = watcher_link.pack_changes(changes), tuple(job)
+        message = pack_changes(changes), tuple(job)
         watcher_link.send(self.channel, message, [client.fileno()] if client else [])
         self.positions = positions_after(changes)
         self.client, self.is_working = client, True
@@ -112,7 +112,7 @@ class _WorkerLoop:
             client = socket.socket(fileno=attached[0]) if attached else None
             inherited = _greet(client) if client else None
             # Apply the changes even if the client has gone: the watcher will not send them again.
-            self._warm.apply_changes(watcher_link.unpack_changes(changes))
+            self._warm.apply_changes(unpack_changes(changes))
             verdict = DECLINED + b"\0"
             if not client:
                 self._warm_up(WarmUp(*job))

@@ -60,7 +60,9 @@ def key_of(spec: "WalkSpec", ctx: "Context") -> object:
         here = ctx.cwd.path()
     except OSError:  # it was removed, which need not matter to a search of an absolute path
         here = b""
-    return spec.real, spec.shown, here, spec.rules, spec.where, *map(ctx.env.get, _VARIABLES)
+    # The records are spread out, since hashing and comparing them would run Python at each use of the key.
+    fields = *spec.rules.as_dict().values(), *spec.where.as_dict().values()
+    return spec.real, spec.shown, here, *fields, *map(ctx.env.get, _VARIABLES)
 
 
 class KeptWalk:
@@ -169,11 +171,12 @@ class KeptWalk:
     def refresh(self, ctx: "Context") -> None:
         """Stat the stale files, and add this walk to the statistics of the search."""
         places = _native.positions(bytes(self._stale))
-        stamps = _native.stamp_each(ctx.cwd.descriptor, self._table.pick(places))
-        self._stamps = _patched(self._stamps, places, stamps, STAMP_SIZE)
-        if self._numbers and places:
-            look_up, numbers = self._numbers
-            self._numbers = look_up, _patched(numbers, places, look_up(stamps), 4)
+        if places:
+            stamps = _native.stamp_each(ctx.cwd.descriptor, self._table.pick(places))
+            self._stamps = _patched(self._stamps, places, stamps, STAMP_SIZE)
+            if self._numbers:
+                look_up, numbers = self._numbers
+                self._numbers = look_up, _patched(numbers, places, look_up(stamps), 4)
         self._stale[:] = self._needs_stat
         if self._events and ctx.stats.walk:
             ctx.stats.walk.add_all(self._events, _SKIPPED)
@@ -243,9 +246,8 @@ class _IgnoreFiles:
         """
         tree, texts = self._tree, self.inputs.texts
         for path in [path for path in texts if path in self.inputs.in_walk and texts[path]]:
-            if self._prefix + path in tree.needs_stat or (self._prefix + path).startswith(
-                tree.unwatched_paths
-            ):
+            in_tree = self._prefix + path
+            if in_tree in tree.needs_stat or in_tree.startswith(tree.unwatched_paths):
                 continue
             stamp = _native.stamp_each(root, path + b"\0")
             try:

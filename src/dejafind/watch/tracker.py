@@ -218,9 +218,8 @@ class Tracker:
             try:
                 deletions = _native.IN_DELETE if os.lstat(child).st_ino == _SUBVOLUME_INODE else 0
                 if not _native.is_encrypted(root):
-                    self._ancestors[
-                        self.inotify.add(root, _native.IN_MOVE_SELF | deletions | _DIRECTORY_ONLY)
-                    ] = name
+                    watch = self.inotify.add(root, _native.IN_MOVE_SELF | deletions | _DIRECTORY_ONLY)
+                    self._ancestors[watch] = name
             except OSError:
                 pass
 
