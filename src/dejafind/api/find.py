@@ -55,7 +55,9 @@ def find(
     check_whole_numbers(min_depth=min_depth, max_depth=max_depth, threads=threads)
     check_whole_numbers(min_size=min_size, max_size=max_size)
     ctx = calling_context(on_error)
-    roots = (b"",) if paths is None else tuple(map(os.fsencode, _several_paths(paths)))
+    if isinstance(paths, str | bytes | os.PathLike):
+        paths = [paths]
+    roots = (b"",) if paths is None else tuple(map(os.fsencode, paths))
     for root in roots:
         os.close(ctx.cwd.open(root or b".", os.O_PATH | os.O_DIRECTORY))
     kinds = tuple(TYPE_NAMES.get(kind, kind) for kind in several(types))
@@ -92,7 +94,3 @@ def _paths(search: FindSearch) -> Iterator[str]:
     with search:
         for batch in search:
             yield from os.fsdecode(batch.paths[:-1]).split("\0")
-
-
-def _several_paths(given: Path | Iterable[Path]) -> list[Path]:
-    return [given] if isinstance(given, str | bytes | os.PathLike) else list(given)

@@ -167,7 +167,7 @@ class _FileMatches:
     def __init__(self, plan: Plan, name: bytes) -> None:
         self._plan = plan
         self._path = os.fsdecode(name)
-        self._room = UNLIMITED if plan.multiline else plan.limit
+        self._matches_left = UNLIMITED if plan.multiline else plan.limit
         self._recent: deque[str] = deque(maxlen=plan.before)
         self._waiting: deque[tuple[Match, list[str]]] = deque()
 
@@ -178,8 +178,8 @@ class _FileMatches:
         parts = [part.removesuffix("\r") for part in text.split("\n")] if "\n" in text else [text]
         for _, following in self._waiting:
             following += parts
-        if line.is_match and self._room:  # past the limit, a match in the last context is only context
-            self._room -= 1
+        if line.is_match and self._matches_left:  # past the limit, a match is shown only as context
+            self._matches_left -= 1
             spans = _in_characters(raw, line.spans, len(text))
             self._waiting.append(
                 (Match(self._path, line.number, text, spans, line.offset, tuple(self._recent)), [])

@@ -1,4 +1,4 @@
-"""deja watch."""
+"""`deja watch`: starts, stops and asks the watcher, or becomes it."""
 
 import os
 import shlex
@@ -38,7 +38,7 @@ WantedBy=default.target
 class WatchFlags(CacheFlags):
     """What the flags of `deja watch` set."""
 
-    is_detached = False  # `start` started this process
+    is_detached = False  # this process was spawned by `deja watch start`
 
 
 COMMAND = Command(
@@ -111,7 +111,7 @@ def _roots(cache: CacheDirectory, paths: list[str], ctx: Context) -> list[bytes]
 def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     from dejafind.server.daemon import raise_descriptor_limit
 
-    raise_descriptor_limit()  # before indexing, which would be in vain
+    raise_descriptor_limit()  # first, since indexing would be in vain if it fails
     cache = CacheDirectory(flags.cache_spec(), ctx)
     roots = _roots(cache, paths or ["."], ctx)
     if (status := _ask_status(ctx)) and (obstacle := _obstacle(status)):
@@ -119,7 +119,7 @@ def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     for root in roots:
         try:
             index.run([f"--cache-dir={os.fsdecode(cache.directory)}", "--", os.fsdecode(root)], ctx)
-        except DejaError as error:  # searches are still spared the start of Python
+        except DejaError as error:  # watch it anyway: even unindexed searches then need not start Python
             ctx.warn(error)
     if not _ask_status(ctx):
         _spawn(ctx)

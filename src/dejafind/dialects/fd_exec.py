@@ -15,7 +15,7 @@ from dejafind.query.record import Record
 from dejafind.system import processors
 
 _POINTER = 8  # each argument also takes a pointer's room
-_HEADROOM = 8192
+_HEADROOM = 8192  # bytes of the kernel's limit on arguments that are left unused
 _MOST_AT_ONCE = 1024
 
 _Outcome = tuple[bool, bytes, bytes]  # whether it succeeded, and its two outputs if they were captured

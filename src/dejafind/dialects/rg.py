@@ -211,7 +211,7 @@ def run(request: RgRequest, ctx: Context, resources: Resources) -> int:
         output = output.replace(links=Hyperlinks(request.link_format, request.hostname_program, ctx))
     tells_skipped = bool(query.rules) and not output.quiet and ctx.out.is_terminal() and ctx.err.is_terminal()
     has_failed = False
-    caller = ctx
+    caller = ctx  # for on_error, which would make a reference cycle with the context that holds it
 
     def on_error(error: Exception) -> None:
         nonlocal has_failed

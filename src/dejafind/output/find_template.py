@@ -7,10 +7,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 
-def _name(path: bytes) -> bytes:
-    return path[path.rfind(b"/") + 1 :]
-
-
 def _parent(path: bytes) -> bytes:
     parent = os.path.dirname(path)
     while parent.endswith(b"/."):
@@ -19,7 +15,7 @@ def _parent(path: bytes) -> bytes:
 
 
 def _stem(path: bytes) -> bytes:
-    name = _name(path)
+    name = os.path.basename(path)
     return name[: name.rfind(b".")] if name.rfind(b".") > 0 else name
 
 
@@ -32,7 +28,7 @@ def _without_extension(path: bytes) -> bytes:
 
 _MARKS: "dict[bytes, Callable[[bytes], bytes]]" = {
     b"{}": bytes,
-    b"{/}": _name,
+    b"{/}": os.path.basename,
     b"{//}": _parent,
     b"{.}": _without_extension,
     b"{/.}": _stem,
