@@ -70,8 +70,7 @@ class GrepSearch(_FileSearch):
         self.plan = Plan(query.match, format)
         if device := resources.device:
             self.plan.kernel = device.grep_kernel(self.plan)
-            read, threads = device.reading(query.read, query.threads)
-            query = query.replace(read=read, threads=threads)
+            query = query.replace(read=device.reading(query.read))
         super().__init__(query, ctx, resources)
         self.query = query
         if self.walks and self.walks.pools and self._can_skip_files():

@@ -37,8 +37,8 @@ if TYPE_CHECKING:
         def count_kernels(self, counting: Counting) -> Kernels:
             """A stand-in for `counting.kernels`."""
 
-        def reading(self, read: ReadSpec, threads: int) -> tuple[ReadSpec, int]:
-            """How to read, and on how many threads, so that the device is kept busy."""
+        def reading(self, read: ReadSpec) -> ReadSpec:
+            """How to read, so that the device is kept busy."""
 
 
 class WarmCaches:

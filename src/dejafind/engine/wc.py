@@ -30,8 +30,7 @@ class WcSearch(Search):
         self.counting = Counting(query.columns, utf8=query.utf8, posix=query.posix)
         if device := resources.device:
             self.counting.kernels = device.count_kernels(self.counting)
-            read, threads = device.reading(query.read, query.threads)
-            query = query.replace(read=read, threads=threads)
+            query = query.replace(read=device.reading(query.read))
         if self.counting.by_size and query.read.io == "direct":  # only files without a true size are read
             query = query.replace(read=query.read.replace(io="auto"))
         self.query = query

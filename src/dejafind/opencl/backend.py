@@ -34,6 +34,6 @@ class OpenClBackend:
         """A stand-in for `counting.kernels`."""
         return DeviceCounter(self.device)
 
-    def reading(self, read: ReadSpec, threads: int) -> tuple[ReadSpec, int]:
+    def reading(self, read: ReadSpec) -> ReadSpec:
         """Have one thread read ahead while the others wait for the device, unless the user chose a mode."""
-        return read.replace(io="blocked") if read.io == "auto" else read, threads
+        return read.replace(io="blocked") if read.io == "auto" else read
