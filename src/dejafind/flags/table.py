@@ -85,6 +85,7 @@ class Command:
         self.examples = examples
         self.subcommands = subcommands
         self.abbreviations = abbreviations
+        self._found: dict[str, Flag] = {}  # by name, for a server that parses many command lines
 
     def sections(self) -> "Iterator[tuple[str, Sequence[Flag]]]":
         """Each heading, with its flags."""
@@ -98,13 +99,13 @@ class Command:
                 yield from (flag, flag.undoer()) if flag.undo else (flag,)
 
     def flag_named(self, name: str) -> Flag | None:
-        """Search the table. For the few flags of a command line, that is quicker than making a dict."""
+        """Search the table. For the few flags of a command line, that is quicker than indexing them all."""
+        if name in self._found:
+            return self._found[name]
         for _, section in self.sections():
             for flag in section:
-                if name in flag.spellings and name in flag.names:
-                    return flag
-                if name == flag.undo:
-                    return flag.undoer()
+                if name == flag.undo or (name in flag.spellings and name in flag.names):
+                    return self._found.setdefault(name, flag.undoer() if name == flag.undo else flag)
         return None
 
 
