@@ -3,6 +3,7 @@
 import gc
 import os
 import pickle
+import signal
 import sys
 from multiprocessing.connection import Connection
 from typing import Any
@@ -11,7 +12,6 @@ from dejafind.cluster.job import ClusterJob
 from dejafind.cluster.worker_cache import WorkerIndexer
 from dejafind.context import Context, process_context
 from dejafind.errors import DejaError, PoolTruncated
-from dejafind.system.interrupts import ignore_interrupts
 
 _IDLE_SECONDS = 0.3  # with no task for this long, the search is taken to have ended
 
@@ -19,7 +19,8 @@ _IDLE_SECONDS = 0.3  # with no task for this long, the search is taken to have e
 def serve() -> None:
     """Answer the tasks that relay.py passes on, until the worker closes the connection."""
     descriptor, pools, worker = sys.argv[1:]
-    ignore_interrupts()  # Ctrl-C is for the worker to handle, and this process ends when the worker does
+    # Ctrl-C is for the worker to handle, and this process ends when the worker does.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     helper = _Helper(os.fsencode(pools), worker)
     connection = Connection(int(descriptor))
     os.set_inheritable(int(descriptor), False)
