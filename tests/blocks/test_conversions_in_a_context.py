@@ -9,7 +9,7 @@ from dejafind.blocks import pipeline
 from dejafind.blocks.urls import is_url
 from dejafind.context import process_context
 from dejafind.query.inputs import ExplicitPaths, Stream
-from dejafind.query.specs import ReadSpec
+from dejafind.query.reading import ReadSpec
 from dejafind.system.directory import Directory
 
 

@@ -13,7 +13,7 @@ from dejafind.blocks.block import BufferPool
 from dejafind.context import process_context
 from dejafind.errors import Cancelled
 from dejafind.query.inputs import Batch, Descriptor, ExplicitPaths, ReadPlan, Stream
-from dejafind.query.specs import IO_MODES, ReadSpec
+from dejafind.query.reading import IO_MODES, ReadSpec
 from dejafind.system.directory import Directory
 
 pytestmark = pytest.mark.kernels

@@ -17,7 +17,8 @@ from dejafind.engine.resources import Resources
 from dejafind.engine.wc import WcSearch
 from dejafind.errors import Cancelled
 from dejafind.query.inputs import Descriptor
-from dejafind.query.specs import FindQuery, WcQuery
+from dejafind.query.specs import FindQuery
+from dejafind.query.wc import WcQuery
 from dejafind.scan.wc import LINES
 
 NEW_YEAR = 1767225600  # 2026-01-01 00:00 UTC

@@ -13,7 +13,8 @@ from dejafind.context import process_context
 from dejafind.engine.resources import Resources
 from dejafind.engine.wc import WcSearch
 from dejafind.query.inputs import batch_of
-from dejafind.query.specs import IO_MODES, ReadSpec, WcQuery
+from dejafind.query.reading import IO_MODES, ReadSpec
+from dejafind.query.wc import WcQuery
 from dejafind.scan.wc import BYTES, COLUMNS, LINES, pack
 
 pytestmark = pytest.mark.kernels

@@ -2,7 +2,8 @@ import pickle
 
 import pytest
 
-from dejafind.query.specs import CacheSpec, FindQuery, GrepQuery, WalkRules
+from dejafind.query.grep import GrepQuery
+from dejafind.query.specs import CacheSpec, FindQuery, WalkRules
 
 
 def test_an_unknown_field_is_refused():

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from dejafind.query.specs import MatchSpec
+from dejafind.query.grep import MatchSpec
 from dejafind.scan.grep_plan import WRITES_RECORDS, FileProgress, Format, Plan
 
 pytestmark = pytest.mark.kernels

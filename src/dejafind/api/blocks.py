@@ -10,7 +10,7 @@ from dejafind.api.arguments import Source, calling_context, check_choice, check_
 from dejafind.blocks import pipeline
 from dejafind.blocks.block import Block
 from dejafind.engine.operands import inputs_of
-from dejafind.query.specs import IO_MODES, LARGEST_BLOCK, ReadSpec
+from dejafind.query.reading import IO_MODES, LARGEST_BLOCK, ReadSpec
 
 Result = TypeVar("Result")
 Total = TypeVar("Total")

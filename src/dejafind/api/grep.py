@@ -22,8 +22,8 @@ from dejafind.engine.resources import WarmCaches
 from dejafind.errors import is_shortage
 from dejafind.match.file_types import FileTypes
 from dejafind.match.ignore import IgnoreWarning
+from dejafind.query.grep import GrepQuery, MatchSpec
 from dejafind.query.inputs import Descriptor, Stream
-from dejafind.query.specs import GrepQuery, MatchSpec
 from dejafind.scan.grep_decoding import codec_for
 from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, FileReport, Format, Line, Plan
 

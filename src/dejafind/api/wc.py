@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dejafind.api.arguments import Source, calling_context, operand_of, resources_for
 from dejafind.engine.wc import WcSearch
-from dejafind.query.specs import WcQuery
+from dejafind.query.wc import WcQuery
 from dejafind.scan.wc import BYTES, CHARS, COLUMNS, LINES, WIDTH, WORDS, add_rows
 
 if TYPE_CHECKING:

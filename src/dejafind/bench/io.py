@@ -19,7 +19,9 @@ from dejafind.engine.grep import GrepSearch
 from dejafind.engine.resources import Resources
 from dejafind.engine.wc import WcSearch
 from dejafind.errors import UsageError
-from dejafind.query.specs import ADVICE, GrepQuery, MatchSpec, ReadSpec, WcQuery
+from dejafind.query.grep import GrepQuery, MatchSpec
+from dejafind.query.reading import ADVICE, ReadSpec
+from dejafind.query.wc import WcQuery
 from dejafind.scan.grep_plan import Format
 from dejafind.scan.wc import BYTES, LINES, WORDS
 from dejafind.system import processors

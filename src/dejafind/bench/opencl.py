@@ -14,7 +14,7 @@ from dejafind.blocks.defaults import block_size
 from dejafind.opencl.device import OpenClDevice
 from dejafind.opencl.grep import DeviceGrep
 from dejafind.opencl.wc import DeviceCounter
-from dejafind.query.specs import MatchSpec
+from dejafind.query.grep import MatchSpec
 from dejafind.scan import wc
 from dejafind.scan.grep_plan import Format, Plan
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dejafind.blocks.text_sources import TextSource
     from dejafind.context import Context
     from dejafind.query.inputs import Input
-    from dejafind.query.specs import ReadSpec
+    from dejafind.query.reading import ReadSpec
 
 # By suffix: a module of Python's, or a command that reads standard input.
 _DECOMPRESSORS: dict[bytes, str | list[str]] = {

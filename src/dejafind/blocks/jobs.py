@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from dejafind.blocks.block import Block, BufferPool, PieceSource
     from dejafind.context import Context
-    from dejafind.query.specs import ReadSpec
+    from dejafind.query.reading import ReadSpec
 
 _SLACK = 8192  # room to align small files, and to read a little past a piece for the end of its line
 

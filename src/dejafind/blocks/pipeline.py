@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dejafind.blocks.text_sources import TextSource
     from dejafind.context import Context
     from dejafind.query.inputs import Input
-    from dejafind.query.specs import ReadSpec
+    from dejafind.query.reading import ReadSpec
 
     Result = TypeVar("Result")
 

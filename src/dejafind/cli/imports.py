@@ -20,6 +20,7 @@ from _frozen_importlib_external import MAGIC_NUMBER, PathFinder, SourceFileLoade
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, ModuleType
     from typing import Any
 
@@ -35,50 +36,68 @@ def install(home: str) -> None:
     gc.set_threshold(50_000)  # as main() will; collecting sooner would only sweep the modules being imported
     sys.meta_path.insert(0, _OwnPackage(home))
     sys.meta_path.append(_LateSite(home))
-    ordinary = _private._find_and_load
-
-    def find_and_load(name: str, import_: object) -> object:
-        is_ours = name.startswith("dejafind.") and name != _EXTENSION and name not in sys.modules
-        return (is_ours and _load_quickly(name)) or ordinary(name, import_)
-
     if not sys.flags.verbose:  # -v reports only the ordinary imports
-        _private._find_and_load = find_and_load  # the interpreter calls this for a module not yet imported
+        _private._find_and_load = _QuickImports(_private._find_and_load).find_and_load
 
 
-def _load_quickly(name: str) -> "ModuleType | None":
-    """Import a module as Python would. None if it has no current bytecode, or another thread was first."""
+class _QuickImports:
+    """Stands in for the function that the interpreter calls for a module that is not yet imported."""
+
+    def __init__(self, ordinary: "Callable[[str, object], object]") -> None:
+        self._ordinary = ordinary
+        self._is_loading = False
+
+    def find_and_load(self, name: str, import_: object) -> object:
+        """Load our own modules without a lock while the process has one thread, and else as Python does."""
+        if not name.startswith("dejafind.") or name == _EXTENSION or name in sys.modules:
+            return self._ordinary(name, import_)
+        if self._is_loading:  # none of our modules starts a thread when it is imported
+            return _load(name) or self._ordinary(name, import_)
+        self._is_loading = _has_one_thread()
+        try:
+            module = self._is_loading and _load(name)
+        finally:
+            self._is_loading = False
+        return module or self._ordinary(name, import_)
+
+
+def _has_one_thread() -> bool:
+    """Asks the kernel, since Python does not count the walk's threads, or one that is just starting."""
+    try:
+        return posix.stat("/proc/self/task").st_nlink == 3  # a link from each thread, and the usual two
+    except OSError:
+        return False
+
+
+def _load(name: str) -> "ModuleType | None":
+    """Import a module as Python would. None if it has no current bytecode."""
     package, _, stem = name.rpartition(".")
     if package not in sys.modules:
         __import__(package)
     directories = getattr(sys.modules[package], "__path__", None)
-    if not directories:
+    if not directories or name in sys.modules:
         return None
     directory, file = directories[0], stem
     is_package = package == "dejafind" and posix.access(f"{directory}/{stem}/__init__.py", posix.F_OK)
     if is_package:
         directory, file = f"{directory}/{stem}", "__init__"
     source, cached = f"{directory}/{file}.py", f"{directory}/__pycache__/{file}{_BYTECODE_SUFFIX}"
-    code = _current_code(source, cached)
-    with _private._ModuleLockManager(name):  # another thread that imports it waits until it has run
-        if code is None or name in sys.modules:
-            return None
-        spec: Any = ModuleSpec(name, SourceFileLoader(name, source), origin=source)
-        module = type(sys)(name)
-        module.__spec__, module.__loader__, module.__file__ = spec, spec.loader, source
-        module.__package__ = name if is_package else package
-        module.__cached__ = cached  # type: ignore[attr-defined]
-        if is_package:
-            module.__path__ = spec.submodule_search_locations = [directory]
-        spec._set_fileattr = spec._initializing = True
-        sys.modules[name] = module
-        try:
-            exec(code, module.__dict__)
-        except BaseException:
-            del sys.modules[name]
-            raise
-        finally:
-            spec._initializing = False
-        setattr(sys.modules[package], stem, module)
+    if (code := _current_code(source, cached)) is None:
+        return None
+    spec = ModuleSpec(name, SourceFileLoader(name, source), origin=source)
+    spec.has_location = True
+    module = sys.modules[name] = type(sys)(name)
+    module.__spec__, module.__loader__, module.__file__ = spec, spec.loader, source
+    module.__package__ = name if is_package else package
+    if is_package:
+        module.__path__ = spec.submodule_search_locations = [directory]
+    spec._initializing = False  # type: ignore[attr-defined]  # each import reads it, slowly if it is missing
+    try:
+        exec(code, module.__dict__)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    setattr(sys.modules[package], stem, module)
     return module
 
 

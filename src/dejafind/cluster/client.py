@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from dejafind.cluster.tasks import TaskRunner, one_line
 from dejafind.errors import DejaError, UsageError
-from dejafind.query.specs import FindQuery, GrepQuery, WcQuery
+from dejafind.query.grep import GrepQuery
+from dejafind.query.specs import FindQuery
+from dejafind.query.wc import WcQuery
 
 if TYPE_CHECKING:
     from dejafind.engine.grep import GrepSearch

@@ -23,7 +23,8 @@ from dejafind.context import Context
 from dejafind.engine.grep import GrepSearch, would_be_mapped
 from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
-from dejafind.query.specs import REGULAR_FILES, CacheSpec, GrepQuery
+from dejafind.query.grep import GrepQuery
+from dejafind.query.specs import REGULAR_FILES, CacheSpec
 from dejafind.scan import wc
 from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Findings, Format, Line
 from dejafind.scan.grep_task import GrepTask

@@ -16,7 +16,8 @@ from dejafind.blocks.block import Block
 from dejafind.cluster.worker_cache import FileGroup
 from dejafind.engine.search import Search
 from dejafind.query.inputs import Stream
-from dejafind.query.specs import ReadSpec, Selection
+from dejafind.query.reading import ReadSpec
+from dejafind.query.specs import Selection
 from dejafind.query.stamps import FILE_COST
 from dejafind.system.directory import Directory
 from dejafind.tree.name_matchers import matchers_for

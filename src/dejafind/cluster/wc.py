@@ -13,7 +13,7 @@ from dejafind.cluster.tasks import Task, TaskRunner
 from dejafind.cluster.worker_cache import FileGroup
 from dejafind.engine.resources import Resources
 from dejafind.engine.wc import WcSearch
-from dejafind.query.specs import WcQuery
+from dejafind.query.wc import WcQuery
 from dejafind.scan import wc
 from dejafind.scan.wc import Counted
 

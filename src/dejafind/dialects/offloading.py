@@ -4,7 +4,8 @@ from dejafind.context import Context
 from dejafind.dialects.request import Request
 from dejafind.engine.resources import Resources
 from dejafind.errors import UsageError
-from dejafind.query.specs import FindQuery, GrepQuery, Query
+from dejafind.query.grep import GrepQuery
+from dejafind.query.specs import FindQuery, Query
 
 
 def offloaded(request: Request, resources: Resources, ctx: Context, *, tell: bool) -> Resources:

@@ -1,7 +1,7 @@
 """The flags that choose how grep and wc read. They set fields of ReadSpec, Query and Request."""
 
 from dejafind.flags.table import Flag, stores, whole_number
-from dejafind.query.specs import ADVICE, IO_MODES, LARGEST_BLOCK
+from dejafind.query.reading import ADVICE, IO_MODES, LARGEST_BLOCK
 
 
 def byte_count(text: str) -> int:

@@ -13,8 +13,10 @@ from dejafind.errors import UsageError, describe, is_shortage
 from dejafind.flags import parser
 from dejafind.output.grep_printing import GrepPrinter, print_files
 from dejafind.output.grep_spec import GrepOutput
+from dejafind.query.grep import GrepQuery, MatchSpec
 from dejafind.query.inputs import Descriptor
-from dejafind.query.specs import CacheSpec, GrepQuery, MatchSpec, ReadSpec, WalkRules
+from dejafind.query.reading import ReadSpec
+from dejafind.query.specs import CacheSpec, WalkRules
 from dejafind.query.statistics import Statistics
 
 TYPE_CHECKING = False

@@ -6,7 +6,9 @@ from dejafind.dialects.read_flags import byte_count
 from dejafind.dialects.request import Request
 from dejafind.flags.table import FlagValues, appends, whole_number
 from dejafind.output.grep_spec import GrepOutput
-from dejafind.query.specs import CacheSpec, GrepQuery, MatchSpec, ReadSpec, WalkRules
+from dejafind.query.grep import GrepQuery, MatchSpec
+from dejafind.query.reading import ReadSpec
+from dejafind.query.specs import CacheSpec, WalkRules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

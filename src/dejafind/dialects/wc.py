@@ -13,8 +13,10 @@ from dejafind.flags import parser
 from dejafind.flags.table import CACHE_FLAGS, Command, Flag, FlagValues, appends, stores
 from dejafind.output.wc_text import WcPrinter, quoted, width_for_counts, width_for_names
 from dejafind.query.inputs import Descriptor
-from dejafind.query.specs import CacheSpec, Query, ReadSpec, WcQuery
+from dejafind.query.reading import ReadSpec
+from dejafind.query.specs import CacheSpec, Query
 from dejafind.query.statistics import Statistics
+from dejafind.query.wc import WcQuery
 from dejafind.scan.wc import BYTES, CHARS, LINES, WIDTH, WORDS
 from dejafind.system.environment import character_set
 

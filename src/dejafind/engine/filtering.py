@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from dejafind.contents.index_filter import ContentFilter
     from dejafind.context import Context
     from dejafind.engine.walks import Walks
+    from dejafind.query.grep import GrepQuery
     from dejafind.query.inputs import Batch, ReadPlan
-    from dejafind.query.specs import GrepQuery
     from dejafind.scan.grep_plan import Plan
     from dejafind.store.store import Store
     from dejafind.tree.sources import FileSource

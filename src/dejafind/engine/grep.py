@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.engine.filtering import FilteredWalks
     from dejafind.engine.resources import Resources
+    from dejafind.query.grep import GrepQuery
     from dejafind.query.inputs import Batch, Input, Operand
-    from dejafind.query.specs import GrepQuery
     from dejafind.scan.grep_plan import Findings, Format
     from dejafind.system.directory import Directory
     from dejafind.tree.sources import FileSource

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from dejafind.blocks.block import BufferPool
     from dejafind.context import Context
     from dejafind.engine.warm_cache import WarmCache
-    from dejafind.query.specs import FindQuery, GrepQuery, ReadSpec, WcQuery
+    from dejafind.query.grep import GrepQuery
+    from dejafind.query.reading import ReadSpec
+    from dejafind.query.specs import FindQuery
+    from dejafind.query.wc import WcQuery
     from dejafind.scan.grep_plan import Findings, Plan
     from dejafind.scan.wc import Counted, Counting, Kernels
     from dejafind.tree.sources import FileSource

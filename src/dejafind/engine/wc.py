@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.engine.resources import Resources
     from dejafind.query.inputs import Input, Operand
-    from dejafind.query.specs import WcQuery
+    from dejafind.query.wc import WcQuery
     from dejafind.tree.sources import FileSource
 
 

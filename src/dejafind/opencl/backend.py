@@ -7,7 +7,10 @@ from dejafind.errors import UsageError
 from dejafind.opencl.device import OpenClDevice
 from dejafind.opencl.grep import DeviceGrep, strings_of
 from dejafind.opencl.wc import DeviceCounter
-from dejafind.query.specs import GrepQuery, Query, ReadSpec, WcQuery
+from dejafind.query.grep import GrepQuery
+from dejafind.query.reading import ReadSpec
+from dejafind.query.specs import Query
+from dejafind.query.wc import WcQuery
 from dejafind.scan import wc
 from dejafind.scan.grep_plan import Plan
 

@@ -4,8 +4,8 @@ import time
 
 from dejafind.context import Context
 from dejafind.output.grep_spec import GrepOutput
+from dejafind.query.grep import MatchSpec
 from dejafind.query.inputs import Batch, ExplicitPaths
-from dejafind.query.specs import MatchSpec
 from dejafind.scan.grep_plan import Findings, Format
 
 TYPE_CHECKING = False

@@ -1,7 +1,7 @@
 """The outputs of grep that show no lines: counts, paths, or nothing."""
 
 from dejafind.output.grep_spec import GrepOutput
-from dejafind.query.specs import MatchSpec
+from dejafind.query.grep import MatchSpec
 from dejafind.scan.grep_plan import FileReport, Format, Plan
 
 

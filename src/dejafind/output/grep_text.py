@@ -1,7 +1,7 @@
 """The usual output of grep: lines, led by their fields. The kernel formats the common kinds."""
 
 from dejafind.output.grep_spec import GrepOutput
-from dejafind.query.specs import MatchSpec
+from dejafind.query.grep import MatchSpec
 from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, WRITES_TEXT, FileReport, Format, Line, Plan
 
 TYPE_CHECKING = False

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from dejafind.context import Context
-    from dejafind.query.specs import WcQuery
+    from dejafind.query.wc import WcQuery
     from dejafind.scan.wc import Counted
 
 _WIDTH_FOR_UNKNOWN_SIZE = 7

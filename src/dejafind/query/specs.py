@@ -1,4 +1,7 @@
-"""The queries. A dialect or a Python function builds one, once, and nothing below changes it."""
+"""What all queries are made of, and those that only walk. grep.py and wc.py have the others.
+
+A dialect or a Python function builds a query, once, and nothing below changes it.
+"""
 
 from dejafind.query.record import Record
 
@@ -72,61 +75,6 @@ class Selection(Record):
 REGULAR_FILES = Selection(types=("f",))
 
 
-class MatchSpec(Record):
-    """Which lines grep selects."""
-
-    patterns: tuple[str, ...] = ()  # any of them
-    required: tuple[str, ...] = ()  # and each of these
-    forbidden: tuple[str, ...] = ()  # and none of these
-    per_file: bool = False  # those two speak of the file, not of the line
-
-    engine: str = "default"  # or "pcre2", or "auto" for whichever takes the pattern
-    fixed: bool = False
-    case: str = "sensitive"  # or "insensitive" or "smart"
-    boundary: str = ""  # or "word" or "line"
-    unicode: bool = True
-    multiline: bool = False
-    dotall: bool = False
-    crlf: bool = False
-    null_data: bool = False
-
-    invert: bool = False
-    max_count: int | None = None
-    before: int = 0
-    after: int = 0
-    passthru: bool = False
-    stop_on_nonmatch: bool = False
-
-    binary: str = "skip"  # for a walked file with a NUL; or "report" that it matches; or "text" for all files
-    encoding: str = "auto"  # by the byte-order mark; or "none"; or the name of a Python codec
-
-
-IO_MODES = ("auto", "blocked", "read", "mmap", "direct")
-ADVICE = ("normal", "sequential", "random", "willneed")
-LARGEST_BLOCK = 1 << 30
-
-
-class ReadSpec(Record):
-    """Where the text of a file comes from, and how it is read."""
-
-    # "read": each thread reads its own block. "blocked": one thread does all the reading, and nothing else.
-    # "mmap": as "read", but a file larger than a block is mapped. "auto": "read", but "blocked" for a
-    # large file that is not in the page cache. "direct": bypass the page cache.
-    io: str = "auto"
-    block_size: int = 0  # 0 lets the pipeline choose
-    madvise: str | None = None  # one of ADVICE, for files larger than a block
-
-    # Only these change the text.
-    decompress: bool = False
-    preprocessor: str = ""  # a program whose output is read in place of each file
-    preprocessor_globs: tuple[bytes, ...] = ()
-
-    @property
-    def converts(self) -> bool:
-        """Whether the text may differ from the bytes on disk."""
-        return self.decompress or bool(self.preprocessor)
-
-
 class CacheSettings(Record):
     """What the settings file says."""
 
@@ -164,33 +112,6 @@ class FindQuery(Query):
     # How each path is spelled in a batch, so that plain output needs no further pass.
     terminator: bytes = b"\0"
     mark_directories: bool = False  # with a final slash
-
-
-class GrepQuery(Query):
-    """The matching lines of some files, and of the regular files under some directories."""
-
-    match: MatchSpec = MatchSpec()
-    read: ReadSpec = ReadSpec()
-    sort: str = "path"  # or "modified", "accessed" or "created"
-    reverse: bool = False
-    may_map: bool = True  # treat binary files as ripgrep does those that it maps
-    exact_totals: bool = False  # the totals will be shown, so a file that is ruled out must add to them
-    output_file: tuple[int, int] = (0, 0)  # the device and inode of a file that walks must leave out
-
-    @property
-    def is_in_walk_order(self) -> bool:
-        """Whether files are searched in the order in which they are found."""
-        return self.sort == "path" and not self.reverse
-
-
-class WcQuery(Query):
-    """The counts of some files, and of the files under some directories."""
-
-    columns: tuple[int, ...]  # those of scan/wc.py that are wanted
-    utf8: bool = True  # the rules of a UTF-8 locale, or else those of the C locale
-    posix: bool = False  # a no-break space does not end a word
-    where: Selection = REGULAR_FILES
-    read: ReadSpec = ReadSpec()
 
 
 class IndexQuery(Query):

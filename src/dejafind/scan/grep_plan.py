@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from _typeshed import ReadableBuffer
 
-    from dejafind.query.specs import MatchSpec
+    from dejafind.query.grep import MatchSpec
 
     # Start and end of a match, then of each group if the format asked for groups.
     Span: TypeAlias = tuple[int, ...]

@@ -5,12 +5,12 @@ import os
 
 
 def advise_file(descriptor: int, advice: str) -> None:
-    """posix_fadvise on the whole file. `advice` is one of query.specs.ADVICE, or "dontneed"."""
+    """posix_fadvise on the whole file. `advice` is one of query.reading.ADVICE, or "dontneed"."""
     os.posix_fadvise(descriptor, 0, 0, getattr(os, "POSIX_FADV_" + advice.upper()))
 
 
 def advise_mapping(mapping: mmap.mmap, advice: str) -> None:
-    """madvise on the whole mapping. `advice` is one of query.specs.ADVICE."""
+    """madvise on the whole mapping. `advice` is one of query.reading.ADVICE."""
     mapping.madvise(getattr(mmap, "MADV_" + advice.upper()))
 
 
