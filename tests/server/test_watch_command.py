@@ -7,8 +7,10 @@ import select
 import shutil
 import subprocess
 import tempfile
+from unittest import mock
 
 import pytest
+from commands import in_process
 from installed import install
 from programs import run
 from trees import make
@@ -141,3 +143,12 @@ def test_the_unit_quotes_for_systemd(watch, tmp_path):
 def test_the_limit_is_the_kernels():
     with open("/proc/sys/fs/inotify/max_user_watches") as file:
         assert 0 < inotify.watch_limit() <= int(file.read())
+
+
+def test_no_process_to_be_had(tmp_path, monkeypatch):
+    """The failure of fork is stood in for, since a limit on processes does not bind root."""
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    monkeypatch.setattr("subprocess.Popen", mock.Mock(side_effect=BlockingIOError))
+    (tmp_path / "tree").mkdir()
+    status, _, message = in_process("watch", "start", tmp_path / "tree")
+    assert (status, message) == (2, b"deja: cannot start the watcher: over the limit on processes\n")

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-_SEEK_END = 2
 _EXTENSION = "dejafind._native"
 _BYTECODE_SUFFIX = f".{sys.implementation.cache_tag}.pyc"
 _TIMESTAMP_HEADER = MAGIC_NUMBER + bytes(4)
@@ -108,7 +107,8 @@ def _current_code(source: str, cached: str) -> "CodeType | None":
         stamp = (status.st_size << 32 | int(status.st_mtime) & 0xFFFFFFFF).to_bytes(8, "little")
         file = posix.open(cached, posix.O_RDONLY)
         try:
-            data = posix.pread(file, posix.lseek(file, 0, _SEEK_END), 0)
+            # Ask for more than any module needs, which saves a call. Bytecode that is cut short is refused.
+            data = posix.read(file, 4 * status.st_size + 4096)
         finally:
             posix.close(file)
         return marshal.loads(data[16:]) if data[:16] == _TIMESTAMP_HEADER + stamp else None

@@ -144,15 +144,18 @@ def _is_ready(status: WatcherStatus) -> bool:
 
 def _spawn(ctx: Context) -> None:
     """Start a watcher, and wait until it closes its standard error: it then listens, or has said why not."""
-    watcher = subprocess.Popen(
-        [*own_command(), "watch", "run", "--detached"],
-        cwd=ctx.cwd.for_child(),
-        env=ctx.env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    try:
+        watcher = subprocess.Popen(
+            [*own_command(), "watch", "run", "--detached"],
+            cwd=ctx.cwd.for_child(),
+            env=ctx.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except BlockingIOError:
+        raise DejaError("cannot start the watcher: over the limit on processes") from None
     assert watcher.stderr
     with watcher.stderr:
         message = os.fsdecode(watcher.stderr.read()).strip()

@@ -1,10 +1,15 @@
 """The writer's files: the locked pool, and new files that get the pool's name only once they are complete."""
 
 import os
+import sys
 
 from dejafind import _native
 from dejafind.pool.reader import PoolBusy, PoolError, open_own_file
 from dejafind.system import locks, unnamed_files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 # There is one set for the process, because a fork copies the descriptors of every thread.
 _open_descriptors: "set[ParentOnlyDescriptor]" = set()
@@ -81,7 +86,9 @@ class PoolFile:
         for descriptor in self._descriptors:
             descriptor.close()
 
-    __del__ = close
+    def __del__(self, is_finalizing: "Callable[[], bool]" = sys.is_finalizing) -> None:
+        if not is_finalizing():  # at exit this module's names may be gone, and the kernel closes the files
+            self.close()
 
 
 def open_directory_of(path: str) -> ParentOnlyDescriptor:
