@@ -24,9 +24,9 @@ def both(tmp_path):
     home = make(tmp_path / "home", MODULES)
     shutil.copy(imports.__file__, home / "quick.py")
 
-    def output(script):
+    def output(script, *, is_quick=True):
         start = f"import sys; sys.path.insert(0, {str(home)!r})\n"
-        unlisted = f"\nassert {str(home / 'dejafind/part')!r} not in sys.path_importer_cache"
+        unlisted = f"\nassert ({str(home / 'dejafind/part')!r} not in sys.path_importer_cache) == {is_quick}"
         ordinary = run([sys.executable, "-ISc", start + script], text=True)
         quick = f"{start}import quick; quick.install({str(home)!r})\n{script}{unlisted}"
         result = run([sys.executable, "-ISc", quick], text=True)
@@ -57,7 +57,7 @@ sys.begun.wait()
 from dejafind.part.slow import VALUE
 print(VALUE)
 """
-    assert both(script) == "1\n"
+    assert both(script, is_quick=False) == "1\n"  # with two threads, Python's own locks are needed
 
 
 def test_a_module_that_fails_is_forgotten(both):

@@ -44,8 +44,8 @@ def tree(tmp_path_factory):
 def check(tmp_path, tree):
     """Checks a command's imports against the list. Returns the output of its --explain."""
     script = install(tmp_path).with_name("dejafind")
-    script.with_name("empty").touch()
-    bare = imported(script.with_name("empty"))
+    script.with_name("bare").write_text("import os")  # which imports more in later Pythons
+    bare = imported(script.with_name("bare"))
 
     def check_imports(line):
         modules = imported(script, *line.split(), cwd=tree) - bare

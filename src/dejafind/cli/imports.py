@@ -88,6 +88,7 @@ def _load(name: str) -> "ModuleType | None":
     module = sys.modules[name] = type(sys)(name)
     module.__spec__, module.__loader__, module.__file__ = spec, spec.loader, source
     module.__package__ = name if is_package else package
+    module.__cached__ = cached  # type: ignore[attr-defined]
     if is_package:
         module.__path__ = spec.submodule_search_locations = [directory]
     spec._initializing = False  # type: ignore[attr-defined]  # each import reads it, slowly if it is missing
