@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dejafind import _native
 from dejafind.contents.segments import ContentIndex, Head, credentials_key, is_of, segments_in
-from dejafind.query.stamps import DEVICE, INODE, STAMP_SIZE, column, cost_of, field_of, is_whole_second
+from dejafind.query.stamps import DEVICE, INODE, STAMP_SIZE, column, cost_of, field_of, whole_second_device
 from dejafind.system import writers
 
 # A segment is half a second's work, which is all that an interruption loses. Building it takes 50 MB.
@@ -57,8 +57,10 @@ def each(paths: bytes, stamps: bytes) -> Iterator[tuple[bytes, bytes]]:
 def place(groups: list[SegmentFiles], path: bytes, stamp: bytes) -> None:
     """Add a file to the last group of its kind, or to a new one if that is full."""
     cost = cost_of(stamp)
-    kind = field_of(stamp, DEVICE) if is_whole_second(stamp) else 0
-    group = next((group for group in reversed(groups) if group.whole_second_device == kind), None)
+    kind = whole_second_device(stamp)
+    group = groups[-1] if groups else None
+    if group is not None and group.whole_second_device != kind:
+        group = next((group for group in reversed(groups) if group.whole_second_device == kind), None)
     if group is None or group.cost + cost > SEGMENT_COST:
         groups.append(group := SegmentFiles(whole_second_device=kind))
     group.paths += path + b"\0"

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dejafind import _native
 from dejafind.contents.segments import EVERY_MOUNTING
 from dejafind.errors import is_shortage
-from dejafind.query.stamps import DEVICE, INODE, field_of, is_whole_second
+from dejafind.query.stamps import DEVICE, INODE, field_of, whole_second_device
 from dejafind.system import file_systems
 from dejafind.system.credentials import credentials
 from dejafind.tree import freshness
@@ -65,7 +65,7 @@ class Guards:
         if inode and device not in self._open and device not in self.refused:
             self._check_device(device, path)
         # Another image on the same device, or under the same overlay, can show the same made-up stamp.
-        made_up = is_whole_second(stamp) and device not in self.mountings
+        made_up = device not in self.mountings and whole_second_device(stamp)
         return bool(inode) and device in self._open and not made_up
 
     def _check_device(self, device: int, path: bytes) -> None:

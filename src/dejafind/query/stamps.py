@@ -5,10 +5,6 @@ Stamps travel packed end to end, as native/system/files.h lays them out. Only th
 
 from dejafind import _native
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
-
 STAMP_SIZE = _native.STAMP_SIZE
 DEVICE, INODE, SIZE, MTIME, CTIME = _native.STAMP_FIELDS
 
@@ -16,18 +12,14 @@ DEVICE, INODE, SIZE, MTIME, CTIME = _native.STAMP_FIELDS
 FILE_COST = 8 << 10
 
 
-def _format_of(field: int) -> "Literal['q', 'Q']":
-    return "q" if field in (MTIME, CTIME) else "Q"
-
-
 def column(stamps: bytes | bytearray | memoryview, field: int) -> memoryview:
     """One field of each stamp. Times are in nanoseconds since 1970."""
-    return memoryview(stamps).cast(_format_of(field))[field :: STAMP_SIZE // 8]
+    return memoryview(stamps).cast("q" if field in (MTIME, CTIME) else "Q")[field :: STAMP_SIZE // 8]
 
 
 def field_of(stamp: bytes | memoryview, field: int) -> int:
     """One field of one stamp."""
-    return memoryview(stamp).cast(_format_of(field))[field]
+    return memoryview(stamp).cast("q" if field in (MTIME, CTIME) else "Q")[field]
 
 
 def with_field(stamp: bytes, field: int, value: int) -> bytes:
@@ -37,9 +29,9 @@ def with_field(stamp: bytes, field: int, value: int) -> bytes:
     return bytes(copy)
 
 
-def is_whole_second(stamp: bytes) -> bool:
-    """Whether the ctime has no fraction. Tools that build images make such ctimes up."""
-    return field_of(stamp, CTIME) % 10**9 == 0
+def whole_second_device(stamp: bytes) -> int:
+    """The device if the ctime has no fraction, and else 0. Tools that build images make such ctimes up."""
+    return 0 if memoryview(stamp).cast("q")[CTIME] % 1_000_000_000 else field_of(stamp, DEVICE)
 
 
 def stamp_number(stamps: bytes, number: int) -> bytes:
