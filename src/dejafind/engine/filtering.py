@@ -36,8 +36,9 @@ class FilteredWalks:
             exact_totals=query.exact_totals,
             lines_suffice=not (plan.before or plan.after or plan.per_file or query.match.stop_on_nonmatch),
         )
+        # Learn only from plans that reach the pipeline as they are, which sorting and direct I/O prevent.
         # With further conditions, a file that shows nothing may still match the first pattern.
-        self._can_learn = query.is_in_walk_order and not plan.conditions
+        self._can_learn = query.is_in_walk_order and query.read.io != "direct" and not plan.conditions
         self._planned_by: dict[ReadPlan, ContentFilter] = {}
 
     def files(self, source: "FileSource", spec: "WalkSpec") -> "Iterator[Batch]":
