@@ -66,6 +66,7 @@ class Block:
     failures  how many of the files could not be read
     stamp_mismatch  a path led to another file than that of its stamp, as when a directory is swapped after
               the walk. What is found in the batch must then not be remembered under its stamps
+    has_planned_stamps  each file's bytes are known to be those that its stamp in `origin` stands for
     source    None if the block holds whole files. Otherwise it is a piece, and:
     first, last   whether it starts and ends its source. Every source has both; any piece may be empty
     offset    where it starts in its source, unless it is empty
@@ -81,7 +82,7 @@ class Block:
     paused = False
     error: Exception | None = None
     failures = 0
-    stamp_mismatch = False
+    stamp_mismatch = has_planned_stamps = False
     kept = False
     _loan: tuple[BufferPool, memoryview] | None = None
 

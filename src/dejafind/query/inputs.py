@@ -6,10 +6,20 @@ from dejafind.query.stamps import STAMP_SIZE
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any, TypeAlias
+    from typing import Any, Protocol, TypeAlias
 
     Operand: TypeAlias = "bytes | Descriptor | Stream"  # what a user names: a path, a URL, or an open input
     Input: TypeAlias = "Batch | Descriptor | Stream"  # what the pipeline reads
+
+    class KeptText(Protocol):
+        """Finds the text of a batch's files in memory. It is a TextSource for that batch alone."""
+
+        def picked(self, places: bytes) -> "KeptText":
+            """The same for the files with these 32-bit numbers."""
+
+        def jobs(self, given: Any, reading: Any) -> Any:
+            """As TextSource.jobs, in blocks/text_sources.py."""
+
 
 # Whole lines of a file: where they start and end, and how many lines come before them.
 LineRange = tuple[int, int, int]
@@ -19,15 +29,28 @@ KINDS = {"p": 1, "c": 2, "d": 4, "b": 6, "f": 8, "l": 10, "s": 12}
 
 
 class Batch:
-    """Paths in path order, packed end to end so that C can loop over them."""
+    """Paths in path order, packed end to end so that C can loop over them.
 
-    __slots__ = ("count", "kinds", "paths", "stamps")
+    A tree's model gives a whole tree as one batch, and works out its paths, kinds and stamps only when they
+    are read. So code that wants few of the files takes a `subset` first. Its stamps may be newer than those
+    that `numbered` saw.
+    """
 
-    def __init__(self, paths: bytes, count: int, kinds: bytes = b"", stamps: bytes = b"") -> None:
+    __slots__ = ("count", "kinds", "paths", "stamps", "text")
+
+    def __init__(
+        self,
+        paths: bytes,
+        count: int,
+        kinds: bytes = b"",
+        stamps: bytes = b"",
+        text: "KeptText | None" = None,
+    ) -> None:
         self.paths = paths  # each ends with NUL, and is spelled as it is to be opened and printed
         self.count = count
         self.kinds = kinds  # from a walk: one byte of KINDS each
         self.stamps = stamps  # one each, if the walk was asked for them
+        self.text = text  # if most of the files need not be opened
 
     def split(self) -> list[bytes]:
         """The paths, one by one."""
@@ -38,7 +61,8 @@ class Batch:
         places = _native.positions(mask)
         kinds = _native.gather(self.kinds, places, 1) if self.kinds else b""
         stamps = _native.gather(self.stamps, places, STAMP_SIZE) if self.stamps else b""
-        return Batch(self._pick(mask, places), len(places) // 4, kinds, stamps)
+        text = self.text and self.text.picked(places)
+        return Batch(self._pick(mask, places), len(places) // 4, kinds, stamps, text)
 
     def _pick(self, mask: bytes, places: bytes) -> bytes:
         return _native.compress(self.paths, mask, 0)
@@ -71,7 +95,7 @@ class ReadPlan(Batch):
     __slots__ = ("ranges",)
 
     def __init__(self, files: Batch, ranges: dict[bytes, list[LineRange]]) -> None:
-        super().__init__(files.paths, files.count, files.kinds, files.stamps)
+        super().__init__(files.paths, files.count, files.kinds, files.stamps, files.text)
         # By path, all that matters of a long file while it keeps its stamp. The last range is empty.
         self.ranges = ranges
 
