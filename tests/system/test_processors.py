@@ -8,7 +8,7 @@ import pytest
 from trees import make
 
 import dejafind
-from dejafind.system import processors
+from dejafind.system import cgroups, processors
 
 
 def version_1(directory, quota):
@@ -34,8 +34,8 @@ def test_each_layout(tmp_path, monkeypatch, membership, files, expected):
     for name, text in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(processors, "_MEMBERSHIP", bytes(tmp_path / "membership"))
-    monkeypatch.setattr(processors, "_MOUNTS", bytes(tmp_path))
+    monkeypatch.setattr(cgroups, "_MEMBERSHIP", bytes(tmp_path / "membership"))
+    monkeypatch.setattr(cgroups, "_MOUNTS", bytes(tmp_path))
     monkeypatch.setattr(processors, "_QUOTAS", processors._read_quotas())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
     assert processors.count() == expected
