@@ -5,6 +5,7 @@
 
 #include "system/files.h"
 #include "system/processes.h"
+#include "system/writers.h"
 
 static PyObject *open_path(PyObject *module UNUSED, PyObject *arguments)
 {
@@ -165,6 +166,23 @@ static PyObject *would_wait(PyObject *module UNUSED, PyObject *arguments)
     return PyBool_FromLong(read_would_wait(descriptor, offset));
 }
 
+static PyObject *survey_writers(PyObject *module UNUSED, PyObject *arguments UNUSED)
+{
+    writers found = {0};
+    int error;
+    Py_BEGIN_ALLOW_THREADS
+    error = find_writers(&found);
+    Py_END_ALLOW_THREADS
+    PyObject *descriptors = error ? NULL : bytes_of(&found.descriptors);
+    PyObject *mappings = descriptors ? bytes_of(&found.mappings) : NULL;
+    buffer_free(&found.descriptors);
+    buffer_free(&found.mappings);
+    errno = error;
+    if (error)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    return Py_BuildValue("NNO", descriptors, mappings, found.is_incomplete ? Py_False : Py_True);
+}
+
 static PyMethodDef functions[] = {
     {"open_below", open_path, METH_VARARGS, NULL},
     {"stamp_at", stamp_at, METH_VARARGS, NULL},
@@ -179,6 +197,7 @@ static PyMethodDef functions[] = {
     {"exit_on_bus_error", handle_bus_errors, METH_VARARGS, NULL},
     {"memory_file", open_memory_file, METH_NOARGS, NULL},
     {"read_would_wait", would_wait, METH_VARARGS, NULL},
+    {"find_writers", survey_writers, METH_NOARGS, NULL},
     {0},
 };
 

@@ -41,6 +41,9 @@ static inline int statx(int directory, const char *path, int flags, unsigned mas
 #define STATX_BASIC_STATS 0x7ffU
 #define STATX_BTIME 0x800U
 #endif
+#ifndef AT_STATX_DONT_SYNC
+#define AT_STATX_DONT_SYNC 0x4000
+#endif
 #ifndef STATX_ATTR_ENCRYPTED
 #define STATX_ATTR_ENCRYPTED 0x800
 #endif

@@ -10,6 +10,13 @@ def spawn_detached(command: tuple[bytes, ...], env: tuple[bytes, ...], closed: b
 def exit_on_bus_error(line: bytes, /) -> None:
     """From now on, a read of a mapping beyond its file's end writes this line and exits with status 2."""
 
+def find_writers() -> tuple[bytes, bytes, bool]:
+    """What /proc shows of all processes, and whether every one could be inspected.
+
+    First comes a line "INODE LINK" for each descriptor that is open for writing, and then the line of
+    /proc/PID/maps for each shared mapping.
+    """
+
 def memory_file() -> int:
     """The descriptor of a new file that has no name."""
 

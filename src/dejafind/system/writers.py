@@ -1,51 +1,54 @@
-"""Finds the files that are open for writing, from /proc.
+"""Finds the files that running processes could write to without opening them again, from /proc.
 
-A lease tells that exactly, but a process that is stopped while it holds one blocks other programs' writes for
-45 s. So an indexer that job control can stop asks here instead, and sees only the processes it may inspect.
+A lease tells that exactly, but it costs an open for each file, and a process that is stopped while it holds
+one blocks other programs' writes for 45 s. /proc shows only the processes of our PID namespace, and no
+descriptor that is on its way through a socket, is registered with io_uring, or belongs to a thread with a
+table of its own.
 """
 
 import os
-import stat
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
 
+from dejafind import _native
 from dejafind.errors import is_shortage
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container
 
-def open_for_writing(inodes: Container[int]) -> set[tuple[int, int]]:
-    """The device and inode of each such file that has one of these inode numbers."""
+
+class Writers:
+    """What one look at all processes found. It errs towards too many files, such as named pipes."""
+
+    def __init__(self, descriptors: bytes, mappings: bytes, is_complete: bool) -> None:
+        # The inode number and the link under /proc of each descriptor that is open for writing.
+        self.links = [(int(inode), link) for inode, link in map(bytes.split, descriptors.splitlines())]
+        # Of files open for writing or in a shared mapping, which mprotect may make writable. On any device.
+        self.inodes: set[int] = {inode for inode, _ in self.links}
+        # Of those mappings, for which overlayfs may show another inode number than stat does. They are as the
+        # kernel spells them: with `\012` for a newline, and " (deleted)" after a name that is gone.
+        self.mapped_paths: set[bytes] = set()
+        self.is_complete = is_complete  # no user process was closed to us
+        for line in mappings.split(b"\n"):
+            match line.split(None, 5):
+                case [_, _, _, _, inode, path]:
+                    self.inodes.add(int(inode))
+                    self.mapped_paths.add(path)
+
+
+def survey() -> Writers:
+    """Look at every process that we may inspect. Raises OSError only if descriptors or memory run out."""
+    return Writers(*_native.find_writers())
+
+
+def open_for_writing(inodes: "Container[int]") -> set[tuple[int, int]]:
+    """The device and inode of each file that is open for writing and has one of these inode numbers."""
     found = set()
-    for process, descriptor in _descriptors():
-        with _unless_gone_or_private():
-            link = f"/proc/{process}/fd/{descriptor}"
-            if not os.lstat(link).st_mode & stat.S_IWUSR:  # the link's mode is that of the open
-                continue
-            # Other files are not statted, since one on a dead network mount would hang us.
-            with open(f"/proc/{process}/fdinfo/{descriptor}", "rb", 0) as about:
-                inode = about.read(256).partition(b"\nino:")[2].split()[:1]  # since Linux 5.14
-            if not inode or int(inode[0]) in inodes:
+    for inode, link in survey().links:
+        if inode in inodes:  # other files are not statted, since one on a dead network mount would hang us
+            try:
                 status = os.stat(link)
                 found.add((status.st_dev, status.st_ino))
+            except OSError as error:
+                if is_shortage(error):
+                    raise
     return found
-
-
-def _descriptors() -> Iterator[tuple[str, str]]:
-    for process in filter(str.isdigit, _names_in("/proc")):
-        for descriptor in _names_in(f"/proc/{process}/fd"):
-            yield process, descriptor
-
-
-def _names_in(directory: str) -> list[str]:
-    with _unless_gone_or_private():
-        return os.listdir(directory)
-    return []
-
-
-@contextmanager
-def _unless_gone_or_private() -> Iterator[None]:
-    """Pass over a process that has ended or that we may not inspect."""
-    try:
-        yield
-    except OSError as error:
-        if is_shortage(error):
-            raise
