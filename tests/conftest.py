@@ -20,6 +20,8 @@ settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and every program under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_ALSO_UNSET = ("LS_COLORS", "NO_COLOR", "CI")
+
 
 def _reason_for_skip(report):
     return report.longrepr[2].removeprefix("Skipped: ")
@@ -73,7 +75,7 @@ def private_home(tmp_path_factory, monkeypatch):
     """Keep every test from the user's pools, settings and ignore files."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("DEJA_", "XDG_", "RIPGREP_", "GIT_", "LC_")) or name in ("LS_COLORS", "NO_COLOR"):
+        if name.startswith(("DEJA_", "XDG_", "RIPGREP_", "GIT_", "LC_")) or name in _ALSO_UNSET:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("LANG", "C.UTF-8")

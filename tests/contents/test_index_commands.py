@@ -113,9 +113,12 @@ def test_a_grep_that_is_killed_early_still_starts_the_indexer(large):
     assert b"2200 ruled out, 0 read" in deja("grep", "--explain", "needle", large, env=AUTO).stderr
 
 
-def test_nothing_is_started_when_turned_off_from_python_or_for_a_small_tree(small, large, monkeypatch):
+def test_nothing_starts_when_turned_off_from_python_or_for_a_small_tree(small, large, tmp_path, monkeypatch):
     assert b"background" not in deja("grep", "--explain", "needle", large).stderr
     assert b"background" not in deja("grep", "--explain", "needle", small, env=AUTO).stderr
+    assert b"background" not in deja("grep", "--explain", "needle", large, env=AUTO | {"CI": "true"}).stderr
+    settings = {"DEJA_CONFIG": str(make(tmp_path, {"off": "auto_start = false"}) / "off")}
+    assert b"background" not in deja("grep", "--explain", "needle", large, env=AUTO | settings).stderr
     monkeypatch.setenv("DEJA_AUTO_INDEX", "1")
     monkeypatch.setattr("dejafind._native.spawn_detached", lambda *_: pytest.fail("a process was started"))
     assert list(dejafind.grep("needle", large)) == []
@@ -175,6 +178,15 @@ def test_settings_are_read_and_read_again_when_edited(private_home, text, cap):
         assert cache_directory().settings.cap == expected
 
 
+def test_the_servers_settings(private_home):
+    cache_directory().make()
+    assert (cache_directory().settings.server_memory, cache_directory().settings.auto_start) == (None, True)
+    make(private_home, {".config/dejafind/config.toml": "server_memory = '1 MiB'\nauto_start = false"})
+    for _source in ("parsed", "copy"):
+        settings = cache_directory().settings
+        assert (settings.server_memory, settings.auto_start) == (1 << 20, False)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -185,6 +197,9 @@ def test_settings_are_read_and_read_again_when_edited(private_home, text, cap):
         ("[cache]", "no such setting"),
         ("never_remember = ['relative']", "starts with / or ~"),
         ("never_remember = [1]", "list of strings"),
+        ("server_memory = 'half'", "not a size"),
+        ("auto_start = 'no'", "true or false"),
+        ("autostart = false", "did you mean auto_start?"),
         ("trust_file_systems = ['vfat']", "not one of"),
     ],
 )

@@ -7,6 +7,7 @@ import platform
 import pytest
 
 PEER = "on PATH to compare with"
+IN_CI = bool(os.environ.get("CI"))  # read here, since each test runs without that variable
 
 # All that CI may lack, and why. Any other skip fails there.
 _EXCUSED = {

@@ -5,7 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from extras import lacking
+from extras import IN_CI, lacking
 from programs import peer, run
 
 CHECKOUT = Path(__file__).parents[2]
@@ -27,7 +27,7 @@ def test_the_file_types(tmp_path):
 
 
 def test_the_unicode_tables(tmp_path):
-    if not os.environ.get("CI"):
+    if not IN_CI:
         lacking("CI=1, since it downloads a package")
     script, packages = CHECKOUT / "scripts/make_unicode_tables.py", str(tmp_path / "packages")
     metadata = tomllib.loads(script.read_text().split("# ///")[1].removeprefix(" script").replace("# ", ""))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from dejafind.cluster.worker_cache import FileGroup, GroupSource, UnindexedFiles
+from dejafind.contents.background import is_allowed
 from dejafind.context import Context
 from dejafind.engine.resources import Resources
 from dejafind.engine.search import Search
@@ -31,7 +32,7 @@ class ClusterJob:
                 raise
             self.directory = b"/"
         self.variables: dict[bytes, bytes] = {}  # those of the client that replace the worker's own
-        self._may_index = ctx.variable("DEJA_AUTO_INDEX") != "0"
+        self._may_index = is_allowed(ctx, query.cache.settings)
 
     def start(self, ctx: Context, pools: bytes) -> None:
         """Get ready to run tasks, with the client's settings and the worker's directory of pools."""

@@ -9,7 +9,7 @@ import os
 import time
 
 from dejafind.errors import describe
-from dejafind.query.specs import CacheSpec, IndexQuery, WalkRules
+from dejafind.query.specs import CacheSettings, CacheSpec, IndexQuery, WalkRules
 from dejafind.system import file_systems
 from dejafind.tree import freshness
 
@@ -24,9 +24,13 @@ WORTH_INDEXING = 16 << 20  # a cost, as query/stamps.py reckons it
 _STATE_HOLDS_FOR_SECONDS = 3600
 
 
-def is_allowed(ctx: "Context") -> bool:
-    """Whether the caller's environment lets an indexer start by itself."""
-    return ctx.env.get(b"DEJA_AUTO_INDEX") != b"0"
+def is_allowed(ctx: "Context", settings: CacheSettings | None = None) -> bool:
+    """Whether a search may start a process, be it the indexer or the server.
+
+    Without `settings` only the caller's environment is asked, which may spare reading them.
+    """
+    is_off = ctx.env.get(b"DEJA_AUTO_INDEX") == b"0" or ctx.env.get(b"CI")
+    return not is_off and (settings is None or settings.auto_start)
 
 
 def lock_path(cache: "CacheDirectory", real: bytes) -> bytes:
@@ -45,7 +49,7 @@ class IndexerLauncher:
 
     def __init__(self, spec: CacheSpec, ctx: "Context") -> None:
         self._ctx = ctx
-        self._may_start = spec.starts_indexer and is_allowed(ctx)
+        self._may_start = spec.starts_indexer
         self._thresholds: dict[bytes, int | None] = {}  # by root; None where an indexer would do no good
 
     def can_start(self, store: "Store", walk: "WalkSpec") -> bool:
@@ -68,7 +72,7 @@ class IndexerLauncher:
                 self._ctx.stats.notes.append(f"index: the indexer did not start: {describe(error)}")
 
     def _threshold(self, store: "Store", walk: "WalkSpec") -> int | None:
-        if not self._may_start:
+        if not (self._may_start and is_allowed(self._ctx, store.cache.settings)):
             return None
         if walk.real not in self._thresholds:
             try:

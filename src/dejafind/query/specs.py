@@ -81,6 +81,10 @@ class CacheSettings(Record):
     cap: int = 2_000_000_000  # bytes, for all pools together
     never: tuple[bytes, ...] = ()  # resolved paths of which nothing is remembered
     extra_trusted: tuple[str, ...] = ()  # further kinds of file system whose stamps are trusted
+    server_memory: int | None = (
+        None  # bytes, for all of the server; None leaves it to the size of the machine
+    )
+    auto_start: bool = True  # searches may start the server and the indexer
 
 
 class CacheSpec(Record):

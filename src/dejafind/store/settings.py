@@ -13,12 +13,8 @@ from dejafind.query.specs import CacheSettings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypeAlias
-
     from dejafind.context import Context
-
-    # The cap, the paths never to remember and the further file systems to trust, as the cached copy has them.
-    Parsed: TypeAlias = tuple[int | None, list[str], list[str]]
+    from dejafind.store.settings_syntax import Parsed
 
 MOST_BYTES = 1 << 20
 KEPT_AS = b"dejafind-settings"
@@ -38,11 +34,12 @@ def load(path: bytes, pools: bytes, ctx: "Context") -> CacheSettings:
 
         parsed = parse(text, os.fsdecode(path))
         _write_copy(pools + b"/" + KEPT_AS, text, parsed)
-    cap, never, extra_trusted = parsed
+    cap, never, extra_trusted, *others = parsed
     return CacheSettings(
         cap=CacheSettings.cap if cap is None else cap,
         never=tuple([ctx.cwd.resolve(ctx.expand_user(os.fsencode(one))) for one in never]),
         extra_trusted=tuple(extra_trusted),
+        **dict(others),
     )
 
 

@@ -6,10 +6,14 @@ import tomllib
 from collections.abc import Callable
 from difflib import get_close_matches
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 from dejafind.errors import UsageError
 from dejafind.system.file_systems import ADMISSIBLE, TRUSTED
+
+# The cap, the paths never to remember, the further file systems to trust, and then the name and value of each
+# other setting that is given. Cached copies have this form, and all releases share them.
+Parsed: TypeAlias = tuple[int | None, list[str], list[str], *tuple[tuple[str, Any], ...]]
 
 
 def _size(value: object) -> int:
@@ -18,6 +22,12 @@ def _size(value: object) -> int:
         raise ValueError(f'{value!r} is not a size such as "500MB" or "2GiB"')
     power = " kmgt".index((found[2] or " ").lower())
     return int(Fraction(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("expected true or false, without quotes")
+    return value
 
 
 def _strings(value: object) -> list[str]:
@@ -47,11 +57,13 @@ _SETTINGS: dict[str, Callable[[object], Any]] = {
     "cap": _size,
     "never_remember": _paths,
     "trust_file_systems": _file_systems,
+    "server_memory": _size,
+    "auto_start": _switch,
 }
 
 
-def parse(source: bytes, name: str) -> tuple[int | None, list[str], list[str]]:
-    """The cap, the paths never to remember and the further file systems to trust. `name` is for messages."""
+def parse(source: bytes, name: str) -> Parsed:
+    """The settings in a file's text. `name` is for messages."""
     wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = source.decode("utf-16" if wide else "utf-8-sig")
@@ -73,7 +85,9 @@ def parse(source: bytes, name: str) -> tuple[int | None, list[str], list[str]]:
             values[key] = _SETTINGS[key](value)
         except ValueError as error:
             raise UsageError(f"{name}: line {_line_of(key, text)}: {key!r}: {error}") from None
-    return values.get("cap"), values.get("never_remember", []), values.get("trust_file_systems", [])
+    first = values.pop("cap", None), values.pop("never_remember", []), values.pop("trust_file_systems", [])
+    others = tuple(values.items())
+    return *first, *others
 
 
 def _line_of(key: str, text: str) -> int:
