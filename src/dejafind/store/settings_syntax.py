@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable
 from difflib import get_close_matches
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from dejafind.errors import UsageError
 from dejafind.system.file_systems import ADMISSIBLE, TRUSTED
@@ -86,8 +86,7 @@ def parse(source: bytes, name: str) -> Parsed:
         except ValueError as error:
             raise UsageError(f"{name}: line {_line_of(key, text)}: {key!r}: {error}") from None
     first = values.pop("cap", None), values.pop("never_remember", []), values.pop("trust_file_systems", [])
-    others = tuple(values.items())
-    return *first, *others
+    return cast(Parsed, (*first, *values.items()))
 
 
 def _line_of(key: str, text: str) -> int:
