@@ -52,9 +52,18 @@ class Cancellation:
 
     is_set = False
 
+    def __init__(self) -> None:
+        self.waiters: list[Callable[[], None]] = []  # each wakes a thread, which then looks at `is_set`
+
     def set(self) -> None:
-        """Ask the search to end. It does so between slices of a walk, or between blocks."""
+        """Ask the search to end. It does so between slices of a walk, between blocks, or in a wait."""
         self.is_set = True
+        self.wake()
+
+    def wake(self) -> None:
+        """Wake the threads that wait for input or for each other."""
+        for waiter in self.waiters[:]:
+            waiter()
 
     def check(self) -> None:
         """Raise Cancelled if the search is to end."""
