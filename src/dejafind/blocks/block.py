@@ -6,14 +6,19 @@ from dejafind._native import PART_ERROR, PART_LENGTH, PART_NAME, PART_START, PAR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from dejafind.blocks.parking import ParkedThreads
     from dejafind.query.inputs import Input
 
 
 class BufferPool:
-    """Free memory for blocks. Runs that share a pool avoid the page faults of fresh memory.
+    """Free memory for blocks, and idle threads. Runs that share a pool avoid page faults and thread starts.
 
     Any thread may use it without a lock, since each step is one operation on a list.
     """
+
+    _threads: "ParkedThreads | None" = None
 
     def __init__(self) -> None:
         self._free: dict[int, list[memoryview]] = {}  # by size
@@ -29,6 +34,14 @@ class BufferPool:
     def give_back(self, buffer: memoryview) -> None:
         """Keep a buffer for the next `take`."""
         self._free.setdefault(len(buffer), []).append(buffer)
+
+    def start_thread(self, work: "Callable[[], None]") -> None:
+        """Call `work` on a thread that lives as long as the pool. RuntimeError if none can be started."""
+        if not (threads := self._threads):
+            from dejafind.blocks.parking import ParkedThreads
+
+            threads = self._threads = ParkedThreads()
+        threads.start(work)
 
     def trim(self, most_bytes: int) -> None:
         """Drop free buffers, the oldest first, until the rest fit in `most_bytes`."""

@@ -1,8 +1,11 @@
 """The text source for what a file decompresses to (-z), or what a program makes of it (--pre)."""
 
+import io
 import os
 
+from dejafind.blocks.jobs import OpenFile
 from dejafind.blocks.urls import is_url
+from dejafind.blocks.waiting import InterruptibleReader
 from dejafind.errors import DejaError
 from dejafind.query.inputs import Batch, Stream, batch_of, was_walked
 
@@ -57,7 +60,7 @@ class Conversions:
     def _converted(self, given: "Input", reading: "Reading") -> "Iterator[Input]":
         if isinstance(given, Stream) and is_url(given.name, self._ctx.cwd):
             path = _url_path(given.name)
-            yield self._stream(given.name, path, given) if self._is_picked(path) else given
+            yield self._stream(reading, given.name, path, given) if self._is_picked(path) else given
             return
         if not isinstance(given, Batch) or not (
             self._program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
@@ -68,21 +71,26 @@ class Conversions:
         for path in given.split():
             if self._is_picked(path) and not (walked and reading.leaves_out(path)):
                 yield batch_of(plain, walked=walked)
-                yield self._stream(path, path, None, walked)
+                yield self._stream(reading, path, path, None, walked)
                 plain = []
             else:
                 plain.append(path)
         yield batch_of(plain, walked=walked)
 
-    def _stream(self, name: bytes, path: bytes, url: Stream | None, walked: bool = False) -> Stream:
-        return Stream(name, lambda: self._open(name, path, url), walked=walked)
+    def _stream(
+        self, reading: "Reading", name: bytes, path: bytes, url: Stream | None, walked: bool = False
+    ) -> Stream:
+        return Stream(name, lambda: self._open(reading, name, path, url), walked=walked)
 
-    def _open(self, name: bytes, path: bytes, url: Stream | None) -> "Any":
+    def _open(self, reading: "Reading", name: bytes, path: bytes, url: Stream | None) -> "Any":
         """Open the converted text of the file at `path`, or of `url` if that is given."""
         ctx, program = self._ctx, self._program
 
         def open_source(buffering: int = -1) -> "Any":
-            return url.open() if url else open(path, "rb", buffering, opener=ctx.cwd.open)
+            if url or ctx.cwd.is_file(path):
+                return url.open() if url else open(path, "rb", buffering, opener=ctx.cwd.open)
+            fifo = _Fifo(path, reading)
+            return io.BufferedReader(fifo) if buffering else fifo
 
         method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
         if isinstance(method, str):
@@ -92,7 +100,7 @@ class Conversions:
         if not program and not _is_installed(method[0], ctx):
             return open_source(buffering=0)  # ripgrep too searches the file as it is, and says nothing
         if not url:
-            return _ProgramOutput([program, path] if program else method, path, name, ctx)
+            return _ProgramOutput([program, path] if program else method, path, name, ctx, reading)
         import shutil
         import tempfile
 
@@ -102,7 +110,8 @@ class Conversions:
             copy = os.path.join(directory.name, os.path.basename(path)[-_LONGEST_NAME:] or b"index")
             with open_source() as source, open(copy, "xb") as file:
                 shutil.copyfileobj(source, file)
-            return _ProgramOutput([program, copy] if program else method, copy, name, ctx, directory.cleanup)
+            command: Sequence[str | bytes] = [program, copy] if program else method
+            return _ProgramOutput(command, copy, name, ctx, reading, directory.cleanup)
         except BaseException:
             directory.cleanup()
             raise
@@ -160,6 +169,20 @@ def _temporary_directory(ctx: "Context") -> bytes:
     return ctx.cwd.path()
 
 
+class _Fifo(io.RawIOBase):
+    """A FIFO or a device, which may keep its reader waiting for ever."""
+
+    def __init__(self, path: bytes, reading: "Reading") -> None:
+        self._file = OpenFile(reading.cwd.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
+        self._reader = InterruptibleReader(reading, self._file.number)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, room: "Any") -> int:
+        return self._reader.read(room)
+
+
 class _ProgramOutput:
     """The output of a command that has a file as its standard input. No shell is involved."""
 
@@ -169,6 +192,7 @@ class _ProgramOutput:
         path: bytes,
         name: bytes,
         ctx: "Context",
+        reading: "Reading",
         clean_up: "Callable[[], None]" = lambda: None,
     ) -> None:
         import subprocess
@@ -191,10 +215,11 @@ class _ProgramOutput:
             except OSError as error:
                 self._stderr.close()
                 raise DejaError(f"{self._subject} could not start: {error.strerror}") from None
+        assert self._process.stdout
+        self._output = InterruptibleReader(reading, self._process.stdout.fileno())
 
     def readinto(self, room: memoryview) -> int:
-        assert self._process.stdout
-        got = os.readv(self._process.stdout.fileno(), [room])
+        got = self._output.read(room)
         if not got and (status := self._process.wait()):
             said = os.pread(self._stderr.fileno(), _LONGEST_MESSAGE, 0).decode(errors="replace").split()
             raise DejaError(f"{self._subject} ended with status {status}: {' '.join(said) or 'no message'}")

@@ -4,17 +4,22 @@ Nothing is known of a file until it is opened, so the list of jobs grows as it i
 paths that meets a large file is followed by that file's pieces, and then by the rest of the batch.
 """
 
+import _thread
 import os
+
+from dejafind.blocks.block import BufferPool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dejafind.blocks.block import Block, BufferPool, PieceSource
+    from dejafind.blocks.block import Block, PieceSource
     from dejafind.context import Context
     from dejafind.query.reading import ReadSpec
 
 _SLACK = 8192  # room to align small files, and to read a little past a piece for the end of its line
+# In seconds. A pipe is read only once it has input, so the read blocks only if another program takes that.
+_LONGEST_READ = 0.1
 
 
 class Reading:
@@ -25,7 +30,7 @@ class Reading:
         read: "ReadSpec",
         block_size: int,
         ctx: "Context",
-        buffers: "BufferPool",
+        buffers: BufferPool | None,
         cuts: bytes,
         leave_out: tuple[int, int],
     ) -> None:
@@ -34,12 +39,26 @@ class Reading:
         self.block_size = block_size
         self.cwd = ctx.cwd
         self.cancellation = ctx.cancellation
-        self.buffers = buffers
+        self.buffers = buffers or BufferPool()
+        self.is_pool_shared = buffers is not None
         # A file of a block's size fits behind an almost full block.
         self.buffer_size = 2 * block_size + _SLACK
         self.cuts = cuts
         self.leave_out = leave_out
         self.has_ended = False  # nothing will consume further results
+        self.pipe_reads = _thread.allocate_lock()  # held from a look at `is_over` to the end of the read
+
+    @property
+    def is_over(self) -> bool:
+        """Whether nothing more is to be read."""
+        return self.has_ended or self.cancellation.is_set
+
+    def end(self) -> None:
+        """Stop all waiting for input. Once this returns, no pipe loses another byte to the run."""
+        self.has_ended = True
+        self.cancellation.wake()
+        if self.pipe_reads.acquire(timeout=_LONGEST_READ):
+            self.pipe_reads.release()
 
     def leaves_out(self, path: bytes) -> bool:
         """Whether a path that a walk found leads to the `leave_out` file. For sources that open it later."""

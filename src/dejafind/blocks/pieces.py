@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from dejafind.query.inputs import LineRange
 
 _PAST_THE_EDGE = 4096  # read with a piece, so that its last line seldom needs another call
-_POLL_MILLISECONDS = 100  # how soon a thread that waits for input sees that the run has ended
 
 
 def job_for(reading: Reading, given: Descriptor | Stream) -> Job:
@@ -214,33 +213,23 @@ class PlannedRanges(Job):
 
 
 class _DescriptorReader:
-    """Reads a descriptor in order. While it waits for input, it keeps checking that the run goes on."""
+    """Reads a descriptor in order, and widens it if it is a busy pipe."""
 
     def __init__(self, reading: Reading, source: PieceSource, file: OpenFile, mode: int) -> None:
-        import select
+        from dejafind.blocks.waiting import InterruptibleReader
 
-        self._reading = reading
-        self._source = source
         self._file = file
-        self._poll = select.poll()
-        self._poll.register(file.number, select.POLLIN)
+        self._reader = InterruptibleReader(reading, file.number, source)
         self._pipe_to_widen = stat.S_ISFIFO(mode)
 
     def read(self, into: memoryview) -> int:
-        # Polling first also waits for the writer of a FIFO that was opened without blocking.
-        while not (self._reading.has_ended or self._source.is_cancelled or self._reading.cancellation.is_set):
-            try:
-                if self._poll.poll(_POLL_MILLISECONDS):
-                    got = os.readv(self._file.number, [into])
-                    if self._pipe_to_widen and got >= 1 << 15:
-                        self._widen_pipe()
-                    return got
-            except BlockingIOError:
-                pass
-        return 0
+        got = self._reader.read(into)
+        if self._pipe_to_widen and got >= 1 << 15:
+            self._widen_pipe()
+        return got
 
     def has_more(self) -> bool:
-        return bool(self._poll.poll(0))
+        return self._reader.has_more()
 
     def _widen_pipe(self) -> None:
         from dejafind.system.read_hints import resize_pipe
@@ -310,7 +299,7 @@ class _NextPiece(Job):
                 buffer = _with_room(buffer, wanted)
                 with memoryview(buffer) as view, view[filled:wanted] as room:
                     got = self._reader.read(room)
-                if not got or reading.has_ended or reading.cancellation.is_set:
+                if not got or reading.is_over:
                     end, got = filled, 0
                     break
                 filled += got

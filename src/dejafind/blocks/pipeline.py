@@ -9,7 +9,6 @@ but free buffers and cancellation. This package knows nothing of grep, the pool 
 """
 
 from dejafind.blocks import defaults
-from dejafind.blocks.block import BufferPool
 from dejafind.blocks.jobs import Reading
 from dejafind.blocks.text_sources import Disk
 from dejafind.blocks.threads import Scheduler
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterable
     from typing import TypeVar
 
-    from dejafind.blocks.block import Block
+    from dejafind.blocks.block import Block, BufferPool
     from dejafind.blocks.text_sources import TextSource
     from dejafind.context import Context
     from dejafind.query.inputs import Input
@@ -35,7 +34,7 @@ def run(
     ctx: "Context",
     *,
     threads: int = 0,
-    buffers: BufferPool | None = None,
+    buffers: "BufferPool | None" = None,
     text: "TextSource | None" = None,
     cuts: bytes = b"",
     weigh: "Callable[[Result], int]" = lambda _: 0,
@@ -45,7 +44,7 @@ def run(
 
     inputs     taken lazily, a little ahead, on the caller's thread; paths start from `ctx.cwd`
     threads    0 is one for each core
-    buffers    a pool that outlives this run
+    buffers    a pool that outlives this run, and keeps its threads for the next
     text       where the text comes from, if not from the source that `read` describes
     cuts       a piece ends only after one of these bytes, however long that makes it; if empty, anywhere
     weigh      the bytes that a result holds, so that work pauses while results wait to be consumed
@@ -53,9 +52,10 @@ def run(
 
     A file that cannot be read is data: see `Block.errors`. An exception from `task` or from `inputs` is
     raised in its turn. Once `ctx.cancellation` is set, Cancelled is raised in place of the next block.
-    Closing the generator ends the run at once, without waiting for any thread.
+    Closing the generator ends the run at once, without waiting for any task. No descriptor is read after
+    that, and no thread is left waiting for one.
     """
-    reading = Reading(read, block_size_of(read), ctx, buffers or BufferPool(), cuts, leave_out)
+    reading = Reading(read, block_size_of(read), ctx, buffers, cuts, leave_out)
     source = text or text_source(read, ctx)
     jobs = (job for given in inputs for job in source.jobs(given, reading))
     yield from Scheduler(reading, task, weigh, threads).results(jobs)

@@ -60,6 +60,8 @@ class Scheduler:
     def results(self, jobs: "Iterator[Job]") -> "Iterator[tuple[Block, Any]]":
         """Each block with its result, in order. Closing the generator makes the other threads end."""
         slots, more_jobs, inputs_failure = self._slots, True, None
+        cancellation, wake = self._reading.cancellation, self._wake
+        cancellation.waiters.append(wake)
         try:
             while slots or more_jobs:
                 slot = wakeup = None
@@ -72,7 +74,7 @@ class Scheduler:
                         slot = self._claim(_CONSUMER)
                         wakeup = None if slot else self._new_wakeup()
                 if head:
-                    self._reading.cancellation.check()
+                    cancellation.check()
                     if head.failure:
                         raise head.failure
                     if head.block:
@@ -82,6 +84,7 @@ class Scheduler:
                 elif slot:
                     self._work(slot, _CONSUMER)
                 elif wakeup:
+                    cancellation.check()
                     wakeup.acquire()
                 elif more_jobs:
                     try:
@@ -96,7 +99,8 @@ class Scheduler:
                 for left in slots:
                     left.dropped = True
                 slots.clear()
-                self._wake()
+            self._reading.end()
+            cancellation.waiters.remove(wake)
 
     def _add(self, job: "Job | None") -> bool:
         if job:
@@ -181,6 +185,8 @@ class Scheduler:
                 break
             del self._slots[0]
             self._count_slot(head, -1)
+            if head.state == _BUSY:  # its thread may be waiting for input
+                self._reading.cancellation.wake()
             self._wake()
             if not head.dropped:
                 return head
@@ -224,7 +230,10 @@ class Scheduler:
 
     def _start(self, role: int) -> bool:
         try:
-            _thread.start_new_thread(self._serve, (role,))
+            if self._reading.is_pool_shared:
+                self._reading.buffers.start_thread(lambda: self._serve(role))
+            else:
+                _thread.start_new_thread(self._serve, (role,))
         except RuntimeError:  # over the limit on threads: the existing ones do the work
             return False
         return True
@@ -237,5 +246,9 @@ class Scheduler:
         return wakeup
 
     def _wake(self) -> None:
-        while self._wakeups:
-            self._wakeups.pop().release()
+        """A cancellation calls this without the lock, so that a signal handler may cancel."""
+        try:
+            while self._wakeups:
+                self._wakeups.pop().release()
+        except IndexError:
+            pass
