@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include "match/cancel.h"
 #include "match/glob.h"
 #include "match/stages.h"
 
@@ -181,6 +182,23 @@ static PyObject *pcre2_version(PyObject *module UNUSED, PyObject *nothing UNUSED
                    : Py_BuildValue("sO", version, has_jit ? Py_True : Py_False);
 }
 
+static PyObject *cancel_on(PyObject *module UNUSED, PyObject *flag)
+{
+    if (flag != Py_None && !(PyByteArray_Check(flag) && PyByteArray_Size(flag)))
+        return PyErr_Format(PyExc_TypeError, "expected a bytearray that is not empty, or None");
+    /* The thread's own dict holds a view, which keeps the byte in place until the thread ends. */
+    PyObject *locals = PyThreadState_GetDict();
+    if (!locals)
+        return PyErr_NoMemory();
+    PyObject *view = flag == Py_None ? Py_NewRef(flag) : PyMemoryView_FromObject(flag);
+    bool kept = view && PyDict_SetItemString(locals, "dejafind.cancel_flag", view) == 0;
+    Py_XDECREF(view);
+    if (!kept)
+        return NULL;
+    cancel_flag = flag == Py_None ? NULL : (const uint8_t *)PyByteArray_AsString(flag);
+    Py_RETURN_NONE;
+}
+
 static PyObject *assertion_mask(PyObject *module UNUSED, PyObject *arguments)
 {
     unsigned befores, afters;
@@ -216,6 +234,7 @@ static PyType_Slot slots[] = {{Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py
 static PyType_Spec spec = {"dejafind._native.Matcher", sizeof(Matcher), 0, Py_TPFLAGS_DEFAULT, slots};
 static PyMethodDef functions[] = {
     {"pcre2_version", pcre2_version, METH_NOARGS, NULL},
+    {"cancel_on", cancel_on, METH_O, NULL},
     {"assertion_mask", assertion_mask, METH_VARARGS, NULL},
     {"pack_glob_step", pack_glob_step, METH_VARARGS, NULL},
     {0},

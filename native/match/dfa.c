@@ -1,5 +1,7 @@
 #include "dfa.h"
 
+#include "cancel.h"
+
 #define MAX_CACHE_BYTES (8 << 20)
 #define STATE_SLOTS (1 << 16)
 #define WIDE_SLOTS (1 << 14)
@@ -88,13 +90,16 @@ static int compare_pcs(const void *a, const void *b)
     return *(const int32_t *)a - *(const int32_t *)b;
 }
 
-/* Computes the step over `byte`, or over the edge if that is -1, and stores it in the table or in `wide`. */
+/* Computes the step over `byte`, or over the edge if that is -1, and stores it in the table or in `wide`.
+ * Returns UNKNOWN when out of memory or cancelled. */
 static uint32_t compute_step(dfa *self, uint32_t state, int byte, uint32_t code, struct wide_step *wide)
 {
     nfa_run *run = self->run;
     const nfa *program = run->program;
     const uint32_t *pcs = pcs_of(self, state);
     side after = byte < 0 ? SIDE_EDGE : side_of(run->letters, code);
+    if (is_cancelled())
+        return UNKNOWN;
     run->round++;
     run->ready_count = 0;
     for (size_t i = 0; i <= pcs[0]; i++) {
@@ -182,7 +187,7 @@ dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, 
     const nfa *program = self->run->program;
     const alphabet *letters = self->run->letters;
     if (!self->row_size && !reset_cache(self))
-        return DFA_NO_MEMORY;
+        return DFA_GAVE_UP;
     uint32_t state = idle_at(self, text, from), first_active = IDLE(self, SIDE_COUNT);
     self->quiet_bytes -= from;
     for (*where = (span){from, from};;) {
@@ -205,7 +210,7 @@ dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, 
             else if (program->reads & READS_BYTES || (wide.code == NOT_A_CHARACTER && letters->word.count))
                 return self->quiet_bytes = 0, *where = (span){idle, at}, DFA_NEEDS_NFA;
             else if (!(next = compute_step(self, state, text[at], wide.code, known)))
-                return DFA_NO_MEMORY;
+                return DFA_GAVE_UP;
             if (next == MATCHED)
                 break;
             table = TABLE(self);
@@ -218,7 +223,7 @@ dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, 
         if (at == length)
             next = table[state];
         if (!next && !(next = compute_step(self, state, at < length ? text[at] : -1, at < length ? text[at] : 0, NULL)))
-            return DFA_NO_MEMORY;
+            return DFA_GAVE_UP;
         if (next == MATCHED || at == length) {
             self->quiet_bytes = next == MATCHED ? 0 : self->quiet_bytes + at;
             return next == MATCHED ? DFA_MATCH : DFA_NONE;

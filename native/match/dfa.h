@@ -16,7 +16,7 @@ typedef struct {
     size_t quiet_bytes; /* since the last step that was not in the table; during a scan, minus the position */
 } dfa;
 
-typedef enum { DFA_NONE, DFA_MATCH, DFA_NEEDS_NFA, DFA_NO_MEMORY } dfa_result;
+typedef enum { DFA_NONE, DFA_MATCH, DFA_NEEDS_NFA, DFA_GAVE_UP } dfa_result;
 
 /* Runs until the first match ends or a character needs the NFA, and sets `where->end` to that position. No match
  * starts before `where->start`. A zeroed dfa with `run` set is ready. */

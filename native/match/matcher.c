@@ -1,8 +1,11 @@
 /* Takes text through the stages of a matcher, cheapest first. */
 #include <stdio.h>
 
+#include "cancel.h"
 #include "dfa.h"
 #include "stages.h"
+
+_Thread_local const uint8_t *cancel_flag;
 
 struct match_state {
     const matcher *pattern;
@@ -50,9 +53,9 @@ void match_state_free(match_state *state)
     free(state);
 }
 
-static match_result out_of_memory(match_state *state)
+static match_result give_up(match_state *state)
 {
-    snprintf(state->failure, sizeof state->failure, "out of memory");
+    snprintf(state->failure, sizeof state->failure, is_cancelled() ? CANCELLED : "out of memory");
     return MATCH_GAVE_UP;
 }
 
@@ -67,12 +70,13 @@ static match_result confirm(match_state *state, const uint8_t *record, size_t le
 {
     const matcher *pattern = state->pattern;
     span found;
-    if (verdict == DFA_NO_MEMORY)
-        return out_of_memory(state);
+    if (verdict == DFA_GAVE_UP)
+        return give_up(state);
     /* The NFA stands in for the DFA, so it too sees a carriage return that ends the record. */
-    if (verdict == DFA_NONE ||
-        (verdict == DFA_NEEDS_NFA && !nfa_search(state->run, record, length, 0, 0, &found)))
+    if (verdict == DFA_NONE)
         return MATCH_NONE;
+    if (verdict == DFA_NEEDS_NFA && !nfa_search(state->run, record, length, 0, 0, &found))
+        return is_cancelled() ? give_up(state) : MATCH_NONE;
     if (!pattern->pcre2.code)
         return MATCH_FOUND;
     length = searched_length(pattern, record, length);
@@ -117,6 +121,8 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
     const matcher *pattern = state->pattern;
     state->subject = subject;
     state->length = length = searched_length(pattern, subject, length);
+    if (is_cancelled()) /* also reports a match_group that was cut short */
+        return give_up(state);
     if (from > length)
         return MATCH_NONE;
     /* Skip the literal prefilter for a single record: it has passed already, and a look-behind's literal may lie
@@ -127,8 +133,8 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
         return MATCH_NONE;
     span where = {from, from};
     dfa_result verdict = state->run ? dfa_scan(&state->automaton, subject, length, from, &where) : DFA_MATCH;
-    if (verdict == DFA_NONE || verdict == DFA_NO_MEMORY)
-        return verdict == DFA_NONE ? MATCH_NONE : out_of_memory(state);
+    if (verdict == DFA_NONE || verdict == DFA_GAVE_UP)
+        return verdict == DFA_NONE ? MATCH_NONE : give_up(state);
     if (pattern->pcre2.code) {
         match_result result =
             backtracker_search(&pattern->pcre2, &state->pcre2, subject, length, where.start, state->failure);
@@ -136,7 +142,7 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
             return result;
         backtracker_group(&pattern->pcre2, &state->pcre2, 0, &state->last);
     } else if (state->run && !nfa_search(state->run, subject, length, where.start, 0, &state->last))
-        return MATCH_NONE;
+        return is_cancelled() ? give_up(state) : MATCH_NONE;
     *found = state->last;
     return MATCH_FOUND;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cancel.h"
+
 /* Splits each class of bytes into its members and the rest. */
 static void split_classes(nfa *self, const bool members[256])
 {
@@ -99,6 +101,8 @@ bool nfa_search(nfa_run *self, const uint8_t *text, size_t length, size_t from, 
     const nfa *program = self->program;
     bool matched = false;
     for (size_t at = from, pending = 0; at <= length && (pending || !matched); at++) {
+        if (at % 64 == 63 && is_cancelled())
+            return false;
         int64_t sides = program->has_assertions ? assertion_bit_at(self->letters, text, length, at) : 0;
         self->round++;
         self->ready_count = 0;

@@ -59,7 +59,8 @@ void nfa_run_free(nfa_run *self);
  * read, to `ready` in order of priority. `sides` is the assertion bit of the position `at`. */
 void nfa_follow(nfa_run *self, nfa_thread from, int64_t sides, size_t at, size_t group);
 
-/* Finds the leftmost match, and gives the span of one of its groups: UNSET if that took no part. */
+/* Finds the leftmost match, and gives the span of one of its groups: UNSET if that took no part.
+ * Also false when cancelled. */
 bool nfa_search(nfa_run *self, const uint8_t *text, size_t length, size_t from, size_t group, span *found);
 
 static inline const instruction *nfa_at(const nfa *self, size_t pc)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "cancel.h"
+
 #define MAX_STEPS 10000000 /* from one starting position, plus 16 for each byte */
 #define MAX_MEMORY (1 << 30)
 #define MAX_SECONDS 5 /* on one subject, plus one for each 10 MB */
@@ -134,6 +136,10 @@ match_result backtracker_search(const backtracker *self, backtracker_state *stat
     /* PCRE2 limits the steps from each start, not their sum, so we look at the clock between slices of starts. */
     size_t slice = self->sliced ? 1024 : length + 1;
     for (time_t deadline = 0;;) {
+        if (is_cancelled()) {
+            snprintf(error, MESSAGE_SIZE, CANCELLED);
+            return MATCH_GAVE_UP;
+        }
         pcre2.set_offset_limit(state->context, length - from < slice ? SIZE_MAX : from + slice);
         int status = pcre2.match(self->code, subject, length, from, 0, state->data, state->context);
         if (status >= 0)

@@ -88,6 +88,12 @@ class Matcher:
 def pcre2_version() -> tuple[str, bool]:
     """The library's version and whether it has a JIT; OSError if it cannot be loaded."""
 
+def cancel_on(flag: bytearray | None, /) -> None:
+    """Make slow matching on the calling thread give up once `flag[0]` is not zero. None ends that.
+
+    The match fails with the reason "the search was cancelled". A flag that has been set must stay set.
+    """
+
 def assertion_mask(before: int, after: int, /) -> int:
     """The assertion that allows these sides before and after a position. Each is a sum of `1 << SIDE_*`."""
 
