@@ -9,6 +9,7 @@
 
 /* Each adds its functions and types to the module; -1 with an exception set on failure. */
 int bind_simd(PyObject *module);
+int bind_server(PyObject *module);
 int bind_pool(PyObject *module);
 int bind_match(PyObject *module);
 int bind_tree(PyObject *module);

@@ -70,6 +70,7 @@ PyObject *take_bytes(buffer *result)
 }
 
 static int (*const binders[])(PyObject *) = {
+    bind_server,
     bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
     bind_walk, bind_paths, bind_system, bind_locale, bind_watch,
 };

@@ -87,6 +87,7 @@ class Context(Record):
     stats: Statistics
     # Told of each path that the search passes over. Raising from it ends the search.
     on_error: "Callable[[Exception], None]"
+    process: int = 0  # the caller's, if this is another; /proc/self must then mean that one
     shim: str = ""  # the name of the link that deja was called through, if it is another program's
     prefix: str = "deja: "  # starts each message
 

@@ -8,6 +8,7 @@ from .locale import *  # noqa: F403
 from .match import *  # noqa: F403
 from .paths import *  # noqa: F403
 from .pool import *  # noqa: F403
+from .server import *  # noqa: F403
 from .simd import *  # noqa: F403
 from .system import *  # noqa: F403
 from .tree import *  # noqa: F403

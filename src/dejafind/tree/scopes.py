@@ -11,6 +11,7 @@ from dejafind import _native
 from dejafind._native import Layer, Rules
 from dejafind.errors import DejaError, is_shortage
 from dejafind.match import ignore
+from dejafind.system.directory import AT_CWD
 from dejafind.tree import git
 
 TYPE_CHECKING = False
@@ -57,12 +58,14 @@ class IgnoreInputs:
         self.in_walk: set[bytes] = set()  # those of `texts` that are ignore files in the walk's directories
         self.changed_meanwhile = False
 
-    def are_unchanged(self, root: int) -> bool:
-        """Whether looking again would find the same. `root` is a descriptor of the walk's root."""
+    def are_unchanged(self, root: int, process: int = 0) -> bool:
+        """Whether looking again would find the same. The arguments are those of `read_regular`."""
         return (
             not self.changed_meanwhile
-            and all(os.access(path, os.F_OK) == was for path, was in self.presence.items())
-            and all(read_regular(root, path, os.O_NOATIME) == text for path, text in self.texts.items())
+            and all(_exists(path, process) == was for path, was in self.presence.items())
+            and all(
+                read_regular(root, path, os.O_NOATIME, process) == text for path, text in self.texts.items()
+            )
         )
 
 
@@ -107,7 +110,7 @@ class Scopes:
         while self.markers and end < len(self._real):
             above = self._real[:end]
             names = self.markers if rules.ignore_parent else _REPOSITORY_MARKS
-            present = [name for name in names if os.access(above + name, os.F_OK)]
+            present = [name for name in names if _exists(above + name, self._ctx.process)]
             if self._inputs:
                 self._inputs.presence.update({above + name: name in present for name in names})
             scope = self._extend(scope, above, present, self._real[end:], 0)
@@ -192,7 +195,7 @@ class Scopes:
         return (Layer(Rules(globs), event, prefix=prefix, base=base),)
 
     def _read(self, path: bytes) -> bytes:
-        text = read_regular(self._root, path, self._open_flags)
+        text = read_regular(self._root, path, self._open_flags, self._ctx.process)
         if self._inputs and self._inputs.texts.setdefault(path, text) != text:
             self._inputs.changed_meanwhile = True
         return text
@@ -229,9 +232,26 @@ def ignore_file_ranks(rules: "WalkRules") -> dict[bytes, int]:
     return ranks | {b".gitignore": _GITIGNORE} if rules.git_ignore else ranks
 
 
-def read_regular(root: int, path: bytes, open_flags: int = 0) -> bytes:
-    """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us."""
+def _for_caller(root: int, path: bytes, process: int) -> bytes:
+    """The path by which to reach what the caller would, since an ignore file may be a link to /dev/fd/8."""
+    if not process or _native.meets_no_link(root, path):
+        return path
+    from dejafind.system.own_paths import as_seen_by
+
+    return as_seen_by(process, root, path)
+
+
+def _exists(absolute: bytes, process: int) -> bool:
+    return os.access(_for_caller(AT_CWD, absolute, process), os.F_OK)
+
+
+def read_regular(root: int, path: bytes, open_flags: int = 0, process: int = 0) -> bytes:
+    """A regular file's bytes; none for anything else, since a FIFO in its place must not stall us.
+
+    `root` is a descriptor of the directory that the path starts from, and `process` is that of the context.
+    """
     try:
+        path = _for_caller(root, path, process)
         descriptor = _native.open_below(root, path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | open_flags)
         try:
             regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
