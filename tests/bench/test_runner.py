@@ -169,6 +169,7 @@ def test_tree_has_the_shape_asked_for_and_the_same_names_each_time(tmp_path):
         ("wc missing", "missing: No such file"),
         ("wc --report missing/page.html", "cannot write the report"),
         ("wc --runs 2", "at least 5"),
+        ("wc --seed 2", "only for bench day"),
         ("tree . 1 1", "not empty"),
         ("tree new 0 1", "DEPTH must be"),
         ("tree new 2 many", "whole number"),

@@ -32,6 +32,9 @@ runner.py      Bench: cases, scratch space, peers
 contenders.py  what is timed: a whole process or a call
 results.py     the figures, and how each is formatted
 corpus.py      trees of names, trees of text, one big file
+copies.py      two copies of a tree, and the changes made in both
+searches.py    searches drawn from the words of a tree
+servers.py     a server of the benchmark's own
 pools.py       the pools in the scratch directory
 machine.py     the machine's description
 report.py      the HTML page and its plots
@@ -39,6 +42,7 @@ report.py      the HTML page and its plots
 
 # Each module's name, and what it measures.
 BENCHMARKS = {
+    "day": "Time a working day with nothing set up beside ripgrep and fd, on copies of the tree PATH.",
     "find": "Time deja find beside fd, on the tree PATH too if given.",
     "grep": "Time deja grep without a pool beside ripgrep, on the tree PATH if given.",
     "index": "Time repeated and indexed searches beside ripgrep, on the tree PATH if given.",

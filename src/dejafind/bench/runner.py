@@ -7,7 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -49,6 +49,7 @@ class Bench:
         quick: bool = False,
         only: Sequence[str] = (),
         runs: int | None = None,
+        options: Mapping[str, Any] | None = None,
         scratch_parent: Path | None = None,
         on_progress: Callable[[str, int, int | None], None] = lambda text, done, total: None,
     ) -> None:
@@ -56,6 +57,7 @@ class Bench:
         self.path = path  # the user's PATH, which exists
         self.quick = quick
         self.runs = runs or (5 if quick else 7)
+        self.options = options or {}  # the flags that only this benchmark has, if they were given
         self.results = Results(name, quick, machine.describe(), [Table(name)])
         self._only = only
         # Avoid /tmp: it is often a tmpfs, where files cannot be evicted and stamps are not trusted.
@@ -128,6 +130,12 @@ class Bench:
         self.note(f"{name} is not on PATH, so nothing was compared with it.")
         return None
 
+    def required_peer(self, name: str, *aliases: str) -> str:
+        """The path of a program without which the benchmark would have nothing to say."""
+        if not (found := self.peer(name, *aliases)):
+            raise DejaError(f"bench {self.results.benchmark} needs {name} on PATH, to compare with")
+        return found
+
     # Results
 
     def table(self, title: str) -> None:
@@ -164,6 +172,19 @@ class Bench:
             self.results.tables[-1].figures.append(figure)
             self.progress(f"{self.results.tables[-1].title}: {name}")
         return figure
+
+    def record_pair(
+        self,
+        case: str,
+        ours: Sequence[float],
+        peer: str,
+        theirs: Sequence[float],
+        target: float | None = None,
+    ) -> float:
+        """Keep our times and a peer's, which the benchmark took itself, and return their ratio."""
+        first, second = self.record(case, "deja", ours, "s"), self.record(case, peer, theirs, "s")
+        second.ratio, second.target = second.median / first.median, None if self.quick else target
+        return second.ratio
 
     def compare(
         self,

@@ -35,6 +35,12 @@ class BenchFlags(FlagValues):
     only: Sequence[str] = ()
     runs: int | None = None
     scratch: Path | None = None
+    seed: Sequence[int] = ()
+    overlay = False
+
+
+# The flags that only one benchmark takes.
+_BENCHMARK_OF_FLAG = {"seed": "day", "overlay": "day"}
 
 
 def _run_count(text: str) -> int:
@@ -54,12 +60,22 @@ COMMAND = Command(
             Flag("--runs", "Time each contender COUNT times.", stores("runs", _run_count), "COUNT"),
             Flag("--scratch", "Keep temporary files under DIR.", stores("scratch", Path), "DIR"),
         ],
+        "For day": [
+            Flag(
+                "--seed",
+                "Draw the day from NUMBER. Repeat for more days.",
+                appends("seed", whole_number),
+                "NUMBER",
+            ),
+            Flag("--overlay", "Put the copies on overlayfs. Needs the right to mount.", {"overlay": True}),
+        ],
         "Output": [
             Flag("--json", "Print every measurement as JSON, in place of tables.", {"json": True}),
             Flag("--report", "Also write an HTML page with plots to FILE.", stores("report", Path), "FILE"),
         ],
     },
     examples=[
+        ("day ~/src/linux", "Search and edit copies of a tree, beside ripgrep and fd."),
         ("wc --quick", "Time deja wc beside GNU wc."),
         ("io /mnt/disk --report io.html", "Plot the ways to read from that disk."),
         ("tree big 6 1000", "Make 364 directories with 364,000 files."),
@@ -104,6 +120,10 @@ def _measure(name: str, operands: list[str], flags: BenchFlags, ctx: Context) ->
         raise UsageError(f"bench {name} takes at most one PATH")
     if operands:
         os.stat(operands[0])
+    options = {flag: value for flag, value in vars(flags).items() if flag in _BENCHMARK_OF_FLAG}
+    for flag in options:
+        if _BENCHMARK_OF_FLAG[flag] != name:
+            raise UsageError(f"--{flag.replace('_', '-')} is only for bench {_BENCHMARK_OF_FLAG[flag]}")
     render = _page_renderer(flags.report) if flags.report else None
     try:
         benchmark = importlib.import_module(f"dejafind.bench.{name}")
@@ -121,6 +141,7 @@ def _measure(name: str, operands: list[str], flags: BenchFlags, ctx: Context) ->
                     quick=flags.quick,
                     only=flags.only,
                     runs=flags.runs,
+                    options=options,
                     scratch_parent=flags.scratch,
                     on_progress=on_progress,
                 ) as bench,
