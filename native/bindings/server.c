@@ -1,6 +1,7 @@
 /* The server's calls into Linux and the C library that Python lacks. */
 #include "bindings.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdint.h>
