@@ -9,6 +9,7 @@ import pytest
 from extras import PEER, may_skip
 from hypothesis import HealthCheck, settings
 from installed import install_shims
+from runtime_directories import private_runtime_directory
 
 from dejafind import _native
 
@@ -70,14 +71,31 @@ def no_leaks():
         assert find_leaks() == 0, "memory was leaked: see stderr"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_server_for_shared_fixtures():
+    """Fixtures of a module or the session are made before `private_home` takes effect."""
+    with private_runtime_directory() as directory, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_RUNTIME_DIR", str(directory))
+        patch.setenv("DEJA_AUTO_INDEX", "0")
+        yield
+
+
+@pytest.fixture
+def runtime():
+    """The test's XDG_RUNTIME_DIR. A server that listens there ends with the test."""
+    with private_runtime_directory() as directory:
+        yield directory
+
+
 @pytest.fixture(autouse=True)
-def private_home(tmp_path_factory, monkeypatch):
-    """Keep every test from the user's pools, settings and ignore files."""
+def private_home(tmp_path_factory, monkeypatch, runtime):
+    """Keep every test from the user's pools, settings, ignore files and server."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if name.startswith(("DEJA_", "XDG_", "RIPGREP_", "GIT_", "LC_")) or name in _ALSO_UNSET:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(runtime))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("DEJA_AUTO_INDEX", "0")
     return home

@@ -116,7 +116,7 @@ def test_the_users_variables_and_directory_change_no_import(launcher, tree):
 )
 def test_commands_get_the_callers_environment(command, tree, variables):
     given = {**variables, "DEJA_CACHE_DIR": str(tree.parent / "pools"), "ODD": "\udcff"}
-    given["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+    given |= {name: os.environ.get(name, "") for name in ("PYTHONPATH", "XDG_RUNTIME_DIR", "DEJA_AUTO_INDEX")}
     show = [shutil.which("env"), "-u", "{/}"]
     result = subprocess.run([*command, "find", "needle", tree, "-x", *show], env=given, capture_output=True)
     assert dict(line.split("=", 1) for line in os.fsdecode(result.stdout).splitlines()) == given
