@@ -13,6 +13,19 @@ static uint32_t number_at(const char *numbers, size_t i)
     return number;
 }
 
+/* Inlined, so that the usual width of 1 gets a loop of its own. */
+static inline __attribute__((always_inline)) void gather_items(char *restrict out, const char *table, size_t table_length,
+                                                               const char *numbers, size_t count, size_t width)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t at = number_at(numbers, i) * width;
+        if (at + width <= table_length)
+            memcpy(out + i * width, table + at, width);
+        else
+            memset(out + i * width, 0, width);
+    }
+}
+
 static PyObject *gather(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *table, *numbers;
@@ -21,14 +34,11 @@ static PyObject *gather(PyObject *module UNUSED, PyObject *arguments)
         return NULL;
     size_t count = numbers_length / 4;
     PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * width));
-    char *out = result ? memset(PyBytes_AsString(result), 0, count * width) : NULL;
-    for (size_t i = 0; out && i < count; i++) {
-        size_t at = number_at(numbers, i) * width;
-        if (at + width <= table_length && width == 1)
-            out[i] = table[at];
-        else if (at + width <= table_length)
-            memcpy(out + i * width, table + at, width);
-    }
+    char *restrict out = result ? PyBytes_AsString(result) : NULL;
+    if (out && width == 1)
+        gather_items(out, table, table_length, numbers, count, 1);
+    else if (out)
+        gather_items(out, table, table_length, numbers, count, width);
     return result;
 }
 
@@ -39,9 +49,14 @@ static PyObject *scatter(PyObject *module UNUSED, PyObject *arguments)
     size_t numbers_length, items_length, width;
     if (!PyArg_ParseTuple(arguments, "w*y#y#n", &table, &numbers, &numbers_length, &items, &items_length, &width))
         return NULL;
-    for (size_t i = 0; i < numbers_length / 4 && (i + 1) * width <= items_length; i++)
-        if ((number_at(numbers, i) + (size_t)1) * width <= (size_t)table.len)
-            memcpy((char *)table.buf + number_at(numbers, i) * width, items + i * width, width);
+    char *out = table.buf;
+    for (size_t i = 0; i < numbers_length / 4 && (i + 1) * width <= items_length; i++) {
+        size_t at = number_at(numbers, i) * width;
+        if (at + width <= (size_t)table.len && width == 1)
+            out[at] = items[i];
+        else if (at + width <= (size_t)table.len)
+            memcpy(out + at, items + i * width, width);
+    }
     PyBuffer_Release(&table);
     return Py_NewRef(Py_None);
 }
@@ -80,6 +95,37 @@ static PyObject *positions(PyObject *module UNUSED, PyObject *arguments)
             buffer_add(&result, &i, sizeof i);
     }
     return take_bytes(&result);
+}
+
+/* Gives (one ^ flip_one) & (other ^ flip_other), flipped by `flip_one`: by De Morgan, any of the three below. */
+static PyObject *combine(PyObject *arguments, uint8_t flip_one, uint8_t flip_other)
+{
+    const uint8_t *one, *other;
+    size_t length, other_length;
+    if (!PyArg_ParseTuple(arguments, "y#y#", &one, &length, &other, &other_length))
+        return NULL;
+    if (length != other_length)
+        return PyErr_Format(PyExc_ValueError, "the sets differ in length");
+    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)length);
+    uint8_t *restrict out = result ? (uint8_t *)PyBytes_AsString(result) : NULL;
+    for (size_t i = 0, count = out ? length : 0; i < count; i++)
+        out[i] = ((one[i] ^ flip_one) & (other[i] ^ flip_other)) ^ flip_one;
+    return result;
+}
+
+static PyObject *intersection(PyObject *module UNUSED, PyObject *arguments)
+{
+    return combine(arguments, 0, 0);
+}
+
+static PyObject *set_union(PyObject *module UNUSED, PyObject *arguments)
+{
+    return combine(arguments, 0xFF, 0xFF);
+}
+
+static PyObject *difference(PyObject *module UNUSED, PyObject *arguments)
+{
+    return combine(arguments, 0, 0xFF);
 }
 
 static PyObject *total_size(PyObject *module UNUSED, PyObject *arguments)
@@ -122,6 +168,9 @@ static PyMethodDef functions[] = {
     {"scatter", scatter, METH_VARARGS, NULL},
     {"compress", compress, METH_VARARGS, NULL},
     {"positions", positions, METH_VARARGS, NULL},
+    {"intersection", intersection, METH_VARARGS, NULL},
+    {"union", set_union, METH_VARARGS, NULL},
+    {"difference", difference, METH_VARARGS, NULL},
     {"total_size", total_size, METH_VARARGS, NULL},
     {"still_stamped", still_stamped, METH_VARARGS, NULL},
     {0},

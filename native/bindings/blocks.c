@@ -37,14 +37,18 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
     Py_ssize_t at, count, block_size, stamps_length;
     const uint8_t *stamps;
     unsigned long long device, inode;
-    int cwd;
-    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#", &cwd, &into, &names, &at, &count, &block_size, &device,
-                          &inode, &stamps, &stamps_length))
+    const char *ranges = "";
+    size_t ranges_length = 0, place = 0;
+    int cwd, ranges_suffice = false;
+    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#np", &cwd, &into, &names, &at, &count, &block_size, &device,
+                          &inode, &stamps, &stamps_length, &ranges, &ranges_length, &place, &ranges_suffice))
         return NULL;
     const char *text = PyBytes_AsString(names);
     file_block block = {.cwd = cwd, .data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
                         .left_out_device = device, .left_out_inode = inode,
-                        .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL};
+                        .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL,
+                        .first_place = place, .ranges_suffice = ranges_suffice};
+    block.planned = ranges_from(ranges, block.stamps ? ranges_length : 0, place);
     if (block_size < 1 || block_size > into.len - PART_ALIGNMENT) {
         PyErr_SetString(PyExc_ValueError, "the buffer is too small for the block size");
     } else if (end_of_names(text, PyBytes_Size(names), at, count) >= 0) {

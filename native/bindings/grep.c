@@ -194,7 +194,9 @@ static PyObject *search_files(Grep *self, PyObject *arguments)
     PyObject *table, *names;
     long long on_nul;
     int every_file;
-    if (!PyArg_ParseTuple(arguments, "y*SSLp", &data, &table, &names, &on_nul, &every_file))
+    const char *ranges = "";
+    size_t ranges_length = 0, place = 0;
+    if (!PyArg_ParseTuple(arguments, "y*SSLp|y#n", &data, &table, &names, &on_nul, &every_file, &ranges, &ranges_length, &place))
         return NULL;
     const part *parts = (const part *)PyBytes_AsString(table);
     const char *paths = PyBytes_AsString(names);
@@ -208,7 +210,8 @@ static PyObject *search_files(Grep *self, PyObject *arguments)
             return finish(&work, began, &data, PyErr_Format(PyExc_IndexError, "a part lies outside its block"));
     Py_BEGIN_ALLOW_THREADS
     if (began && buffer_reserve(&outcomes, count)) {
-        grep_files(&work, data.buf, parts, count, paths, on_nul, every_file, outcomes.data, &totals);
+        grep_files(&work, data.buf, parts, count, paths, ranges_from(ranges, ranges_length, place), place, on_nul, every_file,
+                   outcomes.data, &totals);
         outcomes.length = count;
     }
     Py_END_ALLOW_THREADS

@@ -2,7 +2,6 @@
 #include "bindings.h"
 
 #include <errno.h>
-#include <stddef.h>
 
 #include "index/build.h"
 #include "index/lookup.h"
@@ -32,6 +31,8 @@ static PyObject *index_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
         if (good)
             self->index.segments[i].whole_seconds = i < flagged && whole_seconds[i];
     }
+    if (good && !index_open(&self->index))
+        good = errno == ENOMEM ? PyErr_NoMemory() : PyErr_Format(PyExc_ValueError, "a segment of the index is malformed");
     if (!good)
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -39,41 +40,104 @@ static PyObject *index_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 
 static void index_dealloc(index_object *self)
 {
-    free(self->index.segments);
-    free(self->index.slots);
+    index_close(&self->index);
     PyBuffer_Release(&self->pool);
     free_object((PyObject *)self);
 }
 
-static bool is_for_pieces(index_object *self, size_t length)
+/* The words of a set of pieces; NULL with ValueError if it is not one of this index. */
+static const uint64_t *set_in(index_object *self, PyObject *set)
 {
-    return length == self->index.pieces || PyErr_Format(PyExc_ValueError, "expected a byte for each piece");
+    if ((size_t)PyBytes_Size(set) == self->index.words * 8)
+        return (const uint64_t *)PyBytes_AsString(set);
+    PyErr_SetString(PyExc_ValueError, "expected a bit for each piece");
+    return NULL;
+}
+
+static PyObject *empty_set(index_object *self, uint64_t **words)
+{
+    PyObject *set = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)self->index.words * 8);
+    *words = set ? memset(PyBytes_AsString(set), 0, self->index.words * 8) : NULL;
+    return set;
+}
+
+static PyObject *all_pieces(index_object *self, PyObject *arguments UNUSED)
+{
+    return PyBytes_FromStringAndSize((const char *)self->index.all, (Py_ssize_t)self->index.words * 8);
 }
 
 static PyObject *narrow(index_object *self, PyObject *arguments)
 {
-    const uint8_t *candidates, *literal;
-    size_t count, length;
-    if (!PyArg_ParseTuple(arguments, "y#y#", &candidates, &count, &literal, &length) || !is_for_pieces(self, count))
+    PyObject *set, *strings, *result = NULL;
+    const uint64_t *candidates;
+    if (!PyArg_ParseTuple(arguments, "SO!", &set, &PyTuple_Type, &strings) || !(candidates = set_in(self, set)))
         return NULL;
-    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)count);
-    if (result && !index_narrow(&self->index, memcpy(PyBytes_AsString(result), candidates, count), literal, length)) {
-        Py_DECREF(result);
-        return PyErr_NoMemory();
+    size_t count = (size_t)PyTuple_Size(strings);
+    index_literal *literals = calloc(count + 1, sizeof *literals);
+    bool good = literals || PyErr_NoMemory();
+    for (size_t i = 0; good && i < count; i++)
+        good = PyArg_Parse(PyTuple_GetItem(strings, (Py_ssize_t)i), "y#", &literals[i].data, &literals[i].length);
+    uint64_t *passed;
+    if (good && (result = empty_set(self, &passed))) {
+        Py_BEGIN_ALLOW_THREADS
+        good = index_narrow(&self->index, candidates, literals, count, passed);
+        Py_END_ALLOW_THREADS
+        if (!good) {
+            Py_CLEAR(result);
+            PyErr_NoMemory();
+        }
     }
+    free(literals);
     return result;
 }
 
-static PyObject *weigh(index_object *self, PyObject *arguments)
+static PyObject *files_of(index_object *self, PyObject *arguments)
 {
-    const uint8_t *candidates;
-    size_t count, unit;
-    if (!PyArg_ParseTuple(arguments, "y#n", &candidates, &count, &unit) || !is_for_pieces(self, count))
+    PyObject *set;
+    const uint64_t *pieces;
+    if (!PyArg_ParseTuple(arguments, "S", &set) || !(pieces = set_in(self, set)))
         return NULL;
-    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)self->index.files);
-    if (result)
-        index_weigh(&self->index, candidates, unit ? unit : 1, (uint8_t *)PyBytes_AsString(result));
+    buffer numbers = {0};
+    index_files_of(&self->index, pieces, &numbers);
+    return take_bytes(&numbers);
+}
+
+static PyObject *pieces_of(index_object *self, PyObject *arguments)
+{
+    PyObject *numbers, *result;
+    uint64_t *pieces;
+    if (!PyArg_ParseTuple(arguments, "S", &numbers) || !(result = empty_set(self, &pieces)))
+        return NULL;
+    index_pieces_of(&self->index, (const uint32_t *)PyBytes_AsString(numbers), (size_t)PyBytes_Size(numbers) / 4, pieces);
     return result;
+}
+
+static PyObject *ranges(index_object *self, PyObject *arguments)
+{
+    PyObject *set, *numbers;
+    const uint64_t *pieces;
+    const uint8_t *wanted;
+    size_t count;
+    if (!PyArg_ParseTuple(arguments, "SSy#", &set, &numbers, &wanted, &count) || !(pieces = set_in(self, set)))
+        return NULL;
+    buffer packed = {0};
+    count = Py_MIN(count, (size_t)PyBytes_Size(numbers) / 4);
+    index_ranges(&self->index, pieces, (const uint32_t *)PyBytes_AsString(numbers), wanted, count, &packed);
+    return take_bytes(&packed);
+}
+
+static PyObject *prepare(index_object *self, PyObject *arguments UNUSED)
+{
+    bool done;
+    Py_BEGIN_ALLOW_THREADS
+    done = index_prepare(&self->index);
+    Py_END_ALLOW_THREADS
+    return done ? Py_NewRef(Py_None) : PyErr_NoMemory();
+}
+
+static PyObject *bytes_held(index_object *self, PyObject *arguments UNUSED)
+{
+    return PyLong_FromSize_t(index_bytes_held(&self->index));
 }
 
 static PyObject *number(index_object *self, PyObject *arguments)
@@ -97,8 +161,13 @@ static PyObject *met_damage(index_object *self, PyObject *arguments UNUSED)
 }
 
 static PyMethodDef index_methods[] = {
+    {"all_pieces", METHOD(all_pieces), METH_NOARGS, NULL},
     {"narrow", METHOD(narrow), METH_VARARGS, NULL},
-    {"weigh", METHOD(weigh), METH_VARARGS, NULL},
+    {"files_of", METHOD(files_of), METH_VARARGS, NULL},
+    {"pieces_of", METHOD(pieces_of), METH_VARARGS, NULL},
+    {"ranges", METHOD(ranges), METH_VARARGS, NULL},
+    {"prepare", METHOD(prepare), METH_NOARGS, NULL},
+    {"bytes_held", METHOD(bytes_held), METH_NOARGS, NULL},
     {"number", METHOD(number), METH_VARARGS, NULL},
     {"met_damage", METHOD(met_damage), METH_NOARGS, NULL},
     {0},
@@ -176,15 +245,12 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-#define PIECE_WORD(field) (offsetof(piece, field) / sizeof(uint32_t))
-
 int bind_index(PyObject *module)
 {
     if (ADD_CONSTANTS(module, CONSTANT(HAS_GRAMS), CONSTANT(IS_PLAIN), CONSTANT(IS_BINARY), CONSTANT(IS_COUNTED),
-                      CONSTANT(IS_LONG), CONSTANT(FILE_KINDS), {"FILTER_ROWS", ROWS},
+                      CONSTANT(FILE_KINDS), {"FILTER_ROWS", ROWS},
                       {"SEGMENT_HEADER_SIZE", sizeof(segment_header)}, {"SEGMENT_COUNTS_SIZE", sizeof(stored_counts)},
-                      {"PIECE_WORDS", sizeof(piece) / sizeof(uint32_t)}, {"PIECE_FILE", PIECE_WORD(file)},
-                      {"PIECE_START", PIECE_WORD(start)}, {"PIECE_LINES_BEFORE", PIECE_WORD(lines_before)}) < 0)
+                      {"LINE_RANGE_WORDS", sizeof(line_range) / sizeof(uint32_t)}) < 0)
         return -1;
     return add_type(module, &index_spec) ? PyModule_AddFunctions(module, functions) : -1;
 }

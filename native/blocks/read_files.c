@@ -39,26 +39,54 @@ static int open_file(int cwd, directory *last, const char *path, size_t length, 
     return file;
 }
 
+static stamp walked_stamp(const file_block *block)
+{
+    stamp walked;
+    memcpy(&walked, block->stamps + block->count * sizeof walked, sizeof walked);
+    return walked;
+}
+
+static bool is_left_out(const file_block *block, uint64_t device, uint64_t inode)
+{
+    return inode == block->left_out_inode && device == block->left_out_device && inode;
+}
+
+/* Reads some ranges of a file of this size. False if one cannot be had in full. */
+static bool read_ranges(file_block *block, int file, line_ranges ranges, size_t size, part *into)
+{
+    for (const line_range *range = ranges.first; range < ranges.end; range++) {
+        size_t length = range->end - range->start;
+        if (pread(file, block->data + into->start + range->start, length, range->start) != (ssize_t)length)
+            return false;
+    }
+    into->length = (int64_t)size;
+    return true;
+}
+
 /* Reads a file into its part. False if it is too large or not regular, and so must be read in pieces. */
-static bool read_file(file_block *block, int file, part *into)
+static bool read_file(file_block *block, int file, line_ranges ranges, part *into)
 {
     struct stat status;
     if (fstat(file, &status) < 0) {
         into->error = errno;
         return true;
     }
-    if (block->stamps) {
-        stamp walked;
-        memcpy(&walked, block->stamps + block->count * sizeof walked, sizeof walked);
-        block->stamp_mismatch |= walked.inode && (walked.inode != status.st_ino || walked.device != status.st_dev);
-    }
-    if (status.st_ino == block->left_out_inode && status.st_dev == block->left_out_device && status.st_ino) {
+    stamp walked = block->stamps ? walked_stamp(block) : (stamp){0};
+    block->stamp_mismatch |= walked.inode && (walked.inode != status.st_ino || walked.device != status.st_dev);
+    if (is_left_out(block, status.st_dev, status.st_ino)) {
         into->error = LEFT_OUT;
         return true;
     }
     if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > block->block_size)
         return false;
     size_t room = block->capacity - (size_t)into->start, length = 0;
+    if (ranges.first < ranges.end) {
+        stamp now = stamp_of_stat(&status);
+        if (memcmp(&now, &walked, sizeof now) || !ranges_fit(ranges, now.size) || now.size > room)
+            return false;
+        if (block->ranges_suffice)
+            return read_ranges(block, file, ranges, now.size, into);
+    }
     while (length < room) {
         ssize_t got = pread(file, block->data + into->start + length, room - length, (off_t)length);
         if (got < 0 && errno == EINTR)
@@ -88,10 +116,14 @@ void read_files(file_block *block, const char *names, size_t most)
         size_t length = strlen(path);
         size_t start = (block->filled + PART_ALIGNMENT - 1) / PART_ALIGNMENT * PART_ALIGNMENT;
         part next = {.start = (int64_t)start, .name = (int64_t)block->names_used};
-        int file = open_file(block->cwd, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL);
-        if (file < 0) {
+        line_ranges ranges = take_ranges(&block->planned, block->first_place + block->count);
+        int file = -1;
+        if (is_ruled_out(ranges)) {
+            stamp walked = walked_stamp(block);
+            next.error = is_left_out(block, walked.device, walked.inode) ? LEFT_OUT : 0;
+        } else if ((file = open_file(block->cwd, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
             next.error = errno;
-        } else if (read_file(block, file, &next)) {
+        } else if (read_file(block, file, ranges, &next)) {
             close(file);
         } else {
             block->large = file;

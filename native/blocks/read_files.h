@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "line_ranges.h"
+
 /* One file of a block, or the one piece. A block's `parts` is an array of these. */
 typedef struct {
     int64_t start, length; /* in the block's data */
@@ -21,6 +23,12 @@ typedef struct {
     size_t block_size; /* no larger file is read, and no further file once this much is filled */
     uint64_t left_out_device, left_out_inode; /* a file not to read */
     const uint8_t *stamps; /* of the files as the walk met them, or NULL */
+
+    /* With stamps, a plan's ranges for the files, the first of which has `first_place` in it. A file that has some
+     * and has lost its stamp counts as large. With `ranges_suffice` only they are read, each into its own place. */
+    line_ranges planned;
+    size_t first_place;
+    bool ranges_suffice;
 
     /* The results. */
     part *parts;

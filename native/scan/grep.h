@@ -5,6 +5,7 @@
 
 #include "blocks/read_files.h"
 #include "buffer.h"
+#include "line_ranges.h"
 #include "match/matcher.h"
 
 typedef struct {
@@ -111,9 +112,10 @@ void grep_report(grep_work *work, file_progress *file, slice earlier, slice text
 /* Writes one line, whose matches are in work->spans, or leaves a record of it. */
 void grep_write(grep_work *work, slice line, bool is_match, int64_t number, int64_t offset);
 
-/* Selects and reports each plain file of a block, and adds the rows and the totals. */
+/* Selects and reports each plain file of a block, and adds the rows and the totals. `planned` has the ranges
+ * of the files, the first of which has `first_place` in its batch. */
 void grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t count, const char *names,
-                int64_t on_nul, bool every_file, uint8_t *outcomes, grep_totals *totals);
+                line_ranges planned, size_t first_place, int64_t on_nul, bool every_file, uint8_t *outcomes, grep_totals *totals);
 
 /* Where the last `count` lines of text[from, to) start. `count` becomes how many there were. */
 size_t last_lines(const uint8_t *text, size_t from, size_t to, uint8_t terminator, int64_t *count);

@@ -72,6 +72,13 @@ stamp stamp_of(const struct statx *status)
                    nanoseconds(status->stx_mtime), nanoseconds(status->stx_ctime)};
 }
 
+stamp stamp_of_stat(const struct stat *status)
+{
+    struct statx_timestamp modified = {.tv_sec = status->st_mtim.tv_sec, .tv_nsec = (uint32_t)status->st_mtim.tv_nsec};
+    struct statx_timestamp changed = {.tv_sec = status->st_ctim.tv_sec, .tv_nsec = (uint32_t)status->st_ctim.tv_nsec};
+    return (stamp){status->st_dev, status->st_ino, (uint64_t)status->st_size, nanoseconds(modified), nanoseconds(changed)};
+}
+
 int birth_time(int directory, const char *path, struct statx_timestamp *born)
 {
     struct statx status;

@@ -21,6 +21,7 @@ extern int64_t stamp_tick;
 int open_below(int directory, const char *path, int flags); /* drops O_NOATIME where it is refused */
 int stat_below(int directory, const char *path, int flags, struct statx *status); /* "" is `directory` */
 stamp stamp_of(const struct statx *status);
+stamp stamp_of_stat(const struct stat *status);
 
 /* These take only paths within PATH_MAX. */
 int stamp_without_times(const char *path, stamp *found);                       /* does not follow a link */

@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import random
+import struct
 import threading
 import time
 
@@ -230,13 +231,14 @@ def test_a_file_that_is_not_that_of_its_stamp_is_flagged(tmp_path, block_size):
         assert {(block.stamp_mismatch, block.origin) for block in blocks} == {(expected, batch)}
 
 
-def test_planned_ranges_are_read_only_while_the_file_has_its_stamp(tmp_path):
-    [(name, text)] = write(tmp_path, [b"one\ntwo\nthree\n"])
-    plan = ReadPlan(Batch(name + b"\0", 1, stamps=stamp_of(name)), {name: [(4, 8, 1), (14, 14, 3)]})
-    found = [(block.lines_before, parts[0][1]) for block, parts in run([plan], copy, block_size=4)]
-    assert found == [(1, b"two\n"), (3, b"")]
+@pytest.mark.parametrize("block_size", [4, 4096])
+def test_planned_ranges_are_read_only_while_the_file_has_its_stamp(tmp_path, block_size):
+    [(name, text)] = write(tmp_path, [b"one\ntwo\nthree and more\n"])
+    plan = ReadPlan(Batch(name + b"\0", 1, stamps=stamp_of(name)), struct.pack("4I", 0, 4, 8, 1))
+    found = [(block.lines_before, parts[0][1]) for block, parts in run([plan], copy, block_size=block_size)]
+    assert found == ([(1, b"two\n"), (0, b"")] if block_size == 4 else [(None, b"\0\0\0\0two\n" + bytes(15))])
     write(tmp_path, [text + b"four\n"])
-    assert read_all([plan], block_size=4) == [(name, text + b"four\n")]
+    assert read_all([plan], block_size=block_size) == [(name, text + b"four\n")]
 
 
 def test_runs_that_share_a_pool_reuse_its_buffers(tmp_path):

@@ -84,8 +84,7 @@ def test_flags_that_look_at_other_files_or_other_text_stay_right(tree, arguments
 
 def test_a_new_pattern_reads_few_files(tree):
     found = grep_checked(tree, "PM_RESUME")
-    assert found.read <= 5  # the match, and those without grams
-    assert found.filter_stats.by_probing >= 1
+    assert found.read <= 6  # the match, a near miss, and those without grams
 
 
 @pytest.mark.parametrize(
@@ -223,13 +222,14 @@ def test_a_fuzzed_segment_is_refused_or_read_within_its_bounds(tree):
     table = 16 + len(head.stamps)
     for _ in range(500):
         data = bytearray(store.pool.data)
-        at = chance.choice([chance.randrange(16), table + chance.randrange(len(head.piece_table))])
+        at = chance.choice([chance.randrange(16), table + chance.randrange(16 * (head.pieces + 1))])
         data[place.head.offset + at] = chance.randrange(256)
         try:
             index = _native.Index(bytes(data), places)
         except ValueError:
             continue
-        accepted += len(index.weigh(index.narrow(b"\1" * head.pieces, b"long file"), 1)) == head.files
+        pieces = index.narrow(index.all_pieces(), (b"long file",))
+        accepted += bool(index.ranges(pieces, index.files_of(pieces), b"\1" * head.files))
     assert 0 < accepted < 500
 
 
@@ -252,12 +252,10 @@ def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece
         b"\0".join(paths), stamps, limits, building._weights, bytearray(1)
     )
     index = _native.Index(rows + head, [(len(rows), len(head), 0, len(rows))])
-    everything = b"\1" * int.from_bytes(head[4:8], "little")
     for number, path in enumerate(paths):
         with open(path, "rb") as file:
             lines = file.read().split(b"\n")
         for line in chance.choices(lines, k=20):
             start = chance.randint(0, len(line))
-            assert index.weigh(
-                index.narrow(everything, line[start : start + chance.randint(1, 12)].lower()), 1
-            )[number]
+            pieces = index.narrow(index.all_pieces(), (line[start : start + chance.randint(1, 12)].lower(),))
+            assert number in memoryview(index.files_of(pieces)).cast("I")

@@ -72,15 +72,17 @@ def test_the_names_are_there(store):
     [(b"main(void)", [3]), ("héllo wide".encode(), [1]), (b"zebra", [0]), (b"quux", [])],
 )
 def test_the_grams_mean_the_same(contents, literal, holders):
-    alive = contents.kernel.narrow(b"\1" * contents.pieces, literal)
-    assert [file for file, weight in enumerate(contents.kernel.weigh(alive, 1 << 30)) if weight] == holders
+    kernel = contents.kernel
+    assert (
+        memoryview(kernel.files_of(kernel.narrow(contents.all_pieces, (literal,)))).cast("I").tolist()
+        == holders
+    )
 
 
 def test_the_pieces_have_their_places(contents):
     text = "".join(f"entry {number}\n" for number in range(30_000)) + "zebra crossing\n"
-    (start, end, lines_before), _ = contents.ranges(
-        0, contents.kernel.narrow(b"\1" * contents.pieces, b"zebra")
-    )
+    ranges = contents.kernel.ranges(contents.kernel.narrow(contents.all_pieces, (b"zebra",)), bytes(4), b"\1")
+    _, start, end, lines_before = memoryview(ranges).cast("I")
     assert (text[start - 1], end, lines_before) == ("\n", len(text), text.count("\n", 0, start))
 
 

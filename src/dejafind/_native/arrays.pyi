@@ -10,6 +10,11 @@ def compress(items: bytes, mask: bytes, width: int, /) -> bytes:
 def positions(mask: bytes, /) -> bytes:
     """The 32-bit number of each byte that is not zero."""
 
+def intersection(one: bytes, other: bytes, /) -> bytes:
+    """The bits that two sets of one length both have."""
+
+def union(one: bytes, other: bytes, /) -> bytes: ...
+def difference(one: bytes, other: bytes, /) -> bytes: ...
 def total_size(stamps: bytes, /) -> int: ...
 def still_stamped(root: int, paths: bytes, stamps: bytes, /) -> bytes:
     """A 1 for each path that has its stamp."""

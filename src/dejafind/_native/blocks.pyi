@@ -32,6 +32,9 @@ def fill_block(
     block_size: int,
     left_out: tuple[int, int],
     stamps: bytes,
+    ranges: bytes = ...,
+    place: int = ...,
+    ranges_suffice: bool = ...,
     /,
 ) -> FilledBlock:
     """Read files until a block is full. `stamps` is checked only if it has one for each file."""

@@ -104,9 +104,17 @@ class Grep:
         """Advance `progress` over `text`. Returns `output`, `records` and `texts`, as in SearchedFiles."""
 
     def search_files(
-        self, data: ReadableBuffer, parts: bytes, names: bytes, on_nul: int, every_file: bool, /
+        self,
+        data: ReadableBuffer,
+        parts: bytes,
+        names: bytes,
+        on_nul: int,
+        every_file: bool,
+        ranges: bytes = ...,
+        place: int = ...,
+        /,
     ) -> SearchedFiles:
-        """Search a block of whole files."""
+        """Search a block of whole files. `ranges` is a ReadPlan's, in which the first file has `place`."""
 
 def file_rows(rows: bytes, /) -> list[FileRow]:
     """Unpack the rows of a SearchedFiles. Plain output needs none, so search_files leaves them packed."""

@@ -6,15 +6,11 @@ HAS_GRAMS: Final[int]
 IS_PLAIN: Final[int]
 IS_BINARY: Final[int]
 IS_COUNTED: Final[int]
-IS_LONG: Final[int]
 FILE_KINDS: Final[int]
 FILTER_ROWS: Final[int]
 SEGMENT_HEADER_SIZE: Final[int]
 SEGMENT_COUNTS_SIZE: Final[int]
-PIECE_WORDS: Final[int]
-PIECE_FILE: Final[int]
-PIECE_START: Final[int]
-PIECE_LINES_BEFORE: Final[int]
+LINE_RANGE_WORDS: Final[int]  # see native/line_ranges.h
 
 @final
 class Index:
@@ -26,11 +22,26 @@ class Index:
     def __new__(
         cls, pool: bytes | memoryview, places: list[tuple[int, int, int, int]], whole_seconds: bytes = ..., /
     ) -> Self: ...
-    def narrow(self, candidates: bytes, literal: bytes, /) -> bytes:
-        """Of the pieces with a 1 in `candidates`, those that may hold the literal."""
+    def all_pieces(self) -> bytes:
+        """The set of every piece. A set has a bit for each."""
 
-    def weigh(self, candidates: bytes, unit: int, /) -> bytes:
-        """For each file, the size of its candidate pieces in units, rounded up; 0 if it has none."""
+    def narrow(self, candidates: bytes, literals: tuple[bytes, ...], /) -> bytes:
+        """Of a set of pieces, those that may hold one of the literals."""
+
+    def files_of(self, pieces: bytes, /) -> bytes:
+        """The 32-bit number of each file that has one of the pieces."""
+
+    def pieces_of(self, numbers: bytes, /) -> bytes:
+        """The set of the pieces of these files."""
+
+    def ranges(self, pieces: bytes, numbers: bytes, wanted: bytes, /) -> bytes:
+        """A ReadPlan's ranges: what the pieces cover of each of the files that has a 1 in `wanted`."""
+
+    def prepare(self) -> None:
+        """Check every row and make every table now, without the GIL."""
+
+    def bytes_held(self) -> int:
+        """The size of the tables."""
 
     def number(self, stamps: bytes, /) -> bytes:
         """The 32-bit number of the file with each stamp; the count of files if there is none."""

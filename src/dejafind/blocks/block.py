@@ -79,7 +79,8 @@ class Block:
     failures  how many of the files could not be read
     stamp_mismatch  a path led to another file than that of its stamp, as when a directory is swapped after
               the walk. What is found in the batch must then not be remembered under its stamps
-    has_planned_stamps  each file's bytes are known to be those that its stamp in `origin` stands for
+    has_planned_stamps  the ranges in `origin` hold: each file that has some is known to be as its stamp says.
+              Unless the plan needs whole files, the bytes outside those ranges may not have been read
     source    None if the block holds whole files. Otherwise it is a piece, and:
     first, last   whether it starts and ends its source. Every source has both; any piece may be empty
     offset    where it starts in its source, unless it is empty

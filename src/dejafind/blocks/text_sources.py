@@ -5,7 +5,7 @@ from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, PieceSource
 from dejafind.blocks.jobs import Job, OpenFile, Reading
 from dejafind.query.inputs import Batch, ExplicitPaths, ReadPlan
-from dejafind.query.stamps import STAMP_SIZE, stamp_number
+from dejafind.query.stamps import SIZE, STAMP_SIZE, field_of, stamp_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ class _SmallFiles(Job):
         buffer = reading.buffers.take(reading.buffer_size)
         leave_out = (0, 0) if isinstance(batch, ExplicitPaths) else reading.leave_out
         stamps = batch.stamps[index * STAMP_SIZE : (index + self._count) * STAMP_SIZE]
+        plan = batch if isinstance(batch, ReadPlan) and batch.stamps else None
         filled = _native.fill_block(
             reading.cwd.descriptor,
             buffer,
@@ -69,10 +70,14 @@ class _SmallFiles(Job):
             reading.block_size,
             leave_out,
             stamps,
+            plan.ranges if plan else b"",
+            index,
+            not (plan and plan.needs_whole_files),
         )
         count, at = filled.files, self._at + filled.names_used
         block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
         block.failures, block.stamp_mismatch = filled.failures, filled.stamp_mismatch
+        block.has_planned_stamps = plan is not None
         block.borrow(reading.buffers, buffer)
         following: list[Job] = []
         if filled.large >= 0:
@@ -89,9 +94,12 @@ class _SmallFiles(Job):
         """The job that starts on a large file. Its planned ranges hold only while it has its stamp."""
         from dejafind.blocks import pieces
 
-        ranges = self._batch.ranges.get(source.name) if isinstance(self._batch, ReadPlan) else None
-        if ranges and _has_stamp(file, stamp_number(self._batch.stamps, source.index)):
-            return pieces.PlannedRanges(source, file, ranges)
+        if ranges := self._batch.ranges_of(source.index) if isinstance(self._batch, ReadPlan) else []:
+            stamp = stamp_number(self._batch.stamps, source.index)
+            size = field_of(stamp, SIZE)
+            # Ranges are read one after another, and a whole file by every thread.
+            if 4 * sum([end - start for start, end, _ in ranges]) < size and _has_stamp(file, stamp):
+                return pieces.PlannedRanges(source, file, [*ranges, (size, size, 0)])
         return pieces.first_job(self._reading, source, file)
 
 

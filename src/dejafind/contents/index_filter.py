@@ -1,12 +1,12 @@
-"""Takes out of each batch the files in which a search is known to find nothing."""
+"""Takes out of each batch the files, and the parts of files, in which a search is known to find nothing."""
 
 from dejafind import _native
 from dejafind.contents import queries
-from dejafind.contents.segments import IS_PLAIN, ContentIndex, as_bytes, as_set, kind_table
-from dejafind.contents.verdicts import PROBE, READ, SKIP, UNKNOWN, FileVerdicts
+from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, IS_PLAIN, ContentIndex, as_set, kind_table
+from dejafind.contents.verdicts import Candidates
 from dejafind.query.inputs import ReadPlan
 from dejafind.query.record import Record
-from dejafind.query.stamps import STAMP_SIZE, cost_of, stamp_number
+from dejafind.query.stamps import STAMP_SIZE, cost_of
 from dejafind.query.statistics import FilterStats
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.match.pattern import Pattern
     from dejafind.pool import Transaction
-    from dejafind.query.inputs import Batch, LineRange
+    from dejafind.query.inputs import Batch
     from dejafind.store.manifest import Manifest
 
     class ContentFilter(Protocol):
@@ -34,87 +34,110 @@ if TYPE_CHECKING:
 WORTH_SAVING = 32 << 20
 # A stat costs a fifth of a read, so a filter that passes more than this share of the files loses.
 _MOST_PASSED = 0.8
-_MOST_RECENT_VERDICTS = 32  # each takes 3 bytes a file
+
+_SKIP, _READ, _UNKNOWN = range(3)  # what to do with a file; one that the index lacks is read too
 
 
 class ContentQuery(Record):
-    """Says that a file matters only if each of the patterns matches in one of its lines."""
+    """Says that a file is worth reading only if each of the patterns matches in it."""
 
     patterns: "tuple[Pattern, ...]"
+    by_file: bool  # they need not match in one line
     skips_binary: bool  # a file with an early NUL gives no output
     exact_totals: bool  # rule out only files whose every byte would be searched, and count those bytes
-    lines_suffice: bool  # no line matters but those that the first pattern matches
+    reports_every_file: bool  # a file that is ruled out stays in the plan, with an empty range
+    lines_suffice: bool  # no line need be read but those that may match
 
 
 class IndexFilter:
-    """A ContentFilter that asks the grams and the past queries of one pool."""
+    """A ContentFilter that asks the grams and the past queries of one pool.
+
+    Of a batch it reads only the count and the numbers, unless the totals must be exact. A model's batch is a
+    whole tree, and takes longer to spell out than the search may.
+    """
 
     def __init__(self, index: ContentIndex, query: ContentQuery, ctx: "Context") -> None:
         self.index = index
         self._query = query
-        self._cwd = ctx.cwd
         self.unknown_cost = 0  # of reading the files that the index does not have
         self._new_misses: list[bytes] = []  # the numbers of files that had no match
         self._learned_cost = 0
-        self._files = files = _verdicts_for(index, query)
+        self._is_for_next_search = False
+        self._candidates = Candidates(index, query.patterns, query.by_file)
+        self._whole_verdicts = b""
         self._stats = FilterStats()
-        self._stats.used_past_query = files.no_match is not None
+        self._stats.used_past_query = self._candidates.known.has_misses
         ctx.stats.filters.append(self._stats)
-        rules_out_enough = index.files - files.skipped < _MOST_PASSED * index.files
+
+    def is_worth_using(self, *, has_stamps: bool) -> bool:
+        """Whether it would save time on all the indexed files. `has_stamps`: none of them needs a stat."""
+        index = self.index
+        if index.files - self._verdicts_of_all().count(_SKIP) < _MOST_PASSED * index.files:
+            return True
+        if has_stamps and as_set(self._candidates.known.candidates).bit_count() < _MOST_PASSED * index.pieces:
+            return True
         # The grams say little of some regexes. This search then runs through the filter for the next one's
         # sake, so that its misses can be saved.
-        self._is_for_next_search = index.files > 0 and not (
-            rules_out_enough or self._stats.used_past_query or query.patterns[0].is_text
+        is_new_regex = not (self._stats.used_past_query or self._query.patterns[0].is_text)
+        self._is_for_next_search = index.files > 0 and is_new_regex
+        return self._is_for_next_search
+
+    def _verdicts_of_all(self) -> bytes:
+        self._whole_verdicts = self._whole_verdicts or self._verdicts(self.index.all_pieces)
+        return self._whole_verdicts
+
+    def _verdicts(self, pieces: bytes) -> bytes:
+        """A verdict for each indexed file, and then _UNKNOWN. Only those for the files of `pieces` hold."""
+        query = self._query
+        only_plain = query.exact_totals or query.reports_every_file
+        table = (
+            _IF_NOT_PLAIN if only_plain else _IF_TEXT_WITHOUT_GRAMS if query.skips_binary else _IF_NO_GRAMS
         )
-        self.is_worth_using = rules_out_enough or self._is_for_next_search
+        verdicts = bytearray(self.index.kinds_through(table) + bytes([_UNKNOWN]))
+        passed = self.index.kernel.files_of(self._candidates.among(pieces))
+        _native.scatter(verdicts, passed, bytes([_READ]) * (len(passed) // 4), 1)
+        return bytes(verdicts)
 
     def plan(self, batch: "Batch") -> ReadPlan:
         """See ContentFilter."""
-        stats, numbers = self._stats, self.index.numbers_of(batch)
-        verdicts = _native.gather(bytes(self._files.verdicts), numbers, 1)
-        if UNKNOWN in verdicts:
-            stats.unknown += verdicts.count(UNKNOWN)
-            unknown = _mask_of(UNKNOWN, verdicts)
-            self.unknown_cost += cost_of(_native.compress(batch.stamps, unknown, STAMP_SIZE))
-        kept, ranges = batch.subset(verdicts), dict[bytes, "list[LineRange]"]()
-        if PROBE in verdicts:
-            kept = self._probed(kept, _native.gather(numbers, _native.positions(verdicts), 4), ranges)
+        index, query, stats = self.index, self._query, self._stats
+        numbers = index.numbers_of(batch)
+        if self._whole_verdicts or 2 * batch.count > index.files:
+            table = self._verdicts_of_all()
+        else:
+            table = self._verdicts(index.kernel.pieces_of(numbers))
+        verdicts = _native.gather(table, numbers, 1)
+        kept = batch if query.reports_every_file else batch.subset(verdicts)
         stats.checked += batch.count
         stats.ruled_out += batch.count - kept.count
-        if self._query.exact_totals:
+        stats.reported_unread += verdicts.count(_SKIP) if query.reports_every_file else 0
+        if query.exact_totals:
             stats.ruled_out_bytes += _native.total_size(batch.stamps) - _native.total_size(kept.stamps)
-        return ReadPlan(kept, ranges if self._query.lines_suffice else {})
 
-    def _probed(self, batch: "Batch", numbers: bytes, ranges: "dict[bytes, list[LineRange]]") -> "Batch":
-        """Drop the long files whose few candidate pieces hold no match, and put the others' in `ranges`."""
-        from dejafind.contents.probing import from_first_match
+        # The subset's stamps may be newer than the numbers, and ranges hold only for the stamps in the plan.
+        numbers = index.kernel.number(kept.stamps)
+        if 1 in (unknown := _native.gather(table, numbers, 1).translate(_IS_UNKNOWN)):
+            stats.unknown += unknown.count(1)
+            self.unknown_cost += cost_of(_native.compress(kept.stamps, unknown, STAMP_SIZE))
+        ranges = index.kernel.ranges(self._candidates.known.candidates, numbers, self._are_plain(numbers))
+        return ReadPlan(kept, ranges, needs_whole_files=not query.lines_suffice)
 
-        files, matcher, at = self._files, self._query.patterns[0].matcher, -1
-        verdicts = bytearray(_native.gather(bytes(files.verdicts), numbers, 1))
-        for path in _native.compress(batch.paths, _mask_of(PROBE, verdicts), 0).split(b"\0")[:-1]:
-            at = verdicts.index(PROBE, at + 1)
-            number = memoryview(numbers).cast("I")[at]
-            if number not in files.ranges:
-                candidates = self.index.ranges(number, files.candidates)
-                left = from_first_match(self._cwd, path, stamp_number(batch.stamps, at), candidates, matcher)
-                if left is None or len(left) == 1:
-                    verdicts[at] = files.verdicts[number] = READ if left is None else SKIP
-                    self._stats.by_probing += left is not None
-                    continue
-                files.ranges[number] = left
-            ranges[path] = files.ranges[number]
-        return batch.subset(bytes(verdicts)) if SKIP in verdicts else batch
+    def _are_plain(self, numbers: bytes) -> bytes:
+        return _native.gather(self.index.kinds_through(_IS_PLAIN), numbers, 1)
 
     def record(self, plan: ReadPlan, outcomes: bytes) -> None:
         """See ContentFilter."""
-        numbers = self.index.numbers_of(plan)
-        plain = _native.gather(self.index.kinds, numbers, 1).translate(_IS_PLAIN)
-        misses = as_bytes(as_set(_mask_of(_native.NO_MATCH, outcomes)) & as_set(plain), len(outcomes))
-        self._new_misses.append(_native.compress(numbers, misses, 4))
+        missed = outcomes.translate(_IS_MISS)
+        if 1 in missed:
+            stamps = _native.compress(plan.stamps, missed, STAMP_SIZE)
+            numbers = self.index.kernel.number(stamps)
+            plain = self._are_plain(numbers)
+            self._new_misses.append(_native.compress(numbers, plain, 4))
+            if not self._is_for_next_search:
+                self._learned_cost += cost_of(_native.compress(stamps, plain, STAMP_SIZE))
         # Even that nothing can be ruled out is worth saving: the next such search will not stat in vain.
-        self._learned_cost += cost_of(
-            plan.stamps if self._is_for_next_search else _native.compress(plan.stamps, misses, STAMP_SIZE)
-        )
+        if self._is_for_next_search:
+            self._learned_cost += cost_of(plan.stamps)
 
     def is_worth_saving(self, factor: int = 1) -> bool:
         """Whether the new misses would spare a later search `factor` times what saving them costs."""
@@ -122,34 +145,30 @@ class IndexFilter:
 
     def apply_misses(self) -> None:
         """Rule out the files that had no match, for as long as this index stays open."""
-        for numbers in self._new_misses:
-            self._files.rule_out(numbers)
+        if self._new_misses or self._learned_cost:
+            self._candidates.rule_out(b"".join(self._new_misses))
         self._new_misses = []
 
     def take_misses(self) -> "Callable[[Transaction, Manifest], None]":
-        """The change to the pool that remembers which files had no match."""
+        """The change to the pool that remembers which files have no match."""
         self.apply_misses()
         self._learned_cost = 0
-        key = self._query.patterns[0].key
-        return queries.remembering(self.index, key, as_set(self._files.no_match or b""))
+        index = self.index
+        no_match = bytearray(index.kinds_through(_IS_PLAIN))
+        passed = index.kernel.files_of(self._candidates.known.candidates)
+        _native.scatter(no_match, passed, bytes(len(passed) // 4), 1)
+        return queries.remembering(index, self._query.patterns[0].key, as_set(no_match))
 
 
-_IS_PLAIN = kind_table(lambda kind: bool(kind & IS_PLAIN))
+def _mask_of(value: int) -> bytes:
+    """A table for bytes.translate that gives a 1 for this value alone."""
+    return bytes(value) + b"\1" + bytes(255 - value)
 
 
-def _mask_of(value: int, items: bytes | bytearray) -> bytes:
-    """A 1 for each item that equals the value."""
-    return bytes(items.translate(bytes(value) + b"\1" + bytes(255 - value)))
+_IS_UNKNOWN, _IS_MISS = _mask_of(_UNKNOWN), _mask_of(_native.NO_MATCH)
+_IS_PLAIN = kind_table(lambda kind: bool(kind & IS_PLAIN and kind & HAS_GRAMS))
 
-
-def _verdicts_for(index: ContentIndex, query: ContentQuery) -> FileVerdicts:
-    """Reuse the verdicts of a recent search of the same open index, or work them out."""
-    recent = index.recent_verdicts
-    key = query.skips_binary, query.exact_totals, *[pattern.key for pattern in query.patterns]
-    files: FileVerdicts = recent.pop(key, None) or FileVerdicts(
-        index, query.patterns, query.skips_binary, query.exact_totals
-    )
-    recent[key] = files
-    if len(recent) > _MOST_RECENT_VERDICTS:
-        del recent[next(iter(recent))]
-    return files
+# Which files are read even if they have no candidate piece.
+_IF_NO_GRAMS = kind_table(lambda kind: _SKIP if kind & HAS_GRAMS else _READ)
+_IF_TEXT_WITHOUT_GRAMS = kind_table(lambda kind: _SKIP if kind & (HAS_GRAMS | IS_BINARY) else _READ)
+_IF_NOT_PLAIN = kind_table(lambda kind: _SKIP if _IS_PLAIN[kind] else _READ)

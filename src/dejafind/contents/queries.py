@@ -48,9 +48,10 @@ def write_list(transaction: "Transaction", manifest: "Manifest", records: dict[b
 
 def recall(index: ContentIndex, key: bytes) -> int | None:
     """The set of files without a match; None if the pattern is not remembered."""
-    store = index.store
-    records = listed(store.pool, store.manifest) if store.pool else {}
-    record = store.read(records.get(_digest(key))) if records else None
+    entries = bytes(index.store.read(index.store.manifest.queries) or b"")
+    at = entries.find(_digest(key)) if entries and not len(entries) % _ENTRY_SIZE else -1
+    is_listed = at >= 0 and not at % _ENTRY_SIZE
+    record = index.store.read(Extent.from_bytes(entries, at + _DIGEST_SIZE)) if is_listed else None
     if record is None:
         return None
     bits_by_name = {}

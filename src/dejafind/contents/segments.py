@@ -4,6 +4,8 @@ Nothing here is found by path. A file is known if its stamp is, so no rename, li
 file pass for another, and a changed file is simply unknown.
 """
 
+from _thread import allocate_lock
+
 from dejafind import _native
 from dejafind.pool import Extent
 from dejafind.query import stamps
@@ -16,16 +18,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from dejafind.query.inputs import Batch, LineRange
+    from dejafind.query.inputs import Batch
     from dejafind.store.store import Store
 
 # What is known of a file, as bits: see native/index/segment.h.
 HAS_GRAMS, IS_PLAIN, IS_BINARY = _native.HAS_GRAMS, _native.IS_PLAIN, _native.IS_BINARY
-IS_COUNTED, IS_LONG = _native.IS_COUNTED, _native.IS_LONG
+IS_COUNTED = _native.IS_COUNTED
 
 COUNTS_SIZE = _native.SEGMENT_COUNTS_SIZE
 _HEADER_SIZE = _native.SEGMENT_HEADER_SIZE
-_PIECE_WORDS = _native.PIECE_WORDS
 _UNKNOWN_CREDENTIALS = -1  # equals no stored trust key
 _MARK_BITS = 40
 EVERY_MOUNTING = b"every"  # in place of a mounting, for a file system that the settings say to trust
@@ -101,34 +102,31 @@ def credentials_key() -> int:
 
 
 class Head:
-    """The files and pieces of an intact segment, with the numbers of the first of each in the whole index."""
+    """The files of an intact segment, with the number of the first in the whole index."""
 
-    def __init__(
-        self, segment: Segment, data: memoryview, first_file: int, first_piece: int, mark: int = 0
-    ) -> None:
+    def __init__(self, segment: Segment, data: memoryview, first_file: int, mark: int = 0) -> None:
         self.segment = segment
         self.mark = mark
         self.query_name = segment.name ^ mark  # two images can give equal heads for different text
         self.first_file = first_file
-        self.first_piece = first_piece
         self.files, self.pieces = data[:8].cast("I")
-        end = _HEADER_SIZE + self.files * STAMP_SIZE
-        self.stamps = data[_HEADER_SIZE:end]
-        self.piece_table = data[end : end + (self.pieces + 1) * 4 * _PIECE_WORDS]
+        self.stamps = data[_HEADER_SIZE : _HEADER_SIZE + self.files * STAMP_SIZE]
         self.kinds = data[len(data) - self.files :]
 
 
 class ContentIndex:
-    """The usable segments of one pool, open for look-ups.
+    """The usable segments of one pool, open for look-ups. Threads may share it.
 
-    Files and pieces are numbered through all segments. The number `files` stands for an unknown file.
+    Files are numbered through all segments. The number `files` stands for an unknown file.
     """
 
     def __init__(self, store: "Store") -> None:
         self.store = store
         self.heads: list[Head] = []
         self.files = self.pieces = 0
-        self.recent_verdicts: dict[object, Any] = {}  # for IndexFilter, so that they last while this is open
+        self.recent_verdicts: dict[object, Any] = {}  # for verdicts.py, so that they last while this is open
+        self.lock = allocate_lock()  # held to change those
+        self._translated_kinds: dict[bytes, bytes] = {}  # by table
         self._marks: dict[int, int] = {}  # by device
         trust_key = credentials_key()
         for segment in segments_in(store.read(store.manifest.segments)):
@@ -145,7 +143,7 @@ class ContentIndex:
                     self._marks[device] = _current_mark(device)
                 if mark != self._marks[device]:
                     continue
-            self.heads.append(head := Head(segment, data, self.files, self.pieces, mark))
+            self.heads.append(head := Head(segment, data, self.files, mark))
             self.files += head.files
             self.pieces += head.pieces
         places = [
@@ -159,6 +157,19 @@ class ContentIndex:
         except ValueError:
             self.heads, self.files, self.pieces, self.kernel = [], 0, 0, _native.Index(b"", [])
         self.kinds = b"".join([head.kinds for head in self.heads])
+        self.all_pieces = self.kernel.all_pieces()
+        self.no_pieces = bytes(len(self.all_pieces))
+
+    def prepare(self) -> None:
+        """Check every row and build the tables, without the GIL, so that no search has to."""
+        self.kernel.prepare()
+
+    @property
+    def bytes_held(self) -> int:
+        """The memory that it takes, besides the pages of the pool, which the kernel can drop."""
+        sets = 2 + 2 * len(self.recent_verdicts)
+        tables = 1 + len(self._translated_kinds)
+        return self.kernel.bytes_held() + sets * len(self.all_pieces) + tables * self.files
 
     def is_current(self) -> bool:
         """False once a device that a segment depends on has been mounted afresh."""
@@ -177,21 +188,11 @@ class ContentIndex:
         """A 1 for each number that stands for an unknown file."""
         return _native.gather(bytes(self.files) + b"\1", numbers, 1)
 
-    def ranges(self, file: int, candidates: bytes) -> "list[LineRange]":
-        """The pieces of a long file that have a 1 in `candidates`, and an empty range for its end."""
-        from _bisect import bisect_left
-
-        head = next(head for head in reversed(self.heads) if head.first_file <= file)
-        file -= head.first_file
-        table = head.piece_table.cast("I")
-        fields = _native.PIECE_FILE, _native.PIECE_START, _native.PIECE_LINES_BEFORE
-        files, starts, lines = [table[field::_PIECE_WORDS] for field in fields]
-        first, last = bisect_left(files, file), bisect_left(files, file + 1)
-        size = stamps.column(head.stamps, stamps.SIZE)[file]
-        chosen = _native.positions(candidates[head.first_piece + first : head.first_piece + last])
-        places = [first + at for at in memoryview(chosen).cast("I")]
-        pieces = [(starts[at], starts[at + 1] if at + 1 < last else size, lines[at]) for at in places]
-        return [*pieces, (size, size, 0)]
+    def kinds_through(self, table: bytes) -> bytes:
+        """For each file, what a `kind_table` makes of it."""
+        if table not in self._translated_kinds:
+            self._translated_kinds[table] = self.kinds.translate(table)
+        return self._translated_kinds[table]
 
 
 def kind_table(value_of: "Callable[[int], int]") -> bytes:
@@ -200,7 +201,7 @@ def kind_table(value_of: "Callable[[int], int]") -> bytes:
 
 
 def as_set(members: bytes | bytearray) -> int:
-    """A byte of 0 or 1 for each file or piece, as one big number, on which & and | run in C."""
+    """A byte of 0 or 1 for each file, as one big number, on which & and | run in C."""
     return int.from_bytes(members, "little")
 
 

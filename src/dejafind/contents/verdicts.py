@@ -1,8 +1,13 @@
-"""What the index and past searches say of each indexed file, for one search's patterns."""
+"""What the grams and past searches say of each indexed piece, for one search's patterns.
+
+A set of pieces has a bit for each: see native/index/lookup.h.
+"""
 
 from dejafind import _native
+from dejafind._native import difference, intersection, union
 from dejafind.contents import queries
-from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, IS_LONG, IS_PLAIN, as_bytes, kind_table
+from dejafind.contents.segments import as_bytes
+from dejafind.query.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,79 +15,100 @@ if TYPE_CHECKING:
 
     from dejafind.contents.segments import ContentIndex
     from dejafind.match.pattern import Pattern, Requirement
-    from dejafind.query.inputs import LineRange
-
-# PROBE: a long file, of which a few pieces may be enough. UNKNOWN: a file that is not in the index.
-SKIP, READ, PROBE, UNKNOWN = range(4)
 
 # Each literal costs up to 0.2 ms on 80,000 files, and thousands of alternatives pass most files anyway.
 _MOST_LITERALS = 5000
+_MOST_RECENT = 64  # each takes 2 bits a piece
 
 
-class FileVerdicts:
-    """`verdicts` has one for each file in the index, and then UNKNOWN."""
+class PieceVerdicts(Record):
+    """What is known of the pieces of one index. Threads share it."""
 
-    def __init__(
-        self, index: "ContentIndex", patterns: "Sequence[Pattern]", skips_binary: bool, exact: bool
-    ) -> None:
+    candidates: bytes  # those that may hold a match
+    unasked: bytes  # those of them whose grams have not been looked at
+    has_misses: bool  # an earlier search has taken out the files in which it found nothing
+
+
+class Candidates:
+    """Finds the pieces in which all of some patterns may match, and leaves them for later searches.
+
+    With `by_file` a match may span lines, or the patterns may match in different ones. A file's pieces then
+    pass or fail together.
+    """
+
+    def __init__(self, index: "ContentIndex", patterns: "Sequence[Pattern]", by_file: bool) -> None:
+        self._index = index
         self._kernel = index.kernel
-        self._literals_left = _MOST_LITERALS
-        everything = b"\1" * index.pieces
-        requirements = [pattern.requirement() if index.files else None for pattern in patterns]
-        candidates = [self._narrow(everything, requirement) for requirement in requirements]
-        self.candidates = candidates[0]  # a 1 for each piece in which the first pattern may match
+        self._patterns = patterns
+        self._by_file = by_file
+        self._key = by_file, *[pattern.key for pattern in patterns]
+        self._requirement: Requirement | None = None
+        self._literals_left = 0
+        self.known: PieceVerdicts = index.recent_verdicts.get(self._key) or self._from_past_query()
 
-        # Few files pass, so they are kept as a list of numbers.
-        passed = _native.positions(self._kernel.weigh(candidates[0], 1 << 30))
-        for pieces in candidates[1:]:
-            passed = _native.compress(
-                passed, _native.gather(self._kernel.weigh(pieces, 1 << 30), passed, 1), 4
+    def _from_past_query(self) -> PieceVerdicts:
+        index, pieces = self._index, self._index.all_pieces
+        if (past := queries.recall(index, self._patterns[0].key)) is not None:
+            pieces = difference(
+                pieces, self._kernel.pieces_of(_native.positions(as_bytes(past, index.files)))
             )
+        return PieceVerdicts(candidates=pieces, unasked=pieces, has_misses=past is not None)
 
-        def verdict(kind: int, has_passed: bool) -> int:
-            # The bits that a file needs for the grams to rule it out, and to be probed.
-            judged, probed = HAS_GRAMS | IS_PLAIN * exact, HAS_GRAMS | IS_PLAIN | IS_LONG
-            if (kind & IS_BINARY and skips_binary and not exact) or (
-                kind & judged == judged and not has_passed
-            ):
-                return SKIP
-            return PROBE if kind & probed == probed and requirements[0] else READ
-
-        if_not = kind_table(lambda kind: verdict(kind, False))
-        if_passed = kind_table(lambda kind: verdict(kind, True))
-        self.verdicts = bytearray(index.kinds.translate(if_not) + bytes([UNKNOWN]))
-        _native.scatter(self.verdicts, passed, _native.gather(index.kinds, passed, 1).translate(if_passed), 1)
-        self.skipped = self.verdicts.count(SKIP)
-        self.ranges: dict[int, list[LineRange]] = {}  # of the files in which probing found a match
-
-        self.no_match: bytearray | None = None  # a 1 for each file in which a search found nothing
-        if (past := queries.recall(index, patterns[0].key)) is not None:
-            self.rule_out(_native.positions(as_bytes(past, index.files)))
+    def among(self, pieces: bytes) -> bytes:
+        """The candidates in a set of whole files' pieces. Only their grams are looked at."""
+        asked = intersection(pieces, self.known.unasked)
+        if asked != self._index.no_pieces:
+            if self._requirement is None:
+                needed = [pattern.requirement() for pattern in self._patterns]
+                self._requirement = "and", [requirement for requirement in needed if requirement]
+            self._literals_left = _MOST_LITERALS
+            self._learn(difference(asked, self._narrow(asked, self._requirement)), asked, False)
+        return intersection(pieces, self.known.candidates)
 
     def rule_out(self, numbers: bytes) -> None:
-        """Skip these files from now on: a search of them found no match."""
-        count = len(numbers) // 4
-        self.no_match = self.no_match or bytearray(len(self.verdicts) - 1)
-        _native.scatter(self.no_match, numbers, b"\1" * count, 1)
-        _native.scatter(self.verdicts, numbers, bytes([SKIP]) * count, 1)
-        self.skipped = self.verdicts.count(SKIP) if count else self.skipped
+        """Take out these files, in which a search found no match."""
+        pieces = self._kernel.pieces_of(numbers)
+        self._learn(pieces, pieces, True)
 
-    def _narrow(self, candidates: bytes, requirement: "Requirement | None") -> bytes:
-        """Those of the candidate pieces whose grams may meet the requirement."""
-        if requirement is None or self._literals_left <= 0 or 1 not in candidates:
-            return candidates
-        if isinstance(requirement, bytes):
-            self._literals_left -= 1
-            return self._kernel.narrow(candidates, requirement) if len(requirement) > 2 else candidates
-        operator, parts = requirement
+    def _learn(self, failed: bytes, asked: bytes, are_misses: bool) -> None:
+        recent = self._index.recent_verdicts
+        with self._index.lock:
+            known = recent.pop(self._key, self.known)  # another thread may have learned more
+            recent[self._key] = self.known = PieceVerdicts(
+                candidates=difference(intersection(known.candidates, self.known.candidates), failed),
+                unasked=difference(intersection(known.unasked, self.known.unasked), asked),
+                has_misses=known.has_misses or self.known.has_misses or are_misses,
+            )
+            if len(recent) > _MOST_RECENT:
+                del recent[next(iter(recent))]
+
+    def _narrow(self, pieces: bytes, requirement: "Requirement") -> bytes:
+        """Those of the pieces whose grams may meet the requirement."""
+        if self._literals_left <= 0 or pieces == self._index.no_pieces:
+            return pieces
+        operator, parts = ("or", [requirement]) if isinstance(requirement, bytes) else requirement
         if operator == "and":
             for part in parts:
-                candidates = self._narrow(candidates, part)
-            return candidates
-        # Each alternative is asked only about the pieces that none before it has passed.
-        left, passed = bytearray(candidates), bytearray(len(candidates))
+                pieces = self._narrow(pieces, part)
+            return pieces
+        if self._by_file:
+            parts = [*map(_line_by_line, parts)]
+        literals = tuple([part for part in parts if isinstance(part, bytes)])
+        self._literals_left -= len(literals)
+        if self._literals_left < 0:
+            return pieces
+        passed = self._kernel.narrow(pieces, literals) if literals else self._index.no_pieces
+        if self._by_file:
+            passed = self._kernel.pieces_of(self._kernel.files_of(passed))
+        # Each further alternative is asked only about the pieces that none before it has passed.
         for part in parts:
-            places = _native.positions(self._narrow(bytes(left), part))
-            _native.scatter(left, places, bytes(len(places) // 4), 1)
-            _native.scatter(passed, places, b"\1" * (len(places) // 4), 1)
-        return bytes(passed)
+            if not isinstance(part, bytes):
+                passed = union(passed, self._narrow(difference(pieces, passed), part))
+        return passed
+
+
+def _line_by_line(requirement: "Requirement") -> "Requirement":
+    """The same, with a string that spans lines cut at their ends, since each may be in another piece."""
+    if isinstance(requirement, bytes) and b"\n" in requirement:
+        return "and", [*requirement.split(b"\n")]
+    return requirement

@@ -3,7 +3,7 @@
 from dejafind.contents.background import IndexerLauncher
 from dejafind.contents.index_filter import ContentQuery, IndexFilter
 from dejafind.contents.segments import indexed_files
-from dejafind.query.stamps import cost_of
+from dejafind.query.stamps import FILE_COST, cost_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,24 +21,32 @@ if TYPE_CHECKING:
 
 # Opening the index takes about as long as reading this much for each file in it.
 _OPENING_COST_PER_FILE = 512
+# Asking an open index takes about as long as scanning this much text in memory.
+_ASKING_COST = 1 << 20
+_FEW_FILES = _ASKING_COST // FILE_COST
 
 
 class FilteredWalks:
     """The walks of one grep, less the files that are known to have no match."""
 
-    def __init__(self, walks: "Walks", query: "GrepQuery", plan: "Plan", ctx: "Context") -> None:
+    def __init__(
+        self, walks: "Walks", query: "GrepQuery", plan: "Plan", ctx: "Context", follows_plans: bool
+    ) -> None:
+        """`follows_plans`: the pipeline is given each ReadPlan as it is."""
         self._walks = walks
         self._ctx = ctx
         self._launcher = IndexerLauncher(query.cache, ctx)
+        match = query.match
         self._wanted = ContentQuery(
             patterns=(plan.pattern, *plan.required),
-            skips_binary=plan.detects_binary and query.match.binary == "skip",
+            by_file=plan.multiline or plan.per_file or match.null_data or match.invert,
+            skips_binary=plan.detects_binary and match.binary == "skip",
             exact_totals=query.exact_totals,
-            lines_suffice=not (plan.before or plan.after or plan.per_file or query.match.stop_on_nonmatch),
+            reports_every_file=plan.format.tells_every_file or match.invert,
+            lines_suffice=not (plan.before or plan.after or match.stop_on_nonmatch),
         )
-        # Learn only from plans that reach the pipeline as they are, which sorting and direct I/O prevent.
-        # With further conditions, a file that shows nothing may still match the first pattern.
-        self._can_learn = query.is_in_walk_order and query.read.io != "direct" and not plan.conditions
+        # With further conditions or -v, a file that shows nothing may still match the first pattern.
+        self._can_learn = follows_plans and not (plan.conditions or match.invert)
         self._planned_by: dict[ReadPlan, ContentFilter] = {}
 
     def files(self, source: "FileSource", spec: "WalkSpec") -> "Iterator[Batch]":
@@ -74,13 +82,23 @@ class FilteredWalks:
         index_filter = walks.filters[store]
         index = index_filter.index
         # Without an index, files still go through the filter if an indexer could start, to be costed.
-        if not index_filter.is_worth_using and (index.files or not self._launcher.can_start(store, spec)):
+        if not index.files:
+            is_used = self._launcher.can_start(store, spec)
+        elif walks.warm and (spec.real != store.tree or index.files <= _FEW_FILES):
+            is_used = True  # and asked only about the files that the walk gives
+        else:
+            is_used = index_filter.is_worth_using(has_stamps=bool(walks.warm))
+        if not is_used:
             why = "it would rule out too little" if index.files else "there is none"
             ctx.stats.notes.append(f"index: not used, because {why}")
             yield from begun or source.files(spec, ctx)
             return
         before = index_filter.unknown_cost
         for batch in begun or walks.for_stamps(source).files(stamped, ctx):
+            if batch.text and batch.count <= _FEW_FILES and cost_of(batch.stamps) <= _ASKING_COST:
+                ctx.stats.notes.append("index: not used, because scanning so little memory is quicker")
+                yield batch
+                continue
             plan = index_filter.plan(batch)
             self._launcher.consider(store, spec, index_filter.unknown_cost - before, damaged=index.is_damaged)
             if plan.count:

@@ -73,19 +73,32 @@ class GrepSearch(_FileSearch):
             query = query.replace(read=device.reading(query.read))
         super().__init__(query, ctx, resources)
         self.query = query
-        if self.walks and self.walks.pools and self._can_skip_files():
-            from dejafind.engine.filtering import FilteredWalks
+        # Sorting and direct I/O make inputs of their own from a ReadPlan.
+        self._follows_plans = query.is_in_walk_order and query.read.io != "direct"
+        if self.walks and self.walks.pools:
+            if obstacle := self._obstacle_to_index():
+                ctx.stats.notes.append(f"index: not used, because {obstacle}")
+            else:
+                from dejafind.engine.filtering import FilteredWalks
 
-            self._filtered = FilteredWalks(self.walks, query, self.plan, ctx)
+                self._filtered = FilteredWalks(self.walks, query, self.plan, ctx, self._follows_plans)
 
-    def _can_skip_files(self) -> bool:
-        """Whether a file in which the index finds no matching line adds nothing to the output."""
-        query, match = self.query, self.query.match
-        shows_other_files = match.invert or self.plan.passthru or self.plan.format.tells_every_file
-        is_other_text = query.read.converts or match.encoding != "auto"
-        crosses_lines = match.multiline or match.null_data
-        may_count_output = query.exact_totals and query.output_file != (0, 0)
-        return not (shows_other_files or is_other_text or crosses_lines or may_count_output)
+    def _obstacle_to_index(self) -> str:
+        """Why it would not help to know which files have no match; empty if it would."""
+        query, match, plan = self.query, self.query.match, self.plan
+        if query.read.converts or match.encoding != "auto":
+            return "the text that is searched is not the files' own"
+        if query.exact_totals and query.output_file != (0, 0):
+            return "the totals depend on which file is the output"
+        # With -v, it is enough to know that a file is not empty only if no line is shown or counted.
+        first_line_decides = plan.format.first_hit_is_enough and not (
+            plan.format.writes or plan.conditions or plan.multiline or match.stop_on_nonmatch
+        )
+        if plan.passthru or (match.invert and not first_line_decides):
+            return "the lines without a match are needed"
+        if (match.invert or plan.format.tells_every_file) and not self._follows_plans:
+            return "every file is reported, and would be read anyway"
+        return ""
 
     def __iter__(self) -> "Iterator[Findings]":
         if cluster := self.resources.cluster:

@@ -13,6 +13,7 @@ from dejafind._native import (
     HIT_LINES,
     HIT_START,
     HIT_WORDS,
+    LINE_RANGE_WORDS,
     PART_LENGTH,
     PART_START,
     PART_WORDS,
@@ -96,7 +97,17 @@ class DeviceGrep:
         hits[:, HIT_LINE], hits[:, HIT_LINES] = lines, 1
         return hits.tobytes(), len(ends) * more_follows
 
-    def search_files(self, data: Any, parts: bytes, names: bytes, on_nul: int, every_file: bool, /) -> Any:
+    def search_files(
+        self,
+        data: Any,
+        parts: bytes,
+        names: bytes,
+        on_nul: int,
+        every_file: bool,
+        ranges: bytes,
+        place: int,
+        /,
+    ) -> Any:
         """As `_native.Grep.search_files`, which is given each file without a match as an empty one."""
         table = np.frombuffer(parts, np.int64).reshape(-1, PART_WORDS).copy()
         passed_over = 0
@@ -109,9 +120,14 @@ class DeviceGrep:
             starts, lengths = table[filled, PART_START], table[filled, PART_LENGTH]
             has_no_match = marked_before[-(-(starts + lengths) // 64)] == marked_before[starts // 64]
             has_no_match &= np.frombuffer(data, np.uint8)[starts] < _LOWEST_BYTE_ORDER_MARK_START
+            planned = np.frombuffer(ranges, np.uint32).reshape(-1, LINE_RANGE_WORDS)
+            ruled_out = planned[planned[:, 1] == planned[:, 2], 0]  # the kernel counts the bytes of these
+            has_no_match &= ~np.isin(filled + place, ruled_out)
             passed_over = int(lengths[has_no_match].sum())
             table[filled[has_no_match], PART_LENGTH] = 0
-        found: Any = self._kernel.search_files(data, table.tobytes(), names, on_nul, every_file)
+        found: Any = self._kernel.search_files(
+            data, table.tobytes(), names, on_nul, every_file, ranges, place
+        )
         fields = dict(zip(found.__match_args__, found, strict=True))
         fields["searched"] += passed_over
         return type(found)(fields.values())

@@ -44,11 +44,10 @@ def explain(stats: Statistics, cache: CacheSpec) -> list[str]:
 
 def _about_files(files: FilterStats) -> list[str]:
     by_past = ", with a past search for this pattern" if files.used_past_query else ""
-    read = files.checked - files.ruled_out
+    ruled_out = files.ruled_out + files.reported_unread
     return [
-        f"files: {files.checked} checked, {files.ruled_out} ruled out, {read} read",
-        f"  {files.ruled_out - files.by_probing} ruled out by the index{by_past}",
-        f"  {files.by_probing} ruled out by reading a few of their pieces",
+        f"files: {files.checked} checked, {ruled_out} ruled out, {files.checked - ruled_out} read",
+        f"  {ruled_out} ruled out by the index{by_past}",
         f"  {files.unknown} read because they are new, changed or not indexed",
     ]
 

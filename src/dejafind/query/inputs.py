@@ -90,14 +90,28 @@ def batch_of(paths: "Sequence[bytes]", *, walked: bool) -> Batch:
 
 
 class ReadPlan(Batch):
-    """The files of a batch that must be read. Each is read whole, unless it has `ranges`."""
+    """The files of a batch that must be read.
 
-    __slots__ = ("ranges",)
+    `ranges` is an array of `line_range` (native/line_ranges.h). A file that has some is plain text, and
+    nothing outside them matches, for as long as it keeps its stamp. If its one range is empty, it need not be
+    read at all. With `needs_whole_files` the search shows other lines too, so the ranges only spare matching.
+    """
 
-    def __init__(self, files: Batch, ranges: dict[bytes, list[LineRange]]) -> None:
+    __slots__ = ("needs_whole_files", "ranges")
+
+    def __init__(self, files: Batch, ranges: bytes, *, needs_whole_files: bool = False) -> None:
         super().__init__(files.paths, files.count, files.kinds, files.stamps, files.text)
-        # By path, all that matters of a long file while it keeps its stamp. The last range is empty.
         self.ranges = ranges
+        self.needs_whole_files = needs_whole_files
+
+    def ranges_of(self, place: int) -> list[LineRange]:
+        """The ranges of one file that the search needs; none if it needs all of the file."""
+        from _bisect import bisect_left
+
+        words = memoryview(self.ranges).cast("I")
+        places, *fields = [words[field :: _native.LINE_RANGE_WORDS] for field in range(4)]
+        own = slice(bisect_left(places, place), bisect_left(places, place + 1))
+        return [] if self.needs_whole_files else [*zip(*[field[own] for field in fields], strict=True)]
 
 
 class Descriptor:

@@ -49,7 +49,7 @@ class FilterStats:
     checked = 0
     ruled_out = 0
     ruled_out_bytes = 0  # counted only for a query with exact totals
-    by_probing = 0  # of those ruled out, by reading a few pieces
+    reported_unread = 0  # ruled out too, but left for the search to report and count
     unknown = 0  # of those read, because the index does not have them
     used_past_query = False
 

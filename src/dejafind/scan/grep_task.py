@@ -5,7 +5,7 @@ The kernel takes most files whole, so grep_file.py is imported only for the rest
 
 from dejafind._native import LEFT_OUT, NUL_HIDES, NUL_QUITS, NUL_SOUGHT_IN_LINES, UNKNOWN, file_rows
 from dejafind.blocks.block import Block
-from dejafind.query.inputs import is_named_file, was_walked
+from dejafind.query.inputs import ReadPlan, is_named_file, was_walked
 from dejafind.scan.grep_plan import FileReport, Findings, Plan
 
 TYPE_CHECKING = False
@@ -88,8 +88,17 @@ class GrepTask:
 
     def _search_files(self, block: Block) -> tuple[Findings, bytes]:
         plan, format, findings = self._plan, self._plan.format, Findings()
+        ranges = (
+            block.origin.ranges if block.has_planned_stamps and isinstance(block.origin, ReadPlan) else b""
+        )
         found = plan.kernel.search_files(
-            block.data, block.parts, block.names, self._on_nul(block), format.tells_every_file
+            block.data,
+            block.parts,
+            block.names,
+            self._on_nul(block),
+            format.tells_every_file,
+            ranges,
+            block.index,
         )
         findings.count(found.files, found.matched_files, found.matched_lines, found.matches, found.searched)
         if not (found.irregular or found.records or (found.rows and format.frames_files)):
@@ -129,5 +138,13 @@ class GrepTask:
 
         name, data = block.part(index)
         scan = FileScan(self._plan, name, self._on_nul(block))
+        if block.has_planned_stamps and isinstance(block.origin, ReadPlan) and not error:
+            ranges = block.origin.ranges_of(block.index + index)
+            if ranges and ranges[0][1] - ranges[0][0] < len(data):  # the rest may not have been read
+                for start, end, lines_before in [*ranges, (len(data), len(data), 0)]:
+                    if not scan.is_done:
+                        scan.skip_to(start, lines_before)
+                        scan.add(GrepPiece(data[start:end]), into, last=start == end, paused=True)
+                return scan.outcome
         scan.add(GrepPiece(data), into, last=True, error=error)
         return scan.outcome
