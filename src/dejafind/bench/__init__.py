@@ -34,6 +34,7 @@ results.py     the figures, and how each is formatted
 corpus.py      trees of names, trees of text, one big file
 copies.py      two copies of a tree, and the changes made in both
 searches.py    searches drawn from the words of a tree
+cells.py       flags, patterns and kinds of input, crossed
 servers.py     a server of the benchmark's own
 pools.py       the pools in the scratch directory
 machine.py     the machine's description
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "day": "Time a working day with nothing set up beside ripgrep and fd, on copies of the tree PATH.",
     "find": "Time deja find beside fd, on the tree PATH too if given.",
     "grep": "Time deja grep without a pool beside ripgrep, on the tree PATH if given.",
+    "flags": "List the flags and inputs on which deja without a pool loses to ripgrep or fd.",
     "index": "Time repeated and indexed searches beside ripgrep, on the tree PATH if given.",
     "wc": "Time deja wc beside GNU wc, on the text of PATH if given.",
     "io": "Compare the ways to read a file, on the disk of the directory PATH if given.",

@@ -74,7 +74,7 @@ def synthetic_tree(bench: Bench, size: int | None = None) -> Path:
     bench.need_room(size * 5 // 4, size // 10_000)
     bench.note(f"A tree of {amount(size, 'bytes')} was generated; it holds synthetic C.")
     written = 0
-    for number, text in enumerate(_synthetic_texts()):
+    for number, text in enumerate(synthetic_texts()):
         directory = root / f"part{number // 256:03}" / f"unit{number // 16 % 16:02}"
         if number % 16 == 0:
             bench.progress("Writing a source tree", written, size)
@@ -93,7 +93,7 @@ def joined_file(bench: Bench, size: int, tree: Path | None = None, directory: Pa
     """
     directory = directory or bench.scratch
     bench.need_room(size, where=directory)
-    texts = _texts_under(tree) if tree else itertools.islice(_synthetic_texts(), 2000)
+    texts = _texts_under(tree) if tree else itertools.islice(synthetic_texts(), 2000)
     path = directory / f"joined-{size}.txt"
     with path.open("w+b") as file:
         for number, text in enumerate(texts):
@@ -176,7 +176,8 @@ _SHAPES = (
 )
 
 
-def _synthetic_texts() -> Iterator[bytes]:
+def synthetic_texts() -> Iterator[bytes]:
+    """The texts of C-like files, without end."""
     chance = random.Random(0)
     syllables = [first + second for first in "bcdfghklmnprstvwx" for second in "aeiou"] + list("nrstx")
 

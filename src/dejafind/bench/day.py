@@ -1,7 +1,6 @@
 """`deja bench day`: a working day of searches and changes, with nothing set up. See docs/benchmarks.md."""
 
 import os
-import re
 import statistics
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from dejafind.bench.contenders import Program
 from dejafind.bench.copies import Copy, two_copies
 from dejafind.bench.corpus import source_tree
 from dejafind.bench.find import wait_until_settled
-from dejafind.bench.runner import Bench, in_any_order
+from dejafind.bench.runner import Bench, in_any_order, without_statistics
 from dejafind.bench.searches import Search, Vocabulary
 from dejafind.bench.servers import PrivateServer, private_server
 from dejafind.errors import DejaError
@@ -124,8 +123,3 @@ class _Day:
         if in_any_order(output) != in_any_order(expected):
             raise DejaError(f"{search}: deja and {peer} gave different results")
         return ours, theirs
-
-
-def without_statistics(output: bytes) -> bytes:
-    """The output of --json without the records that hold times."""
-    return re.sub(rb'(?m)^\{("type":"end"|"data":\{"elapsed_total"|"type":"summary").*\n', b"", output)

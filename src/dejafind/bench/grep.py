@@ -3,14 +3,14 @@
 import os
 import shlex
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
 from dejafind.bench.contenders import Program
 from dejafind.bench.corpus import evict, joined_file, source_tree
 from dejafind.bench.results import position
-from dejafind.bench.runner import Bench
+from dejafind.bench.runner import Bench, in_any_order, without_statistics
 
 SELECTIVE = (
     "PM_RESUME",
@@ -23,14 +23,23 @@ SELECTIVE = (
 BROAD = ("copy_from_user", "'[A-Z]+_RESUME'", "return")
 WITHOUT_A_LITERAL = (r"'\w{5}\s+\w{5}\s+\w{5}\s+\w{5}\s+\w{5}'",)
 
-_OTHER_OUTPUTS = (
+_OTHER_FLAGS = (
     "-l return",
     "-c return",
     "-p -C2 copy_from_user",
     "--vimgrep return",
     "-l --sortr=modified clwb",
+    "--trim -n return",
+    "-w -t c irq",
+    "-i -F 'mutex_lock('",
+    r"-o 'CONFIG_\w+'",
+    r"-r '$1' 'kzalloc\((\w+)'",
+    r"-U 'unlock.*\n\s*return'",
+    "--json kzalloc",
+    "-c -v return",
+    "--files-without-match SPDX",
 )
-_ON_ONE_FILE = ("-n PM_RESUME", "-n return", "-c '[A-Z]+_RESUME'")
+_ON_ONE_FILE = ("-n PM_RESUME", "-c -i pm_resume", "-n copy_from_user", "-n return", "-c '[A-Z]+_RESUME'")
 _MEMORY_TARGET = "target: under 100 MB"
 
 
@@ -40,7 +49,7 @@ def run(bench: Bench) -> None:
     big = cache(partial(joined_file, bench, size, bench.path))
     rg = bench.peer("rg")
 
-    def compare(arguments: str, path: Callable[[], Path], target: float | None = None) -> float | None:
+    def compare(arguments: str, path: Callable[[], Path]) -> float | None:
         """How many times faster than ripgrep, if that was measured."""
         if not bench.wanted(arguments):
             return None
@@ -49,25 +58,24 @@ def run(bench: Bench) -> None:
             arguments,
             _ours(bench, *words),
             rg and Program("rg", [rg, *words]),
-            target=None if bench.quick else target,
+            same=lambda output: in_any_order(without_statistics(output)),
+            target=None if bench.quick else 0.95,
         )
         return figures["rg"].ratio if rg else None
 
-    bench.table("A tree, with line numbers")
-    patterns = (*SELECTIVE, *BROAD, *WITHOUT_A_LITERAL)
-    ratios = [ratio for pattern in patterns if (ratio := compare(f"-n {pattern}", tree, 0.5))]
-    if len(ratios) == len(patterns):
-        mean = statistics.geometric_mean(ratios)
-        bench.note(
-            f"With line numbers the geometric mean is {mean:.2f}x ripgrep's speed; the target is 1.0x."
-        )
+    def table(title: str, cases: Sequence[str], path: Callable[[], Path], target: float) -> None:
+        bench.table(title)
+        ratios = [ratio for arguments in cases if (ratio := compare(arguments, path))]
+        if len(ratios) == len(cases):
+            mean = statistics.geometric_mean(ratios)
+            bench.note(
+                f"{title}: the geometric mean is {mean:.2f}x ripgrep's speed; the target is {target}x."
+            )
 
-    bench.table("A tree, other outputs")
-    for arguments in _OTHER_OUTPUTS:
-        compare(arguments, tree)
-    bench.table(f"One cached file of {position(size, 'bytes')}")
-    for arguments in _ON_ONE_FILE:
-        compare(arguments, big)
+    patterns = [f"-n {pattern}" for pattern in (*SELECTIVE, *BROAD, *WITHOUT_A_LITERAL)]
+    mix = [*patterns, *_OTHER_FLAGS]
+    table("A tree, a mix of flags", mix[:: 2 if bench.quick else 1], tree, 1.4)
+    table(f"One cached file of {position(size, 'bytes')}", _ON_ONE_FILE[:: 2 if bench.quick else 1], big, 1.5)
     _cold(bench, big, size)
     _memory(bench, big, size)
 

@@ -1,6 +1,7 @@
 """Runs a benchmark's cases by the common method, and owns its scratch space. See docs/benchmarks.md."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,11 @@ _SPARE_ROOM = 64 << 20  # a benchmark must not be what fills the disk
 def in_any_order(result: object) -> object:
     """Sort the lines of an output, so that outputs with the same lines compare equal."""
     return sorted(result.split(b"\n")) if isinstance(result, bytes) else result
+
+
+def without_statistics(output: bytes) -> bytes:
+    """The output of --json without the records that hold times."""
+    return re.sub(rb'(?m)^\{("type":"end"|"data":\{"elapsed_total"|"type":"summary").*\n', b"", output)
 
 
 def need_room(directory: StrPath, size: int, files: int = 0) -> None:

@@ -37,10 +37,29 @@ class BenchFlags(FlagValues):
     scratch: Path | None = None
     seed: Sequence[int] = ()
     overlay = False
+    size: int | None = None
+    time_cap: int | None = None
+    memory_cap: int | None = None
 
 
-# The flags that only one benchmark takes.
-_BENCHMARK_OF_FLAG = {"seed": "day", "overlay": "day"}
+# The flags that only some benchmarks take.
+_BENCHMARKS_OF_FLAG = {
+    "seed": ("day", "flags"),
+    "overlay": ("day",),
+    "size": ("flags",),
+    "time_cap": ("flags",),
+    "memory_cap": ("flags",),
+}
+
+
+def _positive(text: str) -> int:
+    if not (number := whole_number(text)):
+        raise ValueError("must be at least 1")
+    return number
+
+
+def _megabytes(text: str) -> int:
+    return _positive(text) * 1_000_000
 
 
 def _run_count(text: str) -> int:
@@ -60,14 +79,19 @@ COMMAND = Command(
             Flag("--runs", "Time each contender COUNT times.", stores("runs", _run_count), "COUNT"),
             Flag("--scratch", "Keep temporary files under DIR.", stores("scratch", Path), "DIR"),
         ],
-        "For day": [
+        "For day and flags": [
             Flag(
                 "--seed",
-                "Draw the day from NUMBER. Repeat for more days.",
+                "Draw the searches from NUMBER. May be repeated.",
                 appends("seed", whole_number),
                 "NUMBER",
             ),
-            Flag("--overlay", "Put the copies on overlayfs. Needs the right to mount.", {"overlay": True}),
+            Flag("--overlay", "day: put the copies on overlayfs, as root.", {"overlay": True}),
+            Flag("--size", "flags: scale the inputs to MB, from 400.", stores("size", _megabytes), "MB"),
+            Flag(
+                "--time-cap", "flags: kill a search after SECONDS.", stores("time_cap", _positive), "SECONDS"
+            ),
+            Flag("--memory-cap", "flags: kill a search above MB.", stores("memory_cap", _megabytes), "MB"),
         ],
         "Output": [
             Flag("--json", "Print every measurement as JSON, in place of tables.", {"json": True}),
@@ -120,10 +144,10 @@ def _measure(name: str, operands: list[str], flags: BenchFlags, ctx: Context) ->
         raise UsageError(f"bench {name} takes at most one PATH")
     if operands:
         os.stat(operands[0])
-    options = {flag: value for flag, value in vars(flags).items() if flag in _BENCHMARK_OF_FLAG}
+    options = {flag: value for flag, value in vars(flags).items() if flag in _BENCHMARKS_OF_FLAG}
     for flag in options:
-        if _BENCHMARK_OF_FLAG[flag] != name:
-            raise UsageError(f"--{flag.replace('_', '-')} is only for bench {_BENCHMARK_OF_FLAG[flag]}")
+        if name not in (takers := _BENCHMARKS_OF_FLAG[flag]):
+            raise UsageError(f"--{flag.replace('_', '-')} is only for bench {' and '.join(takers)}")
     render = _page_renderer(flags.report) if flags.report else None
     try:
         benchmark = importlib.import_module(f"dejafind.bench.{name}")
