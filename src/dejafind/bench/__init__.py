@@ -53,7 +53,7 @@ BENCHMARKS = {
     "memory": "Measure loads, stores and flushes, on DRAM and on a mapping in PATH.",
     "commit": "Time a small commit by each flush method, beside LMDB and SQLite.",
     "readahead": "Compare readahead policies on remote files.",
-    "watch": "Time searches that a watcher answers beside ripgrep and fd, on the tree PATH if given.",
+    "watch": "Time each kind of search in a watched tree beside ripgrep and fd, on the tree PATH if given.",
     "cluster": "Time a search spread over several workers.",
     "opencl": "Time the OpenCL kernels beside the CPU's.",
 }

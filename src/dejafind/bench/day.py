@@ -12,7 +12,7 @@ from dejafind.bench.copies import Copy, two_copies
 from dejafind.bench.corpus import source_tree
 from dejafind.bench.find import wait_until_settled
 from dejafind.bench.runner import Bench, in_any_order, without_statistics
-from dejafind.bench.searches import Search, Vocabulary
+from dejafind.bench.searches import PEER_OF_TOOL, Search, Vocabulary, peers_by_tool
 from dejafind.bench.servers import PrivateServer, private_server
 from dejafind.errors import DejaError
 
@@ -22,11 +22,10 @@ _MOST_OBJECTS = 100
 _LARGE_TREE_FILES = 20_000
 _AFTER_MANY_FILES_SECONDS = 0.3  # from a build or a checkout to the search
 _PAUSE_SECONDS = 0.1  # before every step of either side, so that neither meets the tail of the other's work
-_PEER_OF_TOOL = {"grep": "rg", "find": "fd"}
 
 
 def run(bench: Bench) -> None:
-    peers = {"grep": bench.required_peer("rg"), "find": bench.required_peer("fd", "fdfind")}
+    peers = peers_by_tool(bench)
     tree = source_tree(bench, 4 << 20 if bench.quick else None)
     with two_copies(bench, tree, on_overlay=bench.options.get("overlay", False)) as (ours, theirs):
         for seed in bench.options.get("seed", [1]):
@@ -61,7 +60,7 @@ class _Day:
             change = self._change(kind, search)
             if self.bench.wanted(case := f"{search}, after {kind}" if kind else str(search)):
                 ours, theirs = self._time(search, change)
-                ratios[case] = self.bench.record_pair(case, [ours], _PEER_OF_TOOL[search.tool], [theirs])
+                ratios[case] = self.bench.record_pair(case, [ours], PEER_OF_TOOL[search.tool], [theirs])
         if ratios:
             self._sum_up(title, ratios)
         self.server.record_idle()
@@ -115,7 +114,7 @@ class _Day:
             program = Program(label, [*command, *search.arguments], partial(change, copy), copy.root)
             return program.time_once(self.server.environment)
 
-        peer = _PEER_OF_TOOL[search.tool]
+        peer = PEER_OF_TOOL[search.tool]
         theirs, expected = side(peer, [self.peers[search.tool]], self.theirs)
         ours, output = side("deja", [*self.bench.deja, search.tool], self.ours)
         if "--json" in search.arguments:

@@ -13,6 +13,7 @@ from pathlib import Path
 from dejafind.bench.cells import FULL_SIZE, INPUTS, Cell, cells
 from dejafind.bench.contenders import OverCap, Program
 from dejafind.bench.runner import Bench, without_statistics
+from dejafind.bench.searches import PEER_OF_TOOL, peers_by_tool
 from dejafind.errors import DejaError, UsageError
 from dejafind.output.amounts import amount
 
@@ -42,7 +43,7 @@ class _Side:
 def run(bench: Bench) -> None:
     if bench.path:
         raise UsageError("bench flags generates its inputs, and takes no PATH")
-    peers = {"grep": bench.required_peer("rg"), "find": bench.required_peer("fd", "fdfind")}
+    peers = peers_by_tool(bench)
     bench.table("Without a pool")
     every = [cell for seed in bench.options.get("seed", [1]) for cell in cells(seed)]
     chosen = [cell for cell in dict.fromkeys(every) if bench.wanted(str(cell))]
@@ -94,7 +95,7 @@ class _Hunt:
         words = [path.name if word == "{}" else word for word in shlex.split(typed)]
         commands = {
             "deja": [*self.bench.deja, cell.tool, "--no-cache", *words],
-            "rg" if cell.tool == "grep" else "fd": [self.peers[cell.tool], *words],
+            PEER_OF_TOOL[cell.tool]: [self.peers[cell.tool], *words],
         }
         statuses = (0, 1, 2) if cell.may_refuse else (0, 1)
         ours, theirs = (Program(*item, cwd=self.directory, statuses=statuses) for item in commands.items())

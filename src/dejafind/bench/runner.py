@@ -8,7 +8,8 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -41,6 +42,16 @@ def need_room(directory: StrPath, size: int, files: int = 0) -> None:
         raise DejaError(f"{directory}: no room: needs {amount(needed, 'bytes')}, has {amount(free, 'bytes')}")
     if disk.f_files and disk.f_favail < files:
         raise DejaError(f"{directory}: no room: needs {files:,} inodes, has {disk.f_favail:,}")
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Keep a second Ctrl-C, or the like, from cutting a clean-up short."""
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
 
 class Bench:
@@ -76,12 +87,9 @@ class Bench:
         return self
 
     def __exit__(self, *_: object) -> None:
-        held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
-        try:
+        with signals_held():
             for directory in self._scratches:
                 shutil.rmtree(directory, ignore_errors=True)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
     # Files and programs
 

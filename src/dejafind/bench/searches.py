@@ -14,7 +14,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from dejafind.bench.runner import Bench
 from dejafind.errors import DejaError
+
+PEER_OF_TOOL = {"grep": "rg", "find": "fd"}
 
 _SAMPLE_FILES = 1500
 _SAMPLE_BYTES = 256 << 10  # of each file
@@ -29,6 +32,11 @@ _WITHOUT_A_LITERAL = (
     r"\b[A-Z][a-z]+[A-Z][a-z]+[A-Z][a-z]+[A-Z]\w+",
     r"\b\d{4}-\d\d-\d\d\b",
 )
+
+
+def peers_by_tool(bench: Bench) -> dict[str, str]:
+    """The path of each tool's peer."""
+    return {"grep": bench.required_peer("rg"), "find": bench.required_peer("fd", "fdfind")}
 
 
 class Search(NamedTuple):

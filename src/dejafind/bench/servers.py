@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from dejafind.bench.runner import Bench
+from dejafind.bench.runner import Bench, signals_held
 from dejafind.errors import DejaError
 
 _LONGEST_WAIT_SECONDS = 120
@@ -39,10 +39,10 @@ class PrivateServer:
         found = re.match(r"process (\d+)", self.command("status", check=False))
         return int(found[1]) if found else None
 
-    def wait_until_calm(self) -> None:
-        """Wait until it has done its background work."""
+    def wait_until_calm(self, seconds: float = _CALM_SECONDS) -> None:
+        """Wait until it has done no background work for so long."""
         self.bench.progress("Waiting for the server to come to rest")
-        process, seconds = self.process(), 0.3 if self.bench.quick else _CALM_SECONDS
+        process, seconds = self.process(), seconds / (10 if self.bench.quick else 1)
         deadline = time.monotonic() + (3 if self.bench.quick else _LONGEST_WAIT_SECONDS)
         while process and _cpu_during(process, seconds) > _CALM_SHARE * seconds:
             if time.monotonic() > deadline:
@@ -64,10 +64,8 @@ class PrivateServer:
         self.bench.record(case, "of it, mapped files", [1024 * int(sizes["RssFile"])], "bytes")
 
     def stop(self) -> None:
-        """End it, even one that a search has only just started, and wait until it is gone."""
-        if not (process := self.process()):
-            time.sleep(_START_SECONDS)
-            process = self.process()
+        """End it, and wait until it is gone."""
+        process = self.process()
         self.command("stop", check=False)
         deadline = time.monotonic() + 5
         while process and _is_running(process):
@@ -93,10 +91,16 @@ def private_server(bench: Bench) -> Iterator[PrivateServer]:
             "XDG_CONFIG_HOME": f"{home}/config",
         }
         server = PrivateServer(bench, unset | directories)
+        patience = 0.0
         try:
             yield server
+        except BaseException:
+            patience = _START_SECONDS  # the search that was cut short may have just started it
+            raise
         finally:
-            server.stop()
+            with signals_held():
+                time.sleep(patience)
+                server.stop()
 
 
 def _cpu_during(process: int, seconds: float) -> float:

@@ -1,199 +1,175 @@
-"""`deja bench watch`: searches that a watcher answers, beside ripgrep and fd, and what the watcher costs.
+"""`deja bench watch`: each kind of search in a watched tree, beside ripgrep and fd, and the server at rest.
 
-Peers are timed first, with no watcher: inotify's events slow any reader of a watched tree, to our advantage.
+Peers are timed first, with no server: inotify's events slow any reader of a watched tree, to our advantage.
 """
 
+import itertools
 import os
 import shlex
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from dejafind.bench.contenders import Program
-from dejafind.bench.corpus import source_tree, synthetic_tree
-from dejafind.bench.find import RANDOM_NAME_PATTERNS, SOURCE_NAME_PATTERNS, finder, names_tree
+from dejafind.bench.corpus import source_tree
+from dejafind.bench.find import RANDOM_NAME_PATTERNS, names_tree, wait_until_settled
 from dejafind.bench.grep import SELECTIVE
-from dejafind.bench.pools import erase_queries
-from dejafind.bench.runner import Bench, in_any_order
+from dejafind.bench.runner import Bench
+from dejafind.bench.searches import PEER_OF_TOOL, Search, Vocabulary, peers_by_tool
+from dejafind.bench.servers import PrivateServer, private_server
 from dejafind.errors import DejaError
 
-_THOUSAND_FILES = 17 << 20
-_MORE_RUNS = 3  # deja gets this many times the runs, since its times are short and so vary more
+_MORE_RUNS = 3  # a repeated search gets this many times the runs, since short times vary more
+_BROAD_SHARES = (0.05, 0.08)  # about 5,000 files of Linux
+_READ_EVERYTHING = Search("grep", ("-c", "no file holds this text"))
 
 
 class _Case(NamedTuple):
     name: str
-    ours: Program
-    theirs: Program | None
+    searches: Sequence[Search]  # one for each run, so a search that is listed once is new
     target: float | None = None
+    is_repeated: bool = False  # each search is first run once untimed
+    is_after_rg: bool = False  # rg reads the whole tree straight before each run
 
 
-class _WatcherUnderTest:
-    """Controls a watcher that has its own sockets and pools, so that the user's is not disturbed."""
+class _WatchedTree:
+    """Times cases in one tree: first the peers', and then ours under a server."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, server: PrivateServer, tree: Path) -> None:
         self.bench = bench
-        self._peers: dict[str, tuple[object, list[float]]] = {}
+        self.server = server
+        self.tree = tree
+        self.peers = peers_by_tool(bench)
+        self._expected: dict[Search, int] = {}  # a hash of the peer's output
+        self._peer_times: dict[Search, list[float]] = {}
 
-    def command(self, *words: str | Path) -> str:
-        command = [*self.bench.deja, "watch", *words]
-        done = subprocess.run(command, env=self.bench.environment, capture_output=True, text=True)
-        if done.returncode:
-            raise DejaError(f"deja watch {words[0]}: {(done.stderr or done.stdout).strip()}")
-        return done.stdout
+    def compare(self, cases: Sequence[_Case]) -> dict[str, float]:
+        """Start the server and measure the cases that are wanted. Returns their ratios."""
+        cases = [case for case in cases if self.bench.wanted(case.name)]
+        self._peer(_READ_EVERYTHING)
+        for search in (search for case in cases for search in case.searches):
+            if len(times := self._peer_times.setdefault(search, [])) < self.bench.runs:
+                self.bench.progress(f"Timing the peer: {search}")
+                seconds, output = self._peer(search)
+                times.append(seconds)
+                self._expected[search] = _hash(output)
+        self.bench.progress(f"Indexing and watching {self.tree}")
+        self.server.command("start", self.tree)
+        self.server.wait_until_calm()
+        return {case.name: self._measure(case) for case in cases}
 
-    @contextmanager
-    def watching(self, tree: Path, peers: list[Program | None]) -> Iterator[None]:
-        self._peers = {_key(peer): self.measure(peer, self.bench.runs) for peer in peers if peer}
-        self.bench.progress(f"Indexing and watching {tree}")
-        try:
-            self.command("start", tree)
-            yield
-        finally:
-            self.command("stop")
+    def record_cost_to_peer(self) -> None:
+        if self.bench.wanted(case := "rg itself, in the watched tree"):
+            times = []
+            for _ in range(1 if self.bench.quick else 3):
+                self.server.wait_until_calm(seconds=0.5)
+                times.append(self._peer(_READ_EVERYTHING)[0])
+            self.server.stop()
+            unwatched = [self._peer(_READ_EVERYTHING)[0] for _ in times]
+            self.bench.record(case, "watched", times, "s")
+            self.bench.record(case, "not watched", unwatched, "s")
 
-    def measure(self, program: Program, runs: int) -> tuple[object, list[float]]:
-        self.bench.progress(f"Timing {_key(program)}")
-        output, _ = program.observe(self.bench.environment)
-        return in_any_order(output), [program.time(run + 1, self.bench.environment) for run in range(runs)]
+    def _measure(self, case: _Case) -> float:
+        for search in dict.fromkeys(case.searches) if case.is_repeated else ():
+            self._run("deja", [*self.bench.deja, search.tool], search)
+        self.server.wait_until_calm(seconds=0.5)
+        self.bench.progress(f"Timing {case.name}")
+        disturb = partial(self._peer, _READ_EVERYTHING) if case.is_after_rg else None
+        peer, times = PEER_OF_TOOL[case.searches[0].tool], []
+        for search in case.searches:
+            seconds, output = self._run("deja", [*self.bench.deja, search.tool], search, disturb)
+            if _hash(output) != self._expected[search]:
+                raise DejaError(f"{search}: deja and {peer} gave different results")
+            times.append(seconds)
+        theirs = [seconds for search in dict.fromkeys(case.searches) for seconds in self._peer_times[search]]
+        return self.bench.record_pair(case.name, times, peer, theirs, case.target)
 
-    def compare(self, case: _Case) -> float | None:
-        output, times = self.measure(case.ours, (1 if self.bench.quick else _MORE_RUNS) * self.bench.runs)
-        ours = self.bench.record(case.name, case.ours.label, times, "s")
-        if not case.theirs:
-            return None
-        expected, times = self._peers[_key(case.theirs)]
-        if output != expected:
-            raise DejaError(f"{case.name}: {case.ours.label} and {case.theirs.label} gave different results")
-        theirs = self.bench.record(case.name, case.theirs.label, times, "s")
-        theirs.ratio, theirs.target = theirs.median / ours.median, None if self.bench.quick else case.target
-        return theirs.ratio
+    def _peer(self, search: Search) -> tuple[float, bytes]:
+        return self._run(PEER_OF_TOOL[search.tool], [self.peers[search.tool]], search)
 
-    def catch_up(self) -> None:
-        while "catching up" in self.command("status"):
-            time.sleep(0.1)
-
-    def processes(self) -> list[Path]:
-        first = self.command("status").split()[1].rstrip(":")
-        children = Path(f"/proc/{first}/task/{first}/children")
-        others = children.read_text().split() if children.exists() else []
-        return [Path("/proc", number) for number in (first, *others)]
+    def _run(
+        self, label: str, command: list[str], search: Search, prepare: Callable[[], object] | None = None
+    ) -> tuple[float, bytes]:
+        return Program(label, [*command, *search.arguments], prepare, self.tree).time_once(
+            self.server.environment
+        )
 
 
-def _key(program: Program) -> str:
-    words = program.command(0) if callable(program.command) else program.command
-    return shlex.join([program.label, *map(str, words[1:])])
+def _hash(output: bytes) -> int:
+    """A hash that the order of the lines does not change."""
+    return sum(map(hash, output.split(b"\n")))
 
 
 def run(bench: Bench) -> None:
-    if len(bench.deja) > 1:
-        raise DejaError("only the installed deja command talks to a watcher, and none is beside this Python")
-    with tempfile.TemporaryDirectory(prefix="deja-", dir="/tmp") as runtime:  # a socket's path must be short
-        bench.environment["XDG_RUNTIME_DIR"] = runtime
-        parts = {
-            "Selective patterns, and the watcher's costs": _source,
-            "Names": _names,
-            "A tree of 1,000 files": _small_tree,
-            "With no watcher": _launcher,
-        }
-        for title, part in parts.items():
-            bench.table(title)
-            if bench.wanted():
-                part(bench, _WatcherUnderTest(bench))
+    for title, part in {"A source tree": _source, "Names": _names, "With no server": _launcher}.items():
+        bench.table(title)
+        with private_server(bench) as server:
+            part(bench, server)
 
 
-def _greps(bench: Bench, tree: Path, pattern: str, prepare: Callable[[], object] | None = None) -> _Case:
-    words, rg = ["-n", *shlex.split(pattern)], bench.peer("rg")
-    ours = Program("deja", [*bench.deja, "grep", *words], prepare, cwd=tree)
-    return _Case(pattern, ours, Program("rg", [rg, *words], cwd=tree) if rg else None)
+def _source(bench: Bench, server: PrivateServer) -> None:
+    tree = source_tree(bench, 8 << 20 if bench.quick else None)
+    if not bench.path:
+        wait_until_settled()
+    words = Vocabulary(tree, bench.required_peer("rg"), server.environment, seed=1)
+    repeats = bench.runs * (1 if bench.quick else _MORE_RUNS)
+
+    def greps(draw: Callable[[], str], count: int = bench.runs) -> list[Search]:
+        return [Search("grep", ("-n", draw())) for _ in range(count)]
+
+    # Five words of five letters, as in `deja bench grep`, and then some of six, so that each pattern is new.
+    lengths = itertools.cycle(itertools.product("56", repeat=5))
+    no_literal = greps(lambda: r"\s+".join(rf"\w{{{length}}}" for length in next(lengths)))
+    named = {
+        pattern: Search("grep", ("-n", *shlex.split(pattern)))
+        for pattern in SELECTIVE[: 2 if bench.quick else None]
+    }
+    new = [_Case(f"new: {pattern}", [search]) for pattern, search in named.items()]
+    repeated = [
+        _Case(f"repeated: {pattern}", [search] * repeats, is_repeated=True)
+        for pattern, search in named.items()
+    ]
+    after_rg = greps(words.rare)
+    watched = _WatchedTree(bench, server, tree)
+    ratios = watched.compare(
+        [
+            _Case("new selective patterns", greps(words.rare, repeats), 100),
+            *new,
+            *repeated,
+            _Case("straight after rg: new selective patterns", after_rg, 50, is_after_rg=True),
+            _Case("straight after rg: the same, repeated", after_rg, 100, is_repeated=True, is_after_rg=True),
+            _Case(
+                "new words that 5 to 8% of the files hold", greps(partial(words.common, _BROAD_SHARES)), 20
+            ),
+            _Case("new patterns with no literal", no_literal, 5),
+            _Case("find", [Search("find", (words.name(),)) for _ in range(repeats)], 40),
+        ]
+    )
+    for kind, cases in (("new", new), ("repeated", repeated)):
+        if all(case.name in ratios for case in cases):
+            mean = statistics.geometric_mean(ratios[case.name] for case in cases)
+            bench.note(f"The named selective patterns, {kind}: {mean:.1f}x rg, as a geometric mean.")
+    server.record_idle()
+    watched.record_cost_to_peer()
 
 
-def _finds(bench: Bench, name: str, tree: Path, patterns: tuple[str, ...], target: float | None) -> _Case:
-    fd = bench.peer("fd", "fdfind")
-    theirs = finder("fd", [fd], tree, patterns) if fd else None
-    return _Case(name, finder("deja", [*bench.deja, "find"], tree, patterns), theirs, target)
+def _names(bench: Bench, server: PrivateServer) -> None:
+    files = 10 if bench.quick else 1000
+    if bench.wanted(name := f"find in {364 * files:,} files"):
+        case = _Case(name, [Search("find", (pattern,)) for pattern in RANDOM_NAME_PATTERNS], 30)
+        _WatchedTree(bench, server, names_tree(bench, 6, files)).compare([case])
 
 
-def _query_eraser(bench: Bench, tree: Path) -> Callable[[], None]:
-    """A function that erases the past queries, so that every pattern is new.
-
-    It then runs one untimed search, in which the server reopens the pool that we changed.
-    """
-
-    def erase() -> None:
-        erase_queries(bench, tree)
-        _greps(bench, tree, "'reopen the pool'").ours.time(0, bench.environment)
-
-    return erase
-
-
-def _source(bench: Bench, watcher: _WatcherUnderTest) -> None:
-    tree = source_tree(bench)
-    names = _finds(bench, "find", tree, SOURCE_NAME_PATTERNS, None)
-    repeated = [_greps(bench, tree, pattern) for pattern in SELECTIVE]
-    with watcher.watching(tree, [names.theirs, *(case.theirs for case in repeated)]):
-        new = [_greps(bench, tree, pattern, _query_eraser(bench, tree)) for pattern in SELECTIVE]
-        for kind, cases, target in (("new", new, 50), ("repeated", repeated, 100)):
-            ratios = [watcher.compare(case._replace(name=f"{kind}: {case.name}")) for case in cases]
-            if all(ratios):
-                mean = statistics.geometric_mean(filter(None, ratios))
-                bench.note(f"A {kind} selective pattern: {mean:.0f}x rg (geometric mean); target: {target}x.")
-        watcher.compare(names)
-        _at_rest(bench, watcher)
-        if rg := repeated[0].theirs:
-            ours = repeated[0].ours
-            ours.prepare = lambda: rg.time(0, bench.environment)
-            bench.record("at once after rg has opened every file", "deja", watcher.measure(ours, 3)[1], "s")
-            rg.prepare = watcher.catch_up
-            bench.record("rg itself, in the watched tree", "rg", watcher.measure(rg, 3)[1], "s")
-
-
-def _at_rest(bench: Bench, watcher: _WatcherUnderTest) -> None:
-    def total(name: str, start: str, word: int) -> int:
-        lines = [line for process in processes for line in (process / name).read_text().splitlines()]
-        return sum(int(line.split()[word]) for line in lines if line.startswith(start))
-
-    time.sleep(1)
-    processes = watcher.processes()
-    time.sleep(1)
-    before, seconds = total("schedstat", "", 0), 1 if bench.quick else 3
-    time.sleep(seconds)
-    used = (total("schedstat", "", 0) - before) / 1e9
-    bench.record(f"idle for {seconds} s", "CPU", [used], "s", remark="target: none")
-    memory = 1024 * total("smaps_rollup", "Pss_Anon:", 1)
-    bench.record(f"idle for {seconds} s", "memory", [memory], "bytes", remark="target: under 100 MB")
-
-
-def _names(bench: Bench, watcher: _WatcherUnderTest) -> None:
-    files = 20 if bench.quick else 1000
-    tree = names_tree(bench, 6, files)
-    case = _finds(bench, f"{364 * files:,} files", tree, RANDOM_NAME_PATTERNS, 30)
-    with watcher.watching(tree, [case.theirs]):
-        watcher.compare(case)
-
-
-def _small_tree(bench: Bench, watcher: _WatcherUnderTest) -> None:
-    tree = synthetic_tree(bench, _THOUSAND_FILES)
-    cases = [_greps(bench, tree, word, _query_eraser(bench, tree)) for word in ("PM_RESUME", "return")]
-    cases.append(_finds(bench, "find", tree, ("file12", "file7", "unit03", "file99"), 1))
-    with watcher.watching(tree, [case.theirs for case in cases]):
-        for case in cases:
-            watcher.compare(case._replace(target=1))
-
-
-def _launcher(bench: Bench, _: _WatcherUnderTest) -> None:
+def _launcher(bench: Bench, server: PrivateServer) -> None:
     script = os.path.join(os.path.dirname(os.path.realpath(bench.deja[0])), "dejafind")
     python = [sys.executable, "-ISXutf8", script, "--version"]
     contenders = (
-        Program("deja", [*bench.deja, "--version"]),
+        Program("deja", [*bench.deja, "--version"], env=server.environment),
         Program("its Python", python, env={"LC_ALL": "C"}),
     )
-    if figures := bench.compare("--version", *contenders, runs=(4 if bench.quick else 10) * bench.runs):
+    if figures := bench.compare("--version", *contenders, runs=(2 if bench.quick else 10) * bench.runs):
         added = figures["deja"].median - figures["its Python"].median
         bench.note(f"The launcher adds {added * 1000:.2f} ms; target: under 1 ms.")
