@@ -38,9 +38,16 @@ install_subdir(
 
 # The command is a C program and the script that it runs. Not an entry point: the wrapper that pip writes for
 # one imports `site` and `re`, which cost more than a warm search.
+# Static linking spares each command the dynamic loader, which takes as long as a served search.
+static = []
+if get_option('b_sanitize') == 'none' and compiler.links('int main(void) { return 0; }', args: '-static-pie')
+  static = ['-static-pie']
+endif
 executable(
   'deja', run_command(python, '-c', list_files, 'launcher/*.c', check: true).stdout().split(),
   c_args: c_args,
+  link_args: static,
+  pie: true,
   install: true,
 )
 install_data('launcher/dejafind', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')

@@ -178,7 +178,8 @@ static int fail(char **argv, const char *what, const char *path)
 
 static char directory_here[PATH_MAX], script_here[SCRIPT_SIZE], head_here[HEAD_SIZE];
 
-const char *find_script(char **argv)
+/* The path of the script; NULL, having said why, if there is none. */
+static char *find_script(char **argv)
 {
     if (!find_directory(directory_here)) {
         fail(argv, "find", argv[0]);
@@ -196,7 +197,9 @@ const char *find_script(char **argv)
 
 int exec_python(int argc, char **argv)
 {
-    char *script = script_here;
+    char *script = find_script(argv);
+    if (!script)
+        return 2;
     char *python = named_python(head_here, directory_here);
     char *start[] = {python, "-ISXutf8", script};
     char **words = malloc(sizeof start + argc * sizeof *argv);

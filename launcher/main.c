@@ -1,13 +1,18 @@
-/* The `deja` command. It knows no flags: it hands the command line to a watcher, or else starts Python. */
+/* The `deja` command. It knows no flags: it hands the command line to a server, or else starts Python. */
+
+#include <stdlib.h>
 
 #include "interpreter.h"
-#include "watcher.h"
+#include "server.h"
 
 int main(int argc, char **argv)
 {
-    const char *script = argc < 1 ? 0 : find_script(argv);
-    if (!script)
+    if (argc < 1)
         return 2;
-    int status = ask_watcher(script, argc, argv);
-    return status == NOT_SERVED ? exec_python(argc, argv) : status;
+    int status = ask_server(argv);
+    if (status >= 0)
+        return status;
+    if (status == NO_SERVER)
+        setenv("_DEJA_NO_SERVER", "1", 1); /* so that Python may start one */
+    return exec_python(argc, argv);
 }

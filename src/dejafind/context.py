@@ -54,10 +54,12 @@ class Cancellation:
 
     def __init__(self) -> None:
         self.waiters: list[Callable[[], None]] = []  # each wakes a thread, which then looks at `is_set`
+        self.flag = bytearray(1)  # for `_native.cancel_on`, on each thread that matches
 
     def set(self) -> None:
         """Ask the search to end. It does so between slices of a walk, between blocks, or in a wait."""
         self.is_set = True
+        self.flag[0] = 1
         self.wake()
 
     def wake(self) -> None:

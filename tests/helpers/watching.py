@@ -30,10 +30,7 @@ from dejafind.cli import main
 from dejafind.tree import freshness
 from dejafind.system import inotify, leases
 from dejafind.server import daemon
-from dejafind.watch import tracker, tree
 freshness.SETTLING_NANOSECONDS = {settling}
-tree._BEFORE_EXAMINING = tree._BEFORE_RESTARTING = 0.005
-tree._QUIET_BEFORE_INDEXING = 3600
 {changes}
 sys.argv[:] = sys.argv[1:]
 main.main()
@@ -112,7 +109,6 @@ class Watcher:
         """Wait until it has examined every file that it had queued, and give the status of its last tree."""
 
         def settled():
-            self.ask(watcher_link.CHANGES, {})
             trees = self.status()["trees"]
             return all(tree["settled"] for tree in trees) and trees[-1]
 

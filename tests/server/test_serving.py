@@ -23,8 +23,7 @@ from watching import NOT_SERVED, Watcher, until
     [
         *("find -x echo", "find -X echo", "find -l", "grep --pre cat old", "grep -z old"),
         *("grep --hostname-bin=hostname old", "grep --no-cache old", "find --no-cache", "wc -r --no-cache"),
-        *("grep old ..", "grep old . /etc/passwd", "find x /", "find --base-directory ..", "wc /etc/passwd"),
-        *("grep old -", "grep -f - .", "grep -f /dev/stdin .", "find --ignore-file /dev/fd/3", "wc", "wc -"),
+        *("grep -f - .", "grep -f /dev/stdin .", "find --ignore-file /dev/fd/3"),
         *("wc --files0-from=top", "grep old memory://file", "grep old /proc/self/cwd"),
         *("find --scheduler=x", "grep --scheduler=x old", "wc --scheduler=x top", "wc --device=opencl top"),
         *("", "--version", "grep --help", "grep --bad-flag", "index", "watch status"),

@@ -7,6 +7,7 @@ small job needs no other thread, and a large one needs no more threads than ther
 
 import _thread
 
+from dejafind._native import cancel_on
 from dejafind.blocks import defaults
 
 TYPE_CHECKING = False
@@ -109,6 +110,7 @@ class Scheduler:
         return job is not None
 
     def _serve(self, role: int) -> None:
+        cancel_on(self._reading.cancellation.flag)
         while True:
             with self._lock:
                 if self._reading.has_ended:

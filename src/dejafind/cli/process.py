@@ -29,6 +29,7 @@ def restore() -> str:
     if sys.getfilesystemencoding() != "utf-8":  # only a new interpreter can change it
         os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
     environment = os.environb
+    environment.pop(b"_DEJA_NO_SERVER", None)
     name = environment.pop(b"_DEJA_NAME", None)
     if name is None:
         _undo_locale_coercion()

@@ -171,7 +171,7 @@ def _serve(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
 
     cache = CacheDirectory(flags.cache_spec(), ctx)
     roots = _roots(cache, paths, ctx)
-    server = Server(ctx, ends_with_last_tree=flags.is_detached)
+    server = Server(ctx, ends_with_last_tree=flags.is_detached, memory=cache.settings.server_memory)
     for root in roots:
         server.add(root, cache.directory, is_indexed=False)
     if flags.is_detached:

@@ -9,9 +9,12 @@ from dejafind.errors import CWD_IS_DELETED, DejaError, PoolTruncated, UsageError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import TypeVar
 
     from dejafind.context import Context
     from dejafind.dialects.request import Dialect
+
+    Caller = TypeVar("Caller", bound=Context)
 
 # For each name of a link: the command that runs, and what starts that program's messages.
 SHIMS = {
@@ -24,6 +27,7 @@ _DIALECTS = {"find": "dejafind.dialects.fd", "grep": "dejafind.dialects.rg", "wc
 # The peer's status for a wrong command line, and for any other failure; other commands give 2 for both.
 # They are not in the dialects, since importing one may be what fails.
 _FAILURE_STATUSES = {"find": (2, 1), "wc": (1, 1)}
+_SIGPIPE = 13
 
 
 def dialect_of(command: str) -> "Dialect | None":
@@ -31,7 +35,7 @@ def dialect_of(command: str) -> "Dialect | None":
     return __import__(_DIALECTS[command], fromlist=["run"]) if command in _DIALECTS else None
 
 
-def called_as(name: str, arguments: list[str], ctx: "Context") -> "tuple[list[str], Context]":
+def called_as(name: str, arguments: list[str], ctx: "Caller") -> "tuple[list[str], Caller]":
     """The arguments as `deja` would have had them, and a context that speaks as the program `name`."""
     if name not in SHIMS:
         return arguments, ctx
@@ -64,6 +68,16 @@ def guarded(action: "Callable[[], int]", command: str, ctx: "Context") -> int:
         ctx.warn(message)
         for_usage, for_others = _FAILURE_STATUSES.get(command, (2, 2))
         return for_usage if isinstance(error, UsageError) else for_others
+
+
+def on_write_failure(command: str, ctx: "Context") -> tuple[str, int, int]:
+    """How a search ends when it cannot print, for a launcher that prints on its behalf.
+
+    These are the text before the system's words for the error, the status, and the signal that ends it if the
+    error is a closed pipe. Without a signal, that is no failure.
+    """
+    status = _FAILURE_STATUSES.get(command, (2, 2))[1]
+    return (ctx.prefix + "write error: ", status, _SIGPIPE) if command == "wc" else (ctx.prefix, status, 0)
 
 
 def _message_for(error: Exception, ctx: "Context") -> str | None:

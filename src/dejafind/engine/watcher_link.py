@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from dejafind.context import Context
 
 # The sockets, under the runtime directory.
-SEARCH, CONTROL = b"/search", b"/control"
+SEARCH, CONTROL = b"/command", b"/control"
+STALLED = b"/stalled"  # a file that a launcher leaves when the server does not answer in time
 # Raise the number whenever a ChangeSet comes to mean something else, so that no other release answers.
 CHANGES = "changes 2"
 
@@ -26,7 +27,7 @@ _LONGEST_INLINE = 32 << 10
 
 
 def runtime_directory(env: "Mapping[bytes, bytes]") -> bytes:
-    """The directory of this user's sockets. launcher/watcher.c looks in the same place."""
+    """The directory of this user's sockets. launcher/server.c looks in the same place."""
     base = env.get(b"XDG_RUNTIME_DIR", b"")
     return base + b"/dejafind" if base.startswith(b"/") else b"/tmp/dejafind-%d" % os.geteuid()
 

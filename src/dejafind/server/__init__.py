@@ -1,1 +1,1 @@
-"""The process that answers searches of watched trees: its socket, its dispatcher and its workers."""
+"""The resident process that answers commands: its life cycle, its threads, and what it takes on."""

@@ -1,97 +1,115 @@
-"""Decides which command lines a worker answers. A client runs any other itself, as if there were no watcher.
+"""Decides which command lines the server answers. A client runs any other itself, as if there were no server.
 
 So declining must leave no trace: nothing has been printed, and no input consumed.
 """
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import stat
 from typing import TYPE_CHECKING
 
-from dejafind.context import Context, Writer
+from dejafind.context import Context
 from dejafind.dialects.dispatch import dialect_of
 from dejafind.dialects.request import Request
-from dejafind.store.cache_directory import settings_path
+from dejafind.query.inputs import Descriptor
+from dejafind.query.specs import Query
+from dejafind.server.client import Declined
+from dejafind.store.cache_directory import pools_path, settings_path
 from dejafind.system.directory import Directory
-from dejafind.system.mirroring import is_same_in_any_process
+from dejafind.system.own_paths import as_seen_by
 
 if TYPE_CHECKING:
     from dejafind.dialects.request import Dialect
 
+# Reading this much takes over ten times as long as starting Python, and is better done at the client's cost.
+_MOST_NAMED_BYTES = 1 << 30
+_NULL_DEVICE = os.makedev(1, 3)
+# A file that shrinks under a mapping would kill the server, and direct I/O is never short.
+_SERVED_IO = ("auto", "blocked", "read")
 
-class Declined(Exception):
-    """The command is left to the client."""
 
-
-class _ParsingContext(Context):
-    """Declines the command before it reads anything that could not be read a second time."""
+class ServedContext(Context):
+    """Declines the command before its parser reads anything that could not be read a second time."""
 
     def read_file(self, path: bytes | str | None) -> bytes:
-        if path is None or not _is_plain_file(os.fsencode(path), self.cwd):
+        if path is None or not _is_plain_file(os.fsencode(path), self.cwd, self.process):
             raise Declined
         return super().read_file(path)
 
 
-class _HeldWriter(Writer):
-    """Holds back what is written, and still answers questions about the real output."""
+class Admitted:
+    """A command line of `deja` that the server can answer. Making it parses that, and may raise Declined."""
 
-    def __init__(self, writer: Writer, held: list[tuple[Writer, bytes]]) -> None:
-        super().__init__(writer.descriptor)
-        self._writer = writer
-        self._held = held
+    dialect: "Dialect"
+    request: Request
 
-    def write(self, data: bytes | bytearray | memoryview) -> None:
-        self._held.append((self._writer, bytes(data)))
+    def __init__(self, arguments: list[str], ctx: ServedContext, *, has_input: bool) -> None:
+        """Without `has_input`, the context's input only stands in for the client's, and must not be read."""
+        self.reads_fifo = False  # it names one
+        self.reads_input = False  # that, or standard input. Either can be read only once
+        self._ctx = ctx
+        self._has_input = has_input
+        try:
+            dialect = dialect_of(arguments[0]) if arguments else None
+            if dialect is None or b"DEJA_SIMD" in ctx.env:  # the level would hold for the whole process
+                raise Declined
+            self.dialect, self.request = dialect, dialect.parse(arguments[1:], ctx)
+            if not self._can_serve(self.request):
+                raise Declined
+        except Exception:  # the client will meet it too, and report it or print the help
+            raise Declined from None
 
-
-def admit(
-    arguments: list[str], ctx: Context, is_watched: Callable[[bytes], bool]
-) -> "tuple[Dialect, Request]":
-    """Parse a command line of `deja`, and print what that had to say. Raises Declined, with nothing printed.
-
-    `is_watched` is asked about resolved paths.
-    """
-    held: list[tuple[Writer, bytes]] = []
-    fields = ctx.as_dict() | {"out": _HeldWriter(ctx.out, held), "err": _HeldWriter(ctx.err, held)}
-    try:
-        dialect = dialect_of(arguments[0]) if arguments else None
-        request = dialect and dialect.parse(arguments[1:], _ParsingContext(**fields))  # type: ignore[arg-type]
-        if not (dialect and request and _can_serve(request, ctx, is_watched)):
-            raise Declined
-    except Exception as error:  # the client will meet it too, and report it or print the help
-        raise Declined from error
-    for writer, data in held:
-        with suppress(OSError):  # these are warnings, for which a closed output does no harm
-            writer.write(data)
-    return dialect, request
-
-
-def _can_serve(request: Request, ctx: Context, is_watched: Callable[[bytes], bool]) -> bool:
-    """Whether it searches only watched paths, with a pool, and reads no input and runs no program.
-
-    Nor may it follow links, since any link in the tree might lead into /proc/self.
-    """
-    query, cwd = request.query, ctx.cwd
-    if query is None or request.runs_programs or request.reads_input or request.is_offloaded:
-        return False
-    if not (query.operands and query.cache.enabled) or (query.rules and query.rules.follow):
-        return False
-    if request.base_directory is not None:
-        if not is_same_in_any_process(request.base_directory, cwd.descriptor):
+    def _can_serve(self, request: Request) -> bool:
+        """Whether it runs no program, and all its paths are known now and mean the same to us."""
+        query, cwd = request.query, self._ctx.cwd
+        if query is None or request.runs_programs or request.reads_input or request.is_offloaded:
             return False
-        cwd = cwd.enter(request.base_directory)
-    return (
-        is_same_in_any_process(settings_path(ctx), cwd.descriptor)
-        and all(_is_plain_file(path, cwd) for path in (query.rules.ignore_files if query.rules else ()))
-        and all(
-            isinstance(path, bytes)
-            and b"://" not in path
-            and is_same_in_any_process(path, cwd.descriptor)
-            and is_watched(cwd.resolve(path))
-            for path in query.operands
+        if not query.cache.enabled or ((read := getattr(query, "read", None)) and read.io not in _SERVED_IO):
+            return False
+        if request.base_directory is not None:
+            if not _is_same_to_us(request.base_directory, cwd, self._ctx.process):
+                return False
+            cwd = cwd.enter(request.base_directory)
+        return (not query.rules or self._can_walk(query, cwd)) and self._can_read(query, cwd)
+
+    def _can_walk(self, query: Query, cwd: Directory) -> bool:
+        """It may not follow links, since any link in the tree might lead into /proc/self."""
+        assert query.rules
+        ctx, process = self._ctx, self._ctx.process
+        return (
+            not query.rules.follow
+            and _is_same_to_us(settings_path(ctx), cwd, process)
+            and _is_same_to_us(pools_path(query.cache, ctx), cwd, process)
+            and all(_is_plain_file(path, cwd, process) for path in query.rules.ignore_files)
         )
-    )
+
+    def _can_read(self, query: Query, cwd: Directory) -> bool:
+        size = 0
+        for operand in query.operands:
+            if isinstance(operand, Descriptor):
+                if not self._has_input:
+                    return False
+                self.reads_input = True
+                size += os.fstat(operand.number).st_size
+            elif not isinstance(operand, bytes) or b"://" in operand:
+                return False
+            elif operand:
+                if not _is_same_to_us(operand, cwd, self._ctx.process):
+                    return False
+                try:
+                    status = cwd.stat(operand)
+                except OSError:  # the search will report it
+                    continue
+                if status.st_rdev not in (0, _NULL_DEVICE):  # a terminal, or something without an end
+                    return False
+                if stat.S_ISFIFO(status.st_mode):
+                    self.reads_fifo = self.reads_input = True
+                size += status.st_size
+        return size < _MOST_NAMED_BYTES
 
 
-def _is_plain_file(path: bytes, cwd: Directory) -> bool:
-    return is_same_in_any_process(path, cwd.descriptor) and cwd.is_file(path)
+def _is_same_to_us(path: bytes, cwd: Directory, process: int) -> bool:
+    return as_seen_by(process, cwd.descriptor, path) == path
+
+
+def _is_plain_file(path: bytes, cwd: Directory, process: int) -> bool:
+    return _is_same_to_us(path, cwd, process) and cwd.is_file(path)

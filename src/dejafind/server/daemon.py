@@ -1,11 +1,14 @@
-"""The watcher's loop, which never blocks on anyone: it follows events, and passes each client to a worker."""
+"""The server's life, on its main thread: signals, the control socket, hang-ups, tidying and the idle clock.
 
+It never blocks on anyone. Commands are answered on the threads of request_threads.py, and do not wake it.
+"""
+
+import gc
 import os
 import resource
 import select
-import signal
 import socket
-import stat
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,270 +16,191 @@ from functools import partial
 from typing import Any
 
 from dejafind import _native
-from dejafind.contents.background import spawn_indexer
+from dejafind.blocks.block import BufferPool
 from dejafind.context import Context
-from dejafind.dialects.walk_rules import RG_RULES
 from dejafind.engine import watcher_link
+from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
-from dejafind.query.changes import Changes, Position, pack_changes
+from dejafind.server import warm_up
+from dejafind.server.answering import Answerer
 from dejafind.server.installation import Installation
-from dejafind.server.warm_up import import_search_modules
-from dejafind.server.worker import EXITED, ClientSettings, WarmUp, Worker
-from dejafind.system import daemons, inotify, leases, peer
-from dejafind.system.directory import within
-from dejafind.system.mounts import Mounts
+from dejafind.server.request_threads import RequestThreads
+from dejafind.server.sockets import Sockets
+from dejafind.server.stand_in import WatchedTrees
+from dejafind.system import daemons, leases, peer
 from dejafind.system.sockets import peer_of
 from dejafind.watch.status import WatcherStatus
-from dejafind.watch.tree import NEVER, WatchedTree
 
-_LONGEST_ADDRESS = 107
+IDLE_SECONDS = 15 * 60.0
+_BETWEEN_CHECKS_SECONDS = 60.0  # how soon a server that started by itself notices a removed installation
+_TIDY_AFTER_SECONDS = 5.0  # not between the searches of one burst, which would fault the memory in again
+_BETWEEN_LOOKS_WHILE_ENDING_SECONDS = 0.01
+_NEVER = float("inf")
+
+# A thread that comes back from a system call waits this long for one that runs Python. The default is 5 ms.
+_SWITCH_SECONDS = 0.0002
+_KEPT_BUFFER_BYTES = 13 << 20
+# A page of fresh memory costs more than scanning it, so malloc is to reuse what a search frees.
+_LARGEST_REUSED_BYTES, _KEPT_FREE_BYTES = 8 << 20, 32 << 20
 _MOST_CONTROL_CLIENTS = 64
-_TIDY_AFTER_SECONDS = 0.5
-# Enough for a batch of files being examined, every worker with its client, and all the control clients.
 _FEWEST_DESCRIPTORS = 256
-_POOL_TRUNCATED = 2  # the status of a worker that read beyond the end of a pool, and has told its client
-
-
-class AlreadyRunning(DejaError):
-    """This user has a watcher."""
 
 
 def raise_descriptor_limit() -> None:
-    """Take all the descriptors that we may have, so that a worker has no fewer than its clients."""
+    """Take all the descriptors that we may have, since all clients share them."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most < _FEWEST_DESCRIPTORS:
         raise DejaError(f"the watcher needs {_FEWEST_DESCRIPTORS} open files, but ulimit -n allows {most}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def _claim(directory: bytes) -> int:
-    """Make the private directory of the sockets, and give the lock that admits one watcher."""
-    name = os.fsdecode(directory)
-    if len(directory + watcher_link.CONTROL) > _LONGEST_ADDRESS:
-        raise DejaError(f"{name}: too long a path for a socket; set XDG_RUNTIME_DIR to a shorter one")
-    with suppress(FileExistsError):
-        os.mkdir(directory, 0o700)
-    status = os.lstat(directory)
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o077:
-        raise DejaError(f"{name}: not a directory that only this user may enter")
-    try:
-        return daemons.lock_directory(directory)
-    except BlockingIOError:
-        raise AlreadyRunning("a watcher is running already; see deja watch status") from None
-
-
-def _listen(address: bytes, kind: socket.SocketKind) -> socket.socket:
-    with suppress(FileNotFoundError):
-        os.unlink(address)
-    listener = socket.socket(socket.AF_UNIX, kind)
-    listener.bind(address)
-    listener.listen(128)
-    listener.setblocking(False)
-    return listener
-
-
 class Server:
-    """The watcher. Making it claims the sockets, and raises AlreadyRunning if another has them."""
+    """Making it claims the sockets, and raises AlreadyRunning if another server has them."""
 
-    def __init__(self, ctx: Context, *, ends_with_last_tree: bool) -> None:
-        import_search_modules()
+    def __init__(
+        self, ctx: Context, *, ends_with_last_tree: bool, by_itself: bool = False, memory: int | None = None
+    ) -> None:
+        """A server that started `by_itself` also ends by itself. `memory` is the setting, in bytes.
+
+        With `ends_with_last_tree` it ends when told to stop watching the last tree that was added by hand.
+        """
         raise_descriptor_limit()
-        self._directory = watcher_link.runtime_directory(ctx.env)
-        self._lock = _claim(self._directory)
         self._ctx = ctx
-        self._installation = Installation()
+        self._by_itself = by_itself
         self._ends_with_last_tree = ends_with_last_tree
-        self._identity = peer.ProcessIdentity(os.getpid())
-        self._mounts = Mounts()
-        self._budget = inotify.watch_limit() // 2
-        # Past this many, a client is no slower for starting its own Python.
-        self._most_workers = max(4, min(2 * len(self._identity.processors), 16))
-        self._trees: dict[bytes, WatchedTree] = {}
-        self._workers: list[Worker] = []  # the first is used most, so its cache is the warmest
-        self._control_clients: list[socket.socket] = []
-        self._tidy_at = NEVER
-        self._needs_warm_up = False
-        self._served = 0
-        self._is_ending = False
-        self._searches = _listen(self._directory + watcher_link.SEARCH, socket.SOCK_STREAM)
-        self._control = _listen(self._directory + watcher_link.CONTROL, socket.SOCK_SEQPACKET)
+        self._installation = Installation()
+        self._buffers = BufferPool()
+        _native.keep_free_memory(_LARGEST_REUSED_BYTES, _KEPT_FREE_BYTES)
+        # Before there are sockets, since a client would have to wait for this.
+        warm_up.import_search_modules()
+        warm_up.run_sample_searches(Resources(buffers=self._buffers))
+        gc.collect()
+        gc.freeze()
 
-    def serve(self) -> None:
-        """Run until a signal or a control client asks for the end."""
+        directory = watcher_link.runtime_directory(ctx.env)
+        self._sockets = Sockets(directory)
         self._signals = daemons.become_daemon()
         leases.ignore_lease_breaks()
-        try:
-            while not self._is_ending:
-                self._turn()
-        finally:
-            for name in (watcher_link.SEARCH, watcher_link.CONTROL):
-                with suppress(FileNotFoundError):
-                    os.unlink(self._directory + name)
-            for worker in list(self._workers):
-                self._end(worker)
-            for root in list(self._trees):
-                self._drop(root)
-            os.close(self._lock)
-
-    def _turn(self) -> None:
-        # In the order to be handled: a worker that has just become free should get the next client.
-        waits: list[tuple[int, int, Callable[[], None]]] = []
-        for worker in self._workers:
-            # The worker's "done" is read when its client closes, which spares waking twice.
-            if worker.client:
-                waits.append((worker.client.fileno(), select.POLLRDHUP, partial(self._release, worker)))
-            elif worker.is_working:
-                waits.append((worker.channel.fileno(), select.POLLIN, partial(self._expect_done, worker)))
-        waits.append((self._signals, select.POLLIN, self._take_signals))
-        waits.append((self._searches.fileno(), select.POLLIN, self._take_search))
-        waits += [(one.fileno(), select.POLLIN, partial(self._answer, one)) for one in self._control_clients]
-        waits.append((self._control.fileno(), select.POLLIN, self._take_control_client))
-
-        poll = select.poll()
-        for descriptor, events, _ in waits:
-            poll.register(descriptor, events)
-        for tree in self._trees.values():
-            if tree.descriptor is not None:
-                poll.register(tree.descriptor, select.POLLIN)
-        due = min([self._tidy_at, *[tree.next_work for tree in self._trees.values()]])
-        ready = dict(poll.poll(None if due == NEVER else max(0, due - time.monotonic()) * 1000))
-
-        for descriptor, _, handle in waits:
-            if descriptor in ready:
-                handle()
-        for tree in self._trees.values():
-            tree.work(has_events=tree.descriptor in ready)
-        if time.monotonic() >= self._tidy_at:
-            self._tidy()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        self.trees = WatchedTrees(memory)
+        self._pools: bytes | None = None  # of the latest tree that was added by hand
+        self._alarm = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        resources = Resources(buffers=self._buffers)
+        self._answerer = Answerer(resources, self._installation, directory + watcher_link.STALLED, self._wake)
+        self._threads = RequestThreads(
+            self._sockets.commands, self._answerer.answer, self._answerer.conclude, self._note_use
+        )
+        self._has_threads = False
+        self._control_clients: list[socket.socket] = []
+        self._last_use = self._last_check = time.monotonic()
+        self._is_tidy = False
+        self._is_ending = False
 
     def add(self, root: bytes, pools: bytes, *, is_indexed: bool = True) -> None:
-        """Watch a resolved path, in place of any trees under it. `pools` is the directory of its pool."""
-        if not any(within(root, watched) for watched in self._trees):
-            for inner in [watched for watched in self._trees if within(watched, root)]:
-                self._drop(inner)
-            indexer = partial(spawn_indexer, root, RG_RULES, pools, self._ctx)
-            self._trees[root] = WatchedTree(root, pools, self._mounts, self._budget, self._watches, indexer)
-            if not is_indexed:
-                self._trees[root].index_soon(time.monotonic())
-        self._warm_up_soon()
+        """Watch a resolved path until told to stop. `pools` is the directory of its pool."""
+        self.trees.add(root, pools, self._ctx, is_indexed=is_indexed)
+        self._pools = pools
 
-    def _drop(self, root: bytes) -> None:
-        tree = self._trees.pop(root)
-        tree.close()
-        if tree.indexer:
-            os.kill(tree.indexer, signal.SIGTERM)
-
-    def _watches(self) -> int:
-        return sum([tree.tracker.watches for tree in self._trees.values() if tree.tracker])
-
-    def _changes(self, positions: dict[bytes, Position]) -> Changes:
-        """They include every change that finished before this call."""
-        return {root: tree.changes(positions.get(root)) for root, tree in self._trees.items()}
-
-    def _take_search(self) -> None:
-        """Pass a client to a worker, or close its connection, which makes it run the command itself."""
+    def serve(self) -> None:
+        """Run until it is time to end. After an upgrade, this may become the new release's server instead."""
+        if self._by_itself:
+            daemons.report_removals(self._sockets.lock)
+        self._has_threads = self._threads.start()
         try:
-            client, _ = self._searches.accept()
-        except OSError:
-            return
-        identity = peer.admit(client, self._identity)
-        if isinstance(identity, peer.ProcessIdentity) and self._dispatch(
-            ClientSettings(identity.umask, identity.processors), client
-        ):
-            self._served += 1
-        else:
-            client.close()
+            while not (self._is_ending or self._answerer.is_outdated):
+                self._turn(self._next_duty())
+            successor = None if self._is_ending else self._successor()
+            if not successor:  # otherwise the sockets stay, so that no other server takes their place
+                self._sockets.give_up()
+                self._threads.stop_accepting()
+            while self._threads.busy and not self._is_ending:
+                self._turn(time.monotonic() + _BETWEEN_LOOKS_WHILE_ENDING_SECONDS)
+        finally:
+            self._sockets.give_up()
+            self.trees.close()
+        if successor and not self._is_ending:
+            os.execve(successor[0], successor, self._ctx.env)
 
-    def _dispatch(self, job: ClientSettings | WarmUp, client: socket.socket | None = None) -> bool:
-        """Give a job to an idle worker or a new one. False if there is none to be had."""
-        self._tidy_at = time.monotonic() + _TIDY_AFTER_SECONDS
-        worker = next((worker for worker in self._workers if worker.is_idle), None)
-        if worker is None:
-            if len(self._workers) >= self._most_workers:
-                return False
-            try:
-                self._workers.append(worker := Worker(self._installation, self._ctx))
-            except OSError:
-                return False
-        changes = self._changes(worker.positions)
-        try:
-            worker.assign(job, changes, client)
-        except OSError:
-            self._end(worker)
-            return False
-        return True
+    def _successor(self) -> list[bytes] | None:
+        """The command that carries on after an upgrade what was begun by hand; None if nothing was."""
+        roots = [root for root in self.trees.roots(by_hand=True) if os.path.isdir(root)]
+        is_in_background = self._by_itself or self._ends_with_last_tree
+        if (is_in_background and not roots) or not os.access(self._installation.launcher, os.X_OK):
+            return None
+        flags = [b"--detached"] * is_in_background + ([b"--cache-dir=" + self._pools] if self._pools else [])
+        return [self._installation.launcher, b"watch", b"run", *flags, *roots]
 
-    def _expect_done(self, worker: Worker) -> None:
-        """End a worker unless it has said that it is done."""
-        with suppress(OSError):
-            worker.is_working = not worker.channel.recv(16)
-        if worker.is_working:
-            self._end(worker)
+    def _turn(self, due: float) -> None:
+        """Wait until `due` at the latest, and handle what has come."""
+        waits: dict[int, Callable[[], object]] = {
+            self._answerer.hang_ups.fileno(): self._answerer.hang_ups.cancel_ended,
+            self._signals: self._take_signals,
+            self._alarm: partial(os.eventfd_read, self._alarm),
+            **{one.fileno(): partial(self._answer_control, one) for one in self._control_clients},
+            self._sockets.control.fileno(): self._take_control_client,
+        }
+        if not self._has_threads:
+            waits[self._sockets.commands.fileno()] = self._decline_command
+        poll = select.poll()
+        for descriptor in waits:
+            poll.register(descriptor, select.POLLIN)
+        ready = dict(poll.poll(None if due == _NEVER else max(0, due - time.monotonic()) * 1000))
+        for descriptor, handle in waits.items():
+            if descriptor in ready:
+                handle()
+        self._do_duties(time.monotonic())
 
-    def _release(self, worker: Worker) -> None:
-        """The client has closed its connection. Kill its worker if that is still searching."""
-        assert worker.client
-        worker.client.close()
-        worker.client = None
-        self._expect_done(worker)
+    def _wake(self) -> None:
+        os.eventfd_write(self._alarm, 1)
 
-    def _end(self, worker: Worker) -> None:
-        os.kill(worker.process, signal.SIGKILL)
-        self._forget(worker)
+    def _note_use(self) -> None:
+        """Called by each request's thread. Only the first since the last tidying wakes the main thread."""
+        self._last_use = time.monotonic()
+        if self._is_tidy:
+            self._is_tidy = False
+            self._wake()
 
-    def _forget(self, worker: Worker) -> None:
-        self._workers.remove(worker)
-        worker.channel.close()
-        if worker.client:
-            worker.client.close()
-        # Replace the last worker only if it had a client. One that died warming up may have lacked threads
-        # or memory, and each replacement would die in turn.
-        if worker.has_had_client and not self._workers:
-            self._warm_up_soon()
+    def _next_duty(self) -> float:
+        tidy_at = _NEVER if self._is_tidy else self._last_use + _TIDY_AFTER_SECONDS
+        check_at = self._last_check + min(_BETWEEN_CHECKS_SECONDS, IDLE_SECONDS / 4)
+        return min(tidy_at, check_at if self._by_itself else _NEVER)
+
+    def _do_duties(self, now: float) -> None:
+        if not self._is_tidy and now >= self._last_use + _TIDY_AFTER_SECONDS:
+            self._is_tidy = True
+            gc.collect()  # a cycle may be all that keeps an old pool mapped
+            self._buffers.trim(_KEPT_BUFFER_BYTES)
+            _native.trim_heap()
+        if self._by_itself and now >= self._last_check + min(_BETWEEN_CHECKS_SECONDS, IDLE_SECONDS / 4):
+            self._last_check = now
+            self._end_if_unreachable()
+            self._answerer.is_outdated |= self._installation.has_changed()
+            is_idle = now >= self._last_use + IDLE_SECONDS and not self._threads.busy
+            self._is_ending |= is_idle and not self.trees.roots(by_hand=True)
+
+    def _end_if_unreachable(self) -> None:
+        if self._by_itself and not (self._answerer.is_outdated or self._sockets.are_reachable()):
+            self._is_ending = True
 
     def _take_signals(self) -> None:
-        self._is_ending |= bool(set(os.read(self._signals, 4096)) - {signal.SIGCHLD})
+        self._is_ending |= bool(daemons.ENDING & set(os.read(self._signals, 4096)))
+        self._end_if_unreachable()
         with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                self._reap(*ended)
+            while process := os.waitpid(-1, os.WNOHANG)[0]:
+                self.trees.child_ended(process)
 
-    def _reap(self, process: int, status: int) -> None:
-        for worker in [worker for worker in self._workers if worker.process == process]:
-            if worker.client and os.waitstatus_to_exitcode(status) == _POOL_TRUNCATED:
-                with suppress(OSError):
-                    worker.client.send(EXITED + bytes([_POOL_TRUNCATED]), socket.MSG_DONTWAIT)
-            self._forget(worker)
-        for tree in self._trees.values():
-            if tree.indexer == process:
-                tree.indexer_ended()
-                self._warm_up_soon()
-
-    def _warm_up_soon(self) -> None:
-        self._needs_warm_up = True
-        self._tidy_at = min(self._tidy_at, time.monotonic() + _TIDY_AFTER_SECONDS / 10)
-
-    def _tidy(self) -> None:
-        """Once searches pause, keep one worker, and have it ready."""
-        self._tidy_at = NEVER
-        for worker in [worker for worker in self._workers if worker.is_idle][1:]:
-            self._end(worker)
-        if self._needs_warm_up and self._trees:
-            if all(tree.is_settled for tree in self._trees.values()):
-                pools = {root: tree.pools for root, tree in self._trees.items()}
-                # Try again later if the workers are busy, but not if none could be started.
-                self._needs_warm_up = not self._dispatch(WarmUp(pools)) and bool(self._workers)
-            else:
-                self._warm_up_soon()
-        _native.trim_heap()
+    def _decline_command(self) -> None:
+        with suppress(OSError):
+            self._answerer.conclude(self._sockets.commands.accept()[0])
 
     def _take_control_client(self) -> None:
         with suppress(OSError):
-            self._control_clients.append(self._control.accept()[0])
+            self._control_clients.append(self._sockets.control.accept()[0])
             self._control_clients[-1].setblocking(False)
         if len(self._control_clients) > _MOST_CONTROL_CLIENTS:
             self._control_clients.pop(0).close()
 
-    def _answer(self, control_client: socket.socket) -> None:
+    def _answer_control(self, control_client: socket.socket) -> None:
         self._control_clients.remove(control_client)
         with control_client, suppress(OSError, ValueError, TypeError):
             if peer_of(control_client)[1] == os.geteuid():
@@ -285,30 +209,32 @@ class Server:
 
     def _reply(self, control_client: socket.socket, question: str, details: list[Any]) -> object:
         """Answer a question from this release or any other. One that we do not know gets an empty dict."""
-        identity = peer.admit(control_client, self._identity)
-        differs = identity if isinstance(identity, str) else ""
-        if question == watcher_link.CHANGES:
-            return pack_changes({} if differs else self._changes(*details))
         if question not in ("start", "stop", "status"):
             return {}
+        differs = peer.obstacle(control_client, self._answerer.identity)
         if question == "start" and not differs:
             self.add(*details)
         elif question == "stop":
-            for root in self._trees.keys() & (details or self._trees):
-                self._drop(root)
-            self._is_ending = not details or (self._ends_with_last_tree and not self._trees)
+            for root in self.trees.roots():
+                if root in details or not details:
+                    self.trees.remove(root)
+            is_unwanted = self._ends_with_last_tree and not self._by_itself
+            self._is_ending = not details or (is_unwanted and not self.trees.roots(by_hand=True))
         is_own = question == "status" and self._installation.is_same_installation(*details)
         return self._status(differs, is_own)
 
     def _status(self, differs: str, is_own: bool) -> WatcherStatus:
-        is_warming_up = any(worker.is_working and not worker.client for worker in self._workers)
         return {
             "process": os.getpid(),
             "differs": differs,
             "is_own": is_own,
-            "ready": not (self._needs_warm_up or is_warming_up),
-            "workers": [worker.process for worker in self._workers],
-            "clients": self._served,
-            "watches": (self._watches(), self._budget),
-            "trees": [tree.status() for tree in self._trees.values()],
+            "ready": True,
+            "workers": [],
+            "clients": self._answerer.received,
+            "watches": self.trees.watches(),
+            "trees": self.trees.status(),
+            "answered": self._answerer.answered,
+            "searching": self._threads.busy,
+            "by_itself": self._by_itself,
+            "memory": self.trees.memory(),
         }

@@ -1,10 +1,12 @@
-"""Tells whether a client belongs to the installation whose code the watcher has loaded."""
+"""Tells whether a client belongs to the installation whose code the server has loaded."""
 
 import os
 import sys
 import sysconfig
 
 from dejafind.system.directory import Directory
+
+_MODULE = os.fsencode(__file__)
 
 
 def own_script() -> bytes:
@@ -22,17 +24,28 @@ class Installation:
     """
 
     def __init__(self) -> None:
-        self._stamps = _stamps_with(own_script())
+        self._script = own_script()
+        self._stamps = _stamps_with(self._script)
+        self.launcher = self._script.removesuffix(b"find")
+        self._real_launcher = Directory().resolve(self.launcher)
+
+    def has_changed(self) -> bool:
+        """Whether it has been upgraded or removed."""
+        return _stamps_with(self._script) != self._stamps
+
+    def is_launcher(self, process: int) -> bool:
+        """Whether a process runs this installation's launcher. Raises OSError if it has gone."""
+        return os.readlink(b"/proc/%d/exe" % process) == self._real_launcher
 
     def is_same_installation(self, script: bytes) -> bool:
         """Whether a launcher that would run this script would run the code that we have loaded."""
         return _stamps_with(script) == self._stamps
 
 
-def _stamps_with(script: bytes) -> list[tuple[int, ...]]:
+def _stamps_with(script: bytes) -> tuple[int, ...]:
     """The ctime is left out, since a new hard link moves it, as when uv installs the same files elsewhere."""
     try:
-        files = os.lstat(script), os.lstat(__file__)
+        one, other = os.lstat(script), os.lstat(_MODULE)
     except OSError:
-        return []
-    return [(file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
+        return ()
+    return one.st_dev, one.st_ino, one.st_size, one.st_mtime_ns, other.st_ino, other.st_mtime_ns

@@ -1,49 +1,59 @@
-"""Makes a worker ready, so that the first search in a tree is as quick as the later ones."""
+"""Makes the server ready, so that its first search is as quick as the later ones."""
 
 import importlib
 import os
+import pkgutil
 
-from dejafind.context import Context
-from dejafind.dialects import fd, rg
-from dejafind.dialects.dispatch import guarded
-from dejafind.engine.find import FindSearch
-from dejafind.engine.grep import GrepSearch
+from dejafind.context import new_context
+from dejafind.dialects.dispatch import dialect_of, guarded
 from dejafind.engine.resources import Resources
-from dejafind.scan.grep_plan import Format
+from dejafind.system.directory import Directory
 
-# What searches import only when they need it.
-_SEARCH_MODULES = (
-    *("dialects.wc", "output.find_style", "output.grep_json", "output.grep_lines", "output.ls_colors"),
-    *("output.grep_colors", "engine.wc_tree", "match.assertions", "match.requirement", "match.unicode_sets"),
-    *("engine.filtering", "engine.walks", "contents.upkeep", "blocks.pieces", "pool.writer"),
-    *("match.file_types", "match.globs", "match.parser", "match.regex"),
-    *("scan.grep_file", "system.processors"),
+_SEARCH_PACKAGES = ("blocks", "contents", "dialects", "engine", "match", "output", "scan", "store", "tree")
+# The server declines what needs these, or leaves it to the indexer. They would cost megabytes.
+_UNSERVED = {
+    *(
+        "blocks.conversions",
+        "blocks.decompression",
+        "blocks.direct",
+        "dialects.fd_exec",
+        "dialects.offloading",
+    ),
+    *("contents.building", "contents.indexing", "contents.survey", "contents.waiting", "engine.indexing"),
+    *("output.grep_links", "store.settings_syntax", "tree.outside_rules"),
+}
+_OTHER_MODULES = ("pool.writer", "system.processors", "system.locks", "system.read_hints")
+_COMMANDS = (
+    ["grep", "-n", "import", "__init__.py"],
+    ["grep", "--no-cache", "-i", r"warm(ing|-up)\w"],
+    ["find", "--no-cache", "warm"],
+    ["wc", "-l", "__init__.py"],
 )
-_PATTERN = r"warm(ing|-up)\d"  # any regex will do
 
 
 def import_search_modules() -> None:
-    """Call it before forking, so that the workers share the modules."""
-    for name in _SEARCH_MODULES:
+    """Import now what searches import only when they need it.
+
+    Later, two threads could meet in a module that is half loaded, or load the files of a newer release.
+    """
+    names = set(_OTHER_MODULES)
+    for package in _SEARCH_PACKAGES:
+        places = importlib.import_module(f"dejafind.{package}").__path__
+        names |= {f"{package}.{module.name}" for module in pkgutil.iter_modules(places)}
+    for name in sorted(names - _UNSERVED):
         importlib.import_module(f"dejafind.{name}")
 
 
-def warm_up(root: bytes, pools: bytes, ctx: Context, resources: Resources) -> None:
-    """Fill the warm cache for a plain find and grep in a tree, and run the pipeline once.
+def run_sample_searches(resources: Resources) -> None:
+    """Run each dialect on this package's own files, which fills the tables and touches the buffers."""
+    with open(os.devnull, "r+b", 0) as null:
+        here = Directory().enter(os.fsencode(os.path.dirname(__file__)))
+        ctx = new_context(here, {b"HOME": b"/nonexistent"}, null.fileno(), null.fileno(), null.fileno())
+        for command, *arguments in _COMMANDS:
 
-    Nobody asked for these searches, so they read no searched file and move no access time. An error is left
-    for a real search to report.
-    """
-    words = [f"--cache-dir={os.fsdecode(pools)}", _PATTERN]
+            def search(command: str = command, arguments: list[str] = arguments) -> int:
+                dialect = dialect_of(command)
+                assert dialect
+                return dialect.run(dialect.parse(arguments, ctx), ctx, resources)
 
-    def prepare() -> int:
-        here = ctx.replace(cwd=ctx.cwd.enter(root))
-        with FindSearch(fd.parse(words, here).query, here, resources) as finding:
-            finding.prepare()
-        query = rg.parse(["--no-config", *words], here).query
-        assert query
-        with GrepSearch(query, Format(), here, resources) as searching:
-            searching.prepare()
-        return rg.run(rg.parse(["--no-config", *words, os.devnull], here), here, resources)
-
-    guarded(prepare, "grep", ctx)
+            guarded(search, command, ctx)

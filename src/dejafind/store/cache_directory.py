@@ -34,6 +34,12 @@ def settings_path(ctx: "Context") -> bytes:
     )
 
 
+def pools_path(spec: "CacheSpec", ctx: "Context") -> bytes:
+    """The caller's directory of pools, which need not exist. The path may be relative to `ctx.cwd`."""
+    chosen = spec.directory or ctx.env.get(b"DEJA_CACHE_DIR")
+    return chosen or _xdg_directory(b"XDG_CACHE_HOME", b"~/.cache", ctx)
+
+
 def _read_settings(pools: bytes, ctx: "Context") -> CacheSettings:
     path = settings_path(ctx)
     if not (ctx.env.get(b"DEJA_CONFIG") or ctx.cwd.exists(path)):
@@ -48,10 +54,9 @@ class CacheDirectory:
 
     def __init__(self, spec: "CacheSpec", ctx: "Context") -> None:
         """Raises UsageError for a bad setting."""
-        chosen = spec.directory or ctx.env.get(b"DEJA_CACHE_DIR")
-        self._by_default = not chosen
-        path = chosen or _xdg_directory(b"XDG_CACHE_HOME", b"~/.cache", ctx)
-        self.directory = _absolute(path, ctx) if chosen or not path.startswith(b"/") else path
+        self._by_default = not (spec.directory or ctx.env.get(b"DEJA_CACHE_DIR"))
+        path = pools_path(spec, ctx)
+        self.directory = path if self._by_default and path.startswith(b"/") else _absolute(path, ctx)
         self.settings = spec.settings or _read_settings(self.directory, ctx)
 
     def forbids(self, real: bytes) -> bool:

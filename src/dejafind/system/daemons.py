@@ -1,13 +1,12 @@
-"""Sets up the processes of a long-lived server: the one that listens, and the workers that it forks."""
+"""Sets up the process of a long-lived server."""
 
 import fcntl
 import os
 import signal
+from contextlib import suppress
 
-from dejafind import _native
-
-_HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
-_CHANNEL = 3
+ENDING = frozenset([signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+_HANDLED = (*ENDING, signal.SIGCHLD, signal.SIGURG)
 
 
 def lock_directory(path: bytes) -> int:
@@ -27,7 +26,8 @@ def lock_directory(path: bytes) -> int:
 def become_daemon() -> int:
     """Move to `/`, so as to keep no mount busy, and turn signals into bytes on the pipe that this returns.
 
-    Those signals are the ones that ask a process to end, and SIGCHLD. An ignored SIGINT stays ignored.
+    Those signals are the ones that ask a process to end, SIGCHLD, and that of `report_removals`.
+    An ignored SIGINT stays ignored.
     """
     reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -38,19 +38,11 @@ def become_daemon() -> int:
     return reader
 
 
-def become_worker(parent: int, channel: int) -> int:
-    """After a fork, drop the daemon's signal handlers, session and descriptors, and arrange to die with it.
+def report_removals(directory: int) -> None:
+    """Have a signal sent whenever a name leaves an open directory, if the kernel can.
 
-    Only the standard descriptors and `channel` stay open. Returns the new number of `channel`.
+    Unlike inotify, this takes none of the user's limited instances.
     """
-    signal.set_wakeup_fd(-1)
-    for number in _HANDLED:
-        signal.signal(number, signal.SIG_DFL)
-    os.setsid()  # otherwise writing to a client's terminal could stop us, if it is the daemon's terminal too
-    _native.die_with_parent()
-    if os.getppid() != parent:  # it ended before that call
-        os._exit(1)
-    os.set_inheritable(os.dup2(channel, _CHANNEL), False)
-    # Close only up to the highest open number: some Pythons try each in turn, and a million take too long.
-    os.closerange(_CHANNEL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-    return _CHANNEL
+    with suppress(OSError):
+        fcntl.fcntl(directory, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(directory, fcntl.F_NOTIFY, fcntl.DN_DELETE | fcntl.DN_MULTISHOT)

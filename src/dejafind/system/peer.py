@@ -1,8 +1,8 @@
-"""Decides whether a client may be served: a worker must see the same files and have the same rights."""
+"""Decides whether a client may be served: the server must see the same files and have the same rights."""
 
 import os
 import resource
-import socket
+from _socket import socket
 
 from dejafind.system.sockets import peer_of
 
@@ -41,8 +41,7 @@ class ProcessIdentity:
 
     def __init__(self, process: int) -> None:
         status = _read(f"/proc/{process}/status")
-        self.umask = int(_field(status, b"Umask") or b"22", 8)
-        self.processors = os.sched_getaffinity(process)
+        self.user = int(_field(status, b"Uid").split()[1])  # the effective one
         self._traits: list[tuple[str, object]] = [
             (name, _field(status, key)) for key, name in _STATUS.items()
         ]
@@ -62,19 +61,12 @@ class ProcessIdentity:
         )
 
 
-def admit(connection: socket.socket, own: ProcessIdentity) -> ProcessIdentity | str:
-    """The client's identity if it equals ours, or else the name of the first trait that differs."""
+def obstacle(connection: socket, own: ProcessIdentity) -> str:
+    """The name of the first trait in which a connection's process differs from ours; empty if none does."""
     process, user = peer_of(connection)
-    if user != os.geteuid() or not process:
+    if user != own.user or not process:
         return "user" if process else "PID namespace"
     try:
-        identity = ProcessIdentity(process)
+        return own.difference(ProcessIdentity(process))
     except OSError:
         return "set of capabilities"
-    return own.difference(identity) or identity
-
-
-def adopt_settings(umask: int, processors: set[int]) -> None:
-    """Take on the two traits of a client that may differ from ours."""
-    os.umask(umask)
-    os.sched_setaffinity(0, processors)

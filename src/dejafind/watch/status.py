@@ -4,7 +4,7 @@ Any release may ask a watcher of any other, so that a new one can stop an old on
 dictionaries, and a key is never renamed or removed.
 """
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class TreeStatus(TypedDict):
@@ -28,8 +28,13 @@ class WatcherStatus(TypedDict):
     process: int
     differs: str  # what about that process keeps it from being served, such as "user"; else empty
     is_own: bool  # both belong to one installation
-    ready: bool  # no warm-up is due or running
-    workers: list[int]  # their processes
-    clients: int  # how many it has passed to a worker
+    ready: bool  # it has warmed up
+    workers: list[int]  # the processes that answer for it; only the first release has any
+    clients: int  # how many commands it has received from clients that it may serve
     watches: tuple[int, int]  # how many it holds, and how many it may
     trees: list[TreeStatus]
+    # The first release lacks these.
+    answered: NotRequired[int]  # how many of the commands it has not declined
+    searching: NotRequired[int]  # how many it is answering now
+    by_itself: NotRequired[bool]  # searches started it, and it ends when idle
+    memory: NotRequired[tuple[int, int]]  # the bytes that it uses, and how many it may
