@@ -40,7 +40,7 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
     if (!buffer_reserve(&self->grams, 2 * TRIGRAMS * sizeof(uint32_t)))
         return;
     uint32_t *grams = (uint32_t *)(self->grams.data + self->grams.length), *end = grams;
-    uint64_t *seen = self->seen, windows[STRETCH];
+    uint64_t *seen = self->seen, windows[STRETCH + 1];
     uint8_t stretch[STRETCH + 2 * sizeof *windows] = "\n\n\n\n";
     self->pieces_begun++;
     seen[0] |= 1;
@@ -48,16 +48,20 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
         size_t taken = length - at < STRETCH ? length - at : STRETCH;
         for (size_t i = 0; i < taken; i++)
             stretch[WINDOW - 1 + i] = folded(text[at + i]);
-        size_t count = unmet_windows(self, stretch, taken, windows);
+        stretch[WINDOW - 1 + taken] = '\n'; /* ends the last word of a file */
+        size_t count = unmet_windows(self, stretch, taken + (at + taken == length), windows);
         for (size_t i = 0; i < count; i++) {
-            uint32_t trigram, long_gram;
+            uint32_t trigram, long_gram, pair, word;
+            short_grams_of(windows[i], &pair, &word);
             grams_of(windows[i], &trigram, &long_gram);
             end = add_unseen(seen, long_gram, add_unseen(seen, trigram, end));
+            end = add_unseen(seen, word, add_unseen(seen, pair, end));
         }
         memmove(stretch, stretch + taken, WINDOW - 1);
     }
     /* Keep no grams of noise such as Base64, which would fill any filter. The piece then passes every query. */
-    bool noise = length > NOISE_FROM && (size_t)(end - grams) > (length < TRIGRAMS ? length : TRIGRAMS) / 2;
+    size_t most_grams = length * 3 / 4 < TRIGRAMS / 2 ? length * 3 / 4 : TRIGRAMS / 2;
+    bool noise = length > NOISE_FROM && (size_t)(end - grams) > most_grams;
     for (const uint32_t *gram = grams; gram < end; gram++) {
         seen[*gram / 64] = 0;
         self->holders[*gram] += (!noise) & (self->holders[*gram] < UINT16_MAX);

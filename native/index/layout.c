@@ -68,7 +68,7 @@ bool lay_out(builder *self, const uint8_t *by_holders, size_t table_length, unsi
     }
     memset(self->weights + TRIGRAMS, (int)(long_weight %= MOST_WEIGHT + 1), TRIGRAMS);
     size_t count = self->pieces.length / sizeof(piece);
-    piece closing = {(uint32_t)self->kinds.length, 0, (uint32_t)(self->grams.length / sizeof(uint32_t)), 0};
+    piece closing = {(uint32_t)self->kinds.length, HAS_SHORT_GRAMS, (uint32_t)(self->grams.length / sizeof(uint32_t)), 0};
     buffer_add(&self->pieces, &closing, sizeof closing);
     if (self->pieces.failed || self->stamps.failed || self->kinds.failed || !buffer_reserve(&self->grams, 1) ||
         self->grams.failed)

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     uint32_t numbers[MOST_GRAMS];
-    size_t count;
+    size_t count, usual; /* the short grams come after the usual ones */
 } gram_list;
 
 /* One bit to test in each piece's columns. */
@@ -43,6 +43,15 @@ static void list_grams(index_literal literal, gram_list *grams)
         add_gram(grams, trigram);
         add_gram(grams, long_gram);
     }
+    grams->usual = grams->count;
+    window = 0x6161616161; /* a word may go on before the literal */
+    for (size_t i = 0; i < literal.length; i++) {
+        uint32_t pair, word;
+        window = window >> 8 | (uint64_t)folded(literal.data[i]) << 8 * (WINDOW - 1);
+        short_grams_of(window, &pair, &word);
+        add_gram(grams, i && !grams->usual ? pair : 0);
+        add_gram(grams, word);
+    }
 }
 
 /* Lists the places of the grams' bits: the first bit of each gram, then the second, and so on, each time with the
@@ -50,10 +59,10 @@ static void list_grams(index_literal literal, gram_list *grams)
 static int list_places(const segment *in, const gram_list *grams, uint32_t *places)
 {
     uint32_t ranked[MOST_GRAMS]; /* a gram's weight, and then its number */
-    size_t count = 0;
-    for (size_t i = 0; i < grams->count; i++)
+    size_t count = 0, known = in->has_short_grams ? grams->count : grams->usual;
+    for (size_t i = 0; i < known; i++)
         ranked[i] = weight_of(in->weights, in->header.long_weight, grams->numbers[i]) << 24 | grams->numbers[i];
-    for (size_t i = 0; i < grams->count; i++) {
+    for (size_t i = 0; i < known; i++) {
         uint32_t gram = ranked[i];
         if (gram >> 24 == ABSENT)
             return -1;

@@ -15,6 +15,7 @@ typedef struct {
     const piece *pieces;
     const uint8_t *weights, *rows;
     size_t first_file, first_piece, end_word; /* its words of a set end before `end_word` */
+    bool has_short_grams;
     bool whole_seconds;               /* whether its stamps with a whole-second ctime count */
     _Atomic uint8_t row_states[ROWS]; /* each row's checksum is checked when it is first needed */
 } segment;

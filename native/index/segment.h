@@ -30,6 +30,10 @@ typedef struct {
     uint32_t lines_before;        /* in its file */
 } piece;
 
+/* Bits in the `start` of the row that closes the pieces. Filters only gain bits by these, so a reader that knows
+ * none of them is still right. */
+enum { HAS_SHORT_GRAMS = 1 };
+
 /* Then the stamps, the pieces, the weights (two a byte) and a byte of bits for each file. */
 typedef struct {
     uint32_t files, pieces;
@@ -56,6 +60,25 @@ static inline void grams_of(uint64_t window, uint32_t *trigram, uint32_t *long_g
     uint32_t five = (uint32_t)(window * 0xD6E8FEB86659FD93 >> (64 - GRAM_BITS)) | 1 << GRAM_BITS;
     *trigram = three & -(uint32_t)((in_line & highs) >> 16 == highs >> 16);
     *long_gram = five & -(uint32_t)((wordlike & highs) == highs);
+}
+
+/* The same for the grams that serve literals too short for a trigram. They are numbered and weighed as trigrams.
+ * `pair` is of the last two bytes. `word` is of the one to three ASCII letters, digits and _ before the last byte,
+ * if no other adjoins them. */
+static inline void short_grams_of(uint64_t window, uint32_t *pair, uint32_t *word)
+{
+    const uint64_t ones = 0x0101010101, highs = 0x80 * ones, lows = 0x7F * ones;
+    uint64_t ascii = window & lows;
+    uint64_t letters = (ascii + (128 - 'a') * ones) & ~(ascii + (127 - 'z') * ones);
+    uint64_t digits = (ascii + (128 - '0') * ones) & ~(ascii + (127 - '9') * ones);
+    uint64_t others = (window | ~(letters | digits | ~((ascii ^ '_' * ones) + lows))) & highs;
+    uint64_t in_line = window | ((ascii ^ '\n' * ones) + lows);
+    unsigned word_start = 32 - (unsigned)__builtin_clz((uint32_t)others | 1); /* in bits; 1 if it is not in sight */
+    uint64_t spelling = (window & 0xFFFFFFFF) >> word_start;
+    uint32_t two = (uint32_t)((window >> 24 | 1 << 24) * 0x9E3779B97F4A7C15 >> (64 - GRAM_BITS));
+    uint32_t whole = (uint32_t)((spelling | 2 << 24) * 0x9E3779B97F4A7C15 >> (64 - GRAM_BITS));
+    *pair = two & -(uint32_t)((in_line & highs) >> 24 == highs >> 24);
+    *word = whole & -(uint32_t)((others >> 39) & (word_start > 1) & (word_start < 32));
 }
 
 static inline unsigned weight_of(const uint8_t *weights, unsigned long_weight, uint32_t gram)

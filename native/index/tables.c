@@ -19,6 +19,7 @@ bool index_add(content_index *self, const uint8_t *head, size_t head_length, con
     added->pieces = (const piece *)(added->stamps + files);
     added->weights = (const uint8_t *)(added->pieces + pieces + 1);
     added->rows = rows;
+    added->has_short_grams = added->pieces[pieces].start & HAS_SHORT_GRAMS;
     added->first_file = self->files;
     added->first_piece = self->words * 64;
     self->files += files;

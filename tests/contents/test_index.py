@@ -1,7 +1,10 @@
 import os
 import random
+import re
+from pathlib import Path
 
 import pytest
+import random_patterns
 from content_searches import FILLER, Grepped, grep_checked
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,20 +69,96 @@ def test_no_size_or_encoding_hides_a_file(tree, pattern, flags, expected):
         assert grep_checked(tree, pattern, "-l", *flags.split()).output.decode().split() == expected.split()
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
+def unread(found):
+    return found.filter_stats.ruled_out + found.filter_stats.reported_unread if found.filter_stats else 0
+
+
+def test_flags_that_look_at_other_files_or_other_text_stay_right(tree):
+    helped = [
         ["alpha[^z]*omega", "-U", "-l"],
+        [r"alpha\nline 0(?s:.*)29999 of a long file\nomega", "-U", "-c", "--stats"],
         ["alpha[^z]*omega", "--null-data", "-l"],
-        ["omega", "-v", "-c"],
+        ["omega", "-v", "-l"],
+        ["e-x", "-v", "-l", "--null-data"],
+        ["e-x", "-v", "--files-without-match"],
         ["omega", "-c", "--include-zero"],
+        ["omega", "-c", "--include-zero", "--stats", "--binary"],
         ["omega", "--files-without-match"],
-        ["café", "-E", "latin1"],
+        ["alpha", "--files-without-match", "--and=omega", "--per-file"],
         ["omega", "-n", "-C2", "--sortr=modified"],
-    ],
-)
-def test_flags_that_look_at_other_files_or_other_text_stay_right(tree, arguments):
-    assert grep_checked(tree, *arguments).output
+    ]
+    others = [
+        ["omega", "-v", "-c"],
+        ["café", "-E", "latin1"],
+        ["omega", "--files-without-match", "--sortr=path"],
+    ]
+    for arguments in helped + others:
+        found = grep_checked(tree, *arguments)
+        assert found.output, arguments
+        assert (unread(found) >= len(FILLER)) == (arguments in helped), arguments
+        assert (arguments in helped) != any("index: not used, because" in note for note in found.notes), (
+            arguments
+        )
+
+
+def test_a_match_that_spans_two_pieces_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "PIECE_BYTES", 1)
+    dejafind.index(
+        root := make(tmp_path, FILLER | {"it": "first\nof\nthree lines\n", "near": "first\nthree\n"})
+    )
+    for flag in ("-U", "--null-data"):
+        found = grep_checked(root, r"rst\nof\nthr", flag, "-l")
+        assert (found.read, found.output[:2]) == (1, b"it")
+
+
+def test_a_file_that_is_reported_without_a_match_is_not_read(tree):
+    def bytes_read(*flags):
+        before = int(Path("/proc/self/io").read_text().split()[1])
+        assert b"\nlong\n" in Grepped(tree, "omega", "--files-without-match", *flags).output
+        return int(Path("/proc/self/io").read_text().split()[1]) - before
+
+    assert bytes_read("--no-cache") - bytes_read() > 2 * len(LONG)
+
+
+def test_short_words_and_pairs_of_bytes_rule_files_out(tmp_path):
+    texts = {
+        "alone": "to",
+        "line": "x\nto\n",
+        "wide": "é to-é",
+        "inside": "stop\n",
+        "one": "(e)\n",
+        "three": "o hin\n",
+    }
+    dejafind.index(root := make(tmp_path, dict.fromkeys(FILLER, "nothing at all, see\n") | texts))
+    for pattern, flags, expected in [
+        ("to", "-w", "alone line wide"),
+        (r"\bTO\b", "-i", "alone line wide"),
+        ("^to$", "", "alone line"),
+        (r"(^|-)to\>|\<e\b", "", "alone line one"),
+        ("e", "-w", "one"),
+        ("hin", "-w", "three"),
+        ("to", "", "alone inside line wide"),
+        (r"\Bto\B", "", "inside"),
+    ]:
+        found = grep_checked(root, pattern, "-l", *flags.split())
+        assert found.output.decode().split() == expected.split()
+        assert (found.read <= 4, found.filter_stats.used_past_query) == (True, False), pattern
+
+
+def test_random_patterns_with_assertions_find_what_they_do_live(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "PIECE_BYTES", 1)
+    chance, atoms = random.Random(0), [*random_patterns.LOOKS, *random_patterns.BYTES[-2:], "ab", "k", "s1"]
+    dejafind.index(
+        root := make(tmp_path, FILLER | {str(n): random_patterns.text(chance, lines=300) for n in range(4)})
+    )
+    helped = 0
+    for _ in range(80):
+        pattern = "".join(chance.choices([*atoms, *random_patterns.LETTERS[:18]], k=chance.randint(2, 4)))
+        pattern += chance.choice(["", "", "|" + chance.choice(atoms[-3:]) + r"\b", r"\s?a"])
+        flags = chance.sample(["-w", "-i", "-x", "-U", "--crlf", "--no-unicode", "-b", "-o", "-A1"], k=2)
+        found = grep_checked(root, pattern, "-n", *flags)
+        helped += bool(found.output and found.ruled_out)
+    assert helped > 10
 
 
 def test_a_new_pattern_reads_few_files(tree):
@@ -104,7 +183,16 @@ def test_a_large_file_is_read_only_where_it_may_match(tmp_path, monkeypatch, fla
     Grepped(root, "landmark", "--block-size=8K", *flags.split())
     assert bool(reads) == ("-C1" in flags or "--stop" in flags)
     # Last, since a live search that ends early may leave a thread in one more read.
-    assert grep_checked(root, "^\ufeff?x* landmark", "--block-size=8K", *flags.split()).output
+    for size in ("8K", "1M"):  # in the larger block the file is whole, or has gaps
+        assert grep_checked(root, "^\ufeff?x* landmark", f"--block-size={size}", *flags.split()).output
+
+
+def test_a_matcher_that_gives_up_in_a_range_is_reported_as_it_is_live(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "PIECE_BYTES", 100)
+    dejafind.index(
+        root := make(tmp_path, FILLER | {"it": "padding\n" * 50 + "landmark " + "a" * 100 + "!\n"})
+    )
+    assert grep_checked(root, r"landmark (a+)+(?!a|!)", "-n", "--auto-hybrid-regex").errors
 
 
 def test_a_subdirectory_uses_the_index_above_it(tree):
@@ -235,7 +323,7 @@ def test_a_fuzzed_segment_is_refused_or_read_within_its_bounds(tree):
 
 @given(
     st.lists(
-        st.binary(max_size=40) | st.text("aA_é \n", max_size=3000).map(str.encode), min_size=1, max_size=5
+        st.binary(max_size=40) | st.text("aA_é1 \n", max_size=3000).map(str.encode), min_size=1, max_size=5
     ),
     st.integers(1, 3000),
     st.randoms(use_true_random=True),
@@ -259,3 +347,22 @@ def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece
             start = chance.randint(0, len(line))
             pieces = index.narrow(index.all_pieces(), (line[start : start + chance.randint(1, 12)].lower(),))
             assert number in memoryview(index.files_of(pieces)).cast("I")
+            for word in re.findall(rb"\w+", line)[-3:]:
+                pieces = index.narrow(index.all_pieces(), (b"absent", b"\n" + word.lower() + b"\n"))
+                assert number in memoryview(index.files_of(pieces)).cast("I")
+
+
+def test_each_simd_level_passes_the_same_pieces(tmp_path, monkeypatch, simd):
+    monkeypatch.setattr(building, "PIECE_BYTES", 9000)
+    chance = random.Random(0)
+    words = ["".join(chance.choices("abcdefghijklmnop", k=5)) for _ in range(3000)]
+    texts = {
+        str(n): "\n".join(chance.choices(words, k=chance.choice([0, 1, 9, 90, 1500]))) for n in range(150)
+    }
+    dejafind.index(root := make(tmp_path, texts))
+    index = ContentIndex(store_of(root))
+    literals = [(word[start:].encode(),) for word in words[:40] for start in (0, 2)]
+    passed = [index.kernel.narrow(index.all_pieces, literal) for literal in literals]
+    _native.use_simd(_native.simd_levels()[0])
+    assert passed == [index.kernel.narrow(index.all_pieces, literal) for literal in literals]
+    assert index.no_pieces != passed[0] != index.all_pieces

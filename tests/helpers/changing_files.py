@@ -21,9 +21,8 @@ texts = st.builds(
     st.sampled_from(["utf-8"] * 5 + ["utf-8-sig", "utf-16"]),
     st.sampled_from([b""] * 5 + [b"\0", b"\xff"]),
 )
-atoms = st.sampled_from(
-    ["alpha", "ta_gam", "delta", "ПРИМЕР", "key", r"\w\d", "[ad]el?", ".*", " ", "(pha|lta)", "^", "$"]
-)
+ATOMS = ["alpha", "ta_gam", "delta", "ПРИМЕР", "key", r"\w\d", "[ad]el?", ".*", " ", "(pha|lta)", "^", "$"]
+atoms = st.sampled_from([*ATOMS, "x1", r"\b", r"\s+"])
 patterns = st.lists(st.lists(atoms, min_size=1, max_size=3).map("".join), min_size=1, max_size=2)
 FLAGS = [
     "-i",
@@ -36,6 +35,7 @@ FLAGS = [
     "-n",
     "-o",
     "-C1",
+    "-b",
     "-m1",
     "-U",
     "--crlf",

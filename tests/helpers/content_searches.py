@@ -30,6 +30,7 @@ class Grepped:
         self.read, self.ruled_out = self.totals[0], ctx.stats.ruled_out_files
         self.totals = [self.read + self.ruled_out, self.totals[1] + ctx.stats.ruled_out_bytes]
         self.filter_stats = next(iter(ctx.stats.filters), None)
+        self.notes = ctx.stats.notes
         self.written = sum(pool.written for pool in ctx.stats.pools)
 
 

@@ -69,9 +69,16 @@ def test_the_names_are_there(store):
 
 @pytest.mark.parametrize(
     ("literal", "holders"),
-    [(b"main(void)", [3]), ("héllo wide".encode(), [1]), (b"zebra", [0]), (b"quux", [])],
+    [
+        (b"main(void)", [3]),
+        ("héllo wide".encode(), [1]),
+        (b"zebra", [0]),
+        (b"quux", []),
+        (b"\n29\n", [0, 1, 3]),
+    ],
 )
 def test_the_grams_mean_the_same(contents, literal, holders):
+    """The segment has no short grams, so it cannot rule out a word of two digits."""
     kernel = contents.kernel
     assert (
         memoryview(kernel.files_of(kernel.narrow(contents.all_pieces, (literal,)))).cast("I").tolist()

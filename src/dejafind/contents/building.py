@@ -13,7 +13,7 @@ from dejafind.system import writers
 
 # A segment is half a second's work, which is all that an interruption loses. Building it takes 50 MB.
 SEGMENT_COST = 48 << 20
-PIECE_BYTES = 64 << 10
+PIECE_BYTES = 16 << 10
 MOST_TEXT = 128 << 20  # a larger file is searched live: its grams would take too much memory to hold
 MOST_BINARY = 16 << 20  # a larger binary file is not read just to count it
 BINARY_WITHIN = 32 << 10  # well inside what ripgrep reads first

@@ -59,7 +59,7 @@ class Candidates:
         asked = intersection(pieces, self.known.unasked)
         if asked != self._index.no_pieces:
             if self._requirement is None:
-                needed = [pattern.requirement() for pattern in self._patterns]
+                needed = [pattern.requirement(edges=True) for pattern in self._patterns]
                 self._requirement = "and", [requirement for requirement in needed if requirement]
             self._literals_left = _MOST_LITERALS
             self._learn(difference(asked, self._narrow(asked, self._requirement)), asked, False)
@@ -109,6 +109,7 @@ class Candidates:
 
 def _line_by_line(requirement: "Requirement") -> "Requirement":
     """The same, with a string that spans lines cut at their ends, since each may be in another piece."""
-    if isinstance(requirement, bytes) and b"\n" in requirement:
-        return "and", [*requirement.split(b"\n")]
+    if isinstance(requirement, bytes) and b"\n" in requirement[1:-1]:
+        first, *others, last = requirement.split(b"\n")
+        return "and", [first + b"\n", *[b"\n" + line + b"\n" for line in others], b"\n" + last]
     return requirement

@@ -37,7 +37,7 @@ class Pattern:
 
     is_text = False  # whether it is only literal strings
 
-    def __init__(self, matcher: _native.Matcher, requirement: "Callable[[], Requirement | None]") -> None:
+    def __init__(self, matcher: _native.Matcher, requirement: "Callable[[bool], Requirement | None]") -> None:
         self.matcher = matcher
         self._span_matcher = matcher  # finds the matches in a line that `matcher` selected
         self.group_count = 0
@@ -46,9 +46,12 @@ class Pattern:
         self.key = b""  # pools store results under it, so equal keys must mean equal results
         self._requirement = requirement
 
-    def requirement(self) -> "Requirement | None":
-        """The strings that every matching record holds, for an index to look up; None if there are none."""
-        return self._requirement()
+    def requirement(self, *, edges: bool = False) -> "Requirement | None":
+        """The strings that every matching record holds, for an index to look up; None if there are none.
+
+        With `edges`, a line feed in one may also stand for a place that is not inside an ASCII word.
+        """
+        return self._requirement(edges)
 
 
 def compile_pattern(patterns: "Sequence[str]", **keywords: str | bytes | bool) -> Pattern:
@@ -112,10 +115,10 @@ def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Patter
         except ValueError as error:
             raise PatternError(f"PCRE2 cannot compile the pattern: {error}") from None
 
-    def requirement() -> "Requirement | None":
+    def requirement(edges: bool) -> "Requirement | None":
         from dejafind.match.requirement import of_tree
 
-        return of_tree(tree, in_record=not multiline) if tree else None
+        return of_tree(tree, in_record=not multiline, edges=edges) if tree else None
 
     tree, multiline = plan.tree, plan.multiline  # so that the pattern does not keep the whole plan in memory
     if plan.exact_literals:
@@ -158,10 +161,11 @@ def _compile_strings(
     word = _word_characters() if options.word and options.unicode else ()
     plan = _literal_plan(strings, caseless, wide, before, after)
 
-    def requirement() -> "Requirement | None":
+    def requirement(edges: bool) -> "Requirement | None":
         from dejafind.match.requirement import of_strings
 
-        return of_strings(strings, wide)
+        start, end = b"\n" * (edges and at_start), b"\n" * (edges and at_end)
+        return of_strings([start + string + end for string in strings], wide)
 
     crlf = options.drops_carriage_return()
     pattern = Pattern(_native.Matcher(options.terminator, crlf=crlf, word=word, literals=plan), requirement)

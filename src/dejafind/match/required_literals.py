@@ -2,7 +2,7 @@
 
 from dejafind._native import MAX_SIMD_LITERALS
 from dejafind.match import sets
-from dejafind.match.nodes import Backreference, Choice, LookAround, Node, OneOf, Repeat, Text
+from dejafind.match.nodes import Assertion, Backreference, Choice, LookAround, Node, OneOf, Repeat, Text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,8 +41,9 @@ class _Facts:
 class _Finder:
     """Works out the facts of a node from those of its parts."""
 
-    def __init__(self, lower: bool, in_record: bool, most: int) -> None:
+    def __init__(self, lower: bool, in_record: bool, most: int, edges: bool) -> None:
         self.lower = lower
+        self.edges = edges  # whether a line feed stands for an assertion that cannot hold inside a word
         self.in_record = in_record  # whether look-around sees only the record of the match
         self.most = most  # the limit on the strings in a cross product
 
@@ -62,6 +63,8 @@ class _Finder:
             return _Facts(frozenset(strings), None, [])
         if isinstance(node, OneOf | Backreference):
             return _Facts(_EMPTY, _EMPTY, [])
+        if isinstance(node, Assertion) and self.edges and node.name != "B":
+            return _Facts(frozenset(["\n"]), None, [])
         parts = [*map(self.facts, node.parts)]
         if isinstance(node, LookAround):
             return _Facts(_EMPTY, None, parts[0].clauses() if self.in_record and "=" in node.opening else [])
@@ -116,14 +119,14 @@ def _suffixes(strings: frozenset[str], most: int) -> frozenset[str]:
     return _EMPTY
 
 
-def required_clauses(tree: Node, lower: bool, in_record: bool) -> "list[Clause]":
+def required_clauses(tree: Node, lower: bool, in_record: bool, edges: bool = False) -> "list[Clause]":
     """The clauses that every matching record meets.
 
     With `lower` they speak of the record in lower case, and a caseless k or s may stand for U+212A or U+017F.
     Without it, the tree must have no caseless text.
     """
     most = max(4, min(32, 4000 // len(tree.walk())))
-    return _Finder(lower, in_record, most).facts(tree).clauses()
+    return _Finder(lower, in_record, most, edges).facts(tree).clauses()
 
 
 def has_wide_letters(tree: Node) -> bool:

@@ -24,8 +24,8 @@ def of_strings(strings: "Iterable[bytes]", wide: bool) -> "Requirement | None":
     return _combined("or", [*sorted(spellings)]) if spellings else None
 
 
-def of_tree(tree: "Node", in_record: bool) -> "Requirement | None":
-    """The requirement of a parsed regex; None if it needs no string."""
+def of_tree(tree: "Node", in_record: bool, edges: bool = False) -> "Requirement | None":
+    """The requirement of a parsed regex; None if it needs no string. Pattern.requirement explains `edges`."""
     from dejafind.match.required_literals import has_wide_letters, required_clauses
 
     def of_all(clauses: "list[Clause]") -> "Requirement":
@@ -37,7 +37,7 @@ def of_tree(tree: "Node", in_record: bool) -> "Requirement | None":
         return of_strings([string.encode(errors="surrogateescape") for string in clause], wide) or b""
 
     wide = has_wide_letters(tree)
-    clauses = required_clauses(tree, True, in_record)
+    clauses = required_clauses(tree, True, in_record, edges)
     return of_all(clauses) if clauses else None
 
 
