@@ -17,6 +17,12 @@ def tree(tmp_path, quick_settling):
     return root
 
 
+@pytest.fixture
+def small_tree(tmp_path):
+    """Neither indexed nor watched."""
+    return make(tmp_path / "small", {"top": "old text\n", "a/one": "old text\n"})
+
+
 @pytest.fixture(scope="module")
 def shared_watcher():
     with pytest.MonkeyPatch.context() as patch:

@@ -77,6 +77,20 @@ class Watcher:
         self.process = subprocess.Popen(command, env=os.environ | self.env, stdin=subprocess.DEVNULL)
         until(self._listens)
 
+    def threads(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/task"))
+
+    def open_files(self):
+        found = []
+        for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                found.append(os.readlink(link))
+        return found
+
+    def finish(self):
+        """Wait until it is answering no command."""
+        until(lambda: not self.status()["searching"])
+
     def _listens(self):
         assert self.process.poll() is None
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
@@ -123,7 +137,7 @@ class Watcher:
             if (result := self.attempt(*arguments, **options)).returncode != NOT_SERVED:
                 assert b"Traceback" not in (result.stderr or b""), result.stderr.decode(errors="replace")
                 return result
-        raise AssertionError(f"the watcher does not serve {arguments}")
+        raise AssertionError(f"the watcher does not serve {arguments[:20]}")
 
     def start(self, *arguments, **options):
         options = {
@@ -132,6 +146,21 @@ class Watcher:
             "stderr": subprocess.PIPE,
         } | options
         return subprocess.Popen([self.launcher, *arguments], env=os.environ | self.env, **options)
+
+    @contextlib.contextmanager
+    def serving(self, *arguments, **options):
+        """A client whose command the watcher has taken on. It is killed at the end."""
+        for _ in range(20):
+            before = self.status()["answered"]
+            with self.start(*arguments, **options) as client:
+                try:
+                    until(lambda: self.status()["answered"] > before or client.poll() is not None)  # noqa: B023
+                    if client.poll() != NOT_SERVED:
+                        yield client
+                        return
+                finally:
+                    client.kill()
+        raise AssertionError(f"the watcher does not serve {arguments[:20]}")
 
     def grep(self, root, *arguments):
         """A search through the watcher, checked against one with --no-cache. Gives its output."""

@@ -1,16 +1,13 @@
 """A served search means what it would in the client's own process, or else it is declined."""
 
-import glob
 import os
 import shlex
-import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 from extras import lacking
 from trees import make
-from watching import NOT_SERVED, Watcher, until
+from watching import NOT_SERVED, Watcher
 
 
 def with_descriptor(watcher, tree, number, path, line, *, is_served=False, **options):
@@ -20,7 +17,7 @@ def with_descriptor(watcher, tree, number, path, line, *, is_served=False, **opt
     return run("-c", script, watcher.launcher, program="bash", cwd=tree, **options)
 
 
-# A worker holds these under low numbers. As regular files in the tree, they could pass for the client's 8.
+# The server holds its client's input under a low number, which could pass for the client's 8.
 TO_FILES = "<top >output 2>&1"
 
 
@@ -30,10 +27,11 @@ TO_FILES = "<top >output 2>&1"
         *("grep -f link .", "grep -f to-link .", "grep -f descriptors/8 .", "grep -f thread ."),
         *("grep -f a/../descriptors/../fd/8 .", "grep --ignore-file link old .", "find --ignore-file link"),
         *("grep old link", "wc link", "wc input", "find . here", "find --base-directory here"),
-        *("grep -L old .", "find -L", "wc -r --follow"),
+        *("wc /proc/mounts", "grep old here/top", "grep -L old .", "find -L", "wc -r --follow"),
     ],
 )
-def test_a_path_that_leads_into_the_client_is_declined(watcher, tree, line):
+def test_a_path_that_leads_into_the_client_is_declined(idle_watcher, small_tree, line):
+    watcher, tree = idle_watcher, small_tree
     links = {"link": "/dev/fd/8", "to-link": "link", "descriptors": "/dev/fd", "here": "/proc/self/cwd"}
     links |= {"thread": "/proc/thread-self/fd/8", "input": "/dev/stdin"}
     make(tree, {name: f"->{target}" for name, target in links.items()})
@@ -69,20 +67,38 @@ def test_an_ignore_file_that_leads_to_the_directory_or_input_of_the_client(warm_
         assert warm_watcher.deja("grep", "-l", "old", "a", cwd=tree, stdin=rules).stdout == b"a/b/two\n"
 
 
-@pytest.mark.parametrize("line", ["find", "find --base-directory b", "grep old", "wc -r", "grep --bad-flag"])
-def test_a_worker_keeps_no_directory_of_its_client(tree, line):
-    """It would keep a mount busy. Tidying is turned off, since that comes only after the client has ended."""
-    with Watcher("from dejafind.server import worker; worker._WorkerLoop._tidy = lambda _: None") as watcher:
-        watcher.watch(tree)
-        (watcher.attempt if "bad" in line else watcher.deja)(*line.split(), cwd=tree / "a")
-        for worker in watcher.status()["workers"]:
-            held = [os.path.realpath(link) for link in glob.glob(f"/proc/{worker}/fd/*")]
-            assert not [path for path in held if path.startswith(str(tree / "a"))]
-            assert os.readlink(f"/proc/{worker}/cwd") == "/"
+def test_an_ignore_file_above_the_root_that_leads_into_the_client(idle_watcher, small_tree, tmp_path):
+    make(tmp_path, {".ignore": "->/dev/fd/40", "rules": "one\n"})
+    result = with_descriptor(idle_watcher, small_tree, 40, tmp_path / "rules", "grep -l old", is_served=True)
+    assert result.stdout == b"top\n"
 
 
-def test_a_file_under_a_number_that_the_worker_uses_is_declined(watcher, tree):
-    assert with_descriptor(watcher, tree, 3, "top", "find").returncode == NOT_SERVED
+def test_a_setting_of_git_that_leads_into_the_client(idle_watcher, small_tree, tmp_path):
+    make(small_tree, {".git/": "", ".rules": "one\n"})
+    make(tmp_path, {"home/.gitconfig": "[core]\nexcludesFile = /proc/self/cwd/.rules\n"})
+    result = idle_watcher.deja("grep", "-l", "old", cwd=small_tree, env={"HOME": str(tmp_path / "home")})
+    assert result.stdout == b"top\n"
+
+
+def test_the_server_keeps_no_directory_or_input_of_its_client(small_tree):
+    """It would keep a mount busy. The collector is turned off, since it runs after the client has ended."""
+    keeps_cycle = "from dejafind.dialects import fd; run = fd.run; kept = []\n"
+    keeps_cycle += "fd.run = lambda *given: kept.append(given) or run(*given)"
+    with Watcher(f"import gc; gc.collect = lambda *_: 0\n{keeps_cycle}") as watcher:
+        for line in [
+            "find",
+            "find --base-directory a",
+            "grep old",
+            "grep ( .",
+            "wc -r",
+            "wc a -",
+            "grep --bad",
+        ]:
+            with open(small_tree / "top") as text:
+                run = watcher.attempt if "bad" in line else watcher.deja
+                run(*line.split(), cwd=small_tree, stdin=text)
+            assert not [path for path in watcher.open_files() if path.startswith(str(small_tree))], line
+        assert os.readlink(f"/proc/{watcher.process.pid}/cwd") == "/"
 
 
 def test_a_client_in_another_user_namespace_is_declined(watcher, tree):
@@ -90,30 +106,3 @@ def test_a_client_in_another_user_namespace_is_declined(watcher, tree):
         lacking("user namespaces")
     result = watcher.attempt("-r", watcher.launcher, "grep", "old", program="unshare", cwd=tree)
     assert (result.returncode, result.stdout) == (NOT_SERVED, b"")
-
-
-def ticks_of(process):
-    return int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11])
-
-
-def test_ctrl_c_inside_a_slow_line(watcher, tree):
-    before = {worker: ticks_of(worker) for worker in watcher.status()["workers"]}
-
-    def busy_worker():
-        for worker in watcher.status()["workers"]:
-            if ticks_of(worker) > before.get(worker, 0) + 30:
-                return worker
-        return client.poll()
-
-    (tree / "slow").write_text("a" * 1_000_000)
-    worker = NOT_SERVED
-    while worker == NOT_SERVED:
-        with watcher.start("grep", "--count-matches", "a.*z|a", cwd=tree) as client:
-            try:
-                worker = until(busy_worker)
-                client.send_signal(signal.SIGINT)
-                told = client.communicate(timeout=20)
-            finally:
-                client.kill()
-    assert (client.returncode, *told) == (-signal.SIGINT, b"", b"")
-    until(lambda: not Path(f"/proc/{worker}").exists())

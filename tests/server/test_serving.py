@@ -1,21 +1,23 @@
-"""What the watcher takes on and declines, and how clients and the watcher outlive each other."""
+"""What the server takes on, and what it declines."""
 
 import contextlib
 import os
 import pty
 import resource
 import shlex
-import signal
-import socket
-import subprocess
-from pathlib import Path
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
-from extras import need_root
-from installed import install
+from extras import lacking
+from installed import program
 from programs import deja
-from trees import drop_root_powers, with_own_mounts
-from watching import NOT_SERVED, Watcher, until
+from trees import make, with_own_mounts
+from watching import NOT_SERVED
+
+from dejafind.system import cgroups
+from dejafind.system.restrictions import Allowance
 
 
 @pytest.mark.parametrize(
@@ -26,26 +28,87 @@ from watching import NOT_SERVED, Watcher, until
         *("grep -f - .", "grep -f /dev/stdin .", "find --ignore-file /dev/fd/3"),
         *("wc --files0-from=top", "grep old memory://file", "grep old /proc/self/cwd"),
         *("find --scheduler=x", "grep --scheduler=x old", "wc --scheduler=x top", "wc --device=opencl top"),
+        *("grep --io=mmap old top", "wc --io=direct top", "wc /dev/zero", "grep old /dev/tty"),
         *("", "--version", "grep --help", "grep --bad-flag", "index", "watch status"),
     ],
 )
-def test_declined(watcher, tree, line):
-    result = watcher.attempt(*shlex.split(line), cwd=tree)
+def test_declined(idle_watcher, small_tree, line):
+    result = idle_watcher.attempt(*shlex.split(line), cwd=small_tree)
     assert (result.returncode, result.stdout, result.stderr) == (NOT_SERVED, b"", b"")
 
 
-def test_an_absolute_path_from_a_removed_directory(warm_watcher, tree, tmp_path):
-    for _ in range(20):
-        (gone := tmp_path / "gone").mkdir()
-        result = warm_watcher.attempt("grep", "-l", "old text", tree / "a/b", cwd=gone, preexec_fn=gone.rmdir)
-        if result.returncode != NOT_SERVED:
-            break
-    assert (result.returncode, result.stdout) == (0, b"%b/a/b/two\n" % bytes(tree))
+@pytest.mark.parametrize("name", ["DEJA_SIMD", "LD_PRELOAD", "DEJA_CACHE_DIR", "DEJA_CONFIG"])
+def test_a_variable_that_needs_the_clients_own_process_is_declined(idle_watcher, small_tree, name):
+    result = idle_watcher.attempt("find", cwd=small_tree, env={name: "/proc/self/cwd/top"})
+    assert result.returncode == NOT_SERVED
 
 
-def test_piped_input_is_left_to_the_command(watcher, tree):
-    assert watcher.attempt("grep", "old", cwd=tree, input=b"old\n").returncode == NOT_SERVED
-    assert watcher.deja("grep", "old", "top", cwd=tree, input=b"old\n").stdout == b"old text\n"
+def test_a_huge_file_is_left_to_the_command(idle_watcher, small_tree):
+    os.truncate(small_tree / "top", 1 << 30)
+    assert idle_watcher.attempt("wc", "-c", "top", cwd=small_tree).returncode == NOT_SERVED
+    with open(small_tree / "top") as huge:
+        assert idle_watcher.attempt("wc", "-c", stdin=huge).returncode == NOT_SERVED
+        assert huge.tell() == 0
+
+
+def test_files_and_input_outside_any_watched_tree(idle_watcher, small_tree):
+    def served(*words, **options):
+        return idle_watcher.deja(*words, cwd=small_tree, **options).stdout
+
+    assert served("grep", "old") == b"a/one:old text\ntop:old text\n"
+    assert served("grep", "old", input=b"new\nolder\n") == b"older\n"
+    assert served("grep", "old", "top", input=b"older\n") == b"old text\n"
+    assert served("wc", "-l", input=b"\n" * 3_000_000) == b"3000000\n"
+    assert served("wc", "-l") == b"0\n"
+    assert served("grep", "-cI", "old", *["./" * 30 + "top"] * 8000) == b"1\n" * 8000
+    with open(small_tree / "top", "rb", 0) as file:
+        file.seek(4)
+        assert served("grep", "t", stdin=file) == b"text\n"
+        assert file.tell() == 9
+
+
+def test_a_terminal_is_read_only_by_the_command(idle_watcher, small_tree):
+    ours, theirs = pty.openpty()
+    os.write(ours, b"typed\n")
+    assert idle_watcher.attempt("wc", cwd=small_tree, stdin=theirs).returncode == NOT_SERVED
+    assert idle_watcher.deja("grep", "-l", "old", cwd=small_tree, stdin=theirs).stdout == b"a/one\ntop\n"
+    assert os.read(theirs, 100) == b"typed\n"
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_file_of_the_output_is_not_searched(idle_watcher, small_tree):
+    (small_tree / "z").write_text("old\n")
+    with open(small_tree / "z", "ab") as output:
+        idle_watcher.deja("grep", "-l", "old", cwd=small_tree, stdout=output)
+    assert (small_tree / "z").read_text() == "old\na/one\ntop\n"
+
+
+def test_commands_that_share_a_file_do_not_mix_their_lines(idle_watcher, small_tree):
+    for letter in "xy":
+        (small_tree / letter).write_text((letter * 76 + "\n") * 50_000)
+
+    def search(letter):
+        idle_watcher.deja("grep", letter, letter, cwd=small_tree, stdout=output)
+
+    with open(small_tree / "output", "ab") as output, ThreadPoolExecutor() as threads:
+        list(threads.map(search, "xyxy"))
+    assert Counter((small_tree / "output").read_text().split()) == {"x" * 76: 100_000, "y" * 76: 100_000}
+
+
+def test_concurrent_clients_keep_their_own_directory_locale_and_time_zone(idle_watcher, tmp_path):
+    def client(number):
+        root = make(tmp_path / str(number), {f"file{number}": "é"})
+        os.utime(root / f"file{number}", (43200, 43200))  # noon in UTC
+        env = {"LC_ALL": "C", "TZ": "EAST-3"} if number % 2 else {"LC_ALL": "C.UTF-8", "TZ": "WEST+3"}
+        for _ in range(5):
+            counted = idle_watcher.deja("wc", "-m", f"file{number}", cwd=root, env=env).stdout
+            assert counted == b"%d file%d\n" % (1 + number % 2, number)
+            found = idle_watcher.deja("find", "--newer", "1970-01-01 12:00:00", cwd=root, env=env).stdout
+            assert found == b"file%d\n" % number * (number % 2)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(client, range(8)))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +118,8 @@ def test_piped_input_is_left_to_the_command(watcher, tree):
         ("find --base-directory a -0", {}),
         ("grep '(' .", {}),
         ("grep old a missing", {}),
-        ("grep old", {"DEJA_SIMD": "no such"}),
+        ("wc top /dev/null missing a", {}),
+        ("find --changed-before '2001-01-01 12:00:00'", {"TZ": "Pacific/Auckland"}),
         ("wc -m accent", {"LC_ALL": "C"}),
         ("wc -m accent", {}),
         ("wc -r a", {"PADDING": "x" * 100_000, "MORE": "y" * 100_000, "STILL_MORE": "z" * 100_000}),
@@ -84,22 +148,13 @@ def test_a_terminal_gets_colours_and_the_hint(watcher, tree):
     os.close(theirs)
 
 
-def test_another_installation_or_an_upgrade_is_declined(tree, tmp_path):
-    with Watcher() as watcher:
-        watcher.watch(tree)
-        other = install(tmp_path / "other", head=f"#!/bin/sh\nexit {NOT_SERVED}")
-        assert watcher.attempt("find", program=other, cwd=tree).returncode == NOT_SERVED
-        assert watcher.deja("find", cwd=tree).returncode == 0
-        os.replace(other.with_name("dejafind"), tmp_path / "script")
-        watcher.launcher.with_name("dejafind").write_bytes((tmp_path / "script").read_bytes())
-        assert watcher.attempt("find", cwd=tree).returncode == NOT_SERVED
-
-
 def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
 
-def test_a_client_with_another_identity_is_declined(watcher, tree):
+def test_a_client_with_another_identity_is_declined(idle_watcher, small_tree):
+    watcher, tree = idle_watcher, small_tree
+
     def is_declined(**options):
         before = watcher.status()["clients"]
         status = watcher.attempt("find", cwd=tree, **options).returncode
@@ -113,116 +168,39 @@ def test_a_client_with_another_identity_is_declined(watcher, tree):
         with_own_mounts(is_declined)
 
 
-def test_python_with_fewer_powers_gets_no_changes(watcher):
-    need_root()
-    from trees import in_child
-
-    from dejafind.engine.watcher_link import CHANGES
-
-    def weakened():
-        drop_root_powers()
-        assert watcher.ask(CHANGES, {}) == []
-
-    assert watcher.ask(CHANGES, {})
-    in_child(weakened)
+@pytest.mark.parametrize("wrapper", ["nice", "chrt --idle 0", "chrt --batch 0", "ionice -c3", "ionice -n7"])
+def test_a_client_that_yields_to_others_is_declined(idle_watcher, small_tree, wrapper):
+    name, *flags = wrapper.split()
+    result = idle_watcher.attempt(
+        *flags, idle_watcher.launcher, "find", program=program(name), cwd=small_tree
+    )
+    assert result.returncode == NOT_SERVED
 
 
-@contextlib.contextmanager
-def stalled(watcher, tree):
-    """A client whose output nobody reads, and its worker."""
-    (tree / "long").write_text("a line\n" * 200_000)
-    while not (client := watcher.start("grep", "line", cwd=tree)).stdout.read(1):
-        client.communicate()
-    with client:
-        pipe = os.readlink(f"/proc/self/fd/{client.stdout.fileno()}")
-        (worker,) = [pid for pid in watcher.status()["workers"] if os.readlink(f"/proc/{pid}/fd/1") == pipe]
-        try:
-            yield client, worker
-        finally:
-            client.kill()
+def test_a_client_with_fewer_processors_is_declined(idle_watcher, small_tree):
+    if len(processors := os.sched_getaffinity(0)) < 2:
+        lacking("two processors")
+    confine = partial(os.sched_setaffinity, 0, [min(processors)])
+    assert idle_watcher.attempt("find", cwd=small_tree, preexec_fn=confine).returncode == NOT_SERVED
 
 
-def state_of(process):
-    try:
-        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0]
-    except (FileNotFoundError, ProcessLookupError):
-        return "gone"
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stalled_client_holds_up_nobody_and_its_work_ends_with_it(watcher, tree, number):
-    with stalled(watcher, tree) as (client, worker):
-        assert watcher.deja("find", "top", cwd=tree).stdout == b"top\n"
-        client.send_signal(number)
-        assert client.wait() == -number
-        until(lambda: state_of(worker) == "gone")
-    assert watcher.deja("find", "top", cwd=tree).stdout == b"top\n"
-
-
-def test_stopping_a_client_stops_its_work(watcher, tree, monkeypatch):
-    start = watcher.start
-    monkeypatch.setattr(watcher, "start", lambda *words, **options: start(*words, process_group=0, **options))
-    with stalled(watcher, tree) as (client, worker):
-        until(lambda: "SigCgt:\t0000000000000000" not in Path(f"/proc/{client.pid}/status").read_text())
-        client.send_signal(signal.SIGTSTP)
-        until(lambda: state_of(worker) == state_of(client.pid) == "T")
-        assert watcher.deja("find", "top", cwd=tree).stdout == b"top\n"
-        client.send_signal(signal.SIGCONT)
-        assert client.stdout.read().count(b"\n") == 200_000
-        assert client.wait() == 0
-
-
-@pytest.mark.parametrize("victim", ["watcher", "worker"])
-def test_death_in_the_middle_of_an_answer_is_status_2(tree, victim):
-    with Watcher() as watcher:
-        watcher.watch(tree)
-        with stalled(watcher, tree) as (client, worker):
-            os.kill(worker if victim == "worker" else watcher.process.pid, signal.SIGKILL)
-            assert client.wait() == 2
-            assert b"before the answer was whole" in client.stderr.read()
-
-
-def test_a_closed_pipe_ends_each_command_as_it_would_alone(watcher, tree):
-    reader, writer = os.pipe()
-    os.close(reader)
-    assert watcher.deja("find", cwd=tree, stdout=writer).returncode == 0
-    assert watcher.deja("wc", "top", cwd=tree, stdout=writer).returncode == -signal.SIGPIPE
-    os.close(writer)
-
-
-def test_a_hung_or_dead_watcher_leaves_the_ordinary_path(tree):
-    with Watcher(falls_back=True) as watcher, open(tree.parent / "output", "w+b") as output:
-        watcher.watch(tree)
-        watcher.process.send_signal(signal.SIGSTOP)
-        assert watcher.attempt("find", "top", cwd=tree).stdout == b"top\n"
-        watcher.attempt("find", "top", cwd=tree, stdout=output)
-        watcher.process.send_signal(signal.SIGCONT)
-        watcher.catch_up()
-        assert os.pread(output.fileno(), 100, 0) == b"top\n"  # and not again, now that it has woken
-        watcher.process.kill()
-        watcher.process.wait()
-        assert watcher.attempt("find", "top", cwd=tree).stdout == b"top\n"
-
-
-@pytest.mark.parametrize("junk", [b"", b"\0", b"\xff" * 9, b"\x05\0\0\0ab\0c\0", b"N", b")\x01z\x05start"])
-def test_a_garbled_request_harms_nobody(watcher, tree, junk):
-    for name, kind in (("search", socket.SOCK_STREAM), ("control", socket.SOCK_SEQPACKET)):
-        with socket.socket(socket.AF_UNIX, kind) as connection:
-            connection.connect(str(watcher.home / "dejafind" / name))
-            connection.send(junk)
-            assert watcher.deja("find", "top", cwd=tree).stdout == b"top\n"
-
-
-def test_an_idle_watcher_never_wakes(watcher, tree):
-    def wakes():
-        told = Path(f"/proc/{watcher.process.pid}/status").read_text()
-        return told.partition("\nvoluntary_ctxt_switches:")[2].split()[0]
-
-    def sleeps_on():
-        before = wakes()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            watcher.process.wait(0.6)
-        return wakes() == before
-
-    watcher.grep(tree, "old")
-    until(sleeps_on)
+@pytest.mark.parametrize(
+    ("file", "text", "is_tighter"),
+    [
+        ("slice/cpu.max", "50000 100000", True),
+        ("slice/tab/cpu.max", "max 100000", False),
+        ("slice/tab/memory.max", "1000000", True),
+        ("slice/memory.high", "1000000", True),
+        ("slice/tab/memory.max", "3000000", False),
+    ],
+)
+def test_another_cgroup_matters_only_if_its_limits_are_tighter(tmp_path, monkeypatch, file, text, is_tighter):
+    make(tmp_path, {"server/memory.max": "2000000", "slice/memory.max": "2000000", file: text})
+    memberships = {
+        b"/proc/self/cgroup": b"0::/server\n",
+        b"/proc/%d/cgroup" % os.getpid(): b"0::/slice/tab\n",
+    }
+    read = cgroups.read
+    monkeypatch.setattr(cgroups, "_MOUNTS", bytes(tmp_path))
+    monkeypatch.setattr(cgroups, "read", lambda path: memberships.get(path) or read(path))
+    assert Allowance().exceeds_that_of(os.getpid()) == is_tighter

@@ -306,7 +306,7 @@ class _NextPiece(Job):
                 end = (find_cut(buffer, cuts, filled - got, filled, True) or end) if cuts else filled
                 paused = not self._reader.has_more()
         except (OSError, DejaError) as error:
-            got, failure = 0, error
+            got, failure = 0, error.with_traceback(None)  # a cycle would keep the file open
         block = piece(self.source, memoryview(buffer)[:end], self._offset, self._offset == 0, not got)
         block.paused = paused
         block.borrow(reading.buffers, taken)
