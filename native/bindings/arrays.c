@@ -128,6 +128,17 @@ static PyObject *difference(PyObject *module UNUSED, PyObject *arguments)
     return combine(arguments, 0, 0xFF);
 }
 
+static PyObject *files_within(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *stamps;
+    size_t length, first, most, each, count = 0;
+    if (!PyArg_ParseTuple(arguments, "y#nnn", &stamps, &length, &first, &most, &each))
+        return NULL;
+    for (uint64_t total = 0, size; first + count < length / sizeof(stamp) && total < most; count++, total += size + each)
+        memcpy(&size, stamps + (first + count) * sizeof(stamp) + offsetof(stamp, size), sizeof size);
+    return PyLong_FromSize_t(count);
+}
+
 static PyObject *total_size(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *stamps;
@@ -171,6 +182,7 @@ static PyMethodDef functions[] = {
     {"intersection", intersection, METH_VARARGS, NULL},
     {"union", set_union, METH_VARARGS, NULL},
     {"difference", difference, METH_VARARGS, NULL},
+    {"files_within", files_within, METH_VARARGS, NULL},
     {"total_size", total_size, METH_VARARGS, NULL},
     {"still_stamped", still_stamped, METH_VARARGS, NULL},
     {0},

@@ -19,7 +19,7 @@ int bind_grep(PyObject *module);
 int bind_wc(PyObject *module);
 int bind_index(PyObject *module);
 int bind_arrays(PyObject *module);
-int bind_paths(PyObject *module);
+int bind_model(PyObject *module);
 int bind_bench(PyObject *module);
 int bind_system(PyObject *module);
 int bind_watch(PyObject *module);

@@ -1,4 +1,4 @@
-/* Shared by tree.c and walk.c. */
+/* Shared by tree.c, walk.c and model.c. */
 #pragma once
 
 #include "bindings.h"

@@ -1,4 +1,4 @@
-/* The watcher's system calls that Python lacks. It has one thread, so they keep the GIL. */
+/* The server's system calls that Python lacks. They are quick, so they keep the GIL. */
 #include "bindings.h"
 
 #include <malloc.h>
@@ -37,38 +37,44 @@ static PyObject *inotify_remove(PyObject *module UNUSED, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *inotify_queued(PyObject *module UNUSED, PyObject *arguments)
+/* Only a subdirectory's name is kept. The events of files then repeat, and a run of them is given once. */
+static PyObject *directory_events(PyObject *module UNUSED, PyObject *arguments)
 {
-    int descriptor;
-    return PyArg_ParseTuple(arguments, "i", &descriptor) ? number_or_error(queued_event_bytes(descriptor)) : NULL;
-}
-
-static PyObject *inotify_read(PyObject *module UNUSED, PyObject *arguments)
-{
-    int descriptor;
-    unsigned most;
+    int descriptor, last_watch = 0;
     event_batch batch;
-    if (!PyArg_ParseTuple(arguments, "iI", &descriptor, &most))
+    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
         return NULL;
-    if (!read_events(descriptor, most, &batch))
-        return PyErr_SetFromErrno(PyExc_OSError);
-    PyObject *events = PyList_New(0);
-    for (const struct inotify_event *event; events && (event = next_event(&batch));) {
-        PyObject *item = Py_BuildValue("iIy", event->wd, event->mask, event->len ? event->name : "");
-        if (!item || PyList_Append(events, item) < 0)
+    int left = queued_event_bytes(descriptor);
+    PyObject *events = left < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyList_New(0);
+    for (; events && left > 0; left -= (int)batch.length) {
+        if (!read_events(descriptor, (size_t)left, &batch)) {
+            PyErr_SetFromErrno(PyExc_OSError);
             Py_CLEAR(events);
-        Py_XDECREF(item);
+        }
+        for (const struct inotify_event *event; events && (event = next_event(&batch));) {
+            bool is_of_file = event->len && !(event->mask & IN_ISDIR);
+            if (is_of_file && (event->mask & IN_ATTRIB || event->wd == last_watch))
+                continue;
+            last_watch = is_of_file ? event->wd : 0;
+            PyObject *item = Py_BuildValue("iIy", event->wd, event->mask, event->len && !is_of_file ? event->name : "");
+            if (!item || PyList_Append(events, item) < 0)
+                Py_CLEAR(events);
+            Py_XDECREF(item);
+        }
     }
-    return events ? Py_BuildValue("nN", (Py_ssize_t)batch.length, events) : NULL;
+    return events;
 }
 
-static PyObject *path_is_encrypted(PyObject *module UNUSED, PyObject *arguments)
+static PyObject *mount_of(PyObject *module UNUSED, PyObject *arguments)
 {
-    const char *path;
+    int descriptor;
     struct statx status;
-    if (!PyArg_ParseTuple(arguments, "y", &path))
+    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
         return NULL;
-    return PyBool_FromLong(!stat_below(AT_FDCWD, path, 0, &status) && is_encrypted(&status));
+    if (stat_below(descriptor, "", 0, &status))
+        return PyErr_SetFromErrno(PyExc_OSError);
+    bool is_told = status.stx_mask & STATX_MNT_ID && !is_encrypted(&status);
+    return is_told ? PyLong_FromUnsignedLongLong(status.stx_mnt_id) : Py_NewRef(Py_None);
 }
 
 static PyObject *die_with_parent(PyObject *module UNUSED, PyObject *arguments UNUSED)
@@ -90,9 +96,8 @@ static PyMethodDef functions[] = {
     {"inotify_open", inotify_open, METH_NOARGS, NULL},
     {"inotify_add", inotify_add, METH_VARARGS, NULL},
     {"inotify_remove", inotify_remove, METH_VARARGS, NULL},
-    {"inotify_queued", inotify_queued, METH_VARARGS, NULL},
-    {"inotify_read", inotify_read, METH_VARARGS, NULL},
-    {"is_encrypted", path_is_encrypted, METH_VARARGS, NULL},
+    {"directory_events", directory_events, METH_VARARGS, NULL},
+    {"plain_mount_of", mount_of, METH_VARARGS, NULL},
     {"die_with_parent", die_with_parent, METH_NOARGS, NULL},
     {"trim_heap", trim_heap, METH_NOARGS, NULL},
     {0},
@@ -100,11 +105,10 @@ static PyMethodDef functions[] = {
 
 int bind_watch(PyObject *module)
 {
-    if (ADD_CONSTANTS(module, CONSTANT(IN_MODIFY), CONSTANT(IN_ATTRIB), CONSTANT(IN_CLOSE_WRITE), CONSTANT(IN_OPEN),
-                      CONSTANT(IN_MOVED_FROM), CONSTANT(IN_MOVED_TO), CONSTANT(IN_CREATE), CONSTANT(IN_DELETE),
-                      CONSTANT(IN_DELETE_SELF), CONSTANT(IN_MOVE_SELF), CONSTANT(IN_UNMOUNT), CONSTANT(IN_Q_OVERFLOW),
-                      CONSTANT(IN_IGNORED), CONSTANT(IN_ISDIR), CONSTANT(IN_ONLYDIR), CONSTANT(IN_DONT_FOLLOW),
-                      CONSTANT(IN_EXCL_UNLINK)) < 0)
+    if (ADD_CONSTANTS(module, CONSTANT(IN_ATTRIB), CONSTANT(IN_MOVED_FROM), CONSTANT(IN_MOVED_TO), CONSTANT(IN_CREATE),
+                      CONSTANT(IN_DELETE), CONSTANT(IN_DELETE_SELF), CONSTANT(IN_MOVE_SELF), CONSTANT(IN_UNMOUNT),
+                      CONSTANT(IN_Q_OVERFLOW), CONSTANT(IN_IGNORED), CONSTANT(IN_ISDIR), CONSTANT(IN_ONLYDIR),
+                      CONSTANT(IN_DONT_FOLLOW)) < 0)
         return -1;
     return PyModule_AddFunctions(module, functions);
 }

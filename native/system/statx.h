@@ -48,3 +48,7 @@ static inline int statx(int directory, const char *path, int flags, unsigned mas
 #define STATX_ATTR_ENCRYPTED 0x800
 #endif
 #endif
+
+#ifndef STATX_MNT_ID
+#define STATX_MNT_ID 0x1000U
+#endif

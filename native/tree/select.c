@@ -69,29 +69,10 @@ static bool follow_link(visitor *self, entry *it)
 static int skipped_by(visitor *self, const entry *it)
 {
     const scope *rules = self->job->scope;
-    for (const layer *one = rules->layers; one < rules->layers + rules->count; one++) {
-        const char *path = (const char *)self->path.data + one->strip;
-        size_t length = self->path.length - one->strip;
-        if (one->prefix_length) {
-            path = spell_path(self, one->prefix, one->prefix_length, one->strip);
-            length = self->spelled.length;
-        }
-        if (length < it->name_length) /* out of memory, which ends the walk */
-            break;
-        size_t name_length = it->name_length;
-        /* As in ripgrep, the base is compared as bytes, not by components, and a bare name keeps it. */
-        if (one->base_length && length > name_length && length >= one->base_length &&
-            !memcmp(path, one->base, one->base_length)) {
-            size_t cut = one->base_length + (length > one->base_length && path[one->base_length] == '/');
-            path += cut, length -= cut;
-            name_length = name_length < length ? name_length : length;
-        }
-        const glob_rule *rule = rules_match(one->rules, path, length, name_length, it->kind == DT_DIR);
-        if (rule && !(rule->flags & RULE_KEEPS))
-            return one->event;
-        if (rule && !one->only_skips)
-            break;
-    }
+    int answer = ask_layers((layer_list){rules->layers, rules->count}, &self->path, it->name_length, it->kind == DT_DIR,
+                            &self->spelled);
+    if (answer < 0)
+        return answer;
     for (size_t i = 0; it->kind == DT_DIR && i < self->plan->ignore_containing_count; i++) {
         struct statx status;
         spell_path(self, "", 0, self->path.length - it->name_length);

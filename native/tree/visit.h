@@ -2,8 +2,8 @@
  * The plan, which tree/walk.py writes, says what to trust, skip and select. */
 #pragma once
 
+#include "layers.h"
 #include "listing.h"
-#include "match/glob.h"
 #include "match/matcher.h"
 
 /* What happened at a path. Above zero, a code is an errno. */
@@ -28,17 +28,6 @@ enum {
     WALK_BY_GIT = -23,
     WALK_HIDDEN = -24,
 };
-
-/* A list of rules, and the path that they see: `prefix`, then the path from the root from byte `strip` on. */
-typedef struct {
-    const rule_list *rules;
-    const char *prefix;
-    size_t prefix_length, strip;
-    int only_skips;   /* a rule that keeps an entry leaves the decision to the later layers */
-    int event;        /* reported for each entry that it skips */
-    const char *base; /* taken off a path that starts with it: a directory below the root that the rules start from */
-    size_t base_length;
-} layer;
 
 /* The rules in force in a directory. The first layer with a matching rule decides. */
 typedef struct scope {

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from content_searches import FILLER, grep_checked
+from dejafind.engine.warm_cache import WarmCache
 from extras import lacking
 from programs import DEJA, run
 from searches import cache_directory, checked, store_of
@@ -12,7 +13,6 @@ from trees import NOBODY, make, mount, mount_ext4, settle, with_own_mounts
 
 import dejafind
 from dejafind.contents import indexing, writing
-from dejafind.engine.warm_cache import WarmCache
 from dejafind.system import file_systems
 from dejafind.system.credentials import credentials
 from dejafind.tree import freshness

@@ -30,7 +30,13 @@ from dejafind.cli import main
 from dejafind.tree import freshness
 from dejafind.system import inotify, leases
 from dejafind.server import daemon
+from dejafind.watch import tree
+from dejafind.engine import filtering
+filtering._ASKING_COST = 0  # so that small trees go through the index too
 freshness.SETTLING_NANOSECONDS = {settling}
+tree._QUIET_AFTER_EVENTS = tree._BEFORE_RESTARTING = 0.005
+tree._QUIET_AFTER_A_SEARCH = tree._BEFORE_RETRYING = 0
+tree._QUIET_BEFORE_INDEXING = 3600
 {changes}
 sys.argv[:] = sys.argv[1:]
 main.main()
@@ -171,9 +177,9 @@ class Watcher:
         return result.stdout
 
     def statted(self, root, *flags):
-        """How many files a search stats, once the watcher has caught up and its worker has the changes."""
+        """How many files a search stats, once the server has caught up."""
         for _ in range(2):
             self.catch_up()
             told = self.deja("grep", "--explain", *flags, "no such text", cwd=root).stderr
-        assert b" ruled out by the index" in told, told.decode()
+        assert b" were in doubt" in told, told.decode()
         return int(told.partition(b"files statted: ")[2].split()[0])

@@ -3,9 +3,10 @@
 import socket
 import threading
 
+from dejafind.engine.warm_cache import WarmCache
+
 from dejafind.context import process_context
 from dejafind.engine import warm_cache, watcher_link
-from dejafind.engine.warm_cache import WarmCache
 
 # The first release reads exactly these keys, and replies with its status to an unknown question.
 FIRST_STATUS = {"process", "differs", "is_own", "ready", "workers", "clients", "watches", "trees"}

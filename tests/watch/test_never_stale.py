@@ -25,14 +25,12 @@ from trees import (
 from watching import Watcher, needs_events, until
 
 import dejafind
-from dejafind import _native
-from dejafind.engine import warm_cache
-from dejafind.engine.walks import Walks
 from dejafind.system.inotify import Inotify
 
 NEW = b"new text\n"
 SET_SECUREBITS = 28
 RENAME_EXCHANGE = 2
+IN_OPEN = 0x20
 
 
 def found(watcher, root, *flags):
@@ -102,8 +100,6 @@ def test_a_change_is_seen_and_then_needs_no_stat(warm_watcher, tree, change, pau
     if pauses:
         warm_watcher.catch_up()
     assert found(warm_watcher, tree) == ["a/one"]
-    if change is write_through_a_new_outside_link:  # once seen with two links, it is statted until a change
-        (tree / "a/one").touch()
     dejafind.index(tree)
     assert warm_watcher.statted(tree) == 0
     (tree / "a/one").write_text("newer still\n")
@@ -136,9 +132,9 @@ def test_a_fifo_is_never_opened(warm_watcher, tree):
     warm_watcher.catch_up()
     with contextlib.closing(Inotify()) as opens:
         descriptor = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
-        opens.add(bytes(fifo), _native.IN_OPEN)
+        opens.add(bytes(fifo), IN_OPEN)
         warm_watcher.catch_up()
-        assert list(opens.queued()) == []
+        assert opens.directory_events() == []
         os.close(descriptor)
 
 
@@ -246,7 +242,7 @@ def test_other_filters_and_spellings_inherit_stamps_and_their_staleness(warm_wat
 def test_counts_follow_changes(warm_watcher, tree):
     def total():
         told = warm_watcher.deja("wc", "-rl", "--total=only", "--explain", cwd=tree)
-        assert b"watcher: 23 files" in told.stderr
+        assert b"model: 23 files" in told.stderr
         return int(told.stdout)
 
     assert total() == 23
@@ -282,7 +278,8 @@ def test_a_mount(tree, tmp_path, place):
             mount("--bind", other / "tree" / place, tree / place)
             assert found(watcher, tree) == ["a/one"]
             dejafind.index(tree)
-            watcher.statted(tree)
+            watcher.catch_up()
+            found(watcher, tree)
             (other / "tree/a/one").write_text("newer still\n")
             assert watcher.grep(tree, "-l", "newer still") == b"a/one\n"
 
@@ -303,8 +300,8 @@ def test_a_mount_that_a_rename_carries_along(tree, start, watched_first):
             carrier.rename(tree / "new/moved")
             watcher.watch(tree)
             dejafind.index(tree)
-            assert watcher.statted(tree) == 1
-            assert watcher.catch_up()["blind"] == [b"new/moved/point"]
+            assert b"enters a mount" in watcher.deja("grep", "--explain", "zzz", cwd=tree).stderr
+            assert watcher.catch_up()["blind"] == [b"new/moved/point/"]
 
     with_own_mounts(mounted)
 
@@ -320,23 +317,11 @@ def test_an_encrypted_directory_loses_its_key(tree, tmp_path, watched_first):
             lock = encrypt(disk / "vault")
             make(disk, {"vault/diary.txt": NEW})
             watcher.watch(disk)
-            watcher.statted(disk)
             assert watcher.grep(disk, "-l", "-g*.txt", "new text") == b"vault/diary.txt\n"
             watcher.catch_up()
             lock()
             assert os.listdir(disk / "vault") != ["diary.txt"]
             assert watcher.grep(disk, "-l", "-g*.txt", "new text") == b""
-
-    with_own_mounts(mounted)
-
-
-def test_an_overlay_is_served_but_not_tracked(tree, tmp_path):
-    def mounted():
-        mount_overlay(merged := tmp_path / "merged", tree)
-        with Watcher() as watcher:
-            assert "overlay" in watcher.watch(merged)["untracked"]
-            (merged / "top").write_bytes(NEW)
-            assert found(watcher, merged) == ["top"]
 
     with_own_mounts(mounted)
 
@@ -352,7 +337,6 @@ def test_the_queue_overflows(warm_watcher, tree):
     (tree / "top").write_bytes(NEW)
     warm_watcher.process.send_signal(signal.SIGCONT)
     assert found(warm_watcher, tree) == ["top"]
-    assert warm_watcher.catch_up()["restarts"] == 1
     dejafind.index(tree)
     assert warm_watcher.statted(tree) == 0
 
@@ -368,7 +352,7 @@ def test_it_takes_half_of_the_watches_and_stats_the_rest(tree, limit):
             with contextlib.suppress(FileNotFoundError):  # our own connection, just closed
                 told += path.read_bytes()
         assert told.count(b"inotify wd:") <= limit // 2
-        assert 0 < watcher.statted(tree) <= 23
+        assert 0 < watcher.statted(tree) <= 23 + 4  # the files and the directories
         for name in FILLER:
             (tree / name).write_bytes(NEW)
         assert len(found(watcher, tree)) == len(FILLER)
@@ -381,14 +365,3 @@ def test_the_index_is_kept_current(tree):
         (tree / "top").write_bytes(NEW)
         until(lambda: not watcher.catch_up()["indexing"])
         assert b" 23 ruled out, 0 read" in watcher.deja("grep", "--explain", "zzz", cwd=tree).stderr
-
-
-def test_python_is_spared_the_stats_too(warm_watcher, tree, monkeypatch):
-    statted, save = [], Walks.save
-    monkeypatch.setattr(Walks, "save", lambda self: (statted.append(self._ctx.stats.notes[-1]), save(self)))
-    monkeypatch.setattr(warm_cache, "_CHANGES_TIMEOUT_SECONDS", 60)
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(warm_watcher.home))
-    assert list(dejafind.grep("new text", tree)) == []
-    (tree / "top").write_bytes(NEW)
-    assert [match.path for match in dejafind.grep("new text", tree)] == [str(tree / "top")]
-    assert statted == [f"watcher: 23 files, of which {count} were in doubt" for count in (0, 1)]

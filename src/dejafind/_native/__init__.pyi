@@ -6,7 +6,7 @@ from .grep import *  # noqa: F403
 from .index import *  # noqa: F403
 from .locale import *  # noqa: F403
 from .match import *  # noqa: F403
-from .paths import *  # noqa: F403
+from .model import *  # noqa: F403
 from .pool import *  # noqa: F403
 from .server import *  # noqa: F403
 from .simd import *  # noqa: F403

@@ -15,6 +15,9 @@ def intersection(one: bytes, other: bytes, /) -> bytes:
 
 def union(one: bytes, other: bytes, /) -> bytes: ...
 def difference(one: bytes, other: bytes, /) -> bytes: ...
+def files_within(stamps: bytes, first: int, most: int, each: int, /) -> int:
+    """How many files from the `first` it takes to reach `most` bytes, if each counts `each` over its size."""
+
 def total_size(stamps: bytes, /) -> int: ...
 def still_stamped(root: int, paths: bytes, stamps: bytes, /) -> bytes:
     """A 1 for each path that has its stamp."""

@@ -1,8 +1,5 @@
 # The bits of an inotify mask; see inotify(7).
-IN_MODIFY: int
 IN_ATTRIB: int
-IN_CLOSE_WRITE: int
-IN_OPEN: int
 IN_MOVED_FROM: int
 IN_MOVED_TO: int
 IN_CREATE: int
@@ -15,7 +12,6 @@ IN_IGNORED: int
 IN_ISDIR: int
 IN_ONLYDIR: int
 IN_DONT_FOLLOW: int
-IN_EXCL_UNLINK: int
 
 def inotify_open() -> int:
     """A new inotify descriptor, which does not block."""
@@ -26,14 +22,15 @@ def inotify_add(descriptor: int, path: bytes, mask: int, /) -> int:
 def inotify_remove(descriptor: int, watch: int, /) -> None:
     """Remove a watch, unless it has gone already."""
 
-def inotify_queued(descriptor: int, /) -> int:
-    """How many bytes of events are queued."""
+def directory_events(descriptor: int, /) -> list[tuple[int, int, bytes]]:
+    """The watch, mask and name of each event queued by now on watches of directories.
 
-def inotify_read(descriptor: int, most: int, /) -> tuple[int, list[tuple[int, int, bytes]]]:
-    """Read some events, at most `most` bytes. Gives their size, and the watch, mask and name of each."""
+    Only a subdirectory has its name given. A run of events about one directory's files counts as one, and
+    changes to those files' attributes are left out.
+    """
 
-def is_encrypted(path: bytes, /) -> bool:
-    """Whether fscrypt encrypts a path. False if it cannot be statted."""
+def plain_mount_of(descriptor: int, /) -> int | None:
+    """The id of an open file's mount; None if fscrypt encrypts the file, or Linux is older than 5.8."""
 
 def die_with_parent() -> None:
     """Have the kernel kill this process when its parent ends."""

@@ -18,7 +18,6 @@ from dejafind.api.arguments import (
 )
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
 from dejafind.engine.grep import GrepSearch
-from dejafind.engine.resources import WarmCaches
 from dejafind.errors import is_shortage
 from dejafind.match.file_types import FileTypes
 from dejafind.match.ignore import IgnoreWarning
@@ -29,9 +28,6 @@ from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, FileReport, Forma
 
 if TYPE_CHECKING:
     from distributed import Client
-
-# What the calls of one program keep of watched trees. It only saves time, and one call borrows it at a time.
-_WARM_CACHES = WarmCaches()
 
 
 class Match(NamedTuple):
@@ -113,7 +109,7 @@ def grep(
         threads=threads,
     )
     ctx = ctx.replace(on_error=on_error or _raise_unless_walked(operands))
-    return _matches(GrepSearch(query, _Lines(), ctx, resources_for(client).replace(warm_caches=_WARM_CACHES)))
+    return _matches(GrepSearch(query, _Lines(), ctx, resources_for(client)))
 
 
 def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Callable[[Exception], None]:

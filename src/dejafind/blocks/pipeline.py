@@ -12,6 +12,7 @@ from dejafind.blocks import defaults
 from dejafind.blocks.jobs import Reading
 from dejafind.blocks.text_sources import Disk
 from dejafind.blocks.threads import Scheduler
+from dejafind.query.inputs import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +58,12 @@ def run(
     """
     reading = Reading(read, block_size_of(read), ctx, buffers, cuts, leave_out)
     source = text or text_source(read, ctx)
-    jobs = (job for given in inputs for job in source.jobs(given, reading))
+    may_use_memory = not text and read.io == "auto" and not read.converts
+
+    def source_of(given: "Input") -> "TextSource":
+        return (may_use_memory and isinstance(given, Batch) and given.text) or source
+
+    jobs = (job for given in inputs for job in source_of(given).jobs(given, reading))
     yield from Scheduler(reading, task, weigh, threads).results(jobs)
 
 

@@ -30,10 +30,10 @@ class Disk:
 
             yield pieces.job_for(reading, given)
         elif given.count:
-            yield _SmallFiles(reading, given, 0, 0, given.count)
+            yield SmallFiles(reading, given, 0, 0, given.count)
 
 
-class _SmallFiles(Job):
+class SmallFiles(Job):
     """Fills a block from `count` paths of a batch. The first is number `index`, and starts at byte `at`."""
 
     def __init__(self, reading: Reading, batch: Batch, index: int, at: int, count: int) -> None:
@@ -51,7 +51,7 @@ class _SmallFiles(Job):
         if self._count <= most:
             return None
         at = _native.skip_names(self._batch.paths, self._at, most)
-        rest = _SmallFiles(self._reading, self._batch, self._index + most, at, self._count - most)
+        rest = SmallFiles(self._reading, self._batch, self._index + most, at, self._count - most)
         self._count = most
         return rest
 
@@ -87,7 +87,7 @@ class _SmallFiles(Job):
             count += 1
             at += len(name) + 1
         if count < self._count:
-            following.append(_SmallFiles(reading, batch, index + count, at, self._count - count))
+            following.append(SmallFiles(reading, batch, index + count, at, self._count - count))
         return block if block.count else None, following
 
     def _first_piece(self, source: PieceSource, file: OpenFile) -> Job:

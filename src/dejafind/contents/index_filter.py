@@ -139,9 +139,9 @@ class IndexFilter:
         if self._is_for_next_search:
             self._learned_cost += cost_of(plan.stamps)
 
-    def is_worth_saving(self, factor: int = 1) -> bool:
-        """Whether the new misses would spare a later search `factor` times what saving them costs."""
-        return self._learned_cost >= factor * WORTH_SAVING
+    def is_worth_saving(self) -> bool:
+        """Whether the new misses would spare a later search what saving them costs."""
+        return self._learned_cost >= WORTH_SAVING
 
     def apply_misses(self) -> None:
         """Rule out the files that had no match, for as long as this index stays open."""

@@ -59,18 +59,11 @@ class FilteredWalks:
         if (content_filter := self._planned_by.pop(plan, None)) and outcomes:
             content_filter.record(plan, outcomes)
 
-    def prepare(self, spec: "WalkSpec") -> None:
-        """Look each file of a walk up in the index, so that a warm cache keeps the numbers."""
-        walks = self._walks
-        if store := walks.store_for_contents(spec.real):
-            for batch in walks.for_stamps(walks.source).files(spec.replace(with_stamps=True), self._ctx):
-                walks.content_index(store).numbers_of(batch)
-
     def _through_index(self, store: "Store", source: "FileSource", spec: "WalkSpec") -> "Iterator[Batch]":
         walks, ctx, stamped = self._walks, self._ctx, spec.replace(with_stamps=True)
         begun = None
         # A small part of a large tree is read sooner than the tree's index is opened.
-        is_part = spec.real != store.tree and not (walks.warm or store in walks.filters)
+        is_part = spec.real != store.tree and not (walks.models or store in walks.filters)
         if is_part and (opening_cost := indexed_files(store) * _OPENING_COST_PER_FILE):
             begun, is_worth_opening = _peek(source.files(stamped, ctx), opening_cost)
             if not is_worth_opening:
@@ -84,17 +77,17 @@ class FilteredWalks:
         # Without an index, files still go through the filter if an indexer could start, to be costed.
         if not index.files:
             is_used = self._launcher.can_start(store, spec)
-        elif walks.warm and (spec.real != store.tree or index.files <= _FEW_FILES):
+        elif walks.models and (spec.real != store.tree or index.files <= _FEW_FILES):
             is_used = True  # and asked only about the files that the walk gives
         else:
-            is_used = index_filter.is_worth_using(has_stamps=bool(walks.warm))
+            is_used = index_filter.is_worth_using(has_stamps=bool(walks.models))
         if not is_used:
             why = "it would rule out too little" if index.files else "there is none"
             ctx.stats.notes.append(f"index: not used, because {why}")
             yield from begun or source.files(spec, ctx)
             return
         before = index_filter.unknown_cost
-        for batch in begun or walks.for_stamps(source).files(stamped, ctx):
+        for batch in begun or source.files(stamped, ctx):
             if batch.text and batch.count <= _FEW_FILES and cost_of(batch.stamps) <= _ASKING_COST:
                 ctx.stats.notes.append("index: not used, because scanning so little memory is quicker")
                 yield batch

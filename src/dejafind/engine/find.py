@@ -30,12 +30,7 @@ class FindSearch(Search):
     def __iter__(self) -> "Iterator[Batch]":
         return self._closed_at_end(self._batches())
 
-    def prepare(self) -> None:
-        """Bring the pools' listings up to date for the next search, and move no access time."""
-        for _ in self._batches(keeps_atimes=True):
-            pass
-
-    def _batches(self, *, keeps_atimes: bool = False) -> "Generator[Batch, None, None]":
+    def _batches(self) -> "Generator[Batch, None, None]":
         query = self.query
         for root in query.operands:
             spec = self.walks.spec(
@@ -44,6 +39,5 @@ class FindSearch(Search):
                 self._matchers,
                 terminator=query.terminator,
                 mark_directories=query.mark_directories,
-                keeps_atimes=keeps_atimes,
             )
             yield from self._source.files(spec, self.ctx)

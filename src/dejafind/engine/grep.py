@@ -33,13 +33,16 @@ class _FileSearch(Search):
 
     query: "GrepQuery"
     _filtered: "FilteredWalks | None" = None
+    _reads = False
 
     def _inputs(self, operands: "Sequence[Operand]", source: "FileSource | None") -> "Iterable[Input]":
         query, ctx, walks = self.query, self.ctx, self.walks
 
         def walk(root: bytes) -> "Iterator[Batch]":
             assert walks
-            spec = walks.spec(root, REGULAR_FILES, with_stamps=query.sort == "modified")
+            spec = walks.spec(
+                root, REGULAR_FILES, with_stamps=query.sort == "modified", for_reading=self._reads
+            )
             if self._filtered:
                 return self._filtered.files(source or walks.source, spec)
             return (source or walks.source).files(spec, ctx)
@@ -65,6 +68,8 @@ class FileListing(_FileSearch):
 
 class GrepSearch(_FileSearch):
     """Yields what each block gave, in order. Making it compiles the patterns, and may raise PatternError."""
+
+    _reads = True
 
     def __init__(self, query: "GrepQuery", format: "Format", ctx: "Context", resources: "Resources") -> None:
         self.plan = Plan(query.match, format)
@@ -136,12 +141,6 @@ class GrepSearch(_FileSearch):
                 yield findings
         finally:
             results.close()
-
-    def prepare(self) -> None:
-        """Put the walks and their indexes in the warm cache. No file is read, so no access time moves."""
-        for root in self.query.operands if self._filtered else ():
-            assert self._filtered and self.walks and isinstance(root, bytes)
-            self._filtered.prepare(self.walks.spec(root, REGULAR_FILES, keeps_atimes=True))
 
 
 def would_be_mapped(operands: "Sequence[Operand]", cwd: "Directory") -> bool:

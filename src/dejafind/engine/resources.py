@@ -9,15 +9,28 @@ if TYPE_CHECKING:
 
     from dejafind import _native
     from dejafind.blocks.block import BufferPool
-    from dejafind.context import Context
-    from dejafind.engine.warm_cache import WarmCache
+    from dejafind.contents.segments import ContentIndex
     from dejafind.query.grep import GrepQuery
     from dejafind.query.reading import ReadSpec
     from dejafind.query.specs import FindQuery
     from dejafind.query.wc import WcQuery
     from dejafind.scan.grep_plan import Findings, Plan
     from dejafind.scan.wc import Counted, Counting, Kernels
+    from dejafind.store.cache_directory import CacheDirectory
+    from dejafind.store.store import Store
     from dejafind.tree.sources import FileSource
+
+    class TreeModels(Protocol):
+        """What a server keeps of the trees that are searched. Searches share it."""
+
+        def source(self, ordinary: FileSource, cache: CacheDirectory) -> FileSource:
+            """A source for one search, which leaves to `ordinary` each walk that no model can answer."""
+
+        def open_store(self, cache: CacheDirectory, tree: bytes) -> Store:
+            """A tree's pool, for reading its index alone."""
+
+        def content_index(self, store: Store) -> ContentIndex:
+            """The index in such a pool."""
 
     class Cluster(Protocol):
         """Other machines that see the same paths. Each query comes with its cache's settings filled in."""
@@ -44,32 +57,10 @@ if TYPE_CHECKING:
             """How to read, so that the device is kept busy."""
 
 
-class WarmCaches:
-    """Lends a warm cache to one search at a time, in a process that no watcher keeps informed unasked."""
-
-    def __init__(self) -> None:
-        self._spare: list[WarmCache] = []  # a list, so that only one thread can take it
-
-    def borrow(self, ctx: "Context") -> "WarmCache | None":
-        """A cache that has the watcher's latest changes; None if the watcher tells of no tree."""
-        from dejafind.engine.warm_cache import WarmCache
-
-        try:
-            warm = self._spare.pop()
-        except IndexError:
-            warm = WarmCache()
-        return warm if warm.catch_up(ctx) else None
-
-    def give_back(self, warm: "WarmCache") -> None:
-        """Keep it for the next search."""
-        self._spare[:] = [warm]
-
-
 class Resources(Record):
     """What a process offers its searches. None of it changes an answer."""
 
     buffers: "BufferPool | None" = None  # spares each search the page faults of fresh memory
-    warm: "WarmCache | None" = None  # already up to date, and for this search alone while it runs
-    warm_caches: WarmCaches | None = None  # where a query that asks the watcher borrows one
+    models: "TreeModels | None" = None
     cluster: "Cluster | None" = None
     device: "Device | None" = None

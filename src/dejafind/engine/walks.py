@@ -19,10 +19,6 @@ if TYPE_CHECKING:
     from dejafind.query.specs import Query, Selection
     from dejafind.tree.sources import FileSource
 
-# A warm cache remembers a query anyway, and would have to open the pool again after saving it. So it saves
-# only a query that read this many times more.
-_WARM_SAVING_FACTOR = 8
-
 
 class Walks:
     """The sources and pools of one search."""
@@ -32,16 +28,19 @@ class Walks:
         self._rules = query.rules
         self._threads = query.threads
         self._ctx = ctx
-        self.warm = resources.warm
-        self._lender = resources.warm_caches if query.cache.asks_watcher and not self.warm else None
-        self._has_asked_watcher = False
         self.filters: dict[Store, IndexFilter] = {}  # what they learn is saved with the listings
-        self.pools: PoolSet | None = None
+        self.models = resources.models if query.cache.enabled else None
+        self.pools: PoolSet | None = None  # those whose indexes are used
+        self._own_pools: PoolSet | None = None  # those that are written to; the same, but in a server
         self._pooled: PooledWalk | None = None
+        self.source: FileSource = LiveWalk()
         if query.cache.enabled:
-            self.pools = PoolSet(CacheDirectory(query.cache, ctx), self._open_store)
-            self._pooled = PooledWalk(self.pools, must_learn=isinstance(query, IndexQuery))
-        self.source: FileSource = self._pooled or LiveWalk()
+            cache = CacheDirectory(query.cache, ctx)
+            self.pools = self._own_pools = PoolSet(cache)
+            self.source = self._pooled = PooledWalk(self.pools, must_learn=isinstance(query, IndexQuery))
+            if self.models:
+                self.pools = PoolSet(cache, self.models.open_store)
+                self.source = self.models.source(self.source, cache)
 
     def spec(
         self, root: bytes, where: "Selection", matchers: "tuple[_native.Matcher, ...]" = (), **more: object
@@ -54,57 +53,39 @@ class Walks:
         return spec.replace(**more) if more else spec
 
     def store_for_contents(self, real: bytes) -> Store | None:
-        """The pool that may index a directory's files. The first call looks for a watcher, if the query asks.
-
-        Using an index takes the stamp of every file, and a watcher spares the search most of those stats.
-        """
-        if self.pools and self._lender and not self._has_asked_watcher:
-            from dejafind.engine import watcher_link
-
-            self._has_asked_watcher = True
-            if watcher_link.is_running(self._ctx):
-                self.warm = self._lender.borrow(self._ctx)
+        """The pool that may index a directory's files."""
         return self.pools.serving(real) if self.pools else None
 
     def content_index(self, store: Store) -> "ContentIndex":
         """The index in a pool."""
         from dejafind.contents.segments import ContentIndex
 
-        return self.warm.content_index(store) if self.warm else ContentIndex(store)
-
-    def for_stamps(self, source: "FileSource") -> "FileSource":
-        """The quickest source of the same files with their stamps."""
-        return self.warm.source(source) if self.warm else source
-
-    def _open_store(self, cache: CacheDirectory, tree: bytes) -> Store:
-        return self.warm.open_store(cache, tree) if self.warm else Store(cache, tree)
+        return self.models.content_index(store) if self.models else ContentIndex(store)
 
     def save(self) -> None:
         """Commit the new listings and the past queries that are worth it."""
         changed = self._pooled.save() if self._pooled else []
         for store, index_filter in self.filters.items():
-            if index_filter.is_worth_saving(_WARM_SAVING_FACTOR if self.warm else 1):
-                changed += [store] * store.update(index_filter.take_misses())
-            elif self.warm:
+            if self.models:  # its index stays open, and would have to be opened again after a commit
                 index_filter.apply_misses()
+            elif index_filter.is_worth_saving():
+                changed += [store] * store.update(index_filter.take_misses())
         for store in changed:
             from dejafind.contents.upkeep import compact_if_due
 
             compact_if_due(store)
 
     def close(self, *, is_answer_wanted: bool = True) -> None:
-        """Save, and give back what was borrowed. Raises PoolTruncated if the answer may be incomplete."""
-        stores = list(self.pools.stores.values()) if self.pools else []
+        """Save. Raises PoolTruncated if the answer may be incomplete."""
+        stores = [
+            store for pools in {self.pools: 0, self._own_pools: 0} if pools for store in pools.stores.values()
+        ]
         truncated = [store.path for store in stores if store.was_truncated()]
         if not truncated:
             self.save()
-        self._ctx.stats.pools += [store.stats for store in stores]
-        # The pools refer back to this object, and would stay mapped until a garbage collection.
-        self.pools, self._pooled, self.source, self.filters = None, None, LiveWalk(), {}
-        if self.warm:
-            self.warm.end_search()
-            if self._lender:
-                self._lender.give_back(self.warm)
-            self.warm = None
+        self._ctx.stats.pools += {store.path: store.stats for store in stores}.values()
+        # The pools would otherwise stay mapped for as long as anything refers to this object.
+        self.pools = self._own_pools = self._pooled = None
+        self.source, self.filters = LiveWalk(), {}
         if truncated and is_answer_wanted:
             raise PoolTruncated(f"{os.fsdecode(truncated[0])}: the pool was cut short while in use")

@@ -64,7 +64,9 @@ class WcSearch(Search):
                 continue
             for root in group:
                 assert isinstance(root, bytes)
-                spec = walks.spec(root, self.query.where, self._matchers)
+                spec = walks.spec(
+                    root, self.query.where, self._matchers, for_reading=not self.counting.by_size
+                )
                 yield from self._trees.counts(source or walks.source, spec)
 
     def _is_tree(self, operand: "Operand") -> bool:

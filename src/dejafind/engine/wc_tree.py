@@ -3,8 +3,7 @@
 from dejafind import _native
 from dejafind.contents.background import IndexerLauncher
 from dejafind.contents.counts import KnownCounts
-from dejafind.query.inputs import Batch
-from dejafind.query.stamps import STAMP_SIZE, cost_of
+from dejafind.query.stamps import cost_of
 from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE, Counted
 
 TYPE_CHECKING = False
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from dejafind.contents.segments import ContentIndex
     from dejafind.context import Context
     from dejafind.engine.walks import Walks
+    from dejafind.query.inputs import Batch
     from dejafind.query.specs import CacheSpec
     from dejafind.tree.sources import FileSource
     from dejafind.tree.walk import WalkSpec
@@ -50,14 +50,14 @@ class TreeCounter:
     ) -> "Iterator[Counted]":
         known = KnownCounts(index, self._rules)
         unindexed_cost = files = read = 0
-        for batch in self._walks.for_stamps(source).files(spec.replace(with_stamps=True), self._ctx):
+        for batch in source.files(spec.replace(with_stamps=True), self._ctx):
             numbers = index.numbers_of(batch)
             rows, unknown = known.look_up(numbers)
             counted = Counted(batch.paths, b"")
             if 1 in unknown:
-                unindexed_cost += cost_of(_native.compress(batch.stamps, index.lacks(numbers), STAMP_SIZE))
+                unindexed_cost += cost_of(batch.subset(index.lacks(numbers)).stamps)
                 self._launcher.consider(index.store, spec, unindexed_cost)
-                some = Batch(_native.compress(batch.paths, unknown, 0), unknown.count(1))
+                some = batch.subset(unknown)
                 places = _native.positions(unknown)
                 for live in self._read([some]):
                     _native.scatter(rows, places, live.rows, ROW_SIZE)

@@ -21,9 +21,13 @@ class WalkStats:
         if self.counts[event] <= _MOST_EXAMPLES:
             self.examples.setdefault(event, []).append(path)
 
-    def add_all(self, other: "WalkStats", events: "Iterable[int]") -> None:
-        """Add what another walk counted of some events."""
-        for event in other.counts.keys() & events:
+    def wants_example(self, event: int) -> bool:
+        """Whether `add` would keep the path."""
+        return self.counts.get(event, 0) < _MOST_EXAMPLES
+
+    def add_all(self, other: "WalkStats") -> None:
+        """Add what another walk counted."""
+        for event in other.counts:
             self.counts[event] = self.counts.get(event, 0) + other.counts[event]
             self.examples[event] = [*self.examples.get(event, ()), *other.examples[event]][:_MOST_EXAMPLES]
 

@@ -26,10 +26,10 @@ from dejafind.server.answering import Answerer
 from dejafind.server.installation import Installation
 from dejafind.server.request_threads import RequestThreads
 from dejafind.server.sockets import Sockets
-from dejafind.server.stand_in import WatchedTrees
-from dejafind.system import daemons, leases, peer
+from dejafind.system import daemons, peer
 from dejafind.system.sockets import peer_of
 from dejafind.watch.status import WatcherStatus
+from dejafind.watch.trees import WatchedTrees
 
 IDLE_SECONDS = 15 * 60.0
 _BETWEEN_CHECKS_SECONDS = 60.0  # how soon a server that started by itself notices a removed installation
@@ -80,12 +80,11 @@ class Server:
         directory = watcher_link.runtime_directory(ctx.env)
         self._sockets = Sockets(directory)
         self._signals = daemons.become_daemon()
-        leases.ignore_lease_breaks()
         sys.setswitchinterval(_SWITCH_SECONDS)
         self.trees = WatchedTrees(memory)
         self._pools: bytes | None = None  # of the latest tree that was added by hand
         self._alarm = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
-        resources = Resources(buffers=self._buffers)
+        resources = Resources(buffers=self._buffers, models=self.trees)
         self._answerer = Answerer(resources, self._installation, directory + watcher_link.STALLED, self._wake)
         self._threads = RequestThreads(
             self._sockets.commands, self._answerer.answer, self._answerer.conclude, self._note_use

@@ -47,6 +47,13 @@ class Store:
             return False
         return identity == self._opened[0] and size < self._opened[1]
 
+    def has_same_index(self, later: "Store") -> bool:
+        """Whether a later opening of the pool found the same file, whole, with the same segments."""
+        if not (self._opened and later._opened) or self.was_truncated():
+            return False
+        ours, its = (bytes(store.manifest.segments or b"") for store in (self, later))
+        return self._opened[0] == later._opened[0] and ours == its
+
     def allows(self, inside: bytes) -> bool:
         """Whether the settings let a path under the tree be remembered, wherever its links lead."""
         if not self.cache.settings.never:

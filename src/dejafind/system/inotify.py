@@ -1,7 +1,6 @@
 """inotify, which reports changes to files. The bits of its masks are the IN_ constants of `_native`."""
 
 import os
-from collections.abc import Iterator
 
 from dejafind import _native
 
@@ -21,13 +20,9 @@ class Inotify:
         """Remove a watch, unless it has gone already."""
         _native.inotify_remove(self.descriptor, watch)
 
-    def queued(self) -> Iterator[tuple[int, int, bytes]]:
-        """The watch, mask and name of each event queued by now. Later ones are left, so that this ends."""
-        left = _native.inotify_queued(self.descriptor)
-        while left > 0:
-            size, events = _native.inotify_read(self.descriptor, left)
-            left -= size
-            yield from events
+    def directory_events(self) -> list[tuple[int, int, bytes]]:
+        """The watch, mask and name of the events queued by now. See `_native.directory_events`."""
+        return _native.directory_events(self.descriptor)
 
     def close(self) -> None:
         """Remove all the watches."""

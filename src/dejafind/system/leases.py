@@ -1,30 +1,47 @@
-"""Read leases, which prove that nobody has a file open or mapped for writing."""
+"""Makes it safe to take read leases, which prove that nobody has a file open or mapped for writing.
 
-import fcntl
+A lease blocks the file's writers until it is dropped, so the process must not be stopped while it holds one.
+"""
+
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+import time
+
+_JOB_CONTROL = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
 
-def has_no_writer(descriptor: int) -> bool:
-    """Whether a read lease is granted. Close the descriptor at once: the lease blocks writers until then."""
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except OSError:  # there is a writer, or the file is not ours and we cannot know
-        return False
-    return True
+class _Takers:
+    """The threads that may hold a lease. Each enters this, as a context manager, for as long as it may."""
+
+    def __init__(self) -> None:
+        self._gate = threading.RLock()
+        self._inside: list[None] = []
+
+    def __enter__(self) -> None:
+        with self._gate:
+            self._inside.append(None)
+
+    def __exit__(self, *_: object) -> None:
+        self._inside.pop()
+
+    def stop_process(self, number: int, _: object) -> None:
+        with self._gate:
+            while self._inside:
+                time.sleep(0.001)
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+            signal.signal(number, self.stop_process)
 
 
-def ignore_lease_breaks() -> None:
-    """Ignore SIGIO, which would kill this process when a writer opens a file that it has a lease on."""
+being_taken = _Takers()
+
+
+def guard_against_signals() -> None:
+    """Have Ctrl-Z and its like wait for the leases. Ignore SIGIO, which tells of a waiting writer, and kills.
+
+    Call it on the main thread, which must take no lease itself.
+    """
     signal.signal(signal.SIGIO, signal.SIG_IGN)
-
-
-@contextmanager
-def job_control_deferred() -> Iterator[None]:
-    """Hold back Ctrl-Z and its like. A process that stopped with a lease would block that file's writers."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU))
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    for number in _JOB_CONTROL:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, being_taken.stop_process)

@@ -32,7 +32,7 @@ SKIPPED_BY_RULES = (BY_GIT, BY_IGNORE_FILE, HIDDEN)  # as opposed to the user's 
 
 # Ignore files are ranked by name, the weightiest first: `WalkRules.ignore_names`, then these two.
 _GITIGNORE, _GIT_EXCLUDE = -2, -1
-_REPOSITORY_MARKS = (b".git", b".jj")
+REPOSITORY_MARKS = (b".git", b".jj")
 
 
 class Scope:
@@ -47,58 +47,53 @@ class Scope:
 
 
 class IgnoreInputs:
-    """All that a walk's ignore rules came from, but for the files that the user named.
-
-    Paths are absolute, or relative to the walk's root.
-    """
+    """All that some ignore rules came from, but for the files that the user named. Paths are absolute."""
 
     def __init__(self) -> None:
         self.presence: dict[bytes, bool] = {}  # of the names that were looked for above the root
         self.texts: dict[bytes, bytes] = {}
-        self.in_walk: set[bytes] = set()  # those of `texts` that are ignore files in the walk's directories
         self.changed_meanwhile = False
 
-    def are_unchanged(self, root: int, process: int = 0) -> bool:
-        """Whether looking again would find the same. The arguments are those of `read_regular`."""
-        return (
-            not self.changed_meanwhile
-            and all(_exists(path, process) == was for path, was in self.presence.items())
-            and all(
-                read_regular(root, path, os.O_NOATIME, process) == text for path, text in self.texts.items()
-            )
-        )
+    def are_unchanged(self, ctx: "Context") -> bool:
+        """Whether this caller would find the same by looking again."""
+        process = ctx.process
+        for path, was_there in self.presence.items():
+            if _exists(path, process) != was_there:
+                return False
+        for path, text in self.texts.items():
+            if read_regular(AT_CWD, path, os.O_NOATIME, process) != text:
+                return False
+        return not self.changed_meanwhile
 
 
-class Scopes:
-    """The scopes of one walk. `warn` is told of bad lines and unreadable files, on any thread."""
+class IgnoreFiles:
+    """The scopes that a tree's own ignore files make. `warn` is told of bad lines, on any thread."""
 
     def __init__(
         self,
         rules: "WalkRules",
         ctx: "Context",
         *,
-        root: int,
+        root: int | IgnoreInputs,
         shown: bytes,
         real: bytes,
         open_flags: int,
-        inputs: IgnoreInputs | None,
         warn: "Callable[[Exception], None]",
     ) -> None:
-        """`root` is a descriptor of the walk's root; `shown` and `real` are as in a WalkSpec."""
+        """`shown` and `real` are as in a WalkSpec. `root` is a descriptor of the walk's root.
+
+        A model gives a record in its place. Files are then read by absolute path, and noted there.
+        """
+        self._open_flags = open_flags
         self._rules = rules
         self._spelled = shown or b"./"
         self._real = os.path.join(real, b"")
-        self._inputs = inputs
         self._root = root
-        self._open_flags = open_flags
         self._warn = warn
         self._ctx = ctx
-        self._git_global: tuple[Layer, ...] | None = None
         self._ranks = ignore_file_ranks(rules)
-        # The walk calls `enter` for each directory that holds one of these names.
-        self.markers = (*self._ranks, *(_REPOSITORY_MARKS if rules.git_ignore else ()))
+        self.markers = markers_of(rules)
         self._bad_line: type[DejaError] = ignore.IgnoreWarning
-        self._first, self._last = self._fixed_layers()
 
     def outermost(self) -> Scope:
         """What the directories above the root put in force."""
@@ -109,10 +104,10 @@ class Scopes:
         end = 1
         while self.markers and end < len(self._real):
             above = self._real[:end]
-            names = self.markers if rules.ignore_parent else _REPOSITORY_MARKS
+            names = self.markers if rules.ignore_parent else REPOSITORY_MARKS
             present = [name for name in names if _exists(above + name, self._ctx.process)]
-            if self._inputs:
-                self._inputs.presence.update({above + name: name in present for name in names})
+            if isinstance(self._root, IgnoreInputs):
+                self._root.presence.update({above + name: name in present for name in names})
             scope = self._extend(scope, above, present, self._real[end:], 0)
             end = self._real.index(b"/", end) + 1
         self._bad_line = ignore.IgnoreWarning
@@ -121,8 +116,6 @@ class Scopes:
     def enter(self, outer: Scope, path: bytes, markers: int) -> Scope:
         """The scope of a directory. `markers` has a bit for each of `self.markers` that it holds."""
         present = [name for bit, name in enumerate(self.markers) if markers >> bit & 1]
-        if self._inputs:
-            self._inputs.in_walk.update([path + name for name in present if name in self._ranks])
         inner = self._extend(outer, path, present, b"", len(path))
         return outer if inner is outer else self._with_layers(inner)
 
@@ -132,7 +125,7 @@ class Scopes:
         """Add the ignore files of a directory to a scope. `prefix` and `strip` are as for a Layer."""
         rules = self._rules
         by_rank, in_repository = outer.by_rank.copy(), outer.in_repository
-        marks = [name for name in present if name in _REPOSITORY_MARKS]
+        marks = [name for name in present if name in REPOSITORY_MARKS]
         if marks and rules.require_git:  # a repository is not ruled by the one around it
             by_rank[_GITIGNORE] = by_rank[_GIT_EXCLUDE] = ()
             in_repository = True
@@ -148,15 +141,62 @@ class Scopes:
         return outer if unchanged else Scope(by_rank, in_repository)
 
     def _with_layers(self, scope: Scope) -> Scope:
-        rules = self._rules
-        git_global: tuple[Layer, ...] = ()
-        if scope.in_repository and rules.git_ignore and rules.git_global:
-            if self._git_global is None:
-                path = git.global_excludes(self._read, self._ctx, system_config=rules.git_system_config)
-                self._git_global = self._unanchored(self._load(path), BY_GIT)
-            git_global = self._git_global
-        scope.layers = sum(scope.by_rank, self._first) + git_global + self._last
+        scope.layers = sum(scope.by_rank, ())
         return scope
+
+    def _read(self, path: bytes) -> bytes:
+        inputs = self._root
+        if not isinstance(inputs, IgnoreInputs):
+            return read_regular(inputs, path, self._open_flags, self._ctx.process)
+        path = os.path.join(self._real, path)
+        text = read_regular(AT_CWD, path, self._open_flags, self._ctx.process)
+        inputs.changed_meanwhile |= inputs.texts.setdefault(path, text) != text
+        return text
+
+    def _load(self, path: bytes) -> "tuple[Rule, ...]":
+        """The rules of an ignore file that need not exist."""
+        text = self._read(path) if path else b""
+        if not text:
+            return ()
+        return self._compile(text, os.path.join(self._spelled, path), self._rules.ignore_caseless)
+
+    def _compile(self, text: bytes, path: bytes, caseless: bool) -> "tuple[Rule, ...]":
+        def warn(problem: str) -> None:
+            self._warn(self._bad_line(f"{os.fsdecode(path)}: {problem}"))
+
+        return tuple(ignore.file_rules(text, caseless, warn))
+
+
+class Scopes(IgnoreFiles):
+    """The scopes of one walk: the tree's ignore files, between the layers that belong to no directory."""
+
+    _fixed: tuple[tuple[Layer, ...], tuple[Layer, ...]] | None = None
+    _git_global: tuple[Layer, ...] | None = None
+
+    def outermost(self) -> Scope:
+        """What the flags and the directories above the root put in force."""
+        self._fixed = self._fixed_layers()
+        return super().outermost()
+
+    def outer_layers(self) -> tuple[tuple[Layer, ...], tuple[Layer, ...], tuple[Layer, ...]]:
+        """Those before the tree's ignore files, those after them in a repository, and the last."""
+        first, last = self._fixed_layers()
+        return first, self._global_layers(), last
+
+    def _with_layers(self, scope: Scope) -> Scope:
+        assert self._fixed
+        first, last = self._fixed
+        scope.layers = (
+            sum(scope.by_rank, first) + (self._global_layers() if scope.in_repository else ()) + last
+        )
+        return scope
+
+    def _global_layers(self) -> tuple[Layer, ...]:
+        rules = self._rules
+        if self._git_global is None and rules.git_ignore and rules.git_global:
+            path = git.global_excludes(self._read, self._ctx, system_config=rules.git_system_config)
+            self._git_global = self._unanchored(self._load(path), BY_GIT)
+        return self._git_global or ()
 
     def _fixed_layers(self) -> tuple[tuple[Layer, ...], tuple[Layer, ...]]:
         """The layers that outweigh the tree's ignore files, and those that they outweigh."""
@@ -194,19 +234,6 @@ class Scopes:
             prefix, base = prefix[len(base) :].removeprefix(b"/"), b""
         return (Layer(Rules(globs), event, prefix=prefix, base=base),)
 
-    def _read(self, path: bytes) -> bytes:
-        text = read_regular(self._root, path, self._open_flags, self._ctx.process)
-        if self._inputs and self._inputs.texts.setdefault(path, text) != text:
-            self._inputs.changed_meanwhile = True
-        return text
-
-    def _load(self, path: bytes) -> "tuple[Rule, ...]":
-        """The rules of an ignore file that need not exist."""
-        text = self._read(path) if path else b""
-        if not text:
-            return ()
-        return self._compile(text, os.path.join(self._spelled, path), self._rules.ignore_caseless)
-
     def _load_named(self, path: bytes) -> "tuple[Rule, ...]":
         """The rules of an ignore file that the user named. It may be a pipe."""
         try:
@@ -219,11 +246,10 @@ class Scopes:
             )
             return ()
 
-    def _compile(self, text: bytes, path: bytes, caseless: bool) -> "tuple[Rule, ...]":
-        def warn(problem: str) -> None:
-            self._warn(self._bad_line(f"{os.fsdecode(path)}: {problem}"))
 
-        return tuple(ignore.file_rules(text, caseless, warn))
+def markers_of(rules: "WalkRules") -> tuple[bytes, ...]:
+    """The names that make a directory's scope differ from its parent's."""
+    return (*ignore_file_ranks(rules), *(REPOSITORY_MARKS if rules.git_ignore else ()))
 
 
 def ignore_file_ranks(rules: "WalkRules") -> dict[bytes, int]:

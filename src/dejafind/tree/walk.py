@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.query.specs import Selection, WalkRules
     from dejafind.system.directory import Directory
-    from dejafind.tree.scopes import IgnoreInputs
 
 # The events that `ctx.stats.walk` counts, beside those of scopes.py. native/tree/visit.h describes them.
 REUSED = _native.WALK_REUSED
@@ -50,7 +49,7 @@ class WalkSpec(Record):
     keeps_atimes: bool = False  # open directories and ignore files with O_NOATIME, where that is allowed
     threads: int = 0  # 0 is one for each core
     pool_root: bytes | None = None  # the resolved path whose pool remembers the walk, if not `real`
-    ignore_inputs: "IgnoreInputs | None" = None  # is told all that the ignore rules were read from
+    for_reading: bool = False  # the files will be read, so a source that has their text should bring it
 
     @property
     def shown(self) -> bytes:
@@ -118,7 +117,6 @@ def _plan(
         shown=spec.shown,
         real=spec.real,
         open_flags=open_flags,
-        inputs=spec.ignore_inputs,
         warn=warn,
     )
     trust_keys: dict[tuple[int, bool], int] = {}
@@ -146,7 +144,7 @@ def _plan(
         "scope": scopes.outermost(),
         "enter": scopes.enter,
         "min_depth": where.min_depth,
-        "kinds": _kinds_of(where.types),
+        "kinds": kinds_of(where.types),
         "lists_dangling": rules.lists_dangling,
         "matchers": spec.matchers,
         "full_path": where.full_path,
@@ -224,7 +222,7 @@ def _clamp(number: int) -> int:
     return max(-_NO_LIMIT - 1, min(number, _NO_LIMIT))
 
 
-def _kinds_of(types: "Sequence[str]") -> int:
+def kinds_of(types: "Sequence[str]") -> int:
     """A bit for each d_type that entries of these types can have."""
     letters = {"f" if letter == "x" else letter for letter in types}
     if "e" in letters and not letters & {"f", "d"}:

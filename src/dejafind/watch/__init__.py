@@ -1,5 +1,4 @@
-"""Follows the changes in a tree, and reports which of its files a search must stat.
+"""Decides which trees have a model, and runs the work that keeps each ready for the next search.
 
-tracker.py turns inotify's events into entries of journal.py, and tree.py schedules that work. server/ runs
-them, engine/warm_cache.py applies what they report, and docs/watch.md gives the reasons.
+trees.py is the entry, tree.py has the life of one tree, and catch_up.py the work.
 """

@@ -20,6 +20,9 @@ class TreeStatus(TypedDict):
     unsure: int  # how many files need a stat in every search
     blind: list[bytes]  # the first of its unwatched paths
     short_of_watches: bool
+    # The first release lacks these.
+    by_hand: NotRequired[bool]  # it stays until it is stopped
+    text: NotRequired[int]  # the bytes of memory that its text takes
 
 
 class WatcherStatus(TypedDict):

@@ -1,226 +1,384 @@
-"""One watched tree: keeps a tracker on it, paces that tracker's work, and keeps the index current."""
+"""One watched tree: keeps a model on the right directory, paces its background work, and keeps it indexed."""
 
 import os
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from dejafind.query.changes import ChangeSet, Position
+from dejafind import _native
+from dejafind.contents.background import WORTH_INDEXING, spawn_indexer
+from dejafind.context import Context
+from dejafind.dialects.walk_rules import RG_RULES
+from dejafind.model.directories import EventsLost
+from dejafind.model.open_indexes import OpenIndexes
+from dejafind.model.slots import WIDTH, Unanswerable
+from dejafind.model.text_store import TextStore
+from dejafind.model.tree_model import TreeModel, WatchBudget
+from dejafind.query.record import Record
+from dejafind.query.stamps import cost_of
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system import file_systems
 from dejafind.system.mounts import Mounts
+from dejafind.watch import catch_up
 from dejafind.watch.status import TreeStatus
-from dejafind.watch.tracker import EventsLost, TooLarge, Tracker
 
-# The file systems whose events report every change. On others a change may come from another machine, or a
-# mapping may outlive its file's last event (overlayfs).
-_TRUSTED = ("ext4", "xfs", "btrfs")
+# The file systems whose events report every change. On others a change may come from another machine.
+_TRUSTED = ("ext4", "xfs", "btrfs", "overlay")
 
-# All in seconds. Events are taken in batches, since waking for each would cost more than handling it.
-_BETWEEN_DRAINS = 0.005
-_BEFORE_EXAMINING = 0.1
-_LONGEST_BEFORE_EXAMINING = 3.0
+# All in seconds. Background work waits for a pause in events and searches, and so leaves them the processors.
+# Without a pause, it runs half of the time.
+_QUIET_AFTER_EVENTS, _QUIET_AFTER_A_SEARCH = 0.05, 0.01
+_LONGEST_TURN = 0.25
 _BEFORE_RESTARTING = 0.25
+_BEFORE_RETRYING = (
+    1.0  # the files that could not be vouched for, or a hundred times as long as that last took
+)
+_BETWEEN_LOOKS_AT_THE_POOL, _MOST_LOOKS = 1.0, 60  # while an indexer may be running
 _QUIET_BEFORE_INDEXING = 3.0
 _LONGEST_BEFORE_INDEXING = 120.0
 _INDEXER_PAUSE_FACTOR = 20  # between runs, the indexer pauses this many times as long as it ran
-_BURST = 20  # so many files in one drain suggest that a program is going through the tree
 
-# After this many steps without a search or a change, stop examining files. Otherwise two watchers of one tree
-# would examine each other's opens for ever. It is enough for a few passes over the largest tree.
-_MOST_IDLE_STEPS = 10_000
+# Between two searches, each file's opens are examined about this often. Otherwise a long build would keep us
+# busy for nobody, and two servers of one tree would examine each other's opens for ever.
+_PASSES_OVER_OPENS = 3
+_BYTES_AN_ENTRY = 200  # in a model and its views. A model may take half of the memory budget.
+_TOLERATED_GARBAGE = 100_000  # slots or watch numbers that are used up, beyond twice those in use
 
 NEVER = float("inf")
 
 
-class WatchedTree:
-    """It never waits. Its owner calls `work` at `next_work`, and when `descriptor` is readable."""
+class Shared(Record):
+    """What all trees have in common."""
 
-    def __init__(
-        self,
-        root: bytes,
-        pools: bytes,
-        mounts: Mounts,
-        budget: int,
-        taken: Callable[[], int],
-        spawn_indexer: Callable[[], int],
-    ) -> None:
-        """`pools` is the directory of the pools. `budget` and `taken` are for the Tracker."""
+    watches: WatchBudget
+    text: TextStore
+    indexes: OpenIndexes
+    mounts: Mounts
+    ctx: Context  # the server's own
+    retire: Callable[[TreeModel], None]  # has a model closed in the background
+
+
+def why_not_modelled(root: bytes) -> str:
+    """Why events cannot be trusted for a directory; empty if they can."""
+    try:
+        descriptor = os.open(root, os.O_PATH | os.O_DIRECTORY)
+    except OSError as error:
+        return error.strerror or str(error)
+    try:
+        if (kind := file_systems.kind_of(descriptor)) not in _TRUSTED:
+            return f"events on {kind} do not tell of every change"
+        if _native.plain_mount_of(descriptor) is None:
+            return "it is encrypted, or Linux is older than 5.8"
+    finally:
+        os.close(descriptor)
+    return "" if os.path.realpath(root) == root else "its path now leads through a link"  # noqa: TID251
+
+
+class WatchedTree:
+    """Searches call `model_for_search` and `note_search`. The rest runs on the background thread."""
+
+    def __init__(self, root: bytes, cache: CacheDirectory, shared: Shared) -> None:
         self.root = root
-        self.pools = pools
-        self.tracker: Tracker | None = None
-        self.indexer = 0  # its process, while one runs
+        self.cache = cache  # of the latest search
+        self._shared = shared
+        self.model: TreeModel | None = None
+        self.why_unmodelled = ""
         self.restarts = 0
-        self._mounts = mounts
-        self._budget = budget
-        self._taken = taken
-        self._spawn_indexer = spawn_indexer
-        self._why_untracked = ""
-        self._identity: object = None
-        self._mount_changes = -1
-        self._nearby_mounts: dict[bytes, bytes] = {}
-        self._steps_left = _MOST_IDLE_STEPS
-        self._start_at, self._listen_at, self._step_at = 0.0, NEVER, NEVER
-        self._behind_since = self._unindexed_since = self._index_at = NEVER
+        self.last_searched = time.monotonic()
+        self.keeps_text = False  # it has had a search of contents
+        self.prepare: Callable[[TreeModel], None] = lambda _: None  # makes the views that a new model needs
+
+        self.indexing_context: Context | None = None  # set if it is watched by hand
+        self.indexer = 0  # its process, while one runs
+        self._unindexed_since = self._index_at = NEVER
         self._indexer_began = self._indexer_paused_until = 0.0
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether no scanning or examining is pending."""
-        return not self.tracker.backlog if self.tracker else self._start_at == NEVER
+        self._identity: object = None
+        self._nearby_mounts: tuple[int, dict[bytes, bytes]] = -1, {}
+        self._start_at = NEVER
+        self._work: Iterator[None] | None = None
+        self._work_at = self._waiting_since = self._look_at = NEVER
+        self._turn_ends = self._retry_at = 0.0
+        self._wants_retry = False
+        self._opens_to_examine = self._looks_left = 0
+        self._seen = (0, 0, 0)  # the model's changes to names and to files, and its opens
 
     @property
-    def descriptor(self) -> int | None:
-        """What to wait on for events, if they are wanted now."""
-        return self.tracker.inotify.descriptor if self.tracker and self._listen_at == NEVER else None
-
-    @property
-    def next_work(self) -> float:
-        """When `work` is next due, on the monotonic clock."""
-        return min(self._start_at, self._listen_at, self._step_at, NEVER if self.indexer else self._index_at)
-
-    def changes(self, since: Position | None) -> ChangeSet | None:
-        """All that happened from a position up to this call. None if that is not known."""
-        self._steps_left = _MOST_IDLE_STEPS
-        change_set = None
-        try:
-            self._check_identity()
-            change_set = self.tracker.changes(since) if self.tracker else None
-        except EventsLost:
-            self._restart()
-        self._schedule()
-        return change_set
-
-    def _check_identity(self) -> None:
-        if self._identity != self._current_identity():
-            raise EventsLost
+    def is_by_hand(self) -> bool:
+        """Whether it stays until it is stopped."""
+        return self.indexing_context is not None
 
     def _current_identity(self) -> object:
         """What must stay the same for the watches to be on the right directories."""
-        if self._mount_changes != (changes := self._mounts.changes()):
-            self._mount_changes, self._nearby_mounts = changes, self._mounts.around(self.root)
-            if self.tracker:  # a search may have seen a mount that has gone again
-                self.tracker.journal.start_new_epoch()
+        if self._nearby_mounts[0] != (changes := self._shared.mounts.changes()):
+            self._nearby_mounts = changes, self._shared.mounts.around(self.root)
         try:
             status = os.stat(self.root)
         except OSError:
             return None
-        return status.st_dev, status.st_ino, self._nearby_mounts
+        return status.st_dev, status.st_ino, self._nearby_mounts[1]
 
-    def work(self, *, has_events: bool) -> None:
-        """Do what is due, which takes a millisecond or two."""
-        now = time.monotonic()
-        try:
-            if now >= self._start_at:
-                self._start()
-            if now >= self._listen_at:
-                self._listen_at = NEVER
-            if self.tracker and has_events:
-                self._drain(self.tracker, now)
-            if self.tracker and now >= self._step_at:
-                self._steps_left -= 1
-                self._check_identity()
-                has_scanned = self.tracker.step()
-                if self._mount_changes != self._mounts.changes():  # the step may have watched another mount
-                    raise EventsLost
-                if has_scanned and self._nearby_mounts != self._mounts.around(self.root):
-                    raise EventsLost
-        except EventsLost:
-            self._restart()
-        except TooLarge:
-            self._give_up("it has far more files than half of fs.inotify.max_user_watches")
-        self._schedule()
-        if now >= self._index_at and not self.indexer:
-            self._start_indexer()
-
-    def _drain(self, tracker: Tracker, now: float) -> None:
-        """Handle the events. After a burst, put off examining, to leave the processors to its cause."""
-        before = tracker.backlog
-        tracker.drain()
-        self._listen_at = now + _BETWEEN_DRAINS
-        if tracker.backlog - before > _BURST and now < self._behind_since + _LONGEST_BEFORE_EXAMINING:
-            self._step_at = now + _BEFORE_EXAMINING
-
-    def _schedule(self) -> None:
-        tracker, now = self.tracker, time.monotonic()
-        if tracker and tracker.last_change:
-            self._steps_left, tracker.last_change = _MOST_IDLE_STEPS, None
-            self.index_soon(now)
-        if not (tracker and tracker.backlog and self._steps_left > 0):
-            self._step_at = self._behind_since = NEVER
-        elif self._behind_since == NEVER:
-            self._step_at, self._behind_since = min(self._step_at, now + _BEFORE_EXAMINING), now
-
-    def _start(self) -> None:
-        self._nearby_mounts = self._mounts.around(self.root)
+    def start(self) -> None:
+        """Make a model, or else say why not in `why_unmodelled`."""
         self._start_at, self._identity = NEVER, self._current_identity()
+        self.why_unmodelled = why_not_modelled(self.root)
+        if self.why_unmodelled:
+            return
         try:
             descriptor = os.open(self.root, os.O_PATH | os.O_DIRECTORY)
             try:
-                kind = file_systems.kind_of(descriptor)
+                mount, kind = _native.plain_mount_of(descriptor), file_systems.kind_of(descriptor)
             finally:
                 os.close(descriptor)
-            if kind not in _TRUSTED:
-                self._give_up(f"events on {kind} do not tell of every change")
-            elif os.path.realpath(self.root) != self.root:  # noqa: TID251 (it is absolute)
-                self._give_up("its path now leads through a link")
-            else:
-                mounts = self._nearby_mounts.values()
-                self.tracker = Tracker(self.root, mounts, self.pools, self._budget, self._taken)
-                self._step_at = 0.0
+            model = TreeModel(self.root, mount or 0, self._shared.watches, is_overlay=kind == "overlay")
         except OSError as error:
-            self._give_up(error.strerror or str(error))
+            self.why_unmodelled = error.strerror or str(error)
+            return
+        self._seen, self._work = (0, 0, 0), None
+        self.model = model
+        self.prepare(model)
+        self.work_soon(0)
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
+        """Give up the model, and make another soon."""
         if self._start_at == NEVER:
             self._give_up("it is about to be scanned again")
             self.restarts += 1
             self._start_at = time.monotonic() + _BEFORE_RESTARTING
-            self.index_soon(time.monotonic())
 
     def _give_up(self, why: str) -> None:
-        self._why_untracked = why
-        self.close()
+        model, self.model, self.why_unmodelled = self.model, None, why
+        if model:
+            model.is_lost = True
+            self._shared.retire(model)
 
     def close(self) -> None:
-        """Remove all its watches."""
-        if self.tracker:
-            self.tracker.inotify.close()
-            self.tracker = None
+        """Give up the model for good, and end the indexer."""
+        self._give_up("it is no longer watched")
+        if self.indexer:
+            with suppress(ProcessLookupError):
+                os.kill(self.indexer, signal.SIGTERM)
 
-    def index_soon(self, now: float) -> None:
-        """Schedule the indexer for when changes have paused, or have gone on for too long."""
-        self._unindexed_since = min(self._unindexed_since, now)
-        due = min(now + _QUIET_BEFORE_INDEXING, self._unindexed_since + _LONGEST_BEFORE_INDEXING)
-        self._index_at = max(due, self._indexer_paused_until)
+    @property
+    def is_due_to_start(self) -> bool:
+        """Whether the pause after `restart` is over."""
+        return time.monotonic() >= self._start_at
+
+    def check_identity(self) -> None:
+        """Raise EventsLost if the root is another directory now, or a mount has come or gone."""
+        if self._identity != self._current_identity():
+            raise EventsLost
+
+    @property
+    def has_gone(self) -> bool:
+        """Whether its directory could not be found, when that was last tried."""
+        return self._identity is None
+
+    def model_for_search(self) -> TreeModel:
+        """Raises EventsLost if it needs a restart, and Unanswerable if it has no model."""
+        self.last_searched, model = time.monotonic(), self.model
+        self.check_identity()
+        if model is None:
+            raise Unanswerable(self.why_unmodelled)
+        return model
+
+    def note_search(self, *, left_work: bool, met_doubts: bool) -> bool:
+        """Renew the allowances of the background work. Tells whether that has newly become due."""
+        model, was_due = self.model, self._work_at != NEVER
+        is_starved = self._opens_to_examine <= 0
+        self._opens_to_examine = _PASSES_OVER_OPENS * model.files.counts.slots if model else 0
+        self._looks_left = _MOST_LOOKS
+        is_retry_due = met_doubts and self.last_searched >= self._retry_at
+        self._wants_retry |= is_retry_due
+        totals = self._totals(model) if model else self._seen
+        if left_work or is_retry_due or is_starved or totals != self._seen:
+            self._note_totals(totals)
+            self.work_soon(_QUIET_AFTER_A_SEARCH)
+        return not was_due and self._work_at != NEVER
+
+    def work_soon(self, seconds: float) -> None:
+        """Have a pass of background work begin after so long without further cause."""
+        now = time.monotonic()
+        self._work_at, self._waiting_since = now + seconds, min(self._waiting_since, now)
+
+    @staticmethod
+    def _totals(model: TreeModel) -> tuple[int, int, int]:
+        counts = model.files.counts
+        return model.directories.version, counts.changes + counts.overflows, counts.opens
+
+    def drain(self) -> None:
+        """Apply the queued events, unless a search has the model and so will do that."""
+        if (model := self.model) and model.lock.acquire(0):
+            try:
+                model.drain()
+            finally:
+                model.lock.release()
+            totals = self._totals(model)
+            if totals[:2] != self._seen[:2] or (totals != self._seen and self._opens_to_examine > 0):
+                self.work_soon(_QUIET_AFTER_EVENTS)
+            self._note_totals(totals)
+
+    def _note_totals(self, totals: tuple[int, int, int]) -> None:
+        if totals[:2] != self._seen[:2]:
+            self.index_soon()
+        self._seen = totals
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no listing, examining or loading is pending."""
+        return self._start_at == NEVER and not (self.model and (self._work or self._work_at != NEVER))
+
+    @property
+    def next_work(self) -> float:
+        """When `work` is next due, on the monotonic clock."""
+        return min(
+            self._start_at, self._look_at, self._next_step(), NEVER if self.indexer else self._index_at
+        )
+
+    def _next_step(self) -> float:
+        model = self.model
+        if not model or not (self._work or self._work_at != NEVER):
+            return NEVER
+        if self._work and time.monotonic() < self._turn_ends:
+            return 0
+        quiet = max(model.last_used + _QUIET_AFTER_A_SEARCH, 0 if self._work_at == NEVER else self._work_at)
+        return min(quiet, self._waiting_since + _LONGEST_TURN)
+
+    def work(self) -> None:
+        """Do a little of what is due. Raises EventsLost."""
+        now = time.monotonic()
+        if now >= self._index_at and not self.indexer:
+            self._start_indexer()
+        if now >= self._look_at:
+            self._look_at = NEVER
+            self.work_soon(0)
+        if not (model := self.model) or now < self._next_step() or model.lock.waiting:
+            return
+        if now >= self._waiting_since + _LONGEST_TURN:
+            self._turn_ends = now + _LONGEST_TURN
+        self._waiting_since = max(now, self._turn_ends)
+        if not self._work:
+            self._work, self._work_at = self._pass(model), NEVER
+        before = self._totals(model)
+        if next(self._work, NEVER) == NEVER:
+            self._work, self._turn_ends = None, 0
+            self._waiting_since = NEVER if self._work_at == NEVER else now
+        # Examining drains the events. Its own opens are no reason for another pass, but any change is.
+        if (totals := self._totals(model))[:2] != before[:2]:
+            self.work_soon(_QUIET_AFTER_EVENTS)
+        self._note_totals(totals)
+
+    def _pass(self, model: TreeModel) -> Iterator[None]:
+        shared = self._shared
+        self.check_identity()
+        for _ in catch_up.update_views(model, shared.ctx):
+            if self._is_too_large(model):
+                return
+            yield
+        began, retries, self._wants_retry = time.thread_time(), self._wants_retry, False
+        yield from catch_up.examine_changed(model, retries_refused=retries)
+        if retries:
+            self._retry_at = time.monotonic() + _BEFORE_RETRYING * max(1, 100 * (time.thread_time() - began))
+        yield from catch_up.confirm_ignore_files(model, shared.ctx)
+        if self.keeps_text:
+            self._prepare_index(model)
+            yield
+            shared.text.compact(model)
+            yield from catch_up.load_text(model, shared.text, wanted_only=True)
+            yield from catch_up.load_text(model, shared.text, wanted_only=False)
+        if self._opens_to_examine > 0:
+            for count in catch_up.examine_opened(model):
+                self._opens_to_examine -= count
+                yield
+        shared.text.give_back_excess()
+
+    def _is_too_large(self, model: TreeModel) -> bool:
+        with model.lock:
+            counts = model.table.counts()
+        in_use = counts.slots - counts.gone
+        if max(counts.gone, counts.last_watch - counts.watches) > 2 * in_use + _TOLERATED_GARBAGE:
+            raise EventsLost
+        if is_too_large := in_use * _BYTES_AN_ENTRY > self._shared.text.budget // 2:
+            self._give_up("it has too many names for the server's memory")
+        return is_too_large
+
+    def _prepare_index(self, model: TreeModel) -> None:
+        """Open the index and look the files up in it. Look again later if an indexer may be at work."""
+        indexes = self._shared.indexes
+        store = indexes.open_store(self.cache, self.cache.tree_serving(self.root))
+        indexes.mark_use(store)
+        index = indexes.content_index(store)
+        index.prepare()
+        with model.lock:
+            needed = model.table.flagged(all=_native.ENTRY_NEEDED)
+            numbers = _native.gather(model.files.numbers(index.kernel.number), needed, WIDTH)
+            unknown = _native.compress(needed, index.lacks(numbers), WIDTH)
+            unindexed_cost = cost_of(model.table.column(unknown, _native.STAMP_COLUMN))
+        if unindexed_cost >= WORTH_INDEXING and self._looks_left > 0:
+            self._looks_left -= 1
+            self._look_at = time.monotonic() + _BETWEEN_LOOKS_AT_THE_POOL
+
+    def index_soon(self) -> None:
+        """If it is watched by hand, have it indexed once changes have paused, or have gone on for too long.
+
+        Any other tree is indexed as it would be without a server: by a search that reads a lot.
+        """
+        if self.is_by_hand:
+            now = time.monotonic()
+            self._unindexed_since = min(self._unindexed_since, now)
+            due = min(now + _QUIET_BEFORE_INDEXING, self._unindexed_since + _LONGEST_BEFORE_INDEXING)
+            self._index_at = max(due, self._indexer_paused_until)
 
     def _start_indexer(self) -> None:
-        self._unindexed_since = self._index_at = NEVER
-        self._indexer_began = time.monotonic()
-        try:
-            self.indexer = self._spawn_indexer()
-        except OSError:  # searches read what is not indexed
-            pass
+        assert self.indexing_context
+        self._unindexed_since, self._indexer_began = NEVER, time.monotonic()
+        with suppress(OSError):  # searches read what is not indexed
+            self.indexer = spawn_indexer(self.root, RG_RULES, self.cache.directory, self.indexing_context)
+        self._index_at = NEVER
 
     def indexer_ended(self) -> None:
         """Note that its process has been reaped, and start the pause before the next."""
         now = time.monotonic()
-        self.indexer = 0
-        self._indexer_paused_until = now + min(
-            _INDEXER_PAUSE_FACTOR * (now - self._indexer_began), _LONGEST_BEFORE_INDEXING
-        )
+        pause = min(_INDEXER_PAUSE_FACTOR * (now - self._indexer_began), _LONGEST_BEFORE_INDEXING)
+        self.indexer, self._indexer_paused_until = 0, now + pause
         self._index_at = max(self._index_at, self._indexer_paused_until)
 
     def status(self) -> TreeStatus:
-        """For `deja watch status`."""
-        tracker = self.tracker
-        return {
+        """For `deja watch status`. It may be called on any thread."""
+        status: TreeStatus = {
             "root": self.root,
+            "by_hand": self.is_by_hand,
             "settled": self.is_settled,
-            "untracked": "" if tracker else self._why_untracked or "it is about to be scanned",
+            "untracked": self.why_unmodelled,
             "indexing": bool(self.indexer) or self._index_at != NEVER,
             "restarts": self.restarts,
-            "directories": len(tracker.directories) if tracker else 0,
-            "files": len(tracker.files) if tracker else 0,
-            "unsure": len(tracker.journal.needs_stat) if tracker else 0,
-            "blind": tracker.unwatched_paths[:100] if tracker else [],
-            "short_of_watches": bool(tracker and tracker.short_of_watches),
+            "directories": 0,
+            "files": 0,
+            "unsure": 0,
+            "blind": [],
+            "short_of_watches": False,
+            "text": 0,
         }
+        if not (model := self.model):
+            return status
+        with model.lock:
+            directories = model.directories
+            doubtful = model.table.flagged(all=_native.ENTRY_NEEDED | _native.ENTRY_CHANGED)
+            refused = [*directories.foreign, *directories.unwatched][:100]
+            status["blind"] = [directories.paths[slot] for slot in refused]
+            status["directories"], status["files"] = directories.watched, model.table.counts().watches
+            status["unsure"], status["text"] = len(doubtful) // WIDTH, self._shared.text.held_by(model)
+            status["short_of_watches"] = self.is_short_of_watches
+        return status
+
+    @property
+    def is_short_of_watches(self) -> bool:
+        """Whether something in it is checked by stamp because no watch was left."""
+        if not (model := self.model):
+            return False
+        with model.lock:
+            refused = model.table.flagged(all=_native.ENTRY_NEEDED | _native.ENTRY_REFUSED, most=1)
+            return bool(
+                model.directories.unwatched or (refused and self._shared.watches.left_for_files() <= 0)
+            )

@@ -1,0 +1,27 @@
+/* Asks layers of rules about one entry. The walk and the tree model share it. */
+#pragma once
+
+#include "buffer.h"
+#include "match/glob.h"
+
+/* A list of rules, and the path that they see: `prefix`, then the path from the root from byte `strip` on. */
+typedef struct {
+    const rule_list *rules;
+    const char *prefix;
+    size_t prefix_length, strip;
+    int only_skips;   /* a rule that keeps an entry leaves the decision to the later layers */
+    int event;        /* reported for each entry that it skips; below zero */
+    const char *base; /* taken off a path that starts with it: a directory below the root that the rules start from */
+    size_t base_length;
+} layer;
+
+typedef struct {
+    const layer *first;
+    size_t count;
+} layer_list;
+
+enum { NO_RULE, KEPT_BY_RULE };
+
+/* What the first layer with a matching rule says: one of those two, or its event. The entry's name ends `path`.
+ * If memory runs out, `scratch` is marked as failed. */
+int ask_layers(layer_list layers, const buffer *path, size_t name_length, bool is_directory, buffer *scratch);

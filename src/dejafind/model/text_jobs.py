@@ -1,0 +1,107 @@
+"""Feeds the pipeline from a model's text, without a copy, and from the disk where the model has none."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from dejafind import _native
+from dejafind.blocks.block import Block
+from dejafind.blocks.jobs import Job, Reading
+from dejafind.blocks.text_sources import SmallFiles
+from dejafind.model.slots import WIDTH
+from dejafind.model.text_store import Borrowers, TextStore
+from dejafind.model.tree_model import TreeModel
+from dejafind.query.inputs import Batch
+from dejafind.query.stamps import STAMP_SIZE
+
+# A block costs some Python under the GIL. So there are few, but enough for the threads to share.
+_BLOCKS_A_BATCH = 4
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 20, 8 << 20
+_FILE_WEIGHT = 2 << 10  # starting on a file costs as much as scanning this many bytes
+
+_SHORTEST_RUN = b"\1" * 6  # fewer files than this are read from the disk in the time that a block costs
+_LOCK_WITHIN_SECONDS = 0.05
+
+
+class ModelText:
+    """The KeptText of some slots."""
+
+    def __init__(self, model: TreeModel, store: TextStore, slots: bytes) -> None:
+        self.model = model
+        self.store = store
+        self.slots = slots
+
+    def picked(self, places: bytes) -> "ModelText":
+        """See KeptText."""
+        return ModelText(self.model, self.store, _native.gather(self.slots, places, WIDTH))
+
+    def jobs(self, given: Batch, reading: Reading) -> Iterator[Job]:
+        """See KeptText."""
+        if given.count:
+            weight = _native.total_size(given.stamps) + given.count * _FILE_WEIGHT
+            size = max(_SMALLEST_BLOCK, min(weight // _BLOCKS_A_BATCH + 1, _LARGEST_BLOCK))
+            yield _KeptFiles(self, reading, given, size, 0, 0, given.count)
+
+
+class _KeptBlock(Block):
+    has_planned_stamps = True
+    borrowers: Borrowers | None = None
+
+    def release(self) -> None:
+        self.borrowers = None
+
+
+class _KeptFiles(Job):
+    """Lends the text of `count` files of a batch. The first is number `index`, and starts at byte `at`."""
+
+    def __init__(
+        self, text: ModelText, reading: Reading, batch: Batch, size: int, index: int, at: int, count: int
+    ) -> None:
+        self._shared = text, reading, batch, size
+        self._index = index
+        self._at = at
+        self._count = count
+
+    def split(self) -> Job | None:
+        _, _, batch, size = self._shared
+        most = _native.files_within(batch.stamps, self._index, size, _FILE_WEIGHT)
+        if self._count <= most:
+            return None
+        rest = self._after(most)
+        self._count = most
+        return rest
+
+    def _after(self, taken: int) -> "_KeptFiles":
+        at = _native.skip_names(self._shared[2].paths, self._at, taken)
+        return _KeptFiles(*self._shared, self._index + taken, at, self._count - taken)
+
+    def read(self) -> tuple[Block | None, Sequence[Job]]:
+        (text, reading, batch, _), index, count = self._shared, self._index, self._count
+        model, store = text.model, text.store
+        names = batch.paths[self._at : _native.skip_names(batch.paths, self._at, count)]
+        held, parts, borrowers = bytes(count), b"", None
+        model.last_used = time.monotonic()
+        if model.lock.acquire(_LOCK_WITHIN_SECONDS):
+            try:
+                borrowers = store.borrowers
+                slots = text.slots[index * WIDTH : (index + count) * WIDTH]
+                stamps = batch.stamps[index * STAMP_SIZE : (index + count) * STAMP_SIZE]
+                held, parts = model.table.lend(
+                    slots, stamps, names, store.shift, store.last_used, store.searches
+                )
+            finally:
+                model.lock.release()
+
+        following: list[Job] = []
+        if (lent := held.find(0)) < 0:
+            lent = count
+        else:
+            rest, resumed = self._after(lent), held.find(_SHORTEST_RUN, lent)
+            from_disk = (count if resumed < 0 else resumed) - lent
+            following.append(SmallFiles(reading, batch, rest._index, rest._at, from_disk))
+            following += [rest._after(from_disk)] * (resumed >= 0)
+            names = names[: rest._at - self._at]
+        if not lent:
+            return None, following
+        block = _KeptBlock(store.arena, lent, parts, names, batch, index)
+        block.borrowers = borrowers
+        return block, following
