@@ -46,21 +46,32 @@ static bool parse_fields(PyObject *fields, const char *format, char **names, ...
     return parsed;
 }
 
-static bool add_literals(literals *set, PyObject *plan)
+static bool add_literals(literals *set, const alphabet *letters, PyObject *plan)
 {
-    static char *names[] = {"joined", "starts",    "ranks",  "caseless", "kelvin", "long_s",
-                            "probes", "key_width", "before", "after",    NULL};
+    static char *names[] = {"joined", "starts", "ranks",     "caseless", "kelvin", "long_s",
+                            "folds",  "probes", "key_width", "before",   "after",  NULL};
     const char *bytes;
     Py_ssize_t length;
     PyObject *probes;
-    if (!parse_fields(plan, "y#O&O&pppOnLL", names, &bytes, &length, to_numbers, &set->starts, to_numbers,
-                      &set->ranks, &set->caseless, &set->kelvin, &set->long_s, &probes, &set->key_width, &set->before,
-                      &set->after) ||
-        !PyArg_Parse(probes, "(nnn)", &set->probes[0], &set->probes[1], &set->probes[2]))
+    uint8_t *offsets = set->first_probes.offsets;
+    if (!parse_fields(plan, "y#O&O&pppO&OnLL", names, &bytes, &length, to_numbers, &set->starts, to_numbers,
+                      &set->ranks, &set->caseless, &set->kelvin, &set->long_s, to_numbers, &set->folds, &probes,
+                      &set->key_width, &set->before, &set->after) ||
+        !PyArg_Parse(probes, "(bbb)", &offsets[0], &offsets[1], &offsets[2]))
         return false;
     if ((set->bytes = malloc((size_t)length + 1)))
         memcpy(set->bytes, bytes, (size_t)length);
-    return (set->bytes && literals_prepare(set)) || PyErr_NoMemory();
+    return (set->bytes && literals_prepare(set, letters)) || PyErr_NoMemory();
+}
+
+static bool add_streams(stream_program *program, PyObject *plan)
+{
+    static char *names[] = {"code", "bitmaps", "longest", "is_exact", NULL};
+    const uint8_t(*bitmaps)[32];
+    Py_ssize_t size;
+    return parse_fields(plan, "O&y#np", names, to_numbers, &program->code, &bitmaps, &size, &program->back.longest,
+                        &program->is_exact) &&
+           (streams_prepare(program, bitmaps, (size_t)size / sizeof *bitmaps) || PyErr_NoMemory());
 }
 
 static bool add_program(nfa *program, const alphabet *letters, PyObject *plan)
@@ -87,19 +98,23 @@ static bool add_pcre2(backtracker *pcre2, PyObject *plan)
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"", "multiline", "crlf", "word", "literals", "program", "pcre2", NULL};
-    PyObject *self = PyType_GenericAlloc(type, 0), *strings = Py_None, *program = Py_None, *pcre2 = Py_None;
+    static char *names[] = {"",        "multiline", "crlf",  "word", "literals", "before_literal",
+                            "streams", "program",   "pcre2", NULL};
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    PyObject *strings = Py_None, *streams = Py_None, *program = Py_None, *pcre2 = Py_None;
     if (!self)
         return NULL;
     matcher *kernel = &((Matcher *)self)->kernel;
     int multiline = 0;
-    bool made = PyArg_ParseTupleAndKeywords(arguments, keywords, "c|$ppO&OOO", names, &kernel->terminator, &multiline,
-                                            &kernel->crlf, to_numbers, &kernel->letters.word,
-                                            &strings, &program, &pcre2);
+    kernel->before_literal.longest = SIZE_MAX;
+    bool made = PyArg_ParseTupleAndKeywords(arguments, keywords, "c|$ppO&OnOOO", names, &kernel->terminator, &multiline,
+                                            &kernel->crlf, to_numbers, &kernel->letters.word, &strings,
+                                            &kernel->before_literal.longest, &streams, &program, &pcre2);
     kernel->letters.edge = multiline ? -1 : kernel->terminator;
-    if (!made || (strings != Py_None && !add_literals(&kernel->strings, strings)) ||
+    if (!made || (strings != Py_None && !add_literals(&kernel->strings, &kernel->letters, strings)) ||
+        (streams != Py_None && !add_streams(&kernel->streams, streams)) ||
         (program != Py_None && !add_program(&kernel->program, &kernel->letters, program)) ||
-        (pcre2 != Py_None && !add_pcre2(&kernel->pcre2, pcre2)))
+        (pcre2 != Py_None && !add_pcre2(&kernel->pcre2, pcre2)) || !(matcher_prepare(kernel) || PyErr_NoMemory()))
         Py_CLEAR(self);
     return self;
 }
@@ -249,6 +264,8 @@ static const struct {
     NAMED(SIDE_WIDE_WORD), NAMED(SIDE_INVALID), NAMED(SIDE_COUNT), NAMED(ANYWHERE), NAMED(MAX_SIMD_LITERALS),
     NAMED(OP_MATCH), NAMED(OP_BYTE), NAMED(OP_CHARACTER), NAMED(OP_SPLIT), NAMED(OP_ASSERT), NAMED(OP_SAVE),
     NAMED(INSTRUCTION_WORDS), NAMED(READS_BYTES), NAMED(READS_CHARACTERS),
+    NAMED(STREAM_CLASS), NAMED(STREAM_AND), NAMED(STREAM_OR), NAMED(STREAM_FILL), NAMED(STREAM_WORDS),
+    NAMED(MAX_PROBE_OFFSET), NAMED(SIDE_OTHER),
     NAMED(STEP_ONE), NAMED(STEP_MANY), NAMED(STEP_DIRECTORIES), NAMED(MAX_GLOB_STEPS),
     NAMED(RULE_KEEPS), NAMED(RULE_DIRECTORIES_ONLY), NAMED(RULE_FILES_ONLY), NAMED(RULE_WHOLE_PATH),
 };

@@ -1,6 +1,8 @@
 /* UTF-8, sets of characters, and what lies on either side of a position. */
 #pragma once
 
+#include <sys/param.h>
+
 #include "matcher.h"
 
 /* A list of integers from Python. As a set, it holds in order the first member of each range and the first
@@ -46,6 +48,16 @@ static inline character decode(const uint8_t *text, size_t length, size_t at)
         code = code << 6 | (text[at + i] & 0x3f);
     }
     return code < least[width] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? invalid : (character){code, width};
+}
+
+/* Decodes the character that ends at `at`, which is not 0. */
+static inline character decode_before(const uint8_t *text, size_t at)
+{
+    size_t start = at - 1;
+    while (start > 0 && at - start < 4 && (text[start] & 0xc0) == 0x80)
+        start--;
+    character found = decode(text, at, start);
+    return start + found.width == at ? found : (character){NOT_A_CHARACTER, 1};
 }
 
 /* What lies on one side of a position. An assertion is a mask with a bit for each pair of sides that it allows. */

@@ -1,20 +1,20 @@
 #include "literals.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "system/simd.h"
-
-#define CHUNK 8192 /* bytes; each chunk is searched again for wide letters, so it should fit the L1 cache */
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define INLINE static inline __attribute__((always_inline))
+#define CHUNK 8192       /* bytes; a chunk may be searched again for wide letters, so it should fit the L1 cache */
+#define FOLDED_CHUNK 192 /* bytes that are folded at a time; what lies past a match is wasted */
+#define PERIOD 48        /* false candidates between two looks at the probes */
+#define GOOD_SPACING 700 /* bytes between false candidates, at which they take a fifth of the time */
 
 typedef struct {
     const literals *set;
+    literal_probes *probes;
     const alphabet *letters;
     const uint8_t *text;
     size_t length;
     span *found;
+    bool may_be_wide; /* false only if the bytes that were scanned are known to be ASCII */
 } search;
 
 INLINE size_t length_of(const literals *self, size_t index)
@@ -47,11 +47,33 @@ INLINE bool holds(const search *s, int64_t assertion, size_t at)
     return assertion == ANYWHERE || assertion & assertion_bit_at(s->letters, s->text, s->length, at);
 }
 
+/* Up to four bytes, the first in the lowest place, and the width of the text that they stand for. */
+typedef struct {
+    uint32_t bytes, width;
+} spelling;
+
+/* What the text at `at` is compared as. Unless it is folded, that is one byte. */
+INLINE spelling spelling_at(const search *s, size_t at)
+{
+    const literals *self = s->set;
+    unsigned byte = s->text[at];
+    if (byte < 0x80)
+        return (spelling){byte | (self->caseless && byte - 'A' < 26) << 5, 1};
+    if (self->folded) {
+        character wide = decode(s->text, s->length, at);
+        if (wide.code < self->fold_limit && self->folded[wide.code])
+            return (spelling){self->folded[wide.code], wide.width};
+    }
+    uint32_t width = self->kelvin || self->long_s ? (uint32_t)wide_letter(s, at) : 0;
+    return width ? (spelling){width == 3 ? 'k' : 's', width} : (spelling){byte, 1};
+}
+
 /* Finds the best string that starts at `start`, by narrowing the sorted list a byte at a time. */
 static bool match_at(const search *s, size_t start)
 {
     const literals *self = s->set;
     int64_t best = INT64_MAX;
+    uint32_t unread = 0; /* the rest of a folded character */
     if (!holds(s, self->before, start))
         return false;
     for (size_t low = 0, high = self->ranks.count, depth = 0, at = start; low < high; depth++) {
@@ -62,12 +84,15 @@ static bool match_at(const search *s, size_t start)
             }
             low++;
         }
-        if (low == high || at == s->length)
+        if (low == high || (!unread && at == s->length))
             break;
-        unsigned byte = s->text[at];
-        size_t width = byte < 0x80 ? 0 : wide_letter(s, at);
-        byte = width ? (width == 3 ? 'k' : 's') : byte | (self->caseless && byte - 'A' < 26) << 5;
-        at += width ? width : 1;
+        if (!unread) {
+            spelling next = spelling_at(s, at);
+            unread = next.bytes;
+            at += next.width;
+        }
+        unsigned byte = unread & 0xff;
+        unread >>= 8;
         if (byte_of(self, low, depth) != byte_of(self, high - 1, depth)) {
             low = first_from(self, low, high, depth, byte);
             high = first_from(self, low, high, depth, byte + 1);
@@ -135,77 +160,210 @@ static bool scan_hashed(const search *s, size_t at, size_t stop)
     return false;
 }
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#define VECTOR_KERNEL AVX2_KERNEL
-#define BITS_A_BYTE 1
-typedef uint8_t vector __attribute__((vector_size(32)));
-#define LOOK_UP(table, index)                                                                                \
-    (vector) _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table))), (__m256i)(index))
-#define BITS_OF(flags) (uint32_t) _mm256_movemask_epi8((__m256i)(flags))
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#define VECTOR_KERNEL
-#define BITS_A_BYTE 4
-typedef uint8x16_t vector;
-#define LOOK_UP(table, index) vqtbl1q_u8(vld1q_u8(table), index)
-#define BITS_OF(flags) (vget_lane_u64((uint64x1_t)vshrn_n_u16((uint16x8_t)(flags), 4), 0) & 0x1111111111111111)
-#endif
-
-#ifdef VECTOR_KERNEL
-#define WIDTH sizeof(vector)
-
-/* All ones for each position from `at` on where a string may start. */
-VECTOR_KERNEL INLINE vector candidates_at(const literals *self, const uint8_t *at, bool single)
-{
-    vector hits = ~(vector){0}, bytes;
-    uint8_t fold = self->caseless ? 0x20 : 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < PROBES; i++) {
-        memcpy(&bytes, at + self->probes[i], WIDTH);
-        if (single)
-            hits &= (vector)((bytes | fold) == (uint8_t)(self->bytes[self->probes[i]] | fold));
-        else
-            hits &= LOOK_UP(self->nibbles[i][0], bytes & 15) & LOOK_UP(self->nibbles[i][1], bytes >> 4);
-    }
-    return single ? hits : (vector)(hits != 0);
-}
-
-VECTOR_KERNEL INLINE bool scan_vectors(const search *s, size_t at, size_t stop, bool single)
+/* Folds the text a chunk at a time, and hashes that. */
+static bool scan_folded(const search *s, size_t at)
 {
     const literals *self = s->set;
-    size_t last = s->length - (self->shortest - 1) - WIDTH; /* the last vector overlaps the one before */
-    size_t pairs_stop = last < WIDTH ? 0 : MIN(stop, last - WIDTH);
-    while (at < stop) {
-        for (; at < pairs_stop; at += 2 * WIDTH)
-            if (BITS_OF(candidates_at(self, s->text + at, single) | candidates_at(self, s->text + at + WIDTH, single)))
+    uint8_t folded[FOLDED_CHUNK + 16] = {0};
+    size_t origins[FOLDED_CHUNK + 8];
+    uint8_t starts[FOLDED_CHUNK + 8];
+    while (at < s->length) {
+        while (!self->starts_ascii && s->length - at > 8 && !(head_of(self, s->text + at, 8) & 0x8080808080808080))
+            at += 8;
+        size_t count = 0, size = 0;
+        while (size < FOLDED_CHUNK + 8 && at < s->length) {
+            spelling next = spelling_at(s, at);
+            origins[count] = at;
+            starts[count++] = (uint8_t)size;
+            memcpy(folded + size, &next.bytes, sizeof next.bytes);
+            size += 4 - (size_t)__builtin_clz(next.bytes | 1) / 8;
+            at += next.width;
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (starts[i] >= FOLDED_CHUNK) { /* its head is not all here */
+                at = origins[i];
                 break;
-        size_t base = MIN(at, last);
-        uint64_t bits = (uint64_t)BITS_OF(candidates_at(self, s->text + base, single)) >> (at - base) * BITS_A_BYTE;
-        for (; bits; bits &= bits - 1)
-            if (try_at(s, at + (size_t)__builtin_ctzll(bits) / BITS_A_BYTE))
+            }
+            if (may_start(self, head_of(self, folded + starts[i], 8)) && match_at(s, origins[i]))
                 return true;
-        at = base + WIDTH;
+        }
     }
     return false;
 }
 
-VECTOR_KERNEL static bool scan_simd(const search *s, size_t at, size_t stop)
+#ifdef VECTOR_KERNEL
+/* Looks at how far apart the last false candidates were, of which the one at `at` is the latest. If they were close,
+ * tries a probe that would have refused this one, and keeps it unless the next period is worse. */
+static __attribute__((noinline)) void adapt(const search *s, size_t at)
 {
-    return s->set->ranks.count == 1 ? scan_vectors(s, at, stop, true) : scan_vectors(s, at, stop, false);
+    const literals *self = s->set;
+    literal_probes *probes = s->probes;
+    size_t scanned = probes->scanned + at, scanned_before = probes->scanned_before;
+    probes->scanned = -at;
+    probes->misses = probes->scanned_before = 0;
+    if (scanned < scanned_before) {
+        probes->offsets[probes->changed] = probes->replaced;
+        return;
+    }
+    if (scanned >= PERIOD * GOOD_SPACING)
+        return;
+    size_t count = MIN(self->shortest, MAX_PROBE_OFFSET + 1);
+    for (size_t i = 1; i <= count; i++) {
+        size_t offset = (probes->last_tried + i) % count;
+        uint8_t byte = s->text[at + offset];
+        if (!(self->nibbles[offset][0][byte & 15] & self->nibbles[offset][1][byte >> 4])) {
+            probes->changed = (probes->changed + 1) % PROBES;
+            probes->replaced = probes->offsets[probes->changed];
+            probes->offsets[probes->changed] = probes->last_tried = (uint8_t)offset;
+            probes->scanned_before = scanned;
+            return;
+        }
+    }
+    probes->checks_sides = self->before != ANYWHERE || self->after != ANYWHERE;
+}
+
+typedef enum { ONE_STRING, ONE_CASELESS_STRING, MANY_STRINGS } probe_method;
+
+typedef struct {
+    size_t offset;
+    vector low, high; /* the nibble tables; for one string, `low` is its byte */
+} probe;
+
+/* All ones for each position from `at` on where a string may start. */
+VECTOR_KERNEL INLINE vector candidates_at(probe_method method, const probe probes[PROBES], const uint8_t *at)
+{
+    vector hits = ~(vector){0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < PROBES; i++) {
+        vector bytes = load(at + probes[i].offset);
+        if (method == MANY_STRINGS)
+            hits &= LOOK_UP(probes[i].low, bytes & 15) & LOOK_UP(probes[i].high, bytes >> 4);
+        else
+            hits &= (vector)((method == ONE_STRING ? bytes : bytes | 0x20) == probes[i].low);
+    }
+    return method == MANY_STRINGS ? (vector)(hits != 0) : hits;
+}
+
+/* Moves `*at` on, 64 positions at a time, to the first word that has candidates or starts at `stop` or later. Returns
+ * a bit for each candidate. With `checks_sides`, it reads a byte before and after the strings. */
+VECTOR_KERNEL INLINE uint64_t next_word(probe_method method, bool checks_sides, search *s, size_t *at, size_t stop)
+{
+    const literals *self = s->set;
+    probe probes[PROBES];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < PROBES; i++) {
+        size_t offset = s->probes->offsets[i];
+        uint8_t byte = self->bytes[offset] | (method == ONE_STRING ? 0 : 0x20);
+        probes[i] = method == MANY_STRINGS
+                        ? (probe){offset, TABLE_OF(self->nibbles[offset][0]), TABLE_OF(self->nibbles[offset][1])}
+                        : (probe){offset, .low = (vector){0} + byte};
+    }
+    const vector not_before = TABLE_OF(self->not_before), not_after = TABLE_OF(self->not_after);
+    const uint8_t *text = s->text + *at, *end = s->text + stop;
+    vector seen = {0};
+    uint64_t bits = 0;
+    for (size_t width = self->shortest; text < end; text += 64) {
+        vector hits[VECTORS_A_WORD], any = {0};
+        prefetch(text, 1024);
+        EACH_VECTOR(i) {
+            const uint8_t *here = text + i * WIDTH;
+            hits[i] = candidates_at(method, probes, here);
+            if (checks_sides)
+                hits[i] &= outside(not_before, load(here - 1)) & outside(not_after, load(here + width));
+            if (method != ONE_STRING)
+                seen |= load(here);
+            any |= hits[i];
+        }
+        if (ANY_OF(any)) {
+            bits = bits_of(hits);
+            break;
+        }
+    }
+    s->may_be_wide |= ANY_OF(seen) != 0;
+    *at = (size_t)(text - s->text);
+    return bits;
+}
+
+VECTOR_KERNEL INLINE bool scan_vectors(probe_method method, search *s, size_t at, size_t stop)
+{
+    const literals *self = s->set;
+    literal_probes *probes = s->probes;
+    size_t last = s->length - self->shortest - 63; /* the last word overlaps the one before */
+    while (at < stop) {
+        uint64_t bits;
+        size_t base = MIN(at, last);
+        if (probes->checks_sides && at && at < last)
+            bits = next_word(method, true, s, &base, MIN(stop, last));
+        else
+            bits = next_word(method, false, s, &base, probes->checks_sides ? base + 1 : MIN(stop, last + 1));
+        if (!bits) {
+            at = base;
+            continue;
+        }
+        for (bits &= ~0ull << (at - MIN(at, base)); bits; bits &= bits - 1) {
+            size_t start = base + (size_t)__builtin_ctzll(bits), end = start + self->shortest;
+            if (method == ONE_STRING) {
+                if (!memcmp(s->text + start, self->bytes, self->shortest) && holds(s, self->before, start) &&
+                    holds(s, self->after, end))
+                    return *s->found = (span){start, end}, true;
+            } else if (try_at(s, start))
+                return true;
+            if (++probes->misses == PERIOD)
+                adapt(s, start);
+        }
+        at = base + 64;
+    }
+    return false;
+}
+
+VECTOR_KERNEL static bool scan_simd(search *s, size_t at, size_t stop)
+{
+    s->probes->scanned -= at; /* so that adding a position gives the count */
+    bool hit = s->set->ranks.count > 1 ? scan_vectors(MANY_STRINGS, s, at, stop)
+               : s->set->caseless      ? scan_vectors(ONE_CASELESS_STRING, s, at, stop)
+                                       : scan_vectors(ONE_STRING, s, at, stop);
+    s->probes->scanned += hit ? s->found->end : stop;
+    return hit;
+}
+
+/* Copies a text that is too short for a word to where there is room, since hashing takes cycles for each byte. */
+VECTOR_KERNEL static bool scan_short(const search *s, size_t at)
+{
+    const literals *self = s->set;
+    uint8_t padded[64 + 64] = {0};
+    memcpy(padded, s->text + at, s->length - at);
+    search copy = {self, s->probes, .text = padded};
+    size_t base = 0, count = s->length - at - self->shortest + 1;
+    uint64_t bits = next_word(MANY_STRINGS, false, &copy, &base, 1) & ~0ull >> (64 - count);
+    for (; bits; bits &= bits - 1)
+        if (try_at(s, at + (size_t)__builtin_ctzll(bits)))
+            return true;
+    return false;
 }
 #endif
 
 /* Tries at least the positions [at, stop), but may miss a match that holds a wide letter, that is,
  * a Kelvin sign or a long s. */
-static bool scan(const search *s, size_t at, size_t stop)
+static bool scan(search *s, size_t at, size_t stop)
 {
 #ifdef VECTOR_KERNEL
-    if (simd_in_use != SIMD_PORTABLE && s->set->ranks.count <= MAX_SIMD_LITERALS &&
-        s->length >= s->set->shortest + WIDTH)
-        return scan_simd(s, at, stop);
+    if (simd_in_use != SIMD_PORTABLE && s->set->nibbles) {
+        if (s->length >= s->set->shortest + 63)
+            return scan_simd(s, at, stop);
+        if (s->set->shortest <= 64)
+            return s->may_be_wide = true, scan_short(s, at);
+    }
 #endif
+    s->may_be_wide = true;
     return scan_hashed(s, at, stop);
+}
+
+static bool is_ascii(const uint8_t *text, size_t from, size_t stop)
+{
+    uint8_t seen = 0;
+    for (size_t at = from; at < stop; at++)
+        seen |= text[at];
+    return seen < 0x80;
 }
 
 /* Looks for a wide letter by its rarest byte, which lies `offset` bytes into it. */
@@ -220,21 +378,24 @@ static bool has_wide_letter(const search *s, size_t from, size_t stop, uint8_t b
     return false;
 }
 
-bool literals_find(const literals *self, const alphabet *letters, const uint8_t *text, size_t length, size_t from,
-                   span *found)
+bool literals_find(const literals *self, literal_probes *probes, const alphabet *letters, const uint8_t *text,
+                   size_t length, size_t from, span *found)
 {
-    const search s = {self, letters, text, length, found};
-    if (length < self->shortest)
+    search s = {self, probes, letters, text, length, found, false};
+    if (self->folded)
+        return scan_folded(&s, from);
+    if (length - from < self->shortest)
         return false;
     size_t end = length - self->shortest + 1;
     if (!self->kelvin && !self->long_s)
         return scan(&s, from, end);
-    for (size_t stop; from < end; from = stop) {
+    for (size_t stop; from < end; from = stop, s.may_be_wide = false) {
         bool hit = scan(&s, from, stop = MIN(from + CHUNK, end));
         stop = hit ? found->start : stop;
         size_t reach = MIN(stop + self->longest + 2, length);
-        if ((self->long_s && has_wide_letter(&s, from, reach, 0xc5, 0)) ||
-            (self->kelvin && has_wide_letter(&s, from, reach, 0xaa, 2)))
+        if ((s.may_be_wide || !is_ascii(text, stop, reach)) &&
+            ((self->long_s && has_wide_letter(&s, from, reach, 0xc5, 0)) ||
+             (self->kelvin && has_wide_letter(&s, from, reach, 0xaa, 2))))
             for (size_t at = from; at < stop; at++)
                 if (match_at(&s, at))
                     return true;
@@ -244,7 +405,45 @@ bool literals_find(const literals *self, const alphabet *letters, const uint8_t 
     return false;
 }
 
-bool literals_prepare(literals *self)
+static bool prepare_vectors(literals *self, const alphabet *letters)
+{
+    size_t count = self->ranks.count, offsets = MIN(self->shortest, MAX_PROBE_OFFSET + 1);
+    if (!(self->nibbles = calloc(offsets, sizeof *self->nibbles)))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t offset = 0; offset < offsets; offset++) {
+            unsigned byte = byte_of(self, i, offset), eighth = 1u << (i * 8 / count);
+            self->nibbles[offset][0][byte & 15] |= eighth;
+            self->nibbles[offset][1][byte >> 4] |= eighth;
+            if (self->caseless && byte - 'a' < 26)
+                self->nibbles[offset][1][(byte ^ 0x20) >> 4] |= eighth;
+        }
+    }
+    for (unsigned byte = 0; byte < 0x80; byte++) {
+        int64_t as_before = 0, as_after = 0;
+        for (side other = 0; other < SIDE_COUNT; other++) {
+            as_before |= assertion_bit(side_of(letters, byte), other);
+            as_after |= assertion_bit(other, side_of(letters, byte));
+        }
+        if (!(self->before & as_before))
+            ascii_set_add(self->not_before, byte);
+        if (!(self->after & as_after) && self->shortest == self->longest)
+            ascii_set_add(self->not_after, byte);
+    }
+    return true;
+}
+
+static bool prepare_folds(literals *self)
+{
+    self->fold_limit = (size_t)self->folds.at[self->folds.count - 2] + 1;
+    if (!(self->folded = calloc(self->fold_limit, sizeof *self->folded)))
+        return false;
+    for (size_t i = 0; i < self->folds.count; i += 2)
+        self->folded[self->folds.at[i]] = (uint32_t)self->folds.at[i + 1];
+    return true;
+}
+
+bool literals_prepare(literals *self, const alphabet *letters)
 {
     size_t count = self->ranks.count, key_bits = 12;
     while (key_bits < 24 && (size_t)1 << key_bits < count * 128)
@@ -255,21 +454,17 @@ bool literals_prepare(literals *self)
     self->shortest = SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
         self->shortest = MIN(self->shortest, length_of(self, i));
-        self->longest = length_of(self, i) > self->longest ? length_of(self, i) : self->longest;
+        self->longest = MAX(self->longest, length_of(self, i));
     }
     for (size_t i = 0; i < count; i++) {
         const uint8_t *string = self->bytes + self->starts.at[i];
         size_t width = length_of(self, i) < self->key_width ? self->shortest : self->key_width;
         self->keys[key_of(self, head_of(self, string, width), width)] = true;
-        for (size_t probe = 0; probe < PROBES; probe++) {
-            unsigned byte = string[self->probes[probe]], eighth = 1u << (i * 8 / count);
-            self->nibbles[probe][0][byte & 15] |= eighth;
-            self->nibbles[probe][1][byte >> 4] |= eighth;
-            if (self->caseless && byte - 'a' < 26)
-                self->nibbles[probe][1][(byte ^ 0x20) >> 4] |= eighth;
-        }
+        self->starts_ascii |= string[0] < 0x80;
     }
-    return true;
+    if (self->folds.count)
+        return prepare_folds(self);
+    return !count || count > MAX_SIMD_LITERALS || prepare_vectors(self, letters);
 }
 
 void literals_free(literals *self)
@@ -277,5 +472,8 @@ void literals_free(literals *self)
     free(self->bytes);
     free(self->starts.at);
     free(self->ranks.at);
+    free(self->folds.at);
+    free(self->nibbles);
     free(self->keys);
+    free(self->folded);
 }

@@ -3,32 +3,49 @@
 #pragma once
 
 #include "characters.h"
+#include "vectors.h"
 
-enum { PROBES = 3 };
 enum { MAX_SIMD_LITERALS = 64 }; /* with more strings the nibble tables pass too much, and hashing is faster */
+enum { PROBES = 3, MAX_PROBE_OFFSET = 255 };
+
+/* The offsets in a string whose bytes SIMD compares. They start as a guess, and change while too many of the
+ * candidates that they pass are false. Each thread has its own. */
+typedef struct {
+    uint8_t offsets[PROBES];
+    bool checks_sides; /* whether the bytes before and after are compared too */
+
+    size_t scanned, misses; /* since the last look at how well they do */
+    size_t scanned_before;  /* in the period before a change that is on trial, or else 0 */
+    uint8_t changed, replaced, last_tried; /* which probe changed, its offset before, and its offset after */
+} literal_probes;
 
 typedef struct {
     /* Set by the binding, from _literal_plan in match/pattern.py. */
     uint8_t *bytes;        /* the strings, sorted and joined; in lower case if `caseless` */
     numbers starts, ranks; /* one start more than strings. At one position the lowest rank wins. */
     int caseless;
-    int kelvin, long_s;    /* whether U+212A stands for k, and U+017F for s */
-    size_t probes[PROBES]; /* the offsets in a string whose bytes SIMD compares */
+    int kelvin, long_s; /* whether U+212A stands for k, and U+017F for s */
+    numbers folds;      /* pairs, in order: a code beyond ASCII, and the UTF-8 that it stands for, as in `folded` */
+    literal_probes first_probes;
     size_t key_width;      /* how many bytes are hashed, of the strings that have that many */
     int64_t before, after; /* the assertions at either end of a match, or ANYWHERE */
 
     /* Set by literals_prepare. */
     size_t shortest, longest;
-    /* For each probe, by the low and by the high nibble of a byte: a bit for each eighth of the list in which
+    /* For each offset, by the low and by the high nibble of a byte: a bit for each eighth of the list in which
      * some string has that nibble there. */
-    uint8_t nibbles[PROBES][2][16];
-    bool *keys; /* set at the hash of each string's first bytes */
+    uint8_t (*nibbles)[2][16];
+    ascii_set not_before, not_after; /* bytes that the assertions do not allow beside a match */
+    bool *keys;                      /* set at the hash of each string's first bytes */
     unsigned key_shift;
+    uint32_t *folded;  /* by code, that UTF-8 with its first byte lowest, or 0; NULL without `folds` */
+    size_t fold_limit; /* the codes that `folded` covers */
+    bool starts_ascii; /* whether any string does */
 } literals;
 
-bool literals_prepare(literals *self); /* false when out of memory */
+bool literals_prepare(literals *self, const alphabet *letters); /* false when out of memory */
 void literals_free(literals *self);
 
 /* Finds the leftmost match that starts at `from` or later. */
-bool literals_find(const literals *self, const alphabet *letters, const uint8_t *text, size_t length, size_t from,
-                   span *found);
+bool literals_find(const literals *self, literal_probes *probes, const alphabet *letters, const uint8_t *text,
+                   size_t length, size_t from, span *found);

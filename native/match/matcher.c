@@ -2,42 +2,89 @@
 #include <stdio.h>
 
 #include "cancel.h"
-#include "dfa.h"
-#include "stages.h"
+#include "dfa_span.h"
+#include "groups.h"
+#include "prefilters.h"
+
+#define SHORTEST_PREFILTERED 128 /* bytes of a selected record; the DFA alone is quicker on fewer */
 
 _Thread_local const uint8_t *cancel_flag;
 
+/* A text, and where the search for the next match in it will start. */
+typedef struct {
+    const uint8_t *text;
+    size_t length, resume;
+} bookmark;
+
 struct match_state {
     const matcher *pattern;
-    nfa_run *run;
-    dfa automaton;
+    nfa_run run;
+    prefiltered_scan scan;
+    span_finder spans;
+    group_finder groups;
     backtracker_state pcre2;
-    const uint8_t *subject; /* of the last match, whose groups are found only when asked for */
-    size_t length;
-    span last;
+    bookmark records, subject;
+    span last; /* the last match in `subject`, whose groups are found only when asked for */
+    bool sought_groups;
+    const span *last_groups;
     char failure[MESSAGE_SIZE];
 };
 
+bool matcher_prepare(matcher *self)
+{
+    const nfa *program = &self->program;
+    bool *crosses = self->before_literal.crosses;
+    for (size_t set = 0; set + 1 < program->starts.count; set++)
+        for (size_t byte = 0; byte < 0x80; byte++)
+            crosses[byte] |= program->members[set][byte];
+    memset(crosses + 0x80, program->reads != 0, 0x80);
+    if (self->pcre2.code) { /* the literal may be that of a look-ahead */
+        memset(crosses, true, sizeof self->before_literal.crosses);
+        self->before_literal.longest = SIZE_MAX;
+    }
+    if (self->letters.edge >= 0)
+        crosses[self->letters.edge] = false;
+    return (self->spares = calloc(SPARE_STATES, sizeof *self->spares));
+}
+
+static void destroy_state(match_state *state)
+{
+    nfa_run_free(&state->run);
+    prefiltered_scan_free(&state->scan);
+    span_finder_free(&state->spans);
+    group_finder_free(&state->groups);
+    backtracker_state_free(&state->pcre2);
+    free(state);
+}
+
 void matcher_clear(matcher *self)
 {
+    for (size_t i = 0; self->spares && i < SPARE_STATES; i++)
+        if (self->spares[i])
+            destroy_state(self->spares[i]);
+    free(self->spares);
     free(self->letters.word.at);
     literals_free(&self->strings);
+    streams_free(&self->streams);
     nfa_free(&self->program);
     backtracker_free(&self->pcre2);
 }
 
 match_state *match_state_new(const matcher *pattern)
 {
-    match_state *state = calloc(1, sizeof *state);
-    if (!state)
+    match_state *state;
+    for (match_state **spare = pattern->spares; spare < pattern->spares + SPARE_STATES; spare++)
+        if (__atomic_load_n(spare, __ATOMIC_RELAXED) && (state = __atomic_exchange_n(spare, NULL, __ATOMIC_ACQUIRE)))
+            return state;
+    if (!(state = calloc(1, sizeof *state)))
         return NULL;
-    state->pattern = pattern;
-    if (!pattern->program.size)
+    state->pattern = state->scan.pattern = pattern;
+    state->scan.probes = pattern->strings.first_probes;
+    state->scan.automaton = (dfa){.run = &state->run, .kind = DFA_EARLIEST};
+    state->spans.forward = (dfa){.run = &state->run, .kind = DFA_PREFERRED};
+    if (!pattern->program.size || nfa_run_start(&state->run, &pattern->program, &pattern->letters))
         return state;
-    state->automaton.run = state->run = malloc(sizeof *state->run);
-    if (state->run && nfa_run_start(state->run, &pattern->program, &pattern->letters))
-        return state;
-    match_state_free(state);
+    destroy_state(state);
     return NULL;
 }
 
@@ -45,12 +92,12 @@ void match_state_free(match_state *state)
 {
     if (!state)
         return;
-    if (state->run)
-        nfa_run_free(state->run);
-    free(state->run);
-    dfa_free(&state->automaton);
-    backtracker_state_free(&state->pcre2);
-    free(state);
+    match_state **spares = state->pattern->spares;
+    state->records.text = state->subject.text = NULL;
+    for (size_t i = 0; state && i < SPARE_STATES; i++)
+        state = __atomic_exchange_n(&spares[i], state, __ATOMIC_ACQ_REL);
+    if (state)
+        destroy_state(state);
 }
 
 static match_result give_up(match_state *state)
@@ -65,17 +112,28 @@ static size_t searched_length(const matcher *pattern, const uint8_t *subject, si
     return length - (pattern->crlf && length && subject[length - 1] == '\r');
 }
 
-/* Decides whether one record matches, given the DFA's verdict on it. */
+/* Whether a search takes up where the last one left off, which after an empty match is a byte further. Then
+ * moves the bookmark to this text. */
+static bool resumes(bookmark *last, const uint8_t *text, size_t length, size_t from)
+{
+    bool same = from && last->text == text && last->length == length && last->resume <= from && from - last->resume <= 1;
+    *last = (bookmark){text, length, UNSET};
+    return same;
+}
+
+static bool find_literal(match_state *state, const uint8_t *text, size_t length, size_t from, span *found)
+{
+    const matcher *pattern = state->pattern;
+    return literals_find(&pattern->strings, &state->scan.probes, &pattern->letters, text, length, from, found);
+}
+
+/* Decides whether one record matches, given that the DFA has not ruled it out. */
 static match_result confirm(match_state *state, const uint8_t *record, size_t length, dfa_result verdict)
 {
     const matcher *pattern = state->pattern;
     span found;
-    if (verdict == DFA_GAVE_UP)
-        return give_up(state);
     /* The NFA stands in for the DFA, so it too sees a carriage return that ends the record. */
-    if (verdict == DFA_NONE)
-        return MATCH_NONE;
-    if (verdict == DFA_NEEDS_NFA && !nfa_search(state->run, record, length, 0, 0, &found))
+    if (verdict == DFA_NEEDS_NFA && !nfa_search(&state->run, record, length, 0, 0, &found))
         return is_cancelled() ? give_up(state) : MATCH_NONE;
     if (!pattern->pcre2.code)
         return MATCH_FOUND;
@@ -87,73 +145,103 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
 {
     const matcher *pattern = state->pattern;
     bool by_record = pattern->letters.edge < 0; /* a multiline matcher would not stop at a terminator */
-    for (; from < length; from = record->end + 1) {
+    bool same_text = resumes(&state->records, text, length, from);
+    for (; from < length; from = record->end + 1, same_text = true) {
         span hit = {from, from};
+        size_t inside = from;
         dfa_result verdict = DFA_MATCH;
-        bool scanned = !by_record && !pattern->strings.bytes && state->run;
-        if (scanned) {
+        if (!by_record && pattern->program.size) {
             size_t end = length - (text[length - 1] == pattern->terminator);
-            verdict = dfa_scan(&state->automaton, text, end, from, &hit);
-            if (verdict == DFA_NONE)
+            verdict = prefiltered_find(&state->scan, text, end, from, true, same_text, &hit);
+            if (verdict == DFA_NONE || verdict == DFA_GAVE_UP)
+                return verdict == DFA_NONE ? MATCH_NONE : give_up(state);
+            inside = hit.end;
+        } else if (!by_record && pattern->strings.bytes) {
+            if (!find_literal(state, text, length, from, &hit))
                 break;
-        } else if (!by_record && pattern->strings.bytes &&
-                   !literals_find(&pattern->strings, &pattern->letters, text, length, from, &hit))
-            break;
+            inside = hit.start;
+        }
 
-        size_t inside = scanned ? hit.end : hit.start;
         const uint8_t *before = memrchr(text + from, pattern->terminator, inside - from);
         const uint8_t *after = memchr(text + inside, pattern->terminator, length - inside);
         *record = (span){before ? (size_t)(before + 1 - text) : from, after ? (size_t)(after - text) : length};
         const uint8_t *start = text + record->start;
         size_t size = record->end - record->start;
-        if (!scanned && state->run)
-            verdict = dfa_scan(&state->automaton, start, size, 0, &hit);
         match_result result =
             by_record ? match_next(state, start, size, 0, &hit) : confirm(state, start, size, verdict);
         if (result != MATCH_NONE)
-            return result;
+            return state->records.resume = record->end, result;
     }
     return MATCH_NONE;
+}
+
+/* Runs the DFA over a subject until it knows whether there is a match, which starts at `where->start` or later. */
+static dfa_result scan_subject(match_state *state, size_t from, bool same_subject, span *where)
+{
+    const matcher *pattern = state->pattern;
+    const uint8_t *subject = state->subject.text;
+    size_t length = state->subject.length;
+    bool is_multiline = pattern->letters.edge < 0;
+    /* In a single record, a look-behind's literal may lie before `from`. */
+    if (is_multiline || (!pattern->pcre2.code && length - from >= SHORTEST_PREFILTERED))
+        return prefiltered_find(&state->scan, subject, length, from, is_multiline, same_subject, where);
+    return dfa_scan(&state->scan.automaton, subject, length, from, SIZE_MAX, where);
 }
 
 match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found)
 {
     const matcher *pattern = state->pattern;
-    state->subject = subject;
-    state->length = length = searched_length(pattern, subject, length);
-    if (is_cancelled()) /* also reports a match_group that was cut short */
+    length = searched_length(pattern, subject, length);
+    bool same_subject = resumes(&state->subject, subject, length, from);
+    if (!same_subject)
+        span_finder_forget(&state->spans);
+    if (state->sought_groups && is_cancelled()) /* match_group may have been cut short */
         return give_up(state);
+    state->sought_groups = false;
     if (from > length)
         return MATCH_NONE;
-    /* Skip the literal prefilter for a single record: it has passed already, and a look-behind's literal may lie
-     * before `from`. */
-    bool only_literals = !state->run && !pattern->pcre2.code;
-    if (pattern->strings.bytes && (only_literals || pattern->letters.edge < 0) &&
-        !literals_find(&pattern->strings, &pattern->letters, subject, length, from, &state->last))
-        return MATCH_NONE;
     span where = {from, from};
-    dfa_result verdict = state->run ? dfa_scan(&state->automaton, subject, length, from, &where) : DFA_MATCH;
+    dfa_result verdict = DFA_MATCH;
+    if (pattern->program.size)
+        verdict = scan_subject(state, from, same_subject, &where);
+    else if (!pattern->pcre2.code && !find_literal(state, subject, length, from, &state->last))
+        return MATCH_NONE;
+    if (verdict == DFA_MATCH && pattern->program.size && !pattern->pcre2.code)
+        verdict = span_find(&state->spans, subject, length, where.start, &state->last);
     if (verdict == DFA_NONE || verdict == DFA_GAVE_UP)
         return verdict == DFA_NONE ? MATCH_NONE : give_up(state);
+
     if (pattern->pcre2.code) {
         match_result result =
             backtracker_search(&pattern->pcre2, &state->pcre2, subject, length, where.start, state->failure);
         if (result != MATCH_FOUND)
             return result;
         backtracker_group(&pattern->pcre2, &state->pcre2, 0, &state->last);
-    } else if (state->run && !nfa_search(state->run, subject, length, where.start, 0, &state->last))
+    } else if (verdict == DFA_NEEDS_NFA && !nfa_search(&state->run, subject, length, where.start, 0, &state->last))
         return is_cancelled() ? give_up(state) : MATCH_NONE;
     *found = state->last;
+    state->subject.resume = found->end;
     return MATCH_FOUND;
 }
 
-bool match_group(const match_state *state, size_t group, span *found)
+bool match_group(const match_state *given, size_t group, span *found)
 {
-    if (state->pattern->pcre2.code)
-        return backtracker_group(&state->pattern->pcre2, &state->pcre2, group, found);
+    match_state *state = (match_state *)given; /* the groups are only a cache */
+    const matcher *pattern = state->pattern;
+    const bookmark *subject = &state->subject;
+    if (pattern->pcre2.code)
+        return backtracker_group(&pattern->pcre2, &state->pcre2, group, found);
     span where = group ? (span){UNSET, UNSET} : state->last;
-    if (group && state->run)
-        nfa_search(state->run, state->subject, state->length, state->last.start, group, &where);
+    if (group && group < pattern->program.group_count) {
+        if (!state->sought_groups)
+            state->last_groups = groups_find(&state->groups, &pattern->program, &pattern->letters, subject->text,
+                                             subject->length, state->last);
+        state->sought_groups = true;
+        if (state->last_groups)
+            where = state->last_groups[group];
+        else
+            nfa_search(&state->run, subject->text, subject->length, state->last.start, group, &where);
+    }
     if (where.end != UNSET)
         *found = where;
     return where.end != UNSET;

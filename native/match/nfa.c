@@ -19,10 +19,17 @@ static void split_classes(nfa *self, const bool members[256])
 bool nfa_prepare(nfa *self, const alphabet *letters)
 {
     self->size = self->code.count / INSTRUCTION_WORDS;
-    if (!(self->members = calloc(self->starts.count, sizeof *self->members)))
+    if (!(self->members = calloc(self->starts.count, sizeof *self->members)) ||
+        !(self->split_numbers = malloc(self->size * sizeof *self->split_numbers)))
         return false;
-    for (size_t pc = 0; pc < self->size; pc++)
-        self->has_assertions |= nfa_at(self, pc)->op == OP_ASSERT;
+    for (size_t pc = 0; pc < self->size; pc++) {
+        const instruction *step = nfa_at(self, pc);
+        self->has_assertions |= step->op == OP_ASSERT;
+        self->split_numbers[pc] = (uint32_t)self->split_count;
+        self->split_count += step->op == OP_SPLIT;
+        if (step->op == OP_SAVE)
+            self->group_count = MAX(self->group_count, (size_t)step->argument / 2 + 1);
+    }
     for (int byte = 0; byte < 256; byte++) {
         side seen_as =
             byte >= 0x80 ? SIDE_INVALID : self->has_assertions ? side_of(letters, (uint32_t)byte) : SIDE_OTHER;
@@ -46,6 +53,54 @@ void nfa_free(nfa *self)
     free(self->bounds.at);
     free(self->starts.at);
     free(self->members);
+    free(self->split_numbers);
+}
+
+static int64_t mirrored(int64_t assertion)
+{
+    int64_t mask = 0;
+    for (side before = 0; before < SIDE_COUNT; before++)
+        for (side after = 0; after < SIDE_COUNT; after++)
+            mask |= assertion & assertion_bit(before, after) ? assertion_bit(after, before) : 0;
+    return mask;
+}
+
+/* Adds `source` to the places that the reversed instruction `target` leads to. */
+static void lead_back(instruction *code, size_t *size, int64_t target, int64_t source)
+{
+    if (code[target].next >= 0) {
+        code[*size] = (instruction){OP_SPLIT, source, code[target].next};
+        source = (int64_t)(*size)++;
+    }
+    code[target].next = source;
+}
+
+bool nfa_reverse(const nfa *self, nfa *reversed)
+{
+    /* Each instruction keeps its number, and leads to those that led to it. OP_SAVE serves as a jump. */
+    size_t size = self->size;
+    instruction *code = malloc((size + self->split_count + 2) * sizeof *code);
+    if (!code)
+        return false;
+    for (size_t pc = 0; pc < self->size; pc++) {
+        instruction step = *nfa_at(self, pc);
+        code[pc] = step.op == OP_ASSERT                          ? (instruction){OP_ASSERT, mirrored(step.argument), -1}
+                   : step.op == OP_BYTE || step.op == OP_CHARACTER ? (instruction){step.op, step.argument, -1}
+                                                                 : (instruction){OP_SAVE, 0, -1};
+    }
+    for (size_t pc = 1; pc < self->size; pc++) {
+        const instruction *step = nfa_at(self, pc);
+        lead_back(code, &size, step->next, (int64_t)pc);
+        if (step->op == OP_SPLIT)
+            lead_back(code, &size, step->argument, (int64_t)pc);
+    }
+    code[self->size - 1].next = (int64_t)size;
+    code[size++] = (instruction){OP_MATCH, 0, 0};
+    code[size++] = (instruction){OP_SAVE, 0, 0};
+    *reversed = *self;
+    reversed->size = size;
+    reversed->code = (numbers){(int64_t *)code, size * INSTRUCTION_WORDS};
+    return true;
 }
 
 bool nfa_run_start(nfa_run *self, const nfa *program, const alphabet *letters)

@@ -22,12 +22,13 @@ enum { INSTRUCTION_WORDS = sizeof(instruction) / sizeof(int64_t) };
 
 typedef struct {
     /* Set by the binding. */
-    numbers code;           /* instructions; the last is the first to run */
+    numbers code;           /* instructions. The first is OP_MATCH; the last runs first, and none leads to it. */
     numbers bounds, starts; /* the sets, joined, and where each starts; one start more than sets */
     int reads;              /* READS_BYTES, READS_CHARACTERS, both or neither */
 
     /* Set by nfa_prepare. */
-    size_t size;
+    size_t size, group_count, split_count;
+    uint32_t *split_numbers; /* for each instruction, how many splits lie before it */
     bool has_assertions;
     bool (*members)[256];  /* for each set, whether it holds each code below 256 */
     uint16_t classes[256]; /* bytes of one class take the same steps; class 0 is the edge of a record */
@@ -52,6 +53,11 @@ typedef struct {
 
 bool nfa_prepare(nfa *self, const alphabet *letters); /* false when out of memory */
 void nfa_free(nfa *self);
+
+/* Makes the program that reads the same text backwards, without groups or priorities. Only its `code` is its own.
+ * False when out of memory. */
+bool nfa_reverse(const nfa *self, nfa *reversed);
+
 bool nfa_run_start(nfa_run *self, const nfa *program, const alphabet *letters);
 void nfa_run_free(nfa_run *self);
 

@@ -106,3 +106,29 @@ def test_threads_share_a_matcher():
         for thread in threads:
             thread.join()
         assert answers == [matcher.records(text)] * 4
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        r"(a.*z)|(a)",
+        r"((?:aa)*z)|(п)",
+        r"(\w{0,9})(k+?)\b",
+        r"(a|ak)(k|kп)*",
+        r"(?:(a)|(k)|п)+ ",
+        r"(.*?)(\bk.{20})",
+    ],
+)
+def test_spans_and_groups_on_a_long_line(source):
+    rng, matcher = random.Random(source), compile_pattern([source]).matcher
+    for weights in ([9, 3, 2, 0, 0.004], [9, 3, 2, 2, 0.01], [200, 1, 1, 1, 0.1]):
+        text = "".join(rng.choices("ak пz", weights, k=3000))
+        offsets = [len(text[:at].encode()) for at in range(len(text) + 1)] + [-1]
+        for group in range(3):
+            spans = [match.span(group) for match in re.finditer(source, text)]
+            assert matcher.spans(text.encode(), group) == [(offsets[a], offsets[b]) for a, b in spans]
+
+
+def test_a_branch_that_fails_far_ahead_is_not_followed_for_each_match():
+    """Following it would take hours."""
+    assert len(compile_pattern(["a.*z|a"]).matcher.spans(b"a" * 100_000 + b"-" * 20_000_000)) == 100_000

@@ -36,6 +36,7 @@ def test_no_match_is_lost(monkeypatch, syntax):
             continue
         with monkeypatch.context() as patch:
             patch.setattr(regex, "choose_prefilter", lambda tree, in_record, frequencies: None)
+            patch.setattr(regex, "plan_streams", lambda tree, terminator, multiline: None)
             if syntax == "pcre2":
                 patch.setattr(regex, "build_program", lambda tree, reads: None)
             expected = compile_pattern(sources, **options).matcher.records(text)

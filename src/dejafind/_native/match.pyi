@@ -7,10 +7,19 @@ SIDE_LINE_FEED: Final[int]
 SIDE_CARRIAGE_RETURN: Final[int]
 SIDE_ASCII_WORD: Final[int]
 SIDE_WIDE_WORD: Final[int]
+SIDE_OTHER: Final[int]
 SIDE_INVALID: Final[int]
 SIDE_COUNT: Final[int]
 ANYWHERE: Final[int]
 MAX_SIMD_LITERALS: Final[int]
+MAX_PROBE_OFFSET: Final[int]
+
+# From native/match/bit_streams.h.
+STREAM_CLASS: Final[int]
+STREAM_AND: Final[int]
+STREAM_OR: Final[int]
+STREAM_FILL: Final[int]
+STREAM_WORDS: Final[int]
 
 # From native/match/nfa.h.
 OP_MATCH: Final[int]
@@ -43,10 +52,20 @@ class LiteralPlan(TypedDict):
     caseless: bool
     kelvin: bool
     long_s: bool
+    folds: list[int]
     probes: list[int]
     key_width: int
     before: int
     after: int
+
+@type_check_only
+class StreamPlan(TypedDict):
+    """A prefilter by classes of bytes. `stream_program` in native/match/bit_streams.h explains the fields."""
+
+    code: list[int]
+    bitmaps: bytes
+    longest: int  # -1 for no bound
+    is_exact: bool
 
 @type_check_only
 class ProgramPlan(TypedDict):
@@ -73,6 +92,8 @@ class Matcher:
         crlf: bool = False,
         word: Sequence[int] = (),
         literals: LiteralPlan | None = None,
+        before_literal: int = -1,
+        streams: StreamPlan | None = None,
         program: ProgramPlan | None = None,
         pcre2: Pcre2Plan | None = None,
     ) -> Self: ...

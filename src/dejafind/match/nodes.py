@@ -17,6 +17,18 @@ class Node:
         """How it reads text beyond ASCII: READS_BYTES, READS_CHARACTERS, or 0 if either will do."""
         return 0
 
+    def lengths(self) -> tuple[int, int | None]:
+        """Bounds on a match's length, where Text counts its bytes and OneOf counts 1. None is no bound."""
+        shortest, longest, is_bounded = 0, 0, True
+        for part in self.parts:
+            least, most = part.lengths()
+            shortest, longest, is_bounded = (
+                shortest + least,
+                longest + (most or 0),
+                is_bounded and most is not None,
+            )
+        return shortest, longest if is_bounded else None
+
     def walk(self) -> "list[Node]":
         """This node and all below it."""
         nodes: list[Node] = [self]
@@ -32,6 +44,9 @@ class OneOf(Node):
         self.members = members
         self.unicode = unicode
 
+    def lengths(self) -> tuple[int, int | None]:
+        return 1, 1
+
     def reads(self) -> int:
         if not self.members or self.members[-1] <= 128:
             return 0
@@ -45,6 +60,9 @@ class Text(Node):
         self.data = data
         self.caseless = caseless
         self.unicode = unicode
+
+    def lengths(self) -> tuple[int, int | None]:
+        return len(self.data), len(self.data)
 
     def codes(self) -> "Sequence[int]":
         return self.data if self.data.isascii() or not self.unicode else [*map(ord, self.data.decode())]
@@ -82,6 +100,10 @@ class Choice(Node):
     def __init__(self, parts: "Sequence[Node]") -> None:
         self.parts = parts
 
+    def lengths(self) -> tuple[int, int | None]:
+        leasts, mosts = zip(*[part.lengths() for part in self.parts], strict=True)
+        return min(leasts), None if None in mosts else max(mosts)
+
 
 class Group(Node):
     def __init__(self, body: Node, number: int) -> None:
@@ -96,6 +118,10 @@ class Repeat(Node):
         self.most = most
         self.greedy = greedy
 
+    def lengths(self) -> tuple[int, int | None]:
+        least, most = self.parts[0].lengths()
+        return least * self.least, None if most is None or self.most is None else most * self.most
+
 
 class LookAround(Node):
     """Look-ahead or look-behind. `opening` is what follows its "(?"."""
@@ -104,11 +130,17 @@ class LookAround(Node):
         self.parts = (body,)
         self.opening = opening
 
+    def lengths(self) -> tuple[int, int | None]:
+        return 0, 0
+
 
 class Backreference(Node):
     def __init__(self, group: int | str, caseless: bool) -> None:
         self.group = group
         self.caseless = caseless
+
+    def lengths(self) -> tuple[int, int | None]:
+        return 0, None
 
 
 def concat(parts: list[Node]) -> Node:

@@ -5,7 +5,7 @@ regex.py plans the rest.
 """
 
 from dejafind import _native
-from dejafind._native import ANYWHERE, MAX_SIMD_LITERALS
+from dejafind._native import ANYWHERE, MAX_PROBE_OFFSET, MAX_SIMD_LITERALS
 from dejafind.errors import PatternError
 from dejafind.match import PatternOptions
 
@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from dejafind._native import LiteralPlan, ProgramPlan
+    from dejafind._native import LiteralPlan, ProgramPlan, StreamPlan
     from dejafind.match.requirement import Requirement as Requirement
 
 _SYNTAX = frozenset("\\.+*?()[{^$")
@@ -101,7 +101,7 @@ def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Patter
 
     plan = plan_regex(patterns, options, _FREQUENCIES)
 
-    def matcher_for(program: "ProgramPlan | None") -> _native.Matcher:
+    def matcher_for(program: "ProgramPlan | None", streams: "StreamPlan | None") -> _native.Matcher:
         try:
             return _native.Matcher(
                 options.terminator,
@@ -109,6 +109,8 @@ def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Patter
                 crlf=options.drops_carriage_return(),
                 word=_word_characters() if plan.has_unicode_boundary else (),
                 literals=_literal_plan(*plan.prefilter) if plan.prefilter else None,
+                before_literal=plan.before_literal,
+                streams=streams,
                 program=program,
                 pcre2=plan.pcre2,
             )
@@ -125,9 +127,9 @@ def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Patter
         strings, caseless, wide = plan.exact_literals
         pattern = _compile_strings(strings, options, caseless, wide)
     else:
-        pattern = Pattern(matcher_for(plan.program), requirement)
+        pattern = Pattern(matcher_for(plan.program, plan.streams), requirement)
     if plan.span_program:
-        pattern._span_matcher = matcher_for(plan.span_program)
+        pattern._span_matcher = matcher_for(plan.span_program, None)
     pattern.can_match_terminator = multiline
     pattern.group_count, pattern.group_names = plan.groups or pattern.matcher.pcre2_groups()
     if plan.depends_on_pcre2:
@@ -194,7 +196,7 @@ def _literal_plan(
     key_width = min(8, lengths[len(lengths) // 16])
 
     # Have SIMD compare the offsets with the rarest bytes, and different bytes where there is a choice.
-    columns = zip(*strings[:MAX_SIMD_LITERALS], strict=False)
+    columns = zip(*[string[:MAX_PROBE_OFFSET] for string in strings[:MAX_SIMD_LITERALS]], strict=False)
     offsets = {bytes(column): offset for offset, column in enumerate(columns)}
     rarest = sorted(offsets, key=lambda column: sum(column.translate(_FREQUENCIES)))
     probes = [offsets[column] for column in rarest if offsets[column] < lengths[0]]
@@ -210,7 +212,8 @@ def _literal_plan(
         "caseless": caseless,
         "kelvin": wide and b"k" in joined,
         "long_s": wide and b"s" in joined,
-        "probes": [*probes, 0, lengths[0] // 2, 0][:3],
+        "folds": [],
+        "probes": [*probes, 0, min(lengths[0] // 2, MAX_PROBE_OFFSET), 0][:3],
         "key_width": key_width,
         "before": before,
         "after": after,

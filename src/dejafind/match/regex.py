@@ -1,14 +1,15 @@
 """Plans the matcher of a pattern that is more than plain text. pattern.py builds it.
 
-A matcher has up to three stages: a search for literals that every match holds (required_literals.py), an
-automaton (program.py), and PCRE2 (backtracking.py). The automaton decides wherever it can, because it means
-what ripgrep's does and takes linear time. PCRE2 alone is half as fast without a literal, and can take
-exponential time.
+A matcher has up to four stages: a search for literals that every match holds (required_literals.py), one for
+its classes of bytes (bit_streams.py), an automaton (program.py), and PCRE2 (backtracking.py). The automaton
+decides wherever it can, because it means what ripgrep's does and takes linear time. PCRE2 alone is much
+slower without a literal, and can take exponential time.
 """
 
 from dejafind._native import READS_BYTES, READS_CHARACTERS
 from dejafind.errors import PatternError
 from dejafind.match import PatternOptions, sets
+from dejafind.match.bit_streams import plan_streams
 from dejafind.match.nodes import (
     Assertion,
     Backreference,
@@ -28,7 +29,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dejafind._native import Pcre2Plan, ProgramPlan
+    from dejafind._native import Pcre2Plan, ProgramPlan, StreamPlan
     from dejafind.match.required_literals import Literals
 
 # Capitals that are new in Unicode 17. fd knows them as capitals but not as word characters, so they start
@@ -44,6 +45,10 @@ class RegexPlan:
         self.exact_literals: Literals | None = None  # if the pattern is only these; then it has no stages
         self.tree: Node | None = None
         self.prefilter: Literals | None = None
+        self.before_literal = (
+            -1
+        )  # the most bytes that a match holds before the prefilter's; -1 for any number
+        self.streams: StreamPlan | None = None
         self.program: ProgramPlan | None = None
         self.span_program: ProgramPlan | None = None  # if finding the matches in a line needs another
         self.pcre2: Pcre2Plan | None = None
@@ -52,12 +57,16 @@ class RegexPlan:
         self.depends_on_pcre2 = False
         self.is_corrected = False  # whether release 0.1.0 may have given other results
 
-    def add_automaton(self, tree: Node, frequencies: bytearray) -> None:
-        """Adds the automaton for a tree, and its prefilter. If it raises PatternError, nothing is added."""
+    def add_automaton(self, tree: Node, terminator: bytes, frequencies: bytearray) -> None:
+        """Adds the automaton for a tree, and its prefilters. If it raises PatternError, nothing is added."""
         nodes = tree.walk()
         self.program = build_program(tree, _reads(nodes))
         self.tree = tree
-        self.prefilter = choose_prefilter(tree, not self.multiline, frequencies)
+        self.prefilter, self.before_literal = choose_prefilter(tree, not self.multiline, frequencies) or (
+            None,
+            -1,
+        )
+        self.streams = plan_streams(tree, terminator, self.multiline)
         self.has_unicode_boundary = any(isinstance(node, Assertion) and node.unicode for node in nodes)
 
 
@@ -103,7 +112,7 @@ def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencie
         from dejafind.match.backtracking import plan_from_tree
 
         plan.pcre2 = plan_from_tree(tree, _reads(nodes), parser.group_names)
-    plan.add_automaton(tree, frequencies)
+    plan.add_automaton(tree, options.terminator, frequencies)
     if not options.crlf and _reanchor_for_spans(nodes):
         plan.span_program = build_program(tree, _reads(nodes))
     plan.is_corrected = _is_corrected(plan, options, nodes, reachable)
@@ -120,7 +129,7 @@ def _plan_pcre2(patterns: "Sequence[str]", options: PatternOptions, frequencies:
     try:
         # Most such patterns use only syntax that we share, and then our stages can go in front of PCRE2.
         if options.unicode:
-            plan.add_automaton(Parser(patterns, options, caseless).tree, frequencies)
+            plan.add_automaton(Parser(patterns, options, caseless).tree, options.terminator, frequencies)
     except PatternError:
         pass
     return plan

@@ -125,8 +125,12 @@ def required_clauses(tree: Node, lower: bool, in_record: bool, edges: bool = Fal
     With `lower` they speak of the record in lower case, and a caseless k or s may stand for U+212A or U+017F.
     Without it, the tree must have no caseless text.
     """
+    return _facts(tree, lower, in_record, edges).clauses()
+
+
+def _facts(tree: Node, lower: bool, in_record: bool, edges: bool = False) -> _Facts:
     most = max(4, min(32, 4000 // len(tree.walk())))
-    return _Finder(lower, in_record, most, edges).facts(tree).clauses()
+    return _Finder(lower, in_record, most, edges).facts(tree)
 
 
 def has_wide_letters(tree: Node) -> bool:
@@ -158,18 +162,23 @@ def _rarest(clauses: "list[Clause]", frequencies: bytearray) -> frozenset[str]:
     return options[0] if len(options) == 1 else min(options, key=lambda strings: _cost(strings, frequencies))
 
 
-def choose_prefilter(tree: Node, in_record: bool, frequencies: bytearray) -> "Literals | None":
-    """The strings that best pick out the records worth matching; None if none are rare enough."""
+def choose_prefilter(tree: Node, in_record: bool, frequencies: bytearray) -> "tuple[Literals, int] | None":
+    """The strings that best pick out the text worth matching; None if none are rare enough.
+
+    With them comes the most bytes that a match may hold before one of them, or -1 for any number.
+    """
     caseless = any(isinstance(node, Text) and node.caseless for node in tree.walk())
-    clauses = required_clauses(tree, caseless, in_record)
-    if not clauses:
+    facts = _facts(tree, caseless, in_record)
+    if not (clauses := facts.clauses()):
         return None
     best = _rarest(clauses, frequencies)
     if _cost(best, frequencies) > _BREAK_EVEN:
         return None
+    longest = 0 if best == facts.left else tree.lengths()[1]
     wide = caseless and has_wide_letters(tree)
     if wide:
         if any("\udc80" <= character <= "\udcff" for character in set("".join(best))):
             return None  # part of a character could be part of a wide letter, which the search reads whole
         best = frozenset(string.replace("\u212a", "k").replace("\u017f", "s") for string in best)
-    return [string.encode(errors="surrogateescape") for string in best], caseless, wide
+    strings = [string.encode(errors="surrogateescape") for string in best]
+    return (strings, caseless, wide), -1 if longest is None else 4 * longest
