@@ -68,6 +68,15 @@ def test_a_small_search_loads_nothing_for_threads_or_large_files(tmp_path, line)
     assert not {"dejafind.system.processors", "mmap"} & imported(script, *line.split(), cwd=root)
 
 
+def test_counting_a_search_towards_a_server_is_cheap(tmp_path, tree):
+    script = install(tmp_path).with_name("dejafind")
+    plain = imported(script, "wc", "needle.c", cwd=tree)
+    counted = imported(
+        script, "wc", "needle.c", cwd=tree, env={"DEJA_AUTO_INDEX": "", "_DEJA_NO_SERVER": "1"}
+    )
+    assert counted - plain == {"dejafind.cli.recent_searches", "dejafind.engine.watcher_link", "errno"}
+
+
 def test_wc_imports_the_filters_only_for_a_tree(tmp_path, tree):
     script = install(tmp_path).with_name("dejafind")
     assert "dejafind.dialects.filter_flags" not in imported(script, "wc", "-l", "needle.c", cwd=tree)

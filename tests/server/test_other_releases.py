@@ -1,12 +1,11 @@
 """A watcher outlives an upgrade, so it and a client of another release must not misread each other."""
 
-import socket
-import threading
+import subprocess
+import sys
 
-from dejafind.engine.warm_cache import WarmCache
-
-from dejafind.context import process_context
-from dejafind.engine import warm_cache, watcher_link
+from self_starting import SelfStarting
+from trees import make
+from watching import until
 
 # The first release reads exactly these keys, and replies with its status to an unknown question.
 FIRST_STATUS = {"process", "differs", "is_own", "ready", "workers", "clients", "watches", "trees"}
@@ -26,19 +25,37 @@ def test_the_first_releases_question_is_told_of_no_tree(watcher):
     assert watcher.ask("news 1", {}) == {}
 
 
-def test_a_status_is_not_taken_for_changes(watcher, monkeypatch):
-    def answer():
-        with listener.accept()[0] as connection:
-            asked.append(watcher_link.receive(connection)[0][0])
-            watcher_link.send(connection, status, [])
+# All that a newer release sees of the first one's watcher.
+FIRST_WATCHER = """
+import fcntl, marshal, os, socket, sys
+os.mkdir(directory := os.environ["XDG_RUNTIME_DIR"] + "/dejafind", 0o700)
+fcntl.flock(os.open(directory, os.O_RDONLY), fcntl.LOCK_EX)
+listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+listener.bind(directory + "/control")
+listener.listen()
+trees = [{"root": os.fsencode(sys.argv[1])}]
+status = {"process": os.getpid(), "differs": "", "is_own": False, "trees": trees}
+while True:
+    with listener.accept()[0] as connection:
+        if question := connection.recv(9999):
+            try:
+                connection.send(marshal.dumps(status))
+            except OSError:
+                pass
+            if marshal.loads(question) == ("stop",):
+                break
+"""
 
-    status, asked, runtime = watcher.status(), [], watcher.home / "old"
-    (runtime / "dejafind").mkdir(parents=True)
-    monkeypatch.setattr(warm_cache, "_CHANGES_TIMEOUT_SECONDS", 60)
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-        listener.bind(str(runtime / "dejafind/control"))
-        listener.listen()
-        (thread := threading.Thread(target=answer, daemon=True)).start()
-        assert not WarmCache().catch_up(process_context().replace(env={b"XDG_RUNTIME_DIR": bytes(runtime)}))
-        thread.join()
-    assert asked == [watcher_link.CHANGES] != ["news 1"]
+
+def test_searches_replace_the_first_releases_watcher_and_keep_its_trees(tmp_path, runtime):
+    user = SelfStarting(tmp_path / "prefix", runtime)
+    make(tmp_path, {"watched/": "", "searched/file": "needle\n"})
+    with subprocess.Popen([sys.executable, "-IS", "-c", FIRST_WATCHER, tmp_path / "watched"]) as old:
+        try:
+            until(user.status)
+            user.search(tmp_path / "searched", times=3)
+            assert old.wait(60) == 0
+        finally:
+            old.kill()
+    assert until(user.status)["is_own"]
+    assert user.trees()[str(tmp_path / "watched")]["by_hand"]

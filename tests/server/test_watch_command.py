@@ -4,9 +4,7 @@ import fcntl
 import glob
 import os
 import select
-import shutil
 import subprocess
-import tempfile
 from unittest import mock
 
 import pytest
@@ -26,9 +24,8 @@ from dejafind.system import inotify
 
 
 @pytest.fixture
-def watch(tmp_path, monkeypatch):
-    launcher, runtime = install(tmp_path / "a prefix"), tempfile.mkdtemp(prefix="deja-", dir="/tmp")
-    monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
+def watch(tmp_path):
+    launcher = install(tmp_path / "a prefix")
 
     def command(*arguments):
         result = run([launcher, "watch", *arguments], cwd=tmp_path, text=True)
@@ -36,9 +33,7 @@ def watch(tmp_path, monkeypatch):
         return result.returncode, result.stdout + result.stderr
 
     command.launcher = launcher
-    yield command
-    command("stop")
-    shutil.rmtree(runtime)
+    return command
 
 
 def test_start_status_and_stop(watch, tmp_path):
@@ -147,7 +142,6 @@ def test_the_limit_is_the_kernels():
 
 def test_no_process_to_be_had(tmp_path, monkeypatch):
     """The failure of fork is stood in for, since a limit on processes does not bind root."""
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
     monkeypatch.setattr("subprocess.Popen", mock.Mock(side_effect=BlockingIOError))
     (tmp_path / "tree").mkdir()
     status, _, message = in_process("watch", "start", tmp_path / "tree")

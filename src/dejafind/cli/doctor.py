@@ -5,13 +5,15 @@ import platform
 import tempfile
 
 from dejafind import __version__, _native, pool
+from dejafind.cli import auto_start, server_control
 from dejafind.cli.commands import CacheFlags
 from dejafind.contents.guards import why_untrusted
 from dejafind.context import Context
-from dejafind.errors import describe
+from dejafind.errors import DejaError, describe
 from dejafind.flags.parser import parse
 from dejafind.flags.table import CACHE_DIR_FLAG, Command
 from dejafind.output.amounts import amount
+from dejafind.server import report
 from dejafind.store.cache_directory import CacheDirectory, settings_path
 from dejafind.system import processors
 from dejafind.system.file_systems import ADMISSIBLE, kind_of
@@ -22,8 +24,9 @@ COMMAND = Command(
     "Tell what this machine gives dejafind.",
     ["[FLAG...] [PATH...]"],
     {"Flags": (CACHE_DIR_FLAG,)},
-    description="Tells the SIMD level, PCRE2's version, where pools go and how they are flushed, and whether "
-    "the file system of each PATH is trusted. The status is 1 if PCRE2 is missing or no pool can be written.",
+    description="Tells the SIMD level, PCRE2's version, where pools go and how they are flushed, what the "
+    "server holds, and whether the file system of each PATH is trusted. "
+    "The status is 1 if PCRE2 is missing or no pool can be written.",
     examples=[("/mnt/share", "See why searches of a tree are not getting faster.")],
 )
 
@@ -52,6 +55,7 @@ def run(arguments: list[str], ctx: Context) -> int:
         ("settings", settings + " (not there, so the defaults hold)" * (not ctx.cwd.exists(settings))),
         ("pools", f"{os.fsdecode(cache.directory)}: {used} of {amount(cache.settings.cap, 'bytes')} used"),
         ("flush", flushing),
+        *_server(cache, ctx),
         *trust,
     ]
     ctx.say("\n".join(f"{label:<10}{text}" for label, text in lines))
@@ -80,6 +84,17 @@ def _flushing(cache: CacheDirectory) -> tuple[str, bool]:
         f"msync: the pools are not on a DAX mapping (this CPU has {', '.join(_native.flush_methods())})",
         True,
     )
+
+
+def _server(cache: CacheDirectory, ctx: Context) -> list[tuple[str, str]]:
+    try:
+        status = server_control.status(ctx)
+    except (DejaError, OSError) as error:
+        return [("server", describe(error))]
+    if status:
+        details = [*map(report.about_tree, status["trees"]), report.obstacle(status)]
+        return [("server", report.summary(status)), *[("", line) for line in details if line]]
+    return [("server", f"none is running; {auto_start.outlook(cache.settings, ctx)}")]
 
 
 def _trust(cache: CacheDirectory, path: str, ctx: Context) -> list[tuple[str, str]]:

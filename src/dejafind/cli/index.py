@@ -41,7 +41,8 @@ COMMAND = Command(
     },
     description="Indexes the files that `deja grep` would read under each PATH, or brings the index up to "
     "date. It can be interrupted, and goes on from there the next time. Nobody has to run it: a grep that "
-    "reads a lot starts it in the background, unless DEJA_AUTO_INDEX is 0.",
+    "reads a lot starts it in the background, unless DEJA_AUTO_INDEX is 0, CI is set, or the settings say "
+    "auto_start = false.",
     examples=[("linux/", "Index a tree before the first search.")],
 )
 

@@ -10,13 +10,16 @@ from dejafind.cli import process
 from dejafind.context import Context, process_context
 from dejafind.dialects.dispatch import called_as, choose_simd, dialect_of, guarded
 from dejafind.engine.resources import Resources
-from dejafind.errors import UsageError
+from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import INFO_FLAGS, InfoWanted, parse
 from dejafind.flags.table import FlagValues
+from dejafind.query.specs import may_start_processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
+
+    from dejafind.dialects.request import Request
 
 _CUT_SHORT = "a pool or another mapped file was cut short while in use, or its disk failed\n"
 # These have scratch files to remove, or a progress bar that hides the cursor. Ctrl-C kills the others.
@@ -26,6 +29,7 @@ _CLEAN_UP_ON_INTERRUPT = ("bench", "doctor", "index")
 def main() -> "NoReturn":
     """The `deja` command."""
     gc.set_threshold(50_000)  # collecting sooner would only sweep the modules being imported
+    found_no_server = process.take_no_server_mark()
     arguments, ctx = called_as(process.restore(), sys.argv[1:], process_context())
     # ripgrep and fd take a closed input or output for /dev/null; GNU wc fails to read or write it.
     is_lenient = arguments[:1] != ["wc"]
@@ -33,7 +37,7 @@ def main() -> "NoReturn":
     if is_lenient:
         ctx = ctx.replace(stdin=0)
     _native.exit_on_bus_error(os.fsencode(ctx.prefix + _CUT_SHORT))
-    status = run(arguments, ctx)
+    status = run(arguments, ctx, found_no_server=found_no_server)
     if status < 0:
         status = process.die_of(-status)
     for stream in (sys.stdout, sys.stderr):
@@ -44,16 +48,27 @@ def main() -> "NoReturn":
     os._exit(status)  # tearing the interpreter down would cost 2 ms
 
 
-def run(arguments: list[str], ctx: Context) -> int:
+def run(arguments: list[str], ctx: Context, *, found_no_server: bool = False) -> int:
     """Run a command line. Returns the exit status, or minus the signal that should end the process."""
     command = arguments[0] if arguments else ""
 
     def action() -> int:
         choose_simd(ctx)
         try:
-            if dialect := dialect_of(command):
-                return dialect.run(dialect.parse(arguments[1:], ctx), ctx, Resources())
-            return _run_other(arguments, ctx)
+            if not (dialect := dialect_of(command)):
+                return _run_other(arguments, ctx)
+            request = dialect.parse(arguments[1:], ctx)
+            try:
+                status = dialect.run(request, ctx, Resources())
+            except BrokenPipeError:  # as under `head`; it is a search like any other
+                status = 0
+            if found_no_server:
+                _count_towards_a_server(command, request, ctx)
+            if request.explain:
+                from dejafind.output.explain import tell
+
+                tell(command, ["server: " + ("none is running" if found_no_server else "not used")], ctx)
+            return status
         except InfoWanted as wanted:
             _print_info(wanted, ctx)
             return 0
@@ -62,6 +77,21 @@ def run(arguments: list[str], ctx: Context) -> int:
         return guarded(action, command, ctx)
     except KeyboardInterrupt:
         return -int(_signal.SIGINT)
+
+
+def _count_towards_a_server(command: str, request: "Request", ctx: Context) -> None:
+    """Start a server after a few searches. The caller asked for none, so it hears of no failure."""
+    if not may_start_processes(ctx.env):
+        return
+    try:
+        from dejafind.cli import recent_searches
+
+        if (first_search := recent_searches.count(command, request, ctx)) is not None:
+            from dejafind.cli import auto_start
+
+            auto_start.consider(first_search, ctx)
+    except (OSError, DejaError, MemoryError, ImportError):  # an import fails when descriptors run out
+        pass
 
 
 def _print_info(wanted: InfoWanted, ctx: Context) -> None:

@@ -23,13 +23,17 @@ def restore_interrupt() -> None:
         _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGINT])
 
 
+def take_no_server_mark() -> bool:
+    """Whether the launcher looked for a server, and found none."""
+    return bool(os.environb.pop(b"_DEJA_NO_SERVER", None))
+
+
 def restore() -> str:
     """Put back Ctrl-C, the environment and the standard descriptors; return the name we were called by."""
     restore_interrupt()
     if sys.getfilesystemencoding() != "utf-8":  # only a new interpreter can change it
         os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
     environment = os.environb
-    environment.pop(b"_DEJA_NO_SERVER", None)
     name = environment.pop(b"_DEJA_NAME", None)
     if name is None:
         _undo_locale_coercion()

@@ -4,19 +4,20 @@ import os
 import shlex
 import subprocess
 import time
+from contextlib import suppress
 
-from dejafind.cli import index
+from dejafind.cli import auto_start, index, recent_searches, server_control
 from dejafind.cli.commands import CacheFlags
 from dejafind.context import Context
-from dejafind.engine import watcher_link
-from dejafind.errors import DejaError, UsageError, is_shortage
+from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse, suggestion
 from dejafind.flags.table import CACHE_DIR_FLAG, Command, Flag
+from dejafind.server import report
 from dejafind.server.installation import own_script
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system.directory import within
-from dejafind.system.processes import own_command
-from dejafind.watch.status import TreeStatus, WatcherStatus
+from dejafind.system.processes import become_expendable, own_command
+from dejafind.watch.status import WatcherStatus
 
 _TIMEOUT_SECONDS = 10
 _LONGEST_SETTLING_SECONDS = 60  # a tree that never stops changing is watched all the same
@@ -39,24 +40,34 @@ class WatchFlags(CacheFlags):
     """What the flags of `deja watch` set."""
 
     is_detached = False  # this process was spawned by `deja watch start`
+    by_itself = False  # or by a search
 
 
 COMMAND = Command(
     "watch",
     "Keep a tree watched, so that searches take milliseconds.",
     ["[FLAG...] start|stop|run|unit [PATH...]", "status"],
-    {"Flags": (CACHE_DIR_FLAG, Flag("--detached", "", {"is_detached": True}))},
+    {
+        "Flags": (
+            CACHE_DIR_FLAG,
+            Flag("--detached", "", {"is_detached": True}),
+            Flag("--by-itself", "", {"by_itself": True}),
+        )
+    },
     description="One process follows every change in the watched trees, keeps their indexes current, and "
     "answers the searches made there, which then neither start Python nor stat every file. The answers stay "
-    "the same. Nothing starts it but these commands. PATH is the current directory if left out.",
+    "the same. A few searches start it by themselves, unless DEJA_AUTO_INDEX is 0, CI is set, or the "
+    "settings say auto_start = false. It then takes on the trees that are searched, and ends after 15 idle "
+    "minutes. A tree given to start or run stays until it is stopped. "
+    "PATH is the current directory if left out.",
     examples=[
         ("start ~/src/linux", "Index a tree and watch it."),
         ("unit ~/src/linux > ~/.config/systemd/user/dejafind.service", "Let systemd run the watcher."),
     ],
     subcommands=[
         ("start", "Index and watch each PATH, and return when that is done."),
-        ("stop", "Stop watching each PATH, or with none, every tree."),
-        ("status", "Tell what is watched. The status is 1 if no watcher runs."),
+        ("stop", "Stop watching each PATH, or with none, end the watcher."),
+        ("status", "Tell what is watched and held. The status is 1 if no watcher runs."),
         ("run", "Be the watcher, in the foreground, starting with each PATH given."),
         ("unit", "Print a systemd user unit that watches each PATH given."),
     ],
@@ -75,27 +86,11 @@ def run(arguments: list[str], ctx: Context) -> int:
 
 
 def _ask(ctx: Context, question: str, *details: object) -> WatcherStatus | None:
-    """The watcher's status once it has acted on the question; None if no watcher runs."""
-    try:
-        status: WatcherStatus = watcher_link.ask(ctx.env, question, *details, timeout=_TIMEOUT_SECONDS)
-    except TimeoutError:
-        raise DejaError(f"the watcher did not answer within {_TIMEOUT_SECONDS} seconds") from None
-    except OSError as error:
-        if isinstance(error, PermissionError) or is_shortage(error):
-            raise
-        return None
-    return status
+    return server_control.ask(ctx, question, *details, timeout=_TIMEOUT_SECONDS)
 
 
 def _ask_status(ctx: Context) -> WatcherStatus | None:
-    return _ask(ctx, "status", own_script())
-
-
-def _obstacle(status: WatcherStatus) -> str:
-    """Why the watcher would decline our searches; empty if it would not."""
-    if status["differs"]:
-        return f"the watcher does not serve this shell, which has another {status['differs']}"
-    return "" if status["is_own"] else "the watcher belongs to another installation or version of dejafind"
+    return server_control.status(ctx, _TIMEOUT_SECONDS)
 
 
 def _roots(cache: CacheDirectory, paths: list[str], ctx: Context) -> list[bytes]:
@@ -114,8 +109,10 @@ def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     raise_descriptor_limit()  # first, since indexing would be in vain if it fails
     cache = CacheDirectory(flags.cache_spec(), ctx)
     roots = _roots(cache, paths or ["."], ctx)
-    if (status := _ask_status(ctx)) and (obstacle := _obstacle(status)):
-        raise DejaError(f"{obstacle}; end it first, with deja watch stop")
+    if (status := _ask_status(ctx)) and (obstacle := report.obstacle(status)):
+        if not server_control.is_dispensable(status):
+            raise DejaError(f"{obstacle}; end it first, with deja watch stop")
+        server_control.end(ctx)
     for root in roots:
         try:
             index.run([f"--cache-dir={os.fsdecode(cache.directory)}", "--", os.fsdecode(root)], ctx)
@@ -130,11 +127,11 @@ def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
         time.sleep(_POLL_SECONDS)
     if not status:
         raise DejaError("the watcher ended at once; deja watch run will show why")
-    if obstacle := _obstacle(status):
+    if obstacle := report.obstacle(status):
         raise DejaError(obstacle)
     for tree in status["trees"]:
         if any(within(root, tree["root"]) for root in roots):
-            ctx.say(_describe(tree))
+            ctx.say(report.about_tree(tree))
     return 0
 
 
@@ -171,73 +168,88 @@ def _serve(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
 
     cache = CacheDirectory(flags.cache_spec(), ctx)
     roots = _roots(cache, paths, ctx)
-    server = Server(ctx, ends_with_last_tree=flags.is_detached, memory=cache.settings.server_memory)
+    become_expendable()
+    roots += [root for root in _take_over(flags, ctx) if os.path.isdir(root) and not cache.forbids(root)]
+    server = Server(
+        ctx,
+        ends_with_last_tree=flags.is_detached,
+        by_itself=flags.by_itself,
+        memory=cache.settings.server_memory,
+    )
     for root in roots:
         server.add(root, cache.directory, is_indexed=False)
     if flags.is_detached:
         os.dup2(ctx.out.descriptor, ctx.err.descriptor)  # the null device, so that `_spawn` sees the end
+    if flags.by_itself:
+        auto_start.note_listening(ctx)
+        for search in recent_searches.take(ctx):
+            as_searched = ctx.replace(env={**ctx.env, b"DEJA_CACHE_DIR": search.pools})
+            for root in search.roots:
+                with suppress(OSError):  # it may be gone already
+                    server.trees.adopt(root, as_searched, reads_text=search.reads_text)
     server.serve()
+    auto_start.note_good_end(ctx)
     return 0
 
 
+def _take_over(flags: WatchFlags, ctx: Context) -> list[bytes]:
+    """End a server that should make way for this one, and give the trees that it watched by hand."""
+    try:
+        status = server_control.status(ctx)
+    except (server_control.NotAnswering, PermissionError):  # claiming the sockets will say what is wrong
+        return []
+    if status and server_control.is_of_first_release(status):
+        server_control.end(ctx)
+        return [tree["root"] for tree in status["trees"]]
+    # `start` spawns one only if it has found none, so this one has just won a race, and will do.
+    if status and server_control.is_dispensable(status) and not (flags.by_itself or flags.is_detached):
+        server_control.end(ctx)
+    return []
+
+
 def _stop(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
-    status = _ask_status(ctx)
+    try:
+        status = server_control.status(ctx)
+    except server_control.NotAnswering:
+        if paths:
+            raise
+        server_control.end(ctx, is_answering=False)
+        ctx.say("the watcher did not answer, and has been ended")
+        return 0
     watched = [tree["root"] for tree in status["trees"]] if status else []
     roots = [ctx.cwd.resolve(os.fsencode(path)) for path in paths]
     for path, root in zip(paths, roots, strict=True):
         if root not in watched:
-            around = [_name(tree) for tree in watched if within(root, tree)]
+            around = [report.name(tree) for tree in watched if within(root, tree)]
             raise DejaError(
                 f"{path}: " + (f"watched only as part of {around[0]}" if around else "not watched")
             )
     if not status:
         ctx.say("no watcher is running")
-    elif _ask(ctx, "stop", *roots):
-        for root in roots or watched:
-            ctx.say(f"{_name(root)}: no longer watched")
+        return 0
+    if roots:
+        _ask(ctx, "stop", *roots)
         _ask_status(ctx)  # this waits for a watcher that is ending, which closes without an answer
+    else:
+        server_control.end(ctx)
+    for root in roots or watched:
+        ctx.say(f"{report.name(root)}: no longer watched")
     return 0
 
 
 def _status(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     if paths:
         raise UsageError("status takes no path")
-    status = _ask_status(ctx)
+    status = server_control.status(ctx)
     if not status:
         ctx.say("no watcher is running")
         return 1
-    taken, budget = status["watches"]
-    ctx.say(
-        f"process {status['process']}: {status['clients']:,} commands received, "
-        f"{taken:,} of its {budget:,} watches taken"
-    )
+    ctx.say(report.summary(status))
     for tree in status["trees"]:
-        ctx.say(_describe(tree))
-    if obstacle := _obstacle(status):
+        ctx.say(report.about_tree(tree))
+    if obstacle := report.obstacle(status):
         ctx.say(obstacle)
     return 0
-
-
-def _name(path: bytes) -> str:
-    name = os.fsdecode(path)
-    return name if name.isprintable() else repr(name)
-
-
-def _describe(tree: TreeStatus) -> str:
-    if tree["untracked"]:
-        return f"{_name(tree['root'])}: served, but every file is checked by stamp: {tree['untracked']}"
-    parts = [f"watching {tree['directories']:,} directories and {tree['files']:,} files"]
-    if tree["unsure"]:
-        parts.append(f"{tree['unsure']:,} files are checked by stamp")
-    if not tree["settled"]:
-        parts.append("catching up")
-    elif tree["blind"]:
-        parts.append(
-            f"all is checked by stamp under {', '.join(_name(path or b'./') for path in tree['blind'][:3])}"
-        )
-    if tree["short_of_watches"]:
-        parts.append("raise fs.inotify.max_user_watches to watch more")
-    return f"{_name(tree['root'])}: {'; '.join(parts)}"
 
 
 def _unit(flags: WatchFlags, paths: list[str], ctx: Context) -> int:

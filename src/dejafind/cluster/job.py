@@ -4,12 +4,11 @@ import os
 from collections.abc import Iterable
 
 from dejafind.cluster.worker_cache import FileGroup, GroupSource, UnindexedFiles
-from dejafind.contents.background import is_allowed
 from dejafind.context import Context
 from dejafind.engine.resources import Resources
 from dejafind.engine.search import Search
 from dejafind.errors import PoolTruncated
-from dejafind.query.specs import CacheSpec, Query
+from dejafind.query.specs import CacheSpec, Query, may_start_processes
 
 
 class ClusterJob:
@@ -32,7 +31,7 @@ class ClusterJob:
                 raise
             self.directory = b"/"
         self.variables: dict[bytes, bytes] = {}  # those of the client that replace the worker's own
-        self._may_index = is_allowed(ctx, query.cache.settings)
+        self._may_index = may_start_processes(ctx.env, query.cache.settings)
 
     def start(self, ctx: Context, pools: bytes) -> None:
         """Get ready to run tasks, with the client's settings and the worker's directory of pools."""

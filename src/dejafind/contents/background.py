@@ -9,7 +9,7 @@ import os
 import time
 
 from dejafind.errors import describe
-from dejafind.query.specs import CacheSettings, CacheSpec, IndexQuery, WalkRules
+from dejafind.query.specs import CacheSpec, IndexQuery, WalkRules, may_start_processes
 from dejafind.system import file_systems
 from dejafind.tree import freshness
 
@@ -22,15 +22,6 @@ if TYPE_CHECKING:
 
 WORTH_INDEXING = 16 << 20  # a cost, as query/stamps.py reckons it
 _STATE_HOLDS_FOR_SECONDS = 3600
-
-
-def is_allowed(ctx: "Context", settings: CacheSettings | None = None) -> bool:
-    """Whether a search may start a process, be it the indexer or the server.
-
-    Without `settings` only the caller's environment is asked, which may spare reading them.
-    """
-    is_off = ctx.env.get(b"DEJA_AUTO_INDEX") == b"0" or ctx.env.get(b"CI")
-    return not is_off and (settings is None or settings.auto_start)
 
 
 def lock_path(cache: "CacheDirectory", real: bytes) -> bytes:
@@ -72,7 +63,7 @@ class IndexerLauncher:
                 self._ctx.stats.notes.append(f"index: the indexer did not start: {describe(error)}")
 
     def _threshold(self, store: "Store", walk: "WalkSpec") -> int | None:
-        if not (self._may_start and is_allowed(self._ctx, store.cache.settings)):
+        if not (self._may_start and may_start_processes(self._ctx.env, store.cache.settings)):
             return None
         if walk.real not in self._thresholds:
             try:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from dejafind.flags.table import Command
     from dejafind.query.specs import Query
 
+# A file that shrinks under a mapping would kill the server, and direct I/O is never short.
+_SERVED_IO = ("auto", "blocked", "read")
+
 
 class Request(Record):
     """A parsed command line. Each dialect's subclass adds how the results are printed.
@@ -31,6 +34,19 @@ class Request(Record):
     def is_offloaded(self) -> bool:
         """Whether its tasks run elsewhere than on this process's threads."""
         return self.scheduler is not None or self.device != "cpu"
+
+    @property
+    def suits_a_server(self) -> bool:
+        """Whether its flags let a server answer. That still depends on the client and the paths.
+
+        It may not follow links, since any link in a tree might lead into /proc/self.
+        """
+        query = self.query
+        if query is None or self.runs_programs or self.reads_input or self.is_offloaded:
+            return False
+        if (read := getattr(query, "read", None)) and read.io not in _SERVED_IO:
+            return False
+        return query.cache.enabled and not (query.rules and query.rules.follow)
 
 
 if TYPE_CHECKING:

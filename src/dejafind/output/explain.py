@@ -2,6 +2,7 @@
 
 import os
 
+from dejafind.context import Context
 from dejafind.errors import describe
 from dejafind.query.specs import CacheSpec
 from dejafind.query.statistics import FilterStats, PoolStats, Statistics, WalkStats
@@ -40,6 +41,12 @@ def explain(stats: Statistics, cache: CacheSpec) -> list[str]:
     for files in stats.filters:
         lines += _about_files(files) if files.checked else []
     return lines + stats.notes
+
+
+def tell(command: str, lines: list[str], ctx: Context) -> None:
+    """Add lines to the --explain of a command. Only grep's start with the program's name."""
+    for line in lines:
+        (ctx.warn if command == "grep" else ctx.note)(line)
 
 
 def _about_files(files: FilterStats) -> list[str]:

@@ -7,6 +7,8 @@ from dejafind.query.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from dejafind.query.inputs import Operand
 
 
@@ -85,6 +87,15 @@ class CacheSettings(Record):
         None  # bytes, for all of the server; None leaves it to the size of the machine
     )
     auto_start: bool = True  # searches may start the server and the indexer
+
+
+def may_start_processes(env: "Mapping[bytes, bytes]", settings: CacheSettings | None = None) -> bool:
+    """Whether a search may start the indexer or the server.
+
+    Without `settings` only the caller's environment is asked, which may spare reading them.
+    """
+    is_off = env.get(b"DEJA_AUTO_INDEX") == b"0" or env.get(b"CI")
+    return not is_off and (settings is None or settings.auto_start)
 
 
 class CacheSpec(Record):

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 # Reading this much takes over ten times as long as starting Python, and is better done at the client's cost.
 _MOST_NAMED_BYTES = 1 << 30
 _NULL_DEVICE = os.makedev(1, 3)
-# A file that shrinks under a mapping would kill the server, and direct I/O is never short.
-_SERVED_IO = ("auto", "blocked", "read")
 
 
 class ServedContext(Context):
@@ -61,9 +59,7 @@ class Admitted:
     def _can_serve(self, request: Request) -> bool:
         """Whether it runs no program, and all its paths are known now and mean the same to us."""
         query, cwd = request.query, self._ctx.cwd
-        if query is None or request.runs_programs or request.reads_input or request.is_offloaded:
-            return False
-        if not query.cache.enabled or ((read := getattr(query, "read", None)) and read.io not in _SERVED_IO):
+        if query is None or not request.suits_a_server:
             return False
         if request.base_directory is not None:
             if not _is_same_to_us(request.base_directory, cwd, self._ctx.process):
@@ -72,12 +68,10 @@ class Admitted:
         return (not query.rules or self._can_walk(query, cwd)) and self._can_read(query, cwd)
 
     def _can_walk(self, query: Query, cwd: Directory) -> bool:
-        """It may not follow links, since any link in the tree might lead into /proc/self."""
         assert query.rules
         ctx, process = self._ctx, self._ctx.process
         return (
-            not query.rules.follow
-            and _is_same_to_us(settings_path(ctx), cwd, process)
+            _is_same_to_us(settings_path(ctx), cwd, process)
             and _is_same_to_us(pools_path(query.cache, ctx), cwd, process)
             and all(_is_plain_file(path, cwd, process) for path in query.rules.ignore_files)
         )

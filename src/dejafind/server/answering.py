@@ -13,6 +13,7 @@ from dejafind import _native
 from dejafind.context import Cancellation
 from dejafind.dialects import dispatch
 from dejafind.engine.resources import Resources
+from dejafind.output import explain
 from dejafind.query.statistics import Statistics
 from dejafind.server.admission import Admitted, ServedContext
 from dejafind.server.client import (
@@ -65,9 +66,17 @@ class Answerer:
     """What all requests share. Any thread may call `answer`."""
 
     def __init__(
-        self, resources: Resources, installation: Installation, stalled_mark: bytes, wake: Callable[[], None]
+        self,
+        resources: Resources,
+        installation: Installation,
+        stalled_mark: bytes,
+        wake: Callable[[], None],
+        explanation: Callable[[], list[str]],
     ) -> None:
-        """`wake` wakes the main thread, and is called once the installation has changed."""
+        """`wake` wakes the main thread, and is called once the installation has changed.
+
+        `explanation` gives what --explain is to say of the server.
+        """
         self.identity = ProcessIdentity(os.getpid())
         self.hang_ups = HangUps()
         self.received = self.answered = 0  # commands of clients that may be served, and those not declined
@@ -76,6 +85,7 @@ class Answerer:
         self._installation = installation
         self._stalled_mark = stalled_mark
         self._wake = wake
+        self._explanation = explanation
         self._allowance = Allowance()
         self._preloaded = os.environb.get(b"LD_PRELOAD")  # noqa: TID251 (it is the process's own that matters)
         self._null = os.open(os.devnull, os.O_RDONLY)
@@ -175,9 +185,14 @@ class Answerer:
 
     def _run(self, admitted: Admitted, command: str, ctx: ServedContext) -> int:
         _native.cancel_on(ctx.cancellation.flag)
-        return dispatch.guarded(
-            lambda: admitted.dialect.run(admitted.request, ctx, self._resources), command, ctx
-        )
+
+        def action() -> int:
+            status = admitted.dialect.run(admitted.request, ctx, self._resources)
+            if admitted.request.explain:
+                explain.tell(command, self._explanation(), ctx)
+            return status
+
+        return dispatch.guarded(action, command, ctx)
 
 
 class _Held:

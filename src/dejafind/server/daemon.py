@@ -21,13 +21,14 @@ from dejafind.context import Context
 from dejafind.engine import watcher_link
 from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
-from dejafind.server import warm_up
+from dejafind.server import report, warm_up
 from dejafind.server.answering import Answerer
 from dejafind.server.installation import Installation
 from dejafind.server.request_threads import RequestThreads
 from dejafind.server.sockets import Sockets
 from dejafind.system import daemons, peer
 from dejafind.system.sockets import peer_of
+from dejafind.system.surroundings import FEWEST_DESCRIPTORS
 from dejafind.watch.status import WatcherStatus
 from dejafind.watch.trees import WatchedTrees
 
@@ -43,14 +44,13 @@ _KEPT_BUFFER_BYTES = 13 << 20
 # A page of fresh memory costs more than scanning it, so malloc is to reuse what a search frees.
 _LARGEST_REUSED_BYTES, _KEPT_FREE_BYTES = 8 << 20, 32 << 20
 _MOST_CONTROL_CLIENTS = 64
-_FEWEST_DESCRIPTORS = 256
 
 
 def raise_descriptor_limit() -> None:
     """Take all the descriptors that we may have, since all clients share them."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if most < _FEWEST_DESCRIPTORS:
-        raise DejaError(f"the watcher needs {_FEWEST_DESCRIPTORS} open files, but ulimit -n allows {most}")
+    if most < FEWEST_DESCRIPTORS:
+        raise DejaError(f"the watcher needs {FEWEST_DESCRIPTORS} open files, but ulimit -n allows {most}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
@@ -85,13 +85,16 @@ class Server:
         self._pools: bytes | None = None  # of the latest tree that was added by hand
         self._alarm = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         resources = Resources(buffers=self._buffers, models=self.trees)
-        self._answerer = Answerer(resources, self._installation, directory + watcher_link.STALLED, self._wake)
+        self._answerer = Answerer(
+            resources, self._installation, directory + watcher_link.STALLED, self._wake, self._explanation
+        )
         self._threads = RequestThreads(
             self._sockets.commands, self._answerer.answer, self._answerer.conclude, self._note_use
         )
         self._has_threads = False
         self._control_clients: list[socket.socket] = []
-        self._last_use = self._last_check = time.monotonic()
+        self._last_use = self._last_check = self._last_answer = time.monotonic()
+        self._answered_by_last_check = 0
         self._is_tidy = False
         self._is_ending = False
 
@@ -174,7 +177,10 @@ class Server:
             self._last_check = now
             self._end_if_unreachable()
             self._answerer.is_outdated |= self._installation.has_changed()
-            is_idle = now >= self._last_use + IDLE_SECONDS and not self._threads.busy
+            # Declined commands do not count, or a server that is of no use would keep out one that is.
+            if self._answerer.answered != self._answered_by_last_check:
+                self._answered_by_last_check, self._last_answer = self._answerer.answered, self._last_use
+            is_idle = now >= self._last_answer + IDLE_SECONDS and not self._threads.busy
             self._is_ending |= is_idle and not self.trees.roots(by_hand=True)
 
     def _end_if_unreachable(self) -> None:
@@ -221,6 +227,9 @@ class Server:
             self._is_ending = not details or (is_unwanted and not self.trees.roots(by_hand=True))
         is_own = question == "status" and self._installation.is_same_installation(*details)
         return self._status(differs, is_own)
+
+    def _explanation(self) -> list[str]:
+        return report.explanation(self._status("", is_own=True))
 
     def _status(self, differs: str, is_own: bool) -> WatcherStatus:
         return {

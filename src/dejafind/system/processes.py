@@ -44,6 +44,18 @@ def lower_priority(pid: int, *, own_session: bool) -> None:
         pass
 
 
+def become_expendable() -> None:
+    """Be the first that the kernel kills when memory runs out, and block no signal that the caller did."""
+    import signal
+
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    try:
+        with open("/proc/self/oom_score_adj", "wb", 0) as score:
+            score.write(b"1000")
+    except OSError:
+        pass
+
+
 def _open_descriptors() -> tuple[int, ...]:
     """Those above the standard three. Without /proc, all that a shell is likely to have passed on."""
     try:
