@@ -1,7 +1,7 @@
 # /// script
 # dependencies = ["regex==2024.11.6"]
 # ///
-"""Writes unicode_sets.py and unicode_cases.py of dejafind.match from the Unicode data of the regex package.
+"""Writes the unicode_*.py modules of dejafind.match from the Unicode data of the regex package.
 
 Usage: pipx run scripts/make_unicode_tables.py src/dejafind/match
 
@@ -21,6 +21,15 @@ CLASSES = {  # as Unicode Technical Standard #18 defines them
     "DIGIT": r"\p{Decimal_Number}",
     "SPACE": r"\p{White_Space}",
 }
+# In the order of output/graphemes.py. Any other character is of the next class.
+GRAPHEME_CLASSES = [
+    *(
+        rf"\p{{GCB={name}}}"
+        for name in ("Control", "CR", "LF", "Extend", "ZWJ", "RI", "Prepend", "SpacingMark")
+    ),
+    *(rf"\p{{GCB={name}}}" for name in ("L", "V", "T", "LV", "LVT")),
+    r"\p{Extended_Pictographic}",
+]
 # regex folds these into I and i, which Unicode does only for Turkic languages.
 TURKIC = "\u0130\u0131"
 EVERY_CODE = "".join(map(chr, range(sys.maxunicode + 1)))
@@ -28,8 +37,21 @@ EVERY_CODE = "".join(map(chr, range(sys.maxunicode + 1)))
 
 def set_table(name: str, character_class: str) -> str:
     bounds = [bound for run in regex.finditer(character_class + "+", EVERY_CODE) for bound in run.span()]
-    lines = textwrap.wrap(" ".join(f"0x{bound:X}," for bound in bounds), 105)
+    return number_table(name, bounds)
+
+
+def number_table(name: str, numbers: Iterable[int]) -> str:
+    lines = textwrap.wrap(" ".join(f"0x{number:X}," for number in numbers), 105)
     return f"{name} = (\n" + "".join(f"    {line}\n" for line in lines) + ")\n"
+
+
+def grapheme_starts() -> list[int]:
+    """The first code of each run of one class, times 16, plus the class. Past the last code is a control."""
+    classes = bytearray([len(GRAPHEME_CLASSES)] * len(EVERY_CODE) + [0])
+    for number, members in enumerate(GRAPHEME_CLASSES):
+        for run in regex.finditer(members + "+", EVERY_CODE):
+            classes[run.start() : run.end()] = [number] * len(run[0])
+    return [16 * code + kind for code, kind in enumerate(classes) if not code or kind != classes[code - 1]]
 
 
 def case_groups() -> list[str]:
@@ -55,6 +77,11 @@ def main(directory: Path) -> None:
         directory / "unicode_sets.py",
         r"The characters of \\w, \\d and \\s. See sets.py for the form.",
         [set_table(name, character_class) for name, character_class in CLASSES.items()],
+    )
+    write_module(
+        directory / "unicode_graphemes.py",
+        "The class of each character in a grapheme cluster. See output/graphemes.py for the form.",
+        [number_table("STARTS", grapheme_starts())],
     )
     groups = case_groups()
     write_module(

@@ -1,72 +1,32 @@
-#include "bindings.h"
+#include "grep.h"
 
-#include <structmember.h>
+#include "scan/grep_output.h"
 
-#include "scan/grep.h"
+/* One call of a kernel. Its buffers are kept for the next. */
+typedef struct call {
+    grep_work work;
+    struct call *next_idle;
+    PyObject *sink;
+    PyThreadState *thread; /* while the GIL is released */
+} call;
 
 typedef struct {
     PyObject_HEAD
     grep_settings settings;
     PyObject *owners; /* what the settings point into */
+    call *idle;       /* guarded by the GIL */
 } Grep;
 
-typedef struct {
-    PyObject_HEAD
-    file_progress progress;
-} FileProgress;
-
-static PyTypeObject *progress_type;
-static record_type file_row_type = RECORD_TYPE(
-    "FileRow", RECORD_FIELD("place"), RECORD_FIELD("is_irregular"), RECORD_FIELD("output_end"),
-    RECORD_FIELD("records_end"), RECORD_FIELD("progress"));
 static record_type searched_files_type = RECORD_TYPE(
-    "SearchedFiles", RECORD_FIELD("output"), RECORD_FIELD("records"), RECORD_FIELD("texts"), RECORD_FIELD("rows"),
-    RECORD_FIELD("outcomes"), RECORD_FIELD("irregular"), RECORD_FIELD("files"), RECORD_FIELD("matched_files"),
-    RECORD_FIELD("matched_lines"), RECORD_FIELD("matches"), RECORD_FIELD("searched"));
+    "SearchedFiles", RECORD_FIELD("output"), RECORD_FIELD("outcomes"), RECORD_FIELD("totals"), RECORD_FIELD("is_full"),
+    RECORD_FIELD("failure"));
 
-typedef struct {
-    const char *name;
-    size_t offset;
-    bool is_text;
-} grep_field;
+#define TOTALS_FORMAT "(LLLLLLL)"
+#define TOTALS(of) of.files, of.matched_files, of.matched_lines, of.matches, of.searched, of.printed, of.results
 
-#define NUMBER(name) {#name, offsetof(grep_settings, name), false}
-#define TEXT(name) {#name, offsetof(grep_settings, name), true}
-
-static const grep_field fields[] = {
-    NUMBER(terminator), NUMBER(crlf), NUMBER(invert), NUMBER(per_file), NUMBER(multiline), NUMBER(sniffs_marks),
-    NUMBER(limit), NUMBER(before), NUMBER(after), NUMBER(passthru), NUMBER(stop_on_nonmatch), NUMBER(writes),
-    NUMBER(needs_spans), NUMBER(hides_binary), NUMBER(longest_line), NUMBER(with_path), NUMBER(line_number),
-    NUMBER(column), NUMBER(byte_offset), NUMBER(only_matching), NUMBER(per_match),
-    TEXT(path_start), TEXT(path_end), TEXT(line_start), TEXT(column_start), TEXT(number_end), TEXT(match_start),
-    TEXT(match_end), TEXT(match_separator), TEXT(context_separator), TEXT(context_break), TEXT(line_end), {0},
-};
-
-/* A setting that is not in the dictionary stays zero or empty. An unknown one is a TypeError. */
-static bool fill_settings(grep_settings *settings, PyObject *values, PyObject *conditions)
+static bool take_matcher(PyObject *given, const matcher **pattern)
 {
-    PyObject *name, *value;
-    for (Py_ssize_t at = 0; !PyErr_Occurred() && PyDict_Next(values, &at, &name, &value);) {
-        const grep_field *one = PyUnicode_Check(name) ? fields : &(grep_field){0};
-        while (one->name && PyUnicode_CompareWithASCIIString(name, one->name))
-            one++;
-        void *target = (char *)settings + one->offset;
-        if (!one->name)
-            PyErr_Format(PyExc_TypeError, "Grep has no setting %R", name);
-        else if (one->is_text)
-            *(slice *)target = (slice){(uint8_t *)PyBytes_AsString(value), (size_t)PyBytes_Size(value)};
-        else
-            *(int64_t *)target = PyLong_AsLongLong(value);
-    }
-    settings->condition_count = (size_t)PyTuple_Size(conditions);
-    if (!(settings->conditions = calloc(settings->condition_count + 1, sizeof(condition))))
-        PyErr_NoMemory();
-    for (size_t i = 0; i < settings->condition_count && !PyErr_Occurred(); i++) {
-        int wanted;
-        if (PyArg_ParseTuple(PyTuple_GetItem(conditions, (Py_ssize_t)i), "Op", &value, &wanted))
-            settings->conditions[i] = (condition){matcher_of(value), wanted};
-    }
-    return !PyErr_Occurred();
+    return given == Py_None || (*pattern = matcher_of(given));
 }
 
 static PyObject *grep_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords UNUSED)
@@ -76,50 +36,104 @@ static PyObject *grep_new(PyTypeObject *type, PyObject *arguments, PyObject *key
         return NULL;
     Grep *self = (Grep *)PyType_GenericAlloc(type, 0);
     if (self && !((self->owners = Py_BuildValue("ON", arguments, PyDict_Values(values))) &&
-                  (self->settings.selecting = matcher_of(selecting)) && (self->settings.shown = matcher_of(shown)) &&
-                  fill_settings(&self->settings, values, conditions)))
+                  take_matcher(selecting, &self->settings.selecting) && take_matcher(shown, &self->settings.shown) &&
+                  fill_grep_settings(&self->settings, values, conditions)))
         Py_CLEAR(self);
     return (PyObject *)self;
 }
 
+static void free_call(call *one)
+{
+    grep_free(&one->work);
+    free(one);
+}
+
 static void grep_dealloc(Grep *self)
 {
+    for (call *one; (one = self->idle); free_call(one))
+        self->idle = one->next_idle;
     free(self->settings.conditions);
     Py_XDECREF(self->owners);
     free_object((PyObject *)self);
 }
 
-static slice slice_of(const Py_buffer *view)
+static bool call_sink(void *context, slice output)
 {
-    return (slice){view->buf, (size_t)view->len};
+    call *running = context;
+    PyEval_RestoreThread(running->thread);
+    PyObject *result = PyObject_CallFunction(running->sink, "y#", output.data, (Py_ssize_t)output.length);
+    Py_XDECREF(result);
+    running->thread = PyEval_SaveThread();
+    return result;
 }
 
-/* Ends a call: releases the text and the work, and turns a failure of the work into an exception. */
-static PyObject *finish(grep_work *work, bool began, Py_buffer *text, PyObject *result)
+/* Ends a call and passes its result on. The buffers of one that failed may be unfit for another. */
+static PyObject *finish(Grep *self, call *running, Py_buffer *text, PyObject *result)
 {
-    if (result && (!began || work->failure || work->hits.failed || work->spans.failed)) {
-        Py_CLEAR(result);
-        work->failure ? PyErr_SetString(PyExc_ValueError, work->failure) : (void)PyErr_NoMemory();
+    if (running)
+        grep_end(&running->work);
+    if (running && result) {
+        running->next_idle = self->idle;
+        self->idle = running;
+    } else if (running) {
+        free_call(running);
     }
-    grep_end(work);
-    PyBuffer_Release(text);
+    if (text)
+        PyBuffer_Release(text);
     return result;
+}
+
+/* Releases the GIL until `stop`. NULL with an exception on failure. */
+static call *start(Grep *self, bool searches, PyObject *sink, const char *path, Py_ssize_t path_length)
+{
+    if (searches && !(self->settings.selecting && self->settings.shown))
+        return (call *)PyErr_Format(PyExc_TypeError, "this Grep has no patterns");
+    call *running = self->idle ? self->idle : calloc(1, sizeof *running);
+    if (!running)
+        return (call *)PyErr_NoMemory();
+    self->idle = running->next_idle;
+    running->work.settings = &self->settings;
+    if (searches && !grep_begin(&running->work))
+        return (call *)finish(self, running, NULL, PyErr_NoMemory());
+    running->sink = sink;
+    start_output(&running->work, sink == Py_None ? NULL : call_sink, running);
+    grep_use_path(&running->work, (slice){(const uint8_t *)path, (size_t)path_length});
+    running->thread = PyEval_SaveThread();
+    return running;
+}
+
+/* Takes the GIL back. False with an exception if the kernel failed, or gave up unless it may. */
+static bool stop(call *running, bool may_give_up)
+{
+    grep_work *work = &running->work;
+    PyEval_RestoreThread(running->thread);
+    if (PyErr_Occurred())
+        return false;
+    if (work->halt == GAVE_UP && !may_give_up)
+        PyErr_SetString(PyExc_ValueError, work->failure);
+    else if (work->halt == OUT_OF_MEMORY)
+        PyErr_NoMemory();
+    return !PyErr_Occurred();
+}
+
+static PyObject *output_of(const grep_work *work)
+{
+    if (!work->records.length && !work->records.failed)
+        return bytes_of(&work->output);
+    return Py_BuildValue("NNN", bytes_of(&work->records), bytes_of(&work->output), bytes_of(&work->record_spans));
 }
 
 static PyObject *select_lines(Grep *self, PyObject *arguments)
 {
     Py_buffer text;
-    int more_follows;
-    if (!PyArg_ParseTuple(arguments, "y*p", &text, &more_follows))
+    if (!PyArg_ParseTuple(arguments, "y*", &text))
         return NULL;
-    grep_work work;
-    long long terminators = 0;
-    bool began = grep_begin(&work, &self->settings);
-    Py_BEGIN_ALLOW_THREADS
-    if (began)
-        terminators = grep_select(&work, slice_of(&text), more_follows);
-    Py_END_ALLOW_THREADS
-    return finish(&work, began, &text, Py_BuildValue("NL", bytes_of(&work.hits), terminators));
+    buffer hits = {0};
+    call *running = start(self, true, Py_None, "", 0);
+    long long terminators = running ? grep_select(&running->work, slice_of(&text), &hits) : 0;
+    PyObject *result = running && stop(running, false) ? Py_BuildValue("NL", bytes_of(&hits), terminators) : NULL;
+    buffer_free(&hits);
+    return finish(self, running, &text, result);
 }
 
 static PyObject *holds(Grep *self, PyObject *arguments)
@@ -128,203 +142,176 @@ static PyObject *holds(Grep *self, PyObject *arguments)
     Py_ssize_t number;
     if (!PyArg_ParseTuple(arguments, "ny*", &number, &text))
         return NULL;
-    grep_work work;
-    bool began = grep_begin(&work, &self->settings), found;
-    Py_BEGIN_ALLOW_THREADS
-    found = began && (size_t)number < self->settings.condition_count && grep_holds(&work, (size_t)number, slice_of(&text));
-    Py_END_ALLOW_THREADS
-    return finish(&work, began, &text, PyBool_FromLong(found));
+    call *running = start(self, true, Py_None, "", 0);
+    bool found = running && (size_t)number < self->settings.condition_count &&
+                 grep_holds(&running->work, (size_t)number, slice_of(&text));
+    return finish(self, running, &text, running && stop(running, false) ? PyBool_FromLong(found) : NULL);
 }
 
-static PyObject *spans(Grep *self, PyObject *arguments)
+/* `known` is None, or what `select` gave. False with an exception if those are not hits of this text. */
+static bool take_hits(selection *hits, PyObject *known)
 {
-    Py_buffer text;
-    Py_ssize_t from, before, groups, most;
-    if (!PyArg_ParseTuple(arguments, "y*nnnn", &text, &from, &before, &groups, &most))
-        return NULL;
-    grep_work work;
-    bool began = grep_begin(&work, &self->settings);
-    /* Keep the GIL for a short text, which is searched sooner than the GIL changes hands. */
-    PyThreadState *thread = before - from > 4096 ? PyEval_SaveThread() : NULL;
-    if (began)
-        grep_spans(&work, slice_of(&text), (size_t)from, (size_t)before, (size_t)Py_MAX(groups, 0), (size_t)most);
-    if (thread)
-        PyEval_RestoreThread(thread);
-    return finish(&work, began, &text, bytes_of(&work.spans));
-}
-
-static bool hits_fit(const hit *hits, size_t count, int64_t length)
-{
-    for (int64_t at = 0; count--; at = hits++->end)
-        if (hits->start < at || hits->end < hits->start || hits->end > length)
-            return false;
+    if (known == Py_None)
+        return true;
+    if (!(hits->known = (const hit *)PyBytes_AsString(known)))
+        return false;
+    hits->known_count = (size_t)PyBytes_Size(known) / sizeof(hit);
+    hits->is_complete = hits->known_count != MOST_HITS;
+    int64_t at = 0;
+    for (const hit *one = hits->known; one < hits->known + hits->known_count; at = one++->end)
+        if (one->start < at || one->end < one->start || one->end > (int64_t)hits->text.length)
+            return PyErr_Format(PyExc_IndexError, "the hits are not of this text");
     return true;
+}
+
+/* Without a sink it reports ahead, and gives None if one line has too much output. */
+static PyObject *report_to(Grep *self, FileProgress *file, slice name, slice earlier, Py_buffer *text, PyObject *known,
+                           long long terminators, PyObject *sink)
+{
+    selection hits = grep_selection(&self->settings, slice_of(text));
+    file_progress progress = file->progress;
+    call *running = take_hits(&hits, known) ? start(self, true, sink, (const char *)name.data, (Py_ssize_t)name.length) : NULL;
+    if (running && sink == Py_None)
+        grep_report_ahead(&running->work, &progress, &hits, terminators);
+    else if (running)
+        grep_report(&running->work, &progress, earlier, &hits, terminators);
+    if (!running || !stop(running, sink != Py_None))
+        return finish(self, running, text, NULL);
+    grep_work *work = &running->work;
+    PyObject *result = work->halt == OUTPUT_IS_FULL ? Py_NewRef(Py_None) : output_of(work);
+    if (result && work->halt == GAVE_UP) { /* the lines before go out first, since a part of one may have */
+        Py_XDECREF(PyObject_CallFunction(sink, "(N)", result));
+        result = PyErr_Occurred() ? NULL : PyErr_Format(PyExc_ValueError, "%s", work->failure);
+    }
+    file->progress = progress;
+    return finish(self, running, text, result);
 }
 
 static PyObject *report(Grep *self, PyObject *arguments)
 {
     FileProgress *file;
     Py_buffer text;
-    const uint8_t *name, *earlier, *hits;
-    Py_ssize_t name_length, earlier_length, hits_length;
+    slice name, earlier;
+    PyObject *known, *sink;
     long long terminators;
-    if (!PyArg_ParseTuple(arguments, "O!y#y#y*y#L", progress_type, &file, &name, &name_length, &earlier,
-                          &earlier_length, &text, &hits, &hits_length, &terminators))
+    if (!PyArg_ParseTuple(arguments, "O!y#y#y*OLO", progress_type, &file, &name.data, &name.length, &earlier.data,
+                          &earlier.length, &text, &known, &terminators, &sink))
         return NULL;
-    grep_work work;
-    bool began = grep_begin(&work, &self->settings);
-    size_t count = (size_t)hits_length / sizeof(hit);
-    if (!hits_fit((const hit *)hits, count, text.len))
-        return finish(&work, began, &text, PyErr_Format(PyExc_IndexError, "the hits are not of this text"));
+    return report_to(self, file, name, earlier, &text, known, terminators, sink);
+}
+
+static PyObject *report_ahead(Grep *self, PyObject *arguments)
+{
+    FileProgress *file;
+    Py_buffer text;
+    slice name;
+    PyObject *known;
+    long long terminators;
+    if (!PyArg_ParseTuple(arguments, "O!y#y*SL", progress_type, &file, &name.data, &name.length, &text, &known, &terminators))
+        return NULL;
+    return report_to(self, file, name, LITERAL(""), &text, known, terminators, Py_None);
+}
+
+static PyObject *start_of_file(Grep *self, PyObject *arguments)
+{
+    FileProgress *file;
+    const char *name;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(arguments, "O!y#", progress_type, &file, &name, &length))
+        return NULL;
+    call *running = start(self, false, Py_None, name, length);
+    if (!running)
+        return NULL;
+    int64_t before = printed(&running->work);
+    grep_write_start(&running->work);
+    bool succeeded = stop(running, false);
+    file->progress.printed += printed(&running->work) - before;
+    return finish(self, running, NULL, succeeded ? output_of(&running->work) : NULL);
+}
+
+static PyObject *end_of_file(Grep *self, PyObject *arguments)
+{
+    FileProgress *file;
+    const char *name;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(arguments, "O!y#", progress_type, &file, &name, &length))
+        return NULL;
     file_progress progress = file->progress;
-    work.path = (slice){name, (size_t)name_length};
-    Py_BEGIN_ALLOW_THREADS
-    if (began)
-        grep_report(&work, &progress, (slice){earlier, (size_t)earlier_length}, slice_of(&text), (const hit *)hits, count, terminators);
-    Py_END_ALLOW_THREADS
-    PyObject *result = Py_BuildValue("NNN", bytes_of(&work.output), bytes_of(&work.records), bytes_of(&work.texts));
-    if ((result = finish(&work, began, &text, result)))
-        file->progress = progress;
-    return result;
+    grep_totals totals = {0};
+    call *running = start(self, false, Py_None, name, length);
+    if (running)
+        grep_finish(&running->work, &progress, &totals);
+    bool succeeded = running && stop(running, false);
+    return finish(self, running, NULL, succeeded ? Py_BuildValue("N" TOTALS_FORMAT, output_of(&running->work), TOTALS(totals)) : NULL);
+}
+
+static PyObject *list_paths(Grep *self, PyObject *arguments)
+{
+    PyObject *names, *sink;
+    if (!PyArg_ParseTuple(arguments, "SO", &names, &sink))
+        return NULL;
+    const char *path = PyBytes_AsString(names), *end = path + PyBytes_Size(names);
+    call *running = start(self, false, sink, "", 0);
+    for (; running && path < end && !running->work.halt; path += running->work.path.length + 1) {
+        grep_use_path(&running->work, (slice){(const uint8_t *)path, strlen(path)});
+        grep_write_path(&running->work);
+    }
+    return finish(self, running, NULL, running && stop(running, false) ? output_of(&running->work) : NULL);
+}
+
+static bool parts_fit(const part *parts, size_t count, Py_ssize_t data_length, Py_ssize_t names_length)
+{
+    for (const part *one = parts; one < parts + count; one++)
+        if (one->start < 0 || one->length < 0 || one->length > data_length - one->start || one->name < 0 || one->name > names_length)
+            return PyErr_Format(PyExc_IndexError, "a part lies outside its block");
+    return true;
 }
 
 static PyObject *search_files(Grep *self, PyObject *arguments)
 {
     Py_buffer data;
-    PyObject *table, *names;
+    PyObject *table, *names, *sink;
     long long on_nul;
-    int every_file;
+    Py_ssize_t first;
     const char *ranges = "";
     size_t ranges_length = 0, place = 0;
-    if (!PyArg_ParseTuple(arguments, "y*SSLp|y#n", &data, &table, &names, &on_nul, &every_file, &ranges, &ranges_length, &place))
+    if (!PyArg_ParseTuple(arguments, "y*SSLnO|y#n", &data, &table, &names, &on_nul, &first, &sink, &ranges, &ranges_length, &place))
         return NULL;
-    const part *parts = (const part *)PyBytes_AsString(table);
+    size_t all = (size_t)PyBytes_Size(table) / sizeof(part), count = all - Py_MIN((size_t)first, all);
+    const part *parts = (const part *)PyBytes_AsString(table) + (all - count);
     const char *paths = PyBytes_AsString(names);
-    size_t count = (size_t)PyBytes_Size(table) / sizeof(part);
-    grep_work work;
+    place += all - count;
     buffer outcomes = {0};
     grep_totals totals = {0};
-    bool began = grep_begin(&work, &self->settings);
-    for (const part *one = parts; one < parts + count; one++)
-        if (one->start < 0 || one->length < 0 || one->length > data.len - one->start || one->name < 0 || one->name > PyBytes_Size(names))
-            return finish(&work, began, &data, PyErr_Format(PyExc_IndexError, "a part lies outside its block"));
-    Py_BEGIN_ALLOW_THREADS
-    if (began && buffer_reserve(&outcomes, count)) {
-        grep_files(&work, data.buf, parts, count, paths, ranges_from(ranges, ranges_length, place), place, on_nul, every_file,
-                   outcomes.data, &totals);
-        outcomes.length = count;
+    call *running = parts_fit(parts, count, data.len, PyBytes_Size(names)) ? start(self, true, sink, "", 0) : NULL;
+    if (running && buffer_reserve(&outcomes, count))
+        outcomes.length = grep_files(&running->work, data.buf, parts, count, paths, ranges_from(ranges, ranges_length, place), place,
+                                     on_nul, outcomes.data, &totals);
+    PyObject *result = NULL;
+    if (running && stop(running, true)) {
+        grep_work *work = &running->work;
+        result = NEW_RECORD(searched_files_type, "NN" TOTALS_FORMAT "is", output_of(work), bytes_of(&outcomes), TOTALS(totals),
+                            work->halt == OUTPUT_IS_FULL, work->halt == GAVE_UP ? work->failure : "");
     }
-    Py_END_ALLOW_THREADS
-    PyObject *result = NEW_RECORD(searched_files_type, "NNNNNLLLLLL", bytes_of(&work.output), bytes_of(&work.records),
-                                  bytes_of(&work.texts), bytes_of(&work.rows), take_bytes(&outcomes), totals.irregular,
-                                  totals.files, totals.matched_files, totals.matched_lines, totals.matches, totals.searched);
-    return finish(&work, began, &data, result);
-}
-
-static PyObject *progress_object(file_progress progress)
-{
-    FileProgress *self = (FileProgress *)PyType_GenericAlloc(progress_type, 0);
-    if (self)
-        self->progress = progress;
-    return (PyObject *)self;
-}
-
-/* The optional argument is what __reduce__ gave. */
-static PyObject *progress_new(PyTypeObject *type UNUSED, PyObject *arguments, PyObject *keywords UNUSED)
-{
-    file_progress progress = START_OF_FILE;
-    const char *pickled = "";
-    Py_ssize_t length = 0;
-    if (!PyArg_ParseTuple(arguments, "|y#", &pickled, &length))
-        return NULL;
-    memcpy(&progress, pickled, Py_MIN((size_t)length, sizeof progress));
-    return progress_object(progress);
-}
-
-static PyObject *progress_reduce(FileProgress *self, PyObject *arguments UNUSED)
-{
-    return Py_BuildValue("O(y#)", progress_type, &self->progress, (Py_ssize_t)sizeof self->progress);
-}
-
-static PyObject *was_abandoned(FileProgress *self, void *closure UNUSED)
-{
-    return PyBool_FromLong(self->progress.binary_offset >= 0 && self->progress.on_nul & NUL_QUITS);
-}
-
-static PyObject *file_rows(PyObject *module UNUSED, PyObject *arguments)
-{
-    const char *rows;
-    Py_ssize_t length;
-    if (!PyArg_ParseTuple(arguments, "y#", &rows, &length))
-        return NULL;
-    Py_ssize_t count = length / (Py_ssize_t)sizeof(file_row);
-    PyObject *list = PyList_New(count);
-    for (Py_ssize_t i = 0; list && i < count; i++) {
-        file_row row;
-        memcpy(&row, rows + (size_t)i * sizeof row, sizeof row);
-        PyObject *item = NEW_RECORD(file_row_type, "LLLLN", row.index, row.is_irregular, row.output_end,
-                                    row.records_end, progress_object(row.progress));
-        if (!item || PyList_SetItem(list, i, item) < 0)
-            Py_CLEAR(list);
-    }
-    return list;
-}
-
-static PyObject *start_of_last_lines(PyObject *module UNUSED, PyObject *arguments)
-{
-    Py_buffer text;
-    uint8_t terminator;
-    long long wanted;
-    if (!PyArg_ParseTuple(arguments, "y*bL", &text, &terminator, &wanted))
-        return NULL;
-    size_t start = last_lines(text.buf, 0, (size_t)text.len, terminator, &(int64_t){wanted});
-    PyBuffer_Release(&text);
-    return PyLong_FromSize_t(start);
+    buffer_free(&outcomes);
+    return finish(self, running, &data, result);
 }
 
 static PyMethodDef methods[] = {
     {"select", METHOD(select_lines), METH_VARARGS, NULL},
     {"holds", METHOD(holds), METH_VARARGS, NULL},
-    {"spans", METHOD(spans), METH_VARARGS, NULL},
     {"report", METHOD(report), METH_VARARGS, NULL},
+    {"report_ahead", METHOD(report_ahead), METH_VARARGS, NULL},
+    {"start_of_file", METHOD(start_of_file), METH_VARARGS, NULL},
+    {"end_of_file", METHOD(end_of_file), METH_VARARGS, NULL},
     {"search_files", METHOD(search_files), METH_VARARGS, NULL},
+    {"list_paths", METHOD(list_paths), METH_VARARGS, NULL},
     {0},
 };
 static PyType_Slot slots[] = {{Py_tp_new, grep_new}, {Py_tp_dealloc, grep_dealloc}, {Py_tp_methods, methods}, {0}};
 static PyType_Spec spec = {"dejafind._native.Grep", sizeof(Grep), 0, Py_TPFLAGS_DEFAULT, slots};
 
-#define MEMBER(name) {#name, T_LONGLONG, offsetof(FileProgress, progress.name), 0, NULL}
-static PyMemberDef progress_members[] = {
-    MEMBER(offset), MEMBER(line), MEMBER(after_left), MEMBER(hits), MEMBER(matched_lines), MEMBER(matches),
-    MEMBER(searched), MEMBER(binary_offset), MEMBER(on_nul), MEMBER(stopped), {0},
-};
-static PyMethodDef progress_methods[] = {{"__reduce__", METHOD(progress_reduce), METH_NOARGS, NULL}, {0}};
-static PyGetSetDef progress_properties[] = {{.name = "was_abandoned", .get = (getter)was_abandoned}, {0}};
-static PyType_Slot progress_slots[] = {
-    {Py_tp_new, progress_new}, {Py_tp_dealloc, free_object}, {Py_tp_members, progress_members},
-    {Py_tp_methods, progress_methods}, {Py_tp_getset, progress_properties}, {0},
-};
-static PyType_Spec progress_spec = {"dejafind._native.FileProgress", sizeof(FileProgress), 0, Py_TPFLAGS_DEFAULT, progress_slots};
-
-static PyMethodDef functions[] = {
-    {"file_rows", file_rows, METH_VARARGS, NULL},
-    {"start_of_last_lines", start_of_last_lines, METH_VARARGS, NULL},
-    {0},
-};
-
 int bind_grep(PyObject *module)
 {
-    if (!add_type(module, &spec) || !(progress_type = add_type(module, &progress_spec)))
-        return -1;
-    if (PyModule_AddFunctions(module, functions) < 0)
-        return -1;
-    return ADD_CONSTANTS(
-        module, CONSTANT(WRITES_NOTHING), CONSTANT(WRITES_TEXT), CONSTANT(WRITES_JSON), CONSTANT(WRITES_RECORDS),
-        CONSTANT(NUL_QUITS), CONSTANT(NUL_HIDES), CONSTANT(NUL_SOUGHT_IN_LINES), CONSTANT(WINDOW),
-        CONSTANT(UNKNOWN), CONSTANT(NO_MATCH), CONSTANT(MATCHED),
-        {"HIT_WORDS", sizeof(hit) / 8}, {"HIT_START", offsetof(hit, start) / 8}, {"HIT_END", offsetof(hit, end) / 8},
-        {"HIT_LINE", offsetof(hit, line) / 8}, {"HIT_LINES", offsetof(hit, lines) / 8},
-        {"RECORD_WORDS", sizeof(record) / 8}, {"RECORD_POSITION", offsetof(record, position) / 8},
-        {"RECORD_IS_MATCH", offsetof(record, is_match) / 8}, {"RECORD_NUMBER", offsetof(record, number) / 8},
-        {"RECORD_OFFSET", offsetof(record, offset) / 8}, {"RECORD_TEXT_END", offsetof(record, text_end) / 8});
+    return add_type(module, &spec) ? bind_grep_values(module) : -1;
 }

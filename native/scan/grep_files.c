@@ -1,79 +1,115 @@
-/* Searches the whole files of a block, one after another. */
+/* Searches the whole files of a block, one after another. scan/grep_file.py does the same for a file in pieces. */
 #include "grep.h"
 
-static bool has_byte_order_mark(slice text)
+static bool starts_with(slice text, const char *mark)
 {
-    const uint8_t *at = text.data;
-    return (text.length >= 2 && ((at[0] == 0xFF && at[1] == 0xFE) || (at[0] == 0xFE && at[1] == 0xFF))) ||
-           (text.length >= 3 && memcmp(at, "\xEF\xBB\xBF", 3) == 0);
+    return text.length >= strlen(mark) && memcmp(text.data, mark, strlen(mark)) == 0;
 }
 
-/* Reports the hits in some ranges of a text. Only context, if there is any, is read from the rest. */
-static void grep_ranges(grep_work *work, slice text, line_ranges ranges, file_progress *file)
+static bool is_ascii(slice text)
 {
-    size_t most = (size_t)(work->settings->limit + work->settings->after), count = 0;
-    buffer found = {0};
-    for (const line_range *range = ranges.first; range < ranges.end && count < most && !work->failure; range++) {
-        grep_select(work, (slice){text.data + range->start, range->end - range->start}, false);
-        const hit *next = (const hit *)work->hits.data;
-        for (size_t left = work->hits.length / sizeof(hit); left && count < most; left--, next++, count++) {
-            hit moved = {next->start + range->start, next->end + range->start, next->line + range->lines_before, next->lines};
-            buffer_add(&found, &moved, sizeof moved);
-        }
+    uint8_t all = 0;
+    for (size_t i = 0; i < text.length; i++)
+        all |= text.data[i];
+    return all < 128;
+}
+
+static void report(grep_work *work, file_progress *file, slice earlier, slice text, bool more_follows)
+{
+    int64_t terminators = 0;
+    for (size_t i = 0; more_follows && i < text.length; i++)
+        terminators += text.data[i] == work->settings->terminator;
+    selection hits = grep_selection(work->settings, text);
+    grep_report(work, file, earlier, &hits, terminators);
+}
+
+/* Reports a text as plain up to ripgrep's window with the first NUL, and as binary from there. */
+static void report_binary(grep_work *work, file_progress *file, slice text, int64_t nul)
+{
+    uint8_t terminator = (uint8_t)work->settings->terminator;
+    slide_window(file, text, 0, nul, terminator);
+    slice plain = part_of(text, 0, (size_t)file->window_start), rest = part_of(text, plain.length, text.length);
+    report(work, file, part_of(text, 0, 0), plain, file->on_nul == NUL_HIDES);
+    if (file->stopped || work->halt)
+        return;
+    file->binary_offset = nul;
+    if (file->on_nul == NUL_QUITS)
+        return;
+    if (!buffer_reserve(&work->split, rest.length)) {
+        work->halt = OUT_OF_MEMORY;
+        return;
     }
-    work->hits.failed |= found.failed;
-    grep_report(work, file, (slice){text.data, 0}, text, (const hit *)found.data, found.length / sizeof(hit), 0);
-    buffer_free(&found);
+    split_at_nuls(work->split.data, rest, terminator);
+    report(work, file, plain, (slice){work->split.data, rest.length}, false);
+}
+
+static bool is_eligible(grep_work *work, slice text)
+{
+    const grep_settings *settings = work->settings;
+    for (size_t i = 0; settings->per_file && i < settings->condition_count; i++)
+        if (grep_holds(work, i, text) != settings->conditions[i].wanted)
+            return false;
+    return true;
 }
 
 /* Accounts for a file in which nothing matches, without its text. An inverted search comes here only if one hit
  * is enough and no line is shown. */
-static void pass_over(const grep_settings *settings, int64_t size, file_progress *file, uint8_t *outcome)
+static uint8_t pass_over(const grep_settings *settings, int64_t size, file_progress *file)
 {
     file->hits = file->matched_lines = file->matches = settings->invert && size;
     file->searched = file->offset = size;
-    *outcome = file->hits ? MATCHED : NO_MATCH;
+    return file->hits ? MATCHED : NO_MATCH;
 }
 
-/* Searches one whole file, or its ranges if it has any. False if that is left to Python: it is encoded or partly
- * binary, has a match that may span lines, or made a matcher give up. */
-static bool grep_file(grep_work *work, slice text, line_ranges ranges, file_progress *file, uint8_t *outcome)
+/* Searches some ranges of a file that is known to be plain. Only context, if there is any, is read from the rest. */
+static uint8_t grep_ranges(grep_work *work, slice text, line_ranges ranges, file_progress *file)
+{
+    selection hits = grep_selection(work->settings, text);
+    hits.ranges = ranges;
+    if (is_eligible(work, text))
+        grep_report(work, file, part_of(text, 0, 0), &hits, 0);
+    else
+        file->searched = (int64_t)text.length;
+    return file->hits ? MATCHED : NO_MATCH;
+}
+
+/* Searches one whole file. False if that is left to Python, which has the codecs, and can take back the output of a
+ * partly binary file that fails a condition. */
+static bool grep_file(grep_work *work, slice text, file_progress *file, uint8_t *outcome)
 {
     const grep_settings *settings = work->settings;
-    if (is_ruled_out(ranges)) {
-        pass_over(settings, ranges.first->end, file, outcome);
-        return true;
-    }
-    bool is_plain = ranges_fit(ranges, text.length);
-    if (!is_plain && settings->sniffs_marks && has_byte_order_mark(text))
+    bool sniffs = settings->decodes != DECODES_NONE, is_marked = sniffs && starts_with(text, "\xEF\xBB\xBF");
+    if (settings->decodes == DECODES_ALL || (settings->decodes == DECODES_UNLESS_ASCII && !is_ascii(text)) ||
+        (sniffs && (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF"))))
         return false;
-    const uint8_t *nul = is_plain ? NULL : memchr(text.data, 0, text.length);
-    if (nul && file->on_nul) {
-        file->binary_offset = nul - text.data;
-        return file->on_nul & NUL_QUITS && file->binary_offset < WINDOW;
-    }
-    bool is_eligible = true;
-    for (size_t i = 0; settings->per_file && is_eligible && i < settings->condition_count; i++)
-        is_eligible = grep_holds(work, i, text) == settings->conditions[i].wanted;
-    file->searched = (int64_t)text.length;
-    if (is_eligible && settings->multiline) {
-        span found;
-        if (settings->invert || settings->passthru ||
-            match_next(work->selecting, text.data, text.length, 0, &found) != MATCH_NONE)
-            return false;
-    } else if (is_eligible && is_plain && ranges.first->end - ranges.first->start < text.length) {
-        grep_ranges(work, text, ranges, file);
-    } else if (is_eligible) {
-        grep_select(work, text, false);
-        grep_report(work, file, (slice){text.data, 0}, text, (const hit *)work->hits.data,
-                    work->hits.length / sizeof(hit), 0);
-    }
-    *outcome = work->failure || nul ? UNKNOWN : file->hits ? MATCHED : NO_MATCH;
-    return !work->failure;
+    bool is_as_on_disk = !is_marked && settings->decodes != DECODES_UNLESS_ASCII;
+    text = part_of(text, is_marked ? MARK_LENGTH : 0, text.length);
+    if (!is_as_on_disk && !settings->multiline)
+        file->on_nul &= ~NUL_SOUGHT_IN_LINES;
+    else if (file->on_nul == NUL_HIDES)
+        file->window_end = MARK_LENGTH;
+
+    const uint8_t *found = memchr(text.data, 0, text.length);
+    int64_t nul = found && file->on_nul ? found - text.data : -1;
+    if (0 <= nul && nul < WINDOW && file->on_nul != NUL_HIDES)
+        file->binary_offset = nul;
+    if (was_abandoned(file))
+        return true;
+    if (nul >= 0 && settings->per_file)
+        return false;
+    if (nul >= 0 && !(file->on_nul & NUL_SOUGHT_IN_LINES))
+        report_binary(work, file, text, nul);
+    else if (is_eligible(work, text))
+        report(work, file, part_of(text, 0, 0), text, false);
+    else
+        file->searched = (int64_t)text.length;
+    if (is_as_on_disk && !found)
+        *outcome = file->hits ? MATCHED : NO_MATCH;
+    return true;
 }
 
-void grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t count, const char *names,
-                line_ranges planned, size_t first_place, int64_t on_nul, bool every_file, uint8_t *outcomes, grep_totals *totals)
+size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t count, const char *names,
+                  line_ranges planned, size_t first_place, int64_t on_nul, uint8_t *outcomes, grep_totals *totals)
 {
     for (size_t index = 0; index < count; index++) {
         const part *file = &parts[index];
@@ -81,27 +117,29 @@ void grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t 
         outcomes[index] = UNKNOWN;
         if (file->error == LEFT_OUT)
             continue;
-        file_row row = {.index = (int64_t)index, .progress = START_OF_FILE};
-        row.progress.on_nul = on_nul;
-        size_t output = work->output.length, records = work->records.length, texts = work->texts.length;
-        work->path = (slice){(const uint8_t *)names + file->name, strlen(names + file->name)};
-        work->failure = NULL;
-        row.is_irregular =
-            file->error || !grep_file(work, (slice){data + file->start, (size_t)file->length}, ranges, &row.progress, outcomes + index);
-        if (row.is_irregular) {
-            work->output.length = output, work->records.length = records, work->texts.length = texts;
-            totals->irregular++;
-        } else {
-            totals->files++;
-            totals->matched_files += row.progress.hits > 0;
-            totals->matched_lines += row.progress.matched_lines;
-            totals->matches += row.progress.matches;
-            totals->searched += row.progress.searched;
+        if (has_enough_output(work))
+            work->halt = OUTPUT_IS_FULL;
+        if (file->error || work->halt || (totals->results && work->settings->ends_at_first_result))
+            return index;
+        file_progress progress = START_OF_FILE;
+        progress.on_nul = on_nul;
+        size_t output = work->output.length, records = work->records.length, spans = work->record_spans.length;
+        size_t handed_over = work->handed_over;
+        grep_use_path(work, (slice){(const uint8_t *)names + file->name, strlen(names + file->name)});
+        slice text = {data + file->start, (size_t)file->length};
+        if (is_ruled_out(ranges))
+            outcomes[index] = pass_over(work->settings, ranges.first->end, &progress);
+        else if (ranges_fit(ranges, text.length))
+            outcomes[index] = grep_ranges(work, text, ranges, &progress);
+        else if (!grep_file(work, text, &progress, outcomes + index))
+            return index;
+        if (!work->halt)
+            grep_finish(work, &progress, totals);
+        if (work->halt) {
+            if (work->handed_over == handed_over) /* else the rest of a line that has gone out must follow it */
+                work->output.length = output, work->records.length = records, work->record_spans.length = spans;
+            return index;
         }
-        row.output_end = (int64_t)work->output.length;
-        row.records_end = (int64_t)(work->records.length / sizeof(record));
-        if (every_file || row.is_irregular || row.progress.hits || work->settings->passthru)
-            buffer_add(&work->rows, &row, sizeof row);
     }
-    work->failure = NULL;
+    return count;
 }

@@ -1,4 +1,4 @@
-/* Finds the lines that match, and the matches in a line. */
+/* Finds the lines that match. Matches that span lines make one hit of all those on the same or adjacent lines. */
 #include "grep.h"
 #include "system/simd.h"
 
@@ -31,20 +31,25 @@ AVX2_KERNEL static int64_t count_avx2(const uint8_t *at, size_t length, uint8_t 
 }
 #endif
 
-static int64_t count_terminators(const grep_settings *settings, slice text, size_t from, size_t to)
+static int64_t count_terminators(const grep_settings *settings, slice text)
 {
-    if (!settings->line_number)
-        return 0;
 #if defined(__x86_64__)
     if (simd_in_use == SIMD_AVX2)
-        return count_avx2(text.data + from, to - from, (uint8_t)settings->terminator);
+        return count_avx2(text.data, text.length, (uint8_t)settings->terminator);
 #endif
-    return count_in_lanes(text.data + from, to - from, (uint8_t)settings->terminator);
+    return count_in_lanes(text.data, text.length, (uint8_t)settings->terminator);
 }
 
-bool grep_begin(grep_work *work, const grep_settings *settings)
+/* The lines before a hit are counted only if their number is shown, or tells how much context to keep. */
+static int64_t count_passed(const grep_settings *settings, slice text)
 {
-    *work = (grep_work){.settings = settings, .selecting = match_state_new(settings->selecting)};
+    return text.length && (settings->line_number || settings->before) ? count_terminators(settings, text) : 0;
+}
+
+bool grep_begin(grep_work *work)
+{
+    const grep_settings *settings = work->settings;
+    work->selecting = match_state_new(settings->selecting);
     work->shown = settings->shown == settings->selecting ? work->selecting : match_state_new(settings->shown);
     work->conditions = calloc(settings->condition_count + 1, sizeof *work->conditions);
     bool ready = work->selecting && work->shown && work->conditions;
@@ -62,15 +67,24 @@ void grep_end(grep_work *work)
         match_state_free(work->shown);
     if (work->selecting)
         match_state_free(work->selecting);
-    buffer *buffers[] = {&work->hits, &work->spans, &work->output, &work->records, &work->texts, &work->rows};
+    work->selecting = work->shown = NULL;
+    work->conditions = NULL;
+}
+
+void grep_free(grep_work *work)
+{
+    buffer *buffers[] = {&work->spans.packed, &work->placed.packed, &work->replaced, &work->split,       &work->label,
+                         &work->url,          &work->output,        &work->records,  &work->record_spans};
     for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++)
         buffer_free(buffers[i]);
 }
 
 static bool is_found(grep_work *work, match_state *state, match_result result)
 {
-    if (result == MATCH_GAVE_UP)
+    if (result == MATCH_GAVE_UP) {
+        work->halt = GAVE_UP;
         work->failure = match_failure(state);
+    }
     return result == MATCH_FOUND;
 }
 
@@ -83,73 +97,157 @@ bool grep_holds(grep_work *work, size_t number, slice text)
                                                              : match_record(state, text.data, text.length, 0, &found));
 }
 
-/* The first line from `from` on that matches and meets the conditions, with its terminator. */
-static bool next_line(grep_work *work, slice text, size_t from, span *line)
+bool grep_next_match(grep_work *work, match_state *state, slice subject, match_cursor *cursor, span *found)
+{
+    while (cursor->from <= subject.length &&
+           is_found(work, state, match_next(state, subject.data, subject.length, cursor->from, found))) {
+        bool is_empty = found->start >= found->end;
+        size_t from = cursor->from;
+        cursor->from = found->end > from && !is_empty ? found->end : (found->end > from ? found->end : from) + 1;
+        if (is_empty && found->end == cursor->last_end) /* as in ripgrep, none right after another match */
+            continue;
+        cursor->last_end = found->end;
+        found->start = is_empty ? found->end : found->start;
+        return true;
+    }
+    return false;
+}
+
+static bool meets_conditions(grep_work *work, slice text, span lines)
 {
     const grep_settings *settings = work->settings;
-    while (from < text.length && !work->failure) {
-        if (!is_found(work, work->selecting, match_record(work->selecting, text.data, text.length, from, line)))
-            break;
-        from = line->end = end_of_line(text, line->end, settings->terminator);
-        slice candidate = {text.data + line->start, line->end - line->start};
-        size_t met = settings->per_file ? settings->condition_count : 0;
-        while (met < settings->condition_count && grep_holds(work, met, candidate) == settings->conditions[met].wanted)
-            met++;
-        if (met == settings->condition_count)
+    for (size_t i = 0; !settings->per_file && i < settings->condition_count; i++)
+        if (grep_holds(work, i, part_of(text, lines.start, lines.end)) != settings->conditions[i].wanted)
+            return false;
+    return true;
+}
+
+/* The whole lines that a match touches. `from` starts a line at or before them. */
+static span lines_of(const grep_settings *settings, slice text, size_t from, span match)
+{
+    const uint8_t *before = match.start > from ? memrchr(text.data + from, (int)settings->terminator, match.start - from) : NULL;
+    return (span){before ? (size_t)(before + 1 - text.data) : from,
+                  end_of_line(text, match.end > match.start ? match.end - 1 : match.start, settings->terminator)};
+}
+
+/* The first line from `from` on that matches and meets the conditions, with its terminator. For a multiline -v,
+ * all the lines of the first match, since ripgrep resumes at the line after each one. */
+static bool next_matching(grep_work *work, slice text, size_t from, span *lines)
+{
+    const grep_settings *settings = work->settings;
+    for (; from < text.length && !work->halt; from = lines->end) {
+        if (settings->multiline) {
+            if (!grep_next_match(work, work->selecting, text, &MATCHES_FROM(from), lines) || lines->start >= text.length)
+                break;
+            *lines = lines_of(settings, text, from, *lines);
+        } else {
+            if (!is_found(work, work->selecting, match_record(work->selecting, text.data, text.length, from, lines)))
+                break;
+            lines->end += lines->end < text.length;
+        }
+        if (meets_conditions(work, text, *lines))
             return true;
     }
     return false;
 }
 
-int64_t grep_select(grep_work *work, slice text, bool more_follows)
+static bool next_in_ranges(grep_work *work, selection *hits, span *line)
 {
-    const grep_settings *settings = work->settings;
-    int64_t room = settings->limit + settings->after, number = 0; /* past the limit, a hit in the context still shows */
-    size_t at = 0;
-    work->hits.length = 0;
-    while (room > 0 && at < text.length) {
-        span line;
-        if (!next_line(work, text, at, &line)) {
-            if (!settings->invert)
-                break;
-            line = (span){text.length, text.length};
+    for (; hits->ranges.first < hits->ranges.end; hits->ranges.first++) {
+        const line_range *range = hits->ranges.first;
+        if (hits->at <= range->start)
+            hits->at = range->start, hits->line = range->lines_before;
+        if (next_matching(work, part_of(hits->text, range->start, range->end), hits->at - range->start, line)) {
+            line->start += range->start, line->end += range->start;
+            return true;
         }
-        for (; settings->invert && room > 0 && at < line.start; room--) {
-            size_t end = end_of_line(text, at, settings->terminator);
-            buffer_add(&work->hits, &(hit){(int64_t)at, (int64_t)end, number++, 1}, sizeof(hit));
-            at = end;
-        }
-        number += count_terminators(settings, text, at, line.start);
-        if (!settings->invert) {
-            buffer_add(&work->hits, &(hit){(int64_t)line.start, (int64_t)line.end, number, 1}, sizeof(hit));
-            room--;
-        }
-        number += line.end > line.start;
-        at = line.end;
     }
-    return more_follows ? number + count_terminators(settings, text, at, text.length) : 0;
+    return false;
 }
 
-void grep_spans(grep_work *work, slice subject, size_t from, size_t before, size_t groups, size_t most)
+static bool next_inverted(grep_work *work, selection *hits, span *line)
 {
-    size_t last_end = SIZE_MAX;
-    span found;
-    work->spans.length = 0;
-    while (most && from <= subject.length &&
-           is_found(work, work->shown, match_next(work->shown, subject.data, subject.length, from, &found)) &&
-           found.start < before) {
-        bool is_empty = found.start >= found.end;
-        from = found.end > from && !is_empty ? found.end : (found.end > from ? found.end : from) + 1;
-        if (is_empty && found.end == last_end) /* as in ripgrep, none right after another match */
-            continue;
-        last_end = found.end;
-        most--;
-        found.start = is_empty ? found.end : found.start;
-        buffer_add(&work->spans, &found, sizeof found);
-        for (size_t group = 1; group <= groups; group++) {
-            if (!match_group(work->shown, group, &found))
-                found = (span){0, 0};
-            buffer_add(&work->spans, &found, sizeof found);
+    slice text = hits->text;
+    for (size_t at = hits->at; at < text.length; at = hits->ahead.end) {
+        if (at >= hits->ahead.end && !next_matching(work, text, at, &hits->ahead))
+            hits->ahead = (span){text.length, text.length};
+        if (at < hits->ahead.start) {
+            *line = (span){at, end_of_line(text, at, work->settings->terminator)};
+            return true;
         }
     }
+    return false;
+}
+
+/* Moves hits->ahead to the lines of the next match that reaches a new line. They are empty if there is none. */
+static bool look_ahead(grep_work *work, selection *hits)
+{
+    hits->ahead = (span){0, 0};
+    for (span match; hits->matches_left && !work->halt && grep_next_match(work, work->selecting, hits->text, &hits->matches, &match);) {
+        hits->matches_left--; /* the limit counts matches, even those on one line */
+        if (match.end < hits->last.end)
+            continue;
+        span lines = lines_of(work->settings, hits->text, hits->last.start, match);
+        if (lines.start == lines.end || lines.end == hits->last.end)
+            continue;
+        if (meets_conditions(work, hits->text, lines)) {
+            hits->ahead = hits->last = lines;
+            return true;
+        }
+        hits->matches_left++;
+    }
+    hits->matches_left = 0;
+    return false;
+}
+
+static bool next_group(grep_work *work, selection *hits, span *lines)
+{
+    if (!hits->ahead.end && !look_ahead(work, hits))
+        return false;
+    *lines = hits->ahead;
+    while (look_ahead(work, hits) && hits->ahead.start <= lines->end)
+        lines->end = hits->ahead.end;
+    return true;
+}
+
+selection grep_selection(const grep_settings *settings, slice text)
+{
+    /* Past the limit, a hit in the context still shows. */
+    return (selection){.text = text, .room = settings->limit + settings->after, .matches = MATCHES_FROM(0),
+                       .matches_left = settings->match_limit};
+}
+
+bool grep_next_hit(grep_work *work, selection *hits, hit *found)
+{
+    const grep_settings *settings = work->settings;
+    bool is_grouped = settings->multiline && !settings->invert;
+    span lines;
+    if (hits->room <= 0 || (hits->is_complete && !hits->known_count))
+        return false;
+    if (hits->known_count) {
+        *found = *hits->known++;
+        hits->known_count--;
+    } else if (is_grouped           ? next_group(work, hits, &lines)
+               : settings->invert   ? next_inverted(work, hits, &lines)
+               : hits->ranges.first ? next_in_ranges(work, hits, &lines)
+                                    : next_matching(work, hits->text, hits->at, &lines)) {
+        *found = (hit){(int64_t)lines.start, (int64_t)lines.end,
+                       hits->line + count_passed(settings, part_of(hits->text, hits->at, lines.start)),
+                       1 + (is_grouped ? count_terminators(settings, part_of(hits->text, lines.start, lines.end - 1)) : 0)};
+    } else {
+        return false;
+    }
+    hits->at = (size_t)found->end;
+    hits->line = found->line + found->lines;
+    hits->room--;
+    return !work->halt;
+}
+
+int64_t grep_select(grep_work *work, slice text, buffer *found)
+{
+    selection hits = grep_selection(work->settings, text);
+    hit next;
+    for (size_t count = 0; count < MOST_HITS && grep_next_hit(work, &hits, &next); count++)
+        buffer_add(found, &next, sizeof next);
+    return hits.line + count_passed(work->settings, part_of(text, hits.at, text.length));
 }

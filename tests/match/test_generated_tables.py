@@ -34,4 +34,9 @@ def test_the_unicode_tables(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--target", packages, *metadata["dependencies"]]
     result = run(install, env={"HOME": OUTER_HOME}, text=True)
     assert result.returncode == 0, result.stderr
-    check_script(script, tmp_path / "made", ["unicode_cases.py", "unicode_sets.py"], PYTHONPATH=packages)
+    check_script(
+        script,
+        tmp_path / "made",
+        ["unicode_cases.py", "unicode_graphemes.py", "unicode_sets.py"],
+        PYTHONPATH=packages,
+    )

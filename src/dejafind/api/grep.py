@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from dejafind._native import RECORD_END, RECORD_FILE, RECORD_MATCH
 from dejafind.api.arguments import (
     Path,
     Source,
@@ -24,7 +25,8 @@ from dejafind.match.ignore import IgnoreWarning
 from dejafind.query.grep import GrepQuery, MatchSpec
 from dejafind.query.inputs import Descriptor, Stream
 from dejafind.scan.grep_decoding import codec_for
-from dejafind.scan.grep_plan import UNLIMITED, WRITES_RECORDS, FileReport, Format, Line, Plan
+from dejafind.scan.grep_plan import UNLIMITED, Plan
+from dejafind.scan.grep_records import RecordFormat, Records
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -109,7 +111,7 @@ def grep(
         threads=threads,
     )
     ctx = ctx.replace(on_error=on_error or _raise_unless_walked(operands))
-    return _matches(GrepSearch(query, _Lines(), ctx, resources_for(client)))
+    return _matches(GrepSearch(query, RecordFormat(), ctx, resources_for(client)))
 
 
 def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Callable[[Exception], None]:
@@ -126,35 +128,29 @@ def _raise_unless_walked(operands: Sequence[bytes | Descriptor | Stream]) -> Cal
 
 def _matches(search: GrepSearch) -> Generator[Match, None, None]:
     with search:
-        file = None
-        for findings in search:
-            for item in findings.items:
-                if isinstance(item, list):
-                    for report, line in item:
-                        file = file or _FileMatches(search.plan, report.name)
-                        yield from file.add(line)
-                    continue
-                if file:  # it has ended, with an error or without
+        file = _FileMatches(search.plan, b"")
+        for item in (item for findings in search for item in findings.items):
+            if isinstance(item, Exception):  # it ends any file
+                yield from file.take()
+                search.ctx.on_error(item)
+                continue
+            assert isinstance(item, tuple)
+            for kind, number, offset, text, edges in _rows(Records(*item)):
+                if kind == RECORD_FILE:
+                    file = _FileMatches(search.plan, text)
+                elif kind == RECORD_END:
                     yield from file.take()
-                    file = None
-                if isinstance(item, Exception):
-                    search.ctx.on_error(item)
+                else:
+                    yield from file.add(kind == RECORD_MATCH, number, offset, text, edges)
 
 
-class _Lines(Format):
-    """Gives the lines as they are, and the file's report as the mark of its end."""
-
-    writes = WRITES_RECORDS
-    needs_spans = True
-
-    def kernel_settings(self) -> dict[str, int | bytes]:
-        return {"line_number": True, "needs_spans": False}  # Plan.lines finds them
-
-    def body(self, plan: Plan, file: FileReport, output: bytes, lines: Sequence[Line]) -> object:
-        return [(file, line) for line in lines]
-
-    def end(self, plan: Plan, file: FileReport) -> object:
-        return file
+def _rows(records: Records) -> Iterator[tuple[int, int, int, bytes, Sequence[int]]]:
+    text_start = spans_start = 0
+    columns = records.kinds, records.line_numbers, records.offsets, records.text_ends, records.span_ends
+    for kind, number, offset, text_end, spans_end in zip(*columns, strict=True):
+        edges = records.edges[2 * spans_start : 2 * spans_end]
+        yield kind, number, offset, records.texts[text_start:text_end], edges
+        text_start, spans_start = text_end, spans_end
 
 
 class _FileMatches:
@@ -167,19 +163,19 @@ class _FileMatches:
         self._recent: deque[str] = deque(maxlen=plan.before)
         self._waiting: deque[tuple[Match, list[str]]] = deque()
 
-    def add(self, line: Line) -> Iterator[Match]:
+    def add(
+        self, is_match: bool, number: int, offset: int, line: bytes, edges: Sequence[int]
+    ) -> Iterator[Match]:
         """Take the next line, and give the matches whose context is now complete."""
-        raw = line.text.removesuffix(b"\n")
-        text = _decoded(raw).removesuffix("\r") if line.text.endswith(b"\r\n") else _decoded(raw)
+        raw = line.removesuffix(b"\n")
+        text = _decoded(raw).removesuffix("\r") if line.endswith(b"\r\n") else _decoded(raw)
         parts = [part.removesuffix("\r") for part in text.split("\n")] if "\n" in text else [text]
         for _, following in self._waiting:
             following += parts
-        if line.is_match and self._matches_left:  # past the limit, a match is shown only as context
+        if is_match and self._matches_left:  # past the limit, a match is shown only as context
             self._matches_left -= 1
-            spans = _in_characters(raw, line.spans, len(text))
-            self._waiting.append(
-                (Match(self._path, line.number, text, spans, line.offset, tuple(self._recent)), [])
-            )
+            spans = _in_characters(raw, edges, len(text))
+            self._waiting.append((Match(self._path, number, text, spans, offset, tuple(self._recent)), []))
         self._recent += parts
         return self.take(self._plan.after)
 
@@ -194,15 +190,14 @@ def _decoded(raw: bytes) -> str:
     return raw.decode(errors="surrogateescape")
 
 
-def _in_characters(raw: bytes, spans: Sequence[Sequence[int]], most: int) -> tuple[tuple[int, int], ...]:
-    """Turn spans of bytes into spans of characters, none past `most`."""
-    if raw.isascii():
-        return tuple([(min(start, most), min(end, most)) for start, end in spans])
+def _in_characters(raw: bytes, byte_edges: Sequence[int], most: int) -> tuple[tuple[int, int], ...]:
+    """Turn the starts and ends of matches, in bytes, into spans of characters, none past `most`."""
     edges, at, characters = [], 0, 0
-    for edge in (edge for span in spans for edge in span):
-        while at < edge < len(raw) and _splits_a_character(raw, edge):
+    is_ascii = raw.isascii()
+    for edge in byte_edges:
+        while not is_ascii and at < edge < len(raw) and _splits_a_character(raw, edge):
             edge -= 1
-        characters += len(_decoded(raw[at:edge]))
+        characters = edge if is_ascii else characters + len(_decoded(raw[at:edge]))
         at = max(at, edge)
         edges.append(min(characters, most))
     return tuple(zip(edges[::2], edges[1::2], strict=True))

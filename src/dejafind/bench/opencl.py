@@ -73,9 +73,8 @@ def _kernels(bench: Bench, device: OpenClDevice, big: Callable[[], Path]) -> Non
     for string in _STRINGS:
         plan = Plan(MatchSpec(patterns=(string,)), _Numbered())
         on_cpu, on_device = plan.kernel.select, DeviceGrep(device, plan).select
-        compare(f"search for {string}", partial(on_cpu, block, True), partial(on_device, block, True))
+        compare(f"search for {string}", partial(on_cpu, block), partial(on_device, block))
 
 
 class _Numbered(Format):
-    def kernel_settings(self) -> dict[str, int | bytes]:
-        return {"line_number": True}
+    numbers_lines = True

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from dejafind import _native
+from dejafind._native import FileProgress
 from dejafind.blocks.block import BufferPool
 from dejafind.blocks.pipeline import block_size_of
 from dejafind.cluster import shares
@@ -26,8 +27,7 @@ from dejafind.errors import DejaError
 from dejafind.query.grep import GrepQuery
 from dejafind.query.specs import REGULAR_FILES, CacheSpec
 from dejafind.scan import wc
-from dejafind.scan.grep_plan import UNLIMITED, FileProgress, FileReport, Findings, Format, Line
-from dejafind.scan.grep_task import GrepTask
+from dejafind.scan.grep_plan import UNLIMITED, Findings, Format, carry_on
 
 # In blocks of output. A task starts no further group once it has the first amount. If a group takes it past
 # the second, that group is left to the client, which can print as it goes.
@@ -46,7 +46,6 @@ class _TaskResult:
     cost: float = 0  # in shares
     output: int = 0  # in bytes
     ruled_out: int = 0  # files
-    succeeded: bool = False  # as in `Format`
 
 
 @dataclass
@@ -58,9 +57,13 @@ class _RangeSurvey:
 
 @dataclass
 class _RangeFindings:
-    shown: list[tuple[bytes, list[Line]]]  # for each piece, the arguments of `Format.body`
+    shown: Findings  # its lines, without what starts or ends a file
     progress: FileProgress
     error: Exception | None = None
+
+
+class _TooMuchToSend(Exception):
+    pass
 
 
 class GrepJob(ClusterJob):
@@ -76,7 +79,13 @@ class GrepJob(ClusterJob):
         self._format = format
 
     def _new_search(self) -> GrepSearch:
-        return GrepSearch(self.query, self._format, self.ctx, Resources(buffers=BufferPool()))
+        return GrepSearch(
+            self.query, self._format, self.ctx, Resources(buffers=BufferPool()), self._limit_output
+        )
+
+    def _limit_output(self, found: Findings) -> None:
+        if found.size() > _MOST_OUTPUT * self.query.read.block_size:
+            raise _TooMuchToSend
 
     def search_batch(self, batch: NameBatch) -> _TaskResult:
         """Divide a batch, and go on as `search_shares`."""
@@ -98,20 +107,25 @@ class GrepJob(ClusterJob):
                 searched += 1
             result.steps += [Share(groups[at : at + searched]) for at in range(0, len(groups), searched)]
         result.ruled_out = self.ctx.stats.ruled_out_files - at_first
-        result.succeeded = self._format.succeeded
         return result
 
     def _search_group(self, group: FileGroup, result: _TaskResult) -> Findings | FileGroup:
         """All that a group gives; or the group itself, if that is too much to send."""
-        stats, whole, weigh = self.ctx.stats, Findings(), GrepTask(self.search.plan, False).weigh
+        stats, whole = self.ctx.stats, Findings()
         files, size = stats.ruled_out_files, stats.ruled_out_bytes
-        for found in self.search.findings(group.operands, self._source_of(group)):
-            whole.items += found.items
-            whole.count(found.files, found.matched_files, found.matched_lines, found.matches, found.searched)
-            result.output += weigh((found, b""))
-            if result.output > _MOST_OUTPUT * self.query.read.block_size:
-                return group
-        whole.count(stats.ruled_out_files - files, 0, 0, 0, stats.ruled_out_bytes - size)
+        try:
+            for found in self.search.findings(group.operands, self._source_of(group)):
+                whole.items += found.items
+                whole.count(found.totals)
+                result.output += found.size()
+                if result.output > _MOST_OUTPUT * self.query.read.block_size:
+                    return group
+                if whole.results and self._format.ends_at_first_result:
+                    break
+        except _TooMuchToSend:
+            return group
+        whole.files += stats.ruled_out_files - files
+        whole.searched += stats.ruled_out_bytes - size
         return whole
 
     def survey(self, path: bytes, start: int, end: int | None) -> _RangeSurvey:
@@ -132,15 +146,15 @@ class GrepJob(ClusterJob):
 
     def search_range(self, path: bytes, start: int, end: int | None, line: int) -> _RangeFindings:
         """Search a range of whole lines, the first of which has the number `line`."""
-        plan, found = self.search.plan, _RangeFindings([], FileProgress())
-        found.progress.offset, found.progress.line = start, line
+        kernel, found = self.search.plan.kernel, _RangeFindings(Findings(), FileProgress())
+        progress, shown = found.progress, found.shown
+        progress.offset, progress.line = start, line
+        progress.shown_to = start  # the client starts the file
         for block in shares.read_range(path, start, end, self.query.read, self.search, b"\n"):
             try:
-                output, records, texts = plan.kernel.report(
-                    found.progress, path, b"", block.data, *plan.kernel.select(block.data, True)
+                shown.add(
+                    kernel.report(progress, path, b"", block.data, *kernel.select(block.data), shown.add)
                 )
-                if output or records:
-                    found.shown.append((output, plan.lines(records, texts)))
                 found.error = block.error
             except ValueError as reason:  # a matcher gave up
                 found.error = DejaError(f"{os.fsdecode(path)}: {reason}")
@@ -184,7 +198,7 @@ class _FindingsMerge:
     def _uncached(self) -> GrepSearch:
         """Searches the groups that workers hand back, which the client's pool must not start to index."""
         query = self._local.query.replace(cache=CacheSpec(enabled=False))
-        return GrepSearch(query, self._plan.format, self._local.ctx, Resources())
+        return GrepSearch(query, self._plan.format, self._local.ctx, Resources(), self._local.drain)
 
     def findings(self, work: Iterable[_Step], depth: int = 0) -> Iterator[Findings]:
         surveyed = self._runner.in_order(self._surveys(work), depth)
@@ -200,12 +214,11 @@ class _FindingsMerge:
                 yield from self._uncached.findings(step.operands, GroupSource(step))
             elif isinstance(result, _TaskResult):
                 self._runner.add_load(step.worker, result.cost - step.about)
-                self._plan.format.succeeded |= result.succeeded
                 self.ruled_out += result.ruled_out
                 yield from self.findings(result.steps, depth + 1)
             elif not step.about[0].has_ended:
-                file, report = step.about
-                yield self._of_range(file, report, result, is_last=step.arguments[2] is None)
+                file, progress = step.about
+                yield self._of_range(file, progress, result, is_last=step.arguments[2] is None)
 
     def _surveys(self, work: Iterable[_Step]) -> Iterator[_Step | Task]:
         """The work as it is, with the surveys of each large file before it."""
@@ -221,7 +234,7 @@ class _FindingsMerge:
     def _searches(
         self, surveyed: Iterable[tuple[_Step | Task, Any]]
     ) -> Iterator[Task | LocalOperand | FileGroup | Findings]:
-        """The tasks that search the work. Each is `about` its cost, or else its large file and the report."""
+        """The tasks that search the work. Each is `about` its cost, or else its file and its progress."""
         surveys: list[tuple[str, _RangeSurvey]] = []
         for step, result in surveyed:
             if isinstance(step, Task):
@@ -247,31 +260,32 @@ class _FindingsMerge:
 
     def _ranges(self, file: LargeFile, surveys: list[tuple[str, _RangeSurvey]]) -> Iterator[Task]:
         """A task for each range, moved to the end of its first line, on the worker that has just read it."""
-        report, start, line, lines_before = FileReport(file.path, FileProgress()), 0, 1, 0
+        progress, start, line, lines_before = FileProgress(), 0, 1, 0
         ends = [survey.first_cut or None for _, survey in surveys[1:]]
         for (worker, survey), end in zip(surveys, [*ends, None], strict=True):
-            yield Task(GrepJob.search_range, (file.path, start, end, line), worker, (file, report))
+            yield Task(GrepJob.search_range, (file.path, start, end, line), worker, (file, progress))
             if end is None or file.has_ended:
                 return
             lines_before += survey.lines
             start, line = end, lines_before + 2
 
     def _of_range(
-        self, file: LargeFile, report: FileReport, result: _RangeFindings, *, is_last: bool
+        self, file: LargeFile, progress: FileProgress, result: _RangeFindings, *, is_last: bool
     ) -> Findings:
-        """Format one range's lines, and end the file if that is its last or the search stopped in it."""
-        plan, progress, found = self._plan, report.progress, Findings()
-        progress.hits += result.progress.hits
-        progress.matched_lines += result.progress.matched_lines
-        progress.matches += result.progress.matches
-        progress.searched = result.progress.searched
-        for output, lines in result.shown:
-            found.add(plan.format.body(plan, report, output, lines))
+        """One range's lines, and the end of the file if that is its last or the search stopped in it."""
+        kernel, found = self._plan.kernel, Findings()
+        if result.shown.items and progress.shown_to < 0:
+            found.add(kernel.start_of_file(progress, file.path))
+        elif progress.shown_to < 0:
+            result.progress.shown_to = -1
+        found.items += result.shown.items
+        carry_on(progress, result.progress)
         file.has_ended = bool(result.error or result.progress.stopped or is_last)
         if result.error:
             self._runner.raise_if_worker_only(result.error)
             found.add(result.error)
         elif file.has_ended:
-            found.count(1, progress.hits > 0, progress.matched_lines, progress.matches, progress.searched)
-            found.add(plan.format.end(plan, report))
+            output, totals = kernel.end_of_file(progress, file.path)
+            found.add(output)
+            found.count(totals)
         return found

@@ -231,7 +231,7 @@ def run(request: RgRequest, ctx: Context, resources: Resources) -> int:
 
             resources = offloaded(request, resources, ctx, tell=request.explain)
         printer = GrepPrinter(output, query.match, ctx)
-        with GrepSearch(query, printer.format, ctx, resources) as search:
+        with GrepSearch(query, printer.format, ctx, resources, printer.drain) as search:
             if _matches_nothing(query.match):
                 return 1
             succeeded = printer.print_findings(search)

@@ -13,7 +13,7 @@ from dejafind.scan.grep_task import GrepTask
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
     from dejafind.context import Context
     from dejafind.engine.filtering import FilteredWalks
@@ -71,7 +71,16 @@ class GrepSearch(_FileSearch):
 
     _reads = True
 
-    def __init__(self, query: "GrepQuery", format: "Format", ctx: "Context", resources: "Resources") -> None:
+    def __init__(
+        self,
+        query: "GrepQuery",
+        format: "Format",
+        ctx: "Context",
+        resources: "Resources",
+        drain: "Callable[[Findings], None] | None" = None,
+    ) -> None:
+        """`drain` takes the items of findings that are not complete yet, so that none grows without bound."""
+        self.drain = drain
         self.plan = Plan(query.match, format)
         if device := resources.device:
             self.plan.kernel = device.grep_kernel(self.plan)
@@ -97,7 +106,7 @@ class GrepSearch(_FileSearch):
             return "the totals depend on which file is the output"
         # With -v, it is enough to know that a file is not empty only if no line is shown or counted.
         first_line_decides = plan.format.first_hit_is_enough and not (
-            plan.format.writes or plan.conditions or plan.multiline or match.stop_on_nonmatch
+            plan.conditions or plan.multiline or match.stop_on_nonmatch
         )
         if plan.passthru or (match.invert and not first_line_decides):
             return "the lines without a match are needed"
@@ -115,7 +124,9 @@ class GrepSearch(_FileSearch):
     ) -> "Generator[Findings, None, None]":
         """Search some operands in this process. `source` gives the files of directories, if not a walk."""
         query = self.query
-        task = GrepTask(self.plan, query.may_map and would_be_mapped(query.operands, self.ctx.cwd))
+        task = GrepTask(
+            self.plan, query.may_map and would_be_mapped(query.operands, self.ctx.cwd), self.drain
+        )
         results = pipeline.run(
             self._inputs(operands, source),
             task,

@@ -21,7 +21,7 @@ from dejafind._native import (
 from dejafind.errors import UsageError
 from dejafind.opencl.device import SPAN, OpenClDevice, np
 from dejafind.query.grep import MatchSpec
-from dejafind.scan.grep_plan import Plan
+from dejafind.scan.grep_plan import Findings, Plan
 
 MOST_STRINGS = 64  # each is a pass over the text
 _SYNTAX = frozenset("\\.+*?()[]{}^$")
@@ -68,6 +68,7 @@ class DeviceGrep:
         self._device = device
         self._kernel = plan.kernel
         self._terminator = plan.terminator
+        self._is_transcoded = plan.is_transcoded
         self._most_hits = plan.limit + plan.after
         self._caseless = _may_ignore_case(plan.spec)
         self._is_exact = not (self._caseless or plan.spec.boundary or plan.conditions)
@@ -79,13 +80,13 @@ class DeviceGrep:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._kernel, name)
 
-    def select(self, text: Any, more_follows: bool, /) -> tuple[bytes, int]:
+    def select(self, text: Any, /) -> tuple[bytes, int]:
         """As `_native.Grep.select`."""
         if not len(text):
             return b"", 0
         starts, terminators = self._marks(text, self._strings)
         if not starts.any():
-            return b"", int(np.bitwise_count(terminators).sum()) * more_follows
+            return b"", int(np.bitwise_count(terminators).sum())
         ends = _positions(terminators) + 1
         edges = np.concatenate([[0], ends, [len(text)]])
         lines = np.unique(np.searchsorted(ends, _positions(starts), side="right"))
@@ -95,7 +96,7 @@ class DeviceGrep:
         hits = np.empty((len(lines), HIT_WORDS), np.int64)
         hits[:, HIT_START], hits[:, HIT_END] = edges[lines], edges[lines + 1]
         hits[:, HIT_LINE], hits[:, HIT_LINES] = lines, 1
-        return hits.tobytes(), len(ends) * more_follows
+        return hits.tobytes(), len(ends)
 
     def search_files(
         self,
@@ -103,15 +104,18 @@ class DeviceGrep:
         parts: bytes,
         names: bytes,
         on_nul: int,
-        every_file: bool,
+        first: int,
+        sink: Any,
         ranges: bytes,
         place: int,
         /,
     ) -> Any:
         """As `_native.Grep.search_files`, which is given each file without a match as an empty one."""
+        if first:  # the device is not asked twice about one block
+            return self._kernel.search_files(data, parts, names, on_nul, first, sink, ranges, place)
         table = np.frombuffer(parts, np.int64).reshape(-1, PART_WORDS).copy()
-        passed_over = 0
-        if len(data):
+        whole_lengths = table[:, PART_LENGTH].copy()
+        if len(data) and not self._is_transcoded:
             # A file with a NUL or a byte-order mark is left to the C kernel, like one with a match. Each file
             # starts at a multiple of 64 bytes, so no word of marks covers two.
             marks, _ = self._marks(data, [*self._strings, b"\0"])
@@ -123,13 +127,12 @@ class DeviceGrep:
             planned = np.frombuffer(ranges, np.uint32).reshape(-1, LINE_RANGE_WORDS)
             ruled_out = planned[planned[:, 1] == planned[:, 2], 0]  # the kernel counts the bytes of these
             has_no_match &= ~np.isin(filled + place, ruled_out)
-            passed_over = int(lengths[has_no_match].sum())
             table[filled[has_no_match], PART_LENGTH] = 0
-        found: Any = self._kernel.search_files(
-            data, table.tobytes(), names, on_nul, every_file, ranges, place
-        )
-        fields = dict(zip(found.__match_args__, found, strict=True))
-        fields["searched"] += passed_over
+        found: Any = self._kernel.search_files(data, table.tobytes(), names, on_nul, 0, sink, ranges, place)
+        totals = Findings()
+        totals.count(found.totals)
+        totals.searched += int((whole_lengths - table[:, PART_LENGTH])[: len(found.outcomes)].sum())
+        fields = dict(zip(found.__match_args__, found, strict=True)) | {"totals": totals.totals}
         return type(found)(fields.values())
 
     def _marks(self, text: Any, strings: list[bytes]) -> Any:
@@ -147,7 +150,10 @@ class DeviceGrep:
         joined = b"".join(
             [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
         )
-        hit_ends = np.frombuffer(self._kernel.select(joined, False)[0], np.int64)[HIT_END::HIT_WORDS]
+        hit_ends, at = [], 0
+        while at < len(joined) and (hits := self._kernel.select(memoryview(joined)[at:])[0]):
+            hit_ends += (at + np.frombuffer(hits, np.int64)[HIT_END::HIT_WORDS]).tolist()
+            at = hit_ends[-1] if len(hit_ends) < self._most_hits else len(joined)
         return lines[np.searchsorted(np.cumsum(ends - starts), hit_ends)]
 
 

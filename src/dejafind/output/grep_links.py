@@ -2,8 +2,11 @@
 
 import os
 
+from dejafind._native import LINK_COLUMN, LINK_LINE, LINK_PATH, NO_FIELD
 from dejafind.context import Context
+from dejafind.output.grep_templates import step
 
+_FIELDS = {"path": LINK_PATH, "line": LINK_LINE, "column": LINK_COLUMN}
 _LINK_ALIASES = {
     "none": "",
     "default": "file://{host}{path}",
@@ -41,39 +44,26 @@ def parse_link_format(text: str) -> str:
 
 
 class Hyperlinks:
-    """Wraps text in an OSC 8 hyperlink to a place in a file. It keeps only plain data, for pickling."""
+    """What the kernel needs to link to a place in a file."""
 
     def __init__(self, format: str, hostname_program: str, ctx: Context) -> None:
         """It runs the program, if there is one and the format has {host}."""
-        self._format = format
-        self._host = _host_name(hostname_program, ctx) if "{host}" in format else ""
+        from string import Formatter
+
         distribution = ctx.variable("WSL_DISTRO_NAME")
-        self._wsl_prefix = f"wsl$/{distribution}" if distribution else ""
-        self._directory = b"" if ctx.cwd.is_deleted() else ctx.cwd.path()
-        self._last = b"", ""  # a path and its form in a URL; one tuple, since threads share it
-        self.has_line = "{line}" in format
-
-    def around(self, text: bytes, path: bytes, line: int = 1, column: int = 1) -> bytes:
-        """The text as a link, or as it is if the path leads to no file."""
-        last = self._last
-        if last[0] != path:
-            last = self._last = path, _url_path(os.path.join(self._directory, path))
-        if not last[1]:
-            return text
-        url = self._format.format(
-            path=last[1], line=line, column=column, host=self._host, wslprefix=self._wsl_prefix
+        known = {
+            "host": _host_name(hostname_program, ctx) if "{host}" in format else "",
+            "wslprefix": f"wsl$/{distribution}" if distribution else "",
+        }
+        fields = [(literal, name or "") for literal, name, _, _ in Formatter().parse(format)]
+        self.template = b"".join(
+            [
+                step(os.fsencode(text + known.get(name, "")), _FIELDS.get(name, NO_FIELD))
+                for text, name in fields
+            ]
         )
-        return b"\x1b]8;;%b\x1b\\%b\x1b]8;;\x1b\\" % (os.fsencode(url), text)
-
-
-def _url_path(name: bytes) -> str:
-    if not name.startswith(b"/"):  # the caller's directory has been removed
-        return ""
-    try:
-        path = os.fsdecode(os.path.realpath(name, strict=True))  # noqa: TID251 (it is absolute)
-    except OSError:
-        return ""
-    return "".join([c if c.isalnum() or c in "/:-._~" or not c.isascii() else f"%{ord(c):02X}" for c in path])
+        self.directory = b"" if ctx.cwd.is_deleted() else os.path.join(ctx.cwd.path(), b"")
+        self.has_line = any(name == "line" for _, name in fields)
 
 
 def _host_name(program: str, ctx: Context) -> str:

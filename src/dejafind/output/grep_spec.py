@@ -48,13 +48,3 @@ class GrepOutput(Record):
     context_field_separator: bytes = b"-"
     colors: GrepColors = GrepColors()
     links: "Hyperlinks | None" = None
-
-    def colored_path(self, path: bytes) -> bytes:
-        """A path with the chosen separator and colour."""
-        spelled = path.replace(b"/", self.path_separator) if self.path_separator else path
-        return self.colors.path + spelled + self.colors.end
-
-    def label(self, path: bytes) -> bytes:
-        """A path that is printed without a line number, coloured and linked."""
-        text = self.colored_path(path)
-        return self.links.around(text, path) if self.links else text

@@ -1,108 +1,91 @@
-"""Compiles a MatchSpec and an output format into one kernel, and defines the records of a search."""
+"""Compiles a MatchSpec and an output format into one kernel, and defines what a search yields."""
 
 from dejafind import _native
-from dejafind._native import WRITES_JSON, WRITES_NOTHING, WRITES_RECORDS, WRITES_TEXT, FileProgress
+from dejafind._native import WRITES_NOTHING, WRITES_TEXT, FileProgress
 from dejafind.errors import PatternError
 from dejafind.match.pattern import Pattern, compile_pattern
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import TypeAlias
+    from collections.abc import Callable, Sequence
 
-    from _typeshed import ReadableBuffer
-
+    from dejafind._native.grep import Output, Totals
     from dejafind.query.grep import MatchSpec
 
-    # Start and end of a match, then of each group if the format asked for groups.
-    Span: TypeAlias = tuple[int, ...]
-
-# A format needs these of the kernel's names too.
-__all__ = ["WRITES_JSON", "WRITES_NOTHING", "WRITES_RECORDS", "WRITES_TEXT", "FileProgress"]
-
 UNLIMITED = 1 << 61
-_RECORD_FIELDS = (
-    _native.RECORD_POSITION,
-    _native.RECORD_IS_MATCH,
-    _native.RECORD_NUMBER,
-    _native.RECORD_OFFSET,
-    _native.RECORD_TEXT_END,
-)
-
-
-def words_of(packed: bytes) -> list[int]:
-    """The 64-bit words in what a kernel returned."""
-    return memoryview(packed).cast("q").tolist()
-
-
-class Line:
-    """A line that the kernel left unformatted, or all the lines of matches that span several."""
-
-    __slots__ = ("is_match", "number", "offset", "position", "spans", "text")
-
-    def __init__(self, position: int, is_match: int, number: int, offset: int, text: bytes) -> None:
-        self.position = position  # where it belongs in what the kernel did format
-        self.is_match = is_match
-        self.number = number
-        self.offset = offset
-        self.text = text  # with its terminator, if it has one
-        self.spans: Sequence[Span] = ()
-
-
-class FileReport:
-    """The name of the file that a format is writing, and how far its search has got."""
-
-    printed = 0  # for the format's own use
-
-    def __init__(self, name: bytes, progress: FileProgress) -> None:
-        self.name = name
-        self.progress = progress
+_SHIFTING_CODECS = ("iso2022", "utf-7", "utf-16", "utf-32", "hz")  # they give ASCII bytes other meanings
 
 
 class Findings:
-    """What some files gave: the format's items and the errors, in order, and the totals."""
+    """What some files gave: the output and the errors, in order, and the totals."""
 
-    files = matched_files = matched_lines = matches = searched = 0
+    files = matched_files = matched_lines = matches = searched = printed = results = 0
 
-    def __init__(self) -> None:
-        self.items: list[object] = []
+    def __init__(self, drain: "Callable[[Findings], None] | None" = None) -> None:
+        """`drain` takes the items out whenever a kernel has more output than it can hold."""
+        self.items: list[Output | Exception] = []
+        self.drain = drain
 
-    def count(self, files: int, matched_files: int, matched_lines: int, matches: int, searched: int) -> None:
-        """Add to the totals. `searched` is in bytes."""
+    @property
+    def totals(self) -> "Totals":
+        """`searched` and `printed` are in bytes, and `results` are the files that make the status 0."""
+        found = self.files, self.matched_files, self.matched_lines, self.matches
+        return *found, self.searched, self.printed, self.results
+
+    def count(self, totals: "Totals") -> None:
+        """Add to the totals."""
+        files, matched_files, matched_lines, matches, searched, printed, results = totals
         self.files += files
         self.matched_files += matched_files
         self.matched_lines += matched_lines
         self.matches += matches
         self.searched += searched
+        self.printed += printed
+        self.results += results
 
-    def add(self, item: object) -> None:
-        """Add what a format returned, unless that is None."""
-        if item is not None:
+    def add(self, item: "Output | Exception") -> None:
+        """Add an error or a kernel's output, unless that is empty."""
+        if item:
             self.items.append(item)
+
+    def sink(self, output: "Output") -> None:
+        """Add output of which more is to come."""
+        self.add(output)
+        if self.drain:
+            self.drain(self)
+
+    def size(self) -> int:
+        """The bytes of output."""
+        return sum([size_of(item) for item in self.items if not isinstance(item, Exception)])
+
+
+def size_of(output: "Output") -> int:
+    """The bytes in a kernel's output."""
+    return len(output) if isinstance(output, bytes) else sum(map(len, output))
+
+
+def carry_on(progress: FileProgress, later: FileProgress) -> None:
+    """Take in the search of the text that comes next, which was made with a progress of its own."""
+    progress.hits += later.hits
+    progress.matched_lines += later.matched_lines
+    progress.matches += later.matches
+    progress.printed += later.printed
+    progress.offset, progress.line, progress.searched = later.offset, later.line, later.searched
+    progress.shown_to, progress.after_left = later.shown_to, later.after_left
 
 
 class Format:
-    """Turns what was found into items for the caller. It is called on any thread, for one file in order."""
+    """How the kernel writes what it finds. This one writes nothing, so a search gives only its totals."""
 
-    writes = WRITES_NOTHING  # how the kernel formats lines; WRITES_RECORDS leaves them all to `body`
-    needs_spans = False  # the place of each match in a line
-    needs_groups = False  # and of its groups
+    writes = WRITES_NOTHING
+    numbers_lines = False
     first_hit_is_enough = False  # the search of a file may stop there
-    tells_every_file = False  # `end` is called for files without a match too
-    frames_files = True  # if not, the kernel's output for many files may be taken as one item
-    succeeded = False  # set by a format that decides the exit status itself
+    ends_at_first_result = False  # and the whole search at its first result
+    tells_every_file = False  # a file without a match has output too
 
-    def kernel_settings(self) -> dict[str, int | bytes]:
+    def settings_for(self, plan: "Plan") -> dict[str, int | bytes]:
         """More fields of `grep_settings` in native/scan/grep.h. An unknown name is a TypeError."""
         return {}
-
-    def body(self, plan: "Plan", file: FileReport, output: bytes, lines: "Sequence[Line]") -> object:
-        """The item for some lines of a file: those the kernel formatted, and those it left."""
-        return None
-
-    def end(self, plan: "Plan", file: FileReport) -> object:
-        """The item, if any, that follows all the lines of a file."""
-        return None
 
 
 class Plan:
@@ -127,9 +110,9 @@ class Plan:
         self.multiline = spec.multiline and any(
             pattern.can_match_terminator for pattern in [self.pattern, *(one for one, _ in conditions)]
         )
-        self.groups = self.shown.group_count if format.needs_groups else 0
+        self.is_transcoded = spec.encoding not in ("auto", "none")
 
-        shows_lines = format.writes != WRITES_NOTHING
+        shows_lines = format.writes >= WRITES_TEXT
         self.passthru = spec.passthru and shows_lines
         has_context = shows_lines and not spec.passthru
         self.before = min(spec.before, UNLIMITED) if has_context else 0
@@ -143,22 +126,22 @@ class Plan:
             "invert": spec.invert,
             "per_file": self.per_file,
             "multiline": self.multiline,
-            "sniffs_marks": spec.encoding != "none",
-            "limit": self.limit,
+            "decodes": _files_to_decode(spec.encoding),
+            "limit": UNLIMITED if self.multiline and not spec.invert else self.limit,
+            "match_limit": self.limit,
             "before": self.before,
             "after": self.after,
             "passthru": self.passthru,
             "stop_on_nonmatch": spec.stop_on_nonmatch,
             "writes": format.writes,
-            "needs_spans": format.needs_spans,
+            "line_number": format.numbers_lines,
+            "ends_at_first_result": format.ends_at_first_result,
             "line_end": self.line_end,
-            **format.kernel_settings(),
+            **format.settings_for(self),
         }
-        if self.multiline:  # Python finds the matches, and applies the limit
-            settings["writes"] = WRITES_RECORDS if shows_lines else WRITES_NOTHING
-            settings["limit"] = self.limit if spec.invert else UNLIMITED
+        selecting = self.shown if self.per_file else self.pattern
         self.kernel = _native.Grep(
-            (self.shown if self.per_file else self.pattern).matcher,
+            selecting._span_matcher if self.multiline else selecting.matcher,
             self.shown._span_matcher,
             tuple([(pattern.matcher, wanted) for pattern, wanted in conditions]),
             settings,
@@ -185,31 +168,16 @@ class Plan:
                 raise
         return self._compile(patterns, "pcre2")
 
-    def without_terminator(self, line: bytes) -> bytes:
-        """The line less its terminator, which with --crlf may be two bytes."""
-        if not line.endswith(self.terminator):
-            return line
-        return line[:-2] if self.spec.crlf and line.endswith(b"\r\n") else line[:-1]
 
-    def spans(
-        self, subject: "ReadableBuffer", start: int, before: int, groups: int = 0, most: int = UNLIMITED
-    ) -> "list[Span]":
-        """The matches that start in [start, before)."""
-        words = iter(words_of(self.kernel.spans(subject, start, before, groups, most)))
-        return list(zip(*[words] * (2 + 2 * groups), strict=True))
+def keeps_ascii(codec: str) -> bool:
+    """Whether any text of ASCII bytes decodes as itself."""
+    every_byte = bytes(range(128))
+    return (
+        not codec.startswith(_SHIFTING_CODECS) and every_byte.decode(codec, "replace") == every_byte.decode()
+    )
 
-    def lines(self, records: bytes, texts: bytes) -> list[Line]:
-        """The lines that the kernel left unformatted, with spans unless a match may cover several."""
-        if not records:
-            return []
-        lines, start = [], 0
-        words = memoryview(records).cast("q")
-        columns = [words[field :: _native.RECORD_WORDS] for field in _RECORD_FIELDS]
-        for position, is_match, number, offset, end in zip(*columns, strict=True):
-            line = Line(position, is_match, number, offset, texts[start:end])
-            lines.append(line)
-            start = end
-            if self.format.needs_spans and is_match != self.spec.invert and not (is_match and self.multiline):
-                subject = line.text if self.multiline else self.without_terminator(line.text)
-                line.spans = self.spans(subject, 0, len(line.text), self.groups)
-        return lines
+
+def _files_to_decode(encoding: str) -> int:
+    if encoding in ("auto", "none"):
+        return _native.DECODES_MARKED if encoding == "auto" else _native.DECODES_NONE
+    return _native.DECODES_UNLESS_ASCII if keeps_ascii(encoding) else _native.DECODES_ALL

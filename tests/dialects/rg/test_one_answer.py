@@ -1,4 +1,4 @@
-"""Generated searches give ripgrep's answer, however the bytes are read and whichever code formats them."""
+"""Generated searches give ripgrep's answer, however the bytes are read."""
 
 import itertools
 import random
@@ -8,9 +8,6 @@ import grep_cases
 import pytest
 from grep_cases import by_deja, difference, random_case
 from grep_excuses import EXCUSES, pcre2_leaves_marks_out_of_words
-
-from dejafind.output.grep_text import TextFormat
-from dejafind.scan.grep_plan import WRITES_RECORDS
 
 pytestmark = pytest.mark.kernels
 
@@ -81,15 +78,6 @@ def test_every_block_size(tree, like_rg, flags):
 def test_direct_io_changes_nothing(tree, like_rg):
     tree({"a": "foo\n" * 3000, "binary": "foo \0", "empty": ""})
     like_rg("-n", "foo", ".", ours=["--io=direct", "--block-size=4K"])
-
-
-def test_python_formats_lines_as_the_kernel_does(tmp_path, monkeypatch):
-    for seed in range(2000, 2200):
-        arguments, stdin = random_case(seed, tmp_path)
-        expected = by_deja(["--no-cache", *arguments], tmp_path, stdin)
-        with monkeypatch.context() as patch:
-            patch.setattr(TextFormat, "writes", property(lambda _: WRITES_RECORDS, lambda *_: None))
-            assert by_deja(["--no-cache", *arguments], tmp_path, stdin) == expected, seed
 
 
 def test_line_numbers_at_each_simd_level(tree, simd):

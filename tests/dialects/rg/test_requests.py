@@ -9,6 +9,7 @@ from dejafind.dialects import rg
 from dejafind.engine.resources import Resources
 from dejafind.output.grep_links import Hyperlinks
 from dejafind.output.grep_printing import GrepPrinter
+from dejafind.scan.grep_plan import Plan
 
 
 def test_only_running_starts_the_hostname_program_and_it_runs_as_the_caller(tree):
@@ -49,5 +50,6 @@ def test_a_format_survives_the_way_to_a_worker(tree, mode):
     output = request.output.replace(links=Hyperlinks("file://{path}", "", ctx))
     format = GrepPrinter(output, request.query.match, ctx).format
     copy = pickle.loads(pickle.dumps(format))
-    assert copy.kernel_settings() == format.kernel_settings()
-    assert f"file://{root}/f\x1b".encode() in copy._spec.label(b"f")
+    plan = Plan(request.query.match, format)
+    assert copy.settings_for(plan) == format.settings_for(plan)
+    assert copy._spec.links.directory == f"{root}/".encode()

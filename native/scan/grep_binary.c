@@ -1,0 +1,23 @@
+/* Where a binary file stops. ripgrep reads through a window that slides by whole lines, and drops the window in
+ * which it meets a NUL. */
+#include "grep.h"
+
+void slide_window(file_progress *file, slice text, int64_t offset, int64_t clean_to, uint8_t terminator)
+{
+    while (file->window_end <= clean_to) {
+        size_t seen = file->window_end > offset ? (size_t)(file->window_end - offset) : 0;
+        const uint8_t *last = memrchr(text.data, terminator, seen < text.length ? seen : text.length);
+        int64_t line_end = offset + (last ? last + 1 - text.data : 0);
+        if (line_end > file->window_start)
+            file->window_start = line_end;
+        else if (file->window_end - file->window_start >= file->window_size) /* it grows to hold a long line */
+            file->window_size *= 3;
+        file->window_end = file->window_start + file->window_size;
+    }
+}
+
+void split_at_nuls(uint8_t *restrict to, slice text, uint8_t terminator)
+{
+    for (size_t i = 0; i < text.length; i++)
+        to[i] = text.data[i] ? text.data[i] : terminator;
+}

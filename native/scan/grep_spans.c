@@ -1,0 +1,92 @@
+/* Finds the matches of a line that is to be shown, with their groups and replacements. */
+#include "grep_output.h"
+
+static void pack_distance(buffer *packed, size_t distance)
+{
+    for (; distance >= 128; distance >>= 7)
+        buffer_add_byte(packed, (uint8_t)(distance | 128));
+    buffer_add_byte(packed, (uint8_t)distance);
+}
+
+static void store_span(span_store *store, span one)
+{
+    pack_distance(&store->packed, one.start - store->last_end);
+    pack_distance(&store->packed, one.end - one.start);
+    store->last_end = one.end;
+    store->count++;
+}
+
+static void clear(span_store *store)
+{
+    store->packed.length = store->count = store->last_end = 0;
+}
+
+/* A position of the subject as one of the line. */
+static size_t within(span line, size_t at)
+{
+    return at < line.start ? 0 : (at < line.end ? at : line.end) - line.start;
+}
+
+static bool find_group(grep_work *work, span line, span match, int64_t group, span *found)
+{
+    if (group && !match_group(work->shown, (size_t)group, &match))
+        return false;
+    *found = (span){within(line, match.start), within(line, match.end)};
+    return true;
+}
+
+static void add_part(buffer *to, slice text, size_t start, size_t end)
+{
+    buffer_add(to, text.data + start, part_of(text, start, end).length);
+}
+
+/* Adds the text before a match and then its replacement. */
+static void replace(grep_work *work, slice text, span line, span match)
+{
+    buffer *replaced = &work->replaced;
+    add_part(replaced, text, work->spans.last_end, within(line, match.start));
+    size_t start = replaced->length;
+    int64_t group;
+    span found;
+    for (slice template = work->settings->replacement, literal; next_step(&template, &literal, &group);) {
+        buffer_add(replaced, literal.data, literal.length);
+        if (group != NO_FIELD && find_group(work, line, match, group, &found))
+            add_part(replaced, text, found.start, found.end);
+    }
+    store_span(&work->placed, (span){start, replaced->length});
+}
+
+static void record_groups(grep_work *work, span line, span match)
+{
+    for (int64_t group = 0; group <= work->settings->groups; group++) {
+        span found = {SIZE_MAX, SIZE_MAX};
+        find_group(work, line, match, group, &found);
+        buffer_add(&work->record_spans, &found, sizeof found);
+    }
+}
+
+size_t grep_spans(grep_work *work, slice subject, span line)
+{
+    const grep_settings *settings = work->settings;
+    slice text = {subject.data + line.start, line.end - line.start};
+    match_cursor cursor = MATCHES_FROM(line.start);
+    size_t count = 0;
+    clear(&work->spans);
+    clear(&work->placed);
+    work->replaced.length = 0;
+    for (span match; count < (size_t)settings->most_spans && cursor.from < line.end &&
+                     grep_next_match(work, work->shown, subject, &cursor, &match) && match.start < line.end; count++) {
+        if (settings->writes == WRITES_RECORDS) {
+            record_groups(work, line, match);
+        } else if (settings->writes >= WRITES_TEXT) {
+            if (settings->replaces)
+                replace(work, text, line, match);
+            store_span(&work->spans, (span){within(line, match.start), within(line, match.end)});
+        }
+    }
+    if (work->placed.count && buffer_reserve(&work->replaced, 0))
+        add_part(&work->replaced, text, work->spans.last_end, text.length);
+    if (work->spans.packed.failed || work->placed.packed.failed || work->replaced.failed)
+        work->halt = OUT_OF_MEMORY;
+    return count;
+}

@@ -1,0 +1,94 @@
+"""What any thread can do for one piece of a large file, before the pieces ahead of it are done.
+
+It selects the lines, and reports all that follows the first hit, since that depends on no earlier text but
+for the line numbers. The threads tell each other those. The merge in grep_file.py takes this work only if it
+finds that the file had got to where the thread supposed.
+"""
+
+import _thread
+
+from dejafind._native import HIT_WORDS, NUL_HIDES, FileProgress, first_nul, without_nuls
+from dejafind.scan.grep_plan import Plan, size_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind._native.grep import Output
+
+HIT_SIZE = 8 * HIT_WORDS
+
+
+class Ahead:
+    """The report of a piece from its first hit on."""
+
+    def __init__(self, start: tuple[int, int, int], progress: FileProgress, output: "Output") -> None:
+        self.start = start  # the offset, line and on_nul that it supposes
+        self.progress = progress  # where it ended, which is within the piece if it had enough output
+        self.output = output
+
+
+class GrepPiece:
+    """Whole lines of a file, and what has been learned of them."""
+
+    ahead: Ahead | None = None
+    _nul: int | None = None
+    _selected: tuple[bytes | memoryview, bytes, int] | None = None
+    _is_split = False
+
+    def __init__(self, raw: bytes | memoryview, owner: object = None) -> None:
+        self.raw = raw
+        self.owner = owner  # keeps `raw` valid
+
+    @property
+    def nul(self) -> int:
+        """Where the first NUL is, or -1."""
+        if self._nul is None:
+            self._nul = first_nul(self.raw)
+        return self._nul
+
+    def select(self, plan: Plan, on_nul: int) -> tuple[bytes | memoryview, bytes, int]:
+        """The text to search, its hits, and its number of terminators. They are worked out only once."""
+        is_split = on_nul == NUL_HIDES and self.nul >= 0
+        if self._selected is None or is_split != self._is_split:
+            text = without_nuls(self.raw, plan.terminator[0]) if is_split else self.raw
+            self._selected, self._is_split = (text, *plan.kernel.select(text)), is_split
+        return self._selected
+
+    def report_ahead(self, plan: Plan, name: bytes, offset: int, line: int, on_nul: int) -> None:
+        """Set `ahead`, if there is enough to report and the text is plain."""
+        text, hits, terminators = self.select(plan, on_nul)
+        if self._is_split or len(hits) < (1 if plan.passthru else 2) * HIT_SIZE:
+            return
+        progress = FileProgress()
+        progress.offset, progress.line, progress.on_nul = offset, line, on_nul
+        output = plan.kernel.report_ahead(progress, name, text, hits, terminators)
+        if output is not None and progress.binary_offset < 0 and not progress.stopped:
+            self.ahead = Ahead((offset, line, on_nul), progress, output)
+
+    def size(self) -> int:
+        """The bytes that it holds beside `raw`."""
+        text, hits, _ = self._selected or (b"", b"", 0)
+        return len(text) * self._is_split + len(hits) + (size_of(self.ahead.output) if self.ahead else 0)
+
+
+class LineNumbers:
+    """The number of the first line of each piece of one file, from counts that come in any order."""
+
+    def __init__(self) -> None:
+        self._lock = _thread.allocate_lock()
+        self._counted: dict[int, tuple[int, int]] = {}  # by its start, the end and terminators of a piece
+        self._offset, self._line = 0, 1  # the first piece that has not been counted
+
+    def first_line(self, start: int, end: int, terminators: int) -> int:
+        """Take a piece's count. Returns its first line, or 0 if an earlier piece has not been counted yet."""
+        with self._lock:
+            self._counted[start] = end, terminators
+            line = self._line if start == self._offset else 0
+            while self._offset in self._counted:
+                self._offset, terminators = self._counted.pop(self._offset)
+                self._line += terminators
+            return line
+
+    def forget(self, start: int) -> None:
+        """Drop the count of a piece that has been merged, which is still here if one before it had none."""
+        with self._lock:
+            self._counted.pop(start, None)
