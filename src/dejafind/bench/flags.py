@@ -19,7 +19,7 @@ from dejafind.output.amounts import amount
 
 _LONG_ENOUGH_SECONDS = 0.1  # below this, the peer's time says more of start-up than of the work
 _LEAST_RATIO = 0.95
-_CLOSE_RATIOS = (0.6, 1.4)  # one run decides a cell outside these
+_NOISE = 0.45  # a ratio this far from the least one needs one run, half as far two runs, and so on
 _SPARE_MEMORY = 60_000_000
 _MOST_GROWTH = 1.5  # times that of the input, or of the peer's time if that is more
 _STEPS = 9  # sizes to try, each about three times the last
@@ -104,11 +104,11 @@ class _Hunt:
     def _measure(self, cell: Cell, size: int, most_runs: int) -> tuple[_Side, _Side]:
         by_line = INPUTS[cell.input].unit == "files" or "--json" in cell.arguments
         ours, theirs = (self._check(program, by_line) for program in self._programs(cell, size))
-        for run in range(most_runs):
+        for run in range(1, most_runs + 1):
             for side in (ours, theirs):
                 if not side.failure:
                     side.times.append(side.program.time(run, self.bench.environment))
-            is_close = _CLOSE_RATIOS[0] < theirs.seconds / ours.seconds < _CLOSE_RATIOS[1]
+            is_close = abs(theirs.seconds / ours.seconds - _LEAST_RATIO) < _NOISE / run
             if not is_close or ours.failure or theirs.failure:
                 break
         case = f"{cell}, on {amount(size, INPUTS[cell.input].unit)}"
