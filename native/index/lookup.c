@@ -1,7 +1,7 @@
 /* Finds the pieces whose filters have every bit of a literal's grams.
  *
  * A filter is about half full, so each bit that is tested halves the pieces that are left, until only those that
- * have the gram remain. The first few bits are therefore tested on eight pieces at a time, and the rest on a list. */
+ * have the gram remain. The first few bits are therefore tested on 16 pieces at a time, and the rest on a list. */
 #include "lookup.h"
 
 #include "system/simd.h"
@@ -11,7 +11,8 @@
 #endif
 
 enum {
-    AT_ONCE = 4,     /* bits tested in one pass, so that the waits for their cache lines overlap */
+    AT_FIRST = 6,    /* bits tested on every candidate */
+    AT_ONCE = 4,     /* bits tested in each later pass, so that the waits for their cache lines overlap */
     MOST_GRAMS = 96, /* of one literal; more would rule out next to nothing */
 };
 
@@ -80,103 +81,156 @@ static int list_places(const segment *in, const gram_list *grams, uint32_t *plac
     return listed;
 }
 
-/* Fills `probes` from the places that are left, repeating one if there are too few. False if there are none. */
-static bool take_probes(content_index *self, segment *in, const uint32_t **places, const uint32_t *end, probe *probes)
+/* Fills `wanted` probes from the places that are left, repeating one if there are too few. False if there are none. */
+static bool take_probes(content_index *self, segment *in, const uint32_t **places, const uint32_t *end, probe *probes,
+                        size_t wanted)
 {
     size_t count = 0;
-    for (; *places < end && count < AT_ONCE; ++*places) {
+    for (; *places < end && count < wanted; ++*places) {
         probes[count] = (probe){index_row(self, in, ROW_OF(**places)), **places};
         count += probes[count].row != NULL;
     }
-    for (size_t i = count; count && i < AT_ONCE; i++)
+    for (size_t i = count; count && i < wanted; i++)
         probes[i] = probes[0];
     return count;
 }
 
-static inline unsigned has_bits(const uint32_t *columns, const probe *probes)
+static inline unsigned has_bits(const uint32_t *columns, const probe *probes, size_t count)
 {
     unsigned has_all = 1;
-    for (size_t i = 0; i < AT_ONCE; i++) {
+    for (size_t i = 0; i < count; i++) {
         size_t column = columns[0] + COLUMN_OF(probes[i].place, columns[1] - columns[0]);
         has_all &= probes[i].row[column / 8] >> column % 8;
     }
     return has_all;
 }
 
-/* Gives those of 64 pieces that have the bits. */
-static uint64_t test_word(uint64_t pieces, const uint32_t *columns, const probe *probes)
+/* Takes out of a segment's words of `pieces` those that lack one of AT_FIRST bits. */
+static void test_first_bits(const content_index *self, const segment *in, const probe *probes, uint64_t *pieces)
 {
-    uint64_t kept = 0;
-    for (; pieces; pieces &= pieces - 1)
-        kept |= (uint64_t)has_bits(columns + __builtin_ctzll(pieces), probes) << __builtin_ctzll(pieces);
-    return kept;
-}
-
-#if defined(__x86_64__)
-/* The same. The columns of eight pieces mostly lie within 32 bytes of a row, which one permutation can pick from. */
-AVX2_KERNEL static uint64_t test_word_avx2(uint64_t pieces, const uint32_t *columns, const probe *probes, size_t row_bytes)
-{
-    uint64_t kept = 0;
-    for (size_t at = 0; at < 64; at += 8) {
-        uint64_t eight = pieces & 0xFFull << at;
-        size_t byte = columns[at] / 8;
-        if (!eight || columns[at + 8] - 8 * byte > 256 || byte + 32 > row_bytes) {
-            kept |= test_word(eight, columns, probes);
-            continue;
+    for (size_t word = in->first_piece / 64; word < in->end_word; word++) {
+        for (size_t half = 0; half < AT_FIRST; half += AT_FIRST / 2) {
+            uint64_t kept = 0;
+            for (uint64_t left = pieces[word]; left; left &= left - 1) {
+                size_t bit = (size_t)__builtin_ctzll(left);
+                kept |= (uint64_t)has_bits(self->columns + word * 64 + bit, probes + half, AT_FIRST / 2) << bit;
+            }
+            pieces[word] = kept;
         }
-        __m256i starts = _mm256_loadu_si256((const __m256i *)(columns + at)), has_all = _mm256_set1_epi32(1);
-        __m256i widths = _mm256_sub_epi32(_mm256_loadu_si256((const __m256i *)(columns + at + 1)), starts);
-        starts = _mm256_sub_epi32(starts, _mm256_set1_epi32((int)(8 * byte)));
-        for (size_t i = 0; i < AT_ONCE; i++) {
-            /* COLUMN_OF, from the two halves of the place. */
-            __m256i high = _mm256_mullo_epi32(widths, _mm256_set1_epi32((int)(probes[i].place >> 16)));
-            __m256i low = _mm256_mulhi_epu16(widths, _mm256_set1_epi32((int)(probes[i].place & 0xFFFF)));
-            __m256i column = _mm256_add_epi32(starts, _mm256_srli_epi32(_mm256_add_epi32(high, low), 16));
-            __m256i bits = _mm256_loadu_si256((const __m256i *)(probes[i].row + byte));
-            bits = _mm256_permutevar8x32_epi32(bits, _mm256_srli_epi32(column, 5));
-            has_all = _mm256_and_si256(has_all, _mm256_srlv_epi32(bits, _mm256_and_si256(column, _mm256_set1_epi32(31))));
-        }
-        kept |= eight & (uint64_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_slli_epi32(has_all, 31))) << at;
     }
-    return kept;
+}
+
+#if defined(__x86_64__)
+/* A place of 16 bits that gives the same column as this one in every filter of up to 255 columns. Fractions with
+ * such denominators lie over 1 / 65,536 apart, so one of its two neighbours does. */
+AVX2_KERNEL static short short_place(uint32_t place)
+{
+    uint32_t differs = 0;
+    for (uint32_t width = 0; width < 256; width++)
+        differs |= ((place >> 16) * width & 0xFFFF) + ((place & 0xFFFF) * width >> 16);
+    return (short)((place >> 16) + (differs >> 16));
+}
+
+AVX2_KERNEL static inline __m256i in_both_halves(const uint16_t *eight)
+{
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)eight));
+}
+
+AVX2_KERNEL static inline __m256i of_two_rows(const probe *two, size_t byte)
+{
+    return _mm256_loadu2_m128i((const __m128i *)(two[1].row + byte), (const __m128i *)(two[0].row + byte));
+}
+
+/* Tests those of 16 pieces whose columns lie within 255 bits from `byte` on, and puts them in `tested`. Gives the
+ * ones that have the bits. Each piece has a byte in each half of a vector, and each half is for one probe. */
+AVX2_KERNEL static inline unsigned test_sixteen(const uint16_t *columns, size_t byte, const probe *probes,
+                                                const __m256i *places, unsigned *tested)
+{
+    const __m256i base = _mm256_set1_epi16((short)(8 * byte)), zero = _mm256_setzero_si256();
+    __m256i starts[2], widths[2], are_near[2], missing = zero;
+    for (size_t i = 0; i < 2; i++) {
+        __m256i ends = _mm256_sub_epi16(in_both_halves(columns + 8 * i + 1), base);
+        starts[i] = _mm256_sub_epi16(in_both_halves(columns + 8 * i), base);
+        widths[i] = _mm256_sub_epi16(ends, starts[i]);
+        are_near[i] = _mm256_srli_epi16(ends, 8);
+    }
+    *tested = (unsigned)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_packus_epi16(are_near[0], are_near[1]), zero));
+    __m256i start = _mm256_packus_epi16(starts[0], starts[1]);
+    for (size_t i = 0; i < AT_FIRST / 2; i++) {
+        __m256i column = _mm256_packus_epi16(_mm256_mulhi_epu16(widths[0], places[i]), _mm256_mulhi_epu16(widths[1], places[i]));
+        column = _mm256_add_epi8(column, start);
+        __m256i at = _mm256_and_si256(_mm256_srli_epi16(column, 3), _mm256_set1_epi8(15));
+        __m256i bytes = _mm256_blendv_epi8(_mm256_shuffle_epi8(of_two_rows(probes + 2 * i, byte), at),
+                                           _mm256_shuffle_epi8(of_two_rows(probes + 2 * i, byte + 16), at), column);
+        __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((long long)0x8040201008040201), _mm256_and_si256(column, _mm256_set1_epi8(7)));
+        missing = _mm256_or_si256(missing, _mm256_andnot_si256(bytes, bit));
+    }
+    unsigned has_all = (unsigned)_mm256_movemask_epi8(_mm256_cmpeq_epi8(missing, zero));
+    return has_all & has_all >> 16;
+}
+
+/* As test_first_bits, for rows of at least 32 bytes and at most 65,535 columns. */
+AVX2_KERNEL static void test_first_bits_avx2(const content_index *self, const segment *in, const probe *probes, uint64_t *pieces)
+{
+    __m256i places[AT_FIRST / 2];
+    for (size_t i = 0; i < AT_FIRST / 2; i++)
+        places[i] = _mm256_setr_m128i(_mm_set1_epi16(short_place(probes[2 * i].place)), _mm_set1_epi16(short_place(probes[2 * i + 1].place)));
+    size_t last_byte = in->header.row_bytes - 32;
+    for (size_t word = in->first_piece / 64; word < in->end_word; word++) {
+        uint64_t kept = 0;
+        for (size_t at = 0; at < 64; at += 16) {
+            const uint16_t *columns = self->low_columns + word * 64 + at;
+            for (unsigned left = pieces[word] >> at & 0xFFFF, tested; left; left &= ~tested) {
+                unsigned first = (unsigned)__builtin_ctz(left);
+                size_t byte = columns[first] / 8u < last_byte ? columns[first] / 8u : last_byte;
+                unsigned has_all = test_sixteen(columns, byte, probes, places, &tested);
+                if (!(tested >> first & 1)) { /* it is too wide */
+                    tested = 1u << first;
+                    has_all = has_bits(self->columns + word * 64 + at + first, probes, AT_FIRST) << first;
+                }
+                kept |= (uint64_t)(left & tested & has_all) << at;
+            }
+        }
+        pieces[word] = kept;
+    }
 }
 #endif
 
-static uint64_t first_test(const segment *in, uint64_t pieces, const uint32_t *columns, const probe *probes)
+static void first_test(const content_index *self, const segment *in, const probe *probes, uint64_t *pieces)
 {
 #if defined(__x86_64__)
-    if (simd_in_use == SIMD_AVX2 && pieces)
-        return test_word_avx2(pieces, columns, probes, in->header.row_bytes);
+    if (simd_in_use == SIMD_AVX2 && in->header.row_bytes >= 32 && in->header.row_bytes < 8192) {
+        test_first_bits_avx2(self, in, probes, pieces);
+        return;
+    }
 #endif
-    (void)in;
-    return test_word(pieces, columns, probes);
+    test_first_bits(self, in, probes, pieces);
 }
 
-/* Adds to `passed` the candidates of one segment that may have all the grams. `left` has room for its pieces. */
+/* Adds to `passed` the candidates of one segment that may have all the grams. `pieces` has room for a set, and
+ * `left` for the numbers of the segment's pieces. */
 static void narrow_segment(content_index *self, segment *in, const uint64_t *candidates, const gram_list *grams,
-                           uint64_t *passed, uint32_t *left)
+                           uint64_t *passed, uint64_t *pieces, uint32_t *left)
 {
     uint32_t listed[MOST_GRAMS * MOST_WEIGHT];
     int place_count = list_places(in, grams, listed);
     if (place_count < 0)
         return;
     const uint32_t *places = listed, *end = listed + place_count;
-    probe probes[AT_ONCE];
-    bool has_probes = take_probes(self, in, &places, end, probes);
+    for (size_t word = in->first_piece / 64; word < in->end_word; word++)
+        pieces[word] = candidates[word] & self->filtered[word] & ~passed[word];
+    probe probes[AT_FIRST];
+    if (take_probes(self, in, &places, end, probes, AT_FIRST))
+        first_test(self, in, probes, pieces);
     size_t count = 0;
-    for (size_t word = in->first_piece / 64; word < in->end_word; word++) {
-        uint64_t pieces = candidates[word] & self->filtered[word] & ~passed[word];
-        if (!has_probes)
-            passed[word] |= pieces;
-        else
-            for (pieces = first_test(in, pieces, self->columns + word * 64, probes); pieces; pieces &= pieces - 1)
-                left[count++] = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(pieces);
-    }
-    while (count && take_probes(self, in, &places, end, probes)) {
+    for (size_t word = in->first_piece / 64; word < in->end_word; word++)
+        for (uint64_t bits = pieces[word]; bits; bits &= bits - 1)
+            left[count++] = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(bits);
+    while (count && take_probes(self, in, &places, end, probes, AT_ONCE)) {
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             uint32_t number = left[kept] = left[i];
-            kept += has_bits(self->columns + number, probes);
+            kept += has_bits(self->columns + number, probes, AT_ONCE);
         }
         count = kept;
     }
@@ -190,9 +244,10 @@ bool index_narrow(content_index *self, const uint64_t *candidates, const index_l
     size_t most_pieces = 0;
     for (size_t i = 0; i < self->count; i++)
         most_pieces = self->segments[i].header.pieces > most_pieces ? self->segments[i].header.pieces : most_pieces;
-    gram_list *grams = malloc(count * sizeof *grams + most_pieces * sizeof(uint32_t) + 1);
-    if (!grams)
+    uint64_t *pieces = malloc(self->words * sizeof *pieces + count * sizeof(gram_list) + most_pieces * sizeof(uint32_t) + 1);
+    if (!pieces)
         return false;
+    gram_list *grams = (gram_list *)(pieces + self->words);
     for (size_t i = 0; i < count; i++)
         list_grams(literals[i], &grams[i]);
     /* All the literals go over one segment while its tables are in the cache. */
@@ -203,8 +258,8 @@ bool index_narrow(content_index *self, const uint64_t *candidates, const index_l
             to_test |= candidates[word] & self->filtered[word];
         }
         for (size_t i = 0; to_test && i < count; i++)
-            narrow_segment(self, in, candidates, &grams[i], passed, (uint32_t *)(grams + count));
+            narrow_segment(self, in, candidates, &grams[i], passed, pieces, (uint32_t *)(grams + count));
     }
-    free(grams);
+    free(pieces);
     return true;
 }

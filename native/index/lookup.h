@@ -26,13 +26,14 @@ typedef struct {
 
     /* What look-ups read of the heads, packed so that it takes few cache lines. */
     uint32_t *columns;        /* where each piece's columns start; one more closes each segment */
+    uint16_t *low_columns;    /* the same in 16 bits, for the segments in which they fit */
     uint64_t *all, *filtered; /* every piece, and those that have columns */
     uint32_t *segment_of;     /* for each word of a set */
     struct file_pieces { uint32_t first, end; } *pieces_of;
 
     struct slot { const stamp *stamp; uint32_t number; } *_Atomic slots; /* made when first needed */
     size_t slot_mask;
-    atomic_bool damaged;
+    atomic_bool damaged, is_intact; /* a row has failed its checksum; all have passed theirs */
 } content_index;
 
 /* tables.c */

@@ -23,7 +23,7 @@ bool index_add(content_index *self, const uint8_t *head, size_t head_length, con
     added->first_file = self->files;
     added->first_piece = self->words * 64;
     self->files += files;
-    added->end_word = self->words += (pieces + 7) / 64 + 1; /* with room to close the last eight pieces */
+    added->end_word = self->words += (pieces + 15) / 64 + 1; /* with room to close the last 16 pieces */
     self->count++;
     return true;
 }
@@ -48,6 +48,8 @@ static bool enter(content_index *self, const segment *in)
     }
     for (size_t i = count; i < in->end_word * 64 - in->first_piece; i++)
         columns[i] = columns[count];
+    for (size_t number = in->first_piece; number < in->end_word * 64; number++)
+        self->low_columns[number] = (uint16_t)self->columns[number];
     for (size_t word = in->first_piece / 64; word < in->end_word; word++)
         self->segment_of[word] = (uint32_t)(in - self->segments);
     return columns[count] <= (size_t)in->header.row_bytes * 8;
@@ -58,12 +60,13 @@ bool index_open(content_index *self)
     for (self->slot_mask = 1; self->slot_mask < self->files + self->files / 2 + 1;)
         self->slot_mask = self->slot_mask * 2 + 1;
     self->columns = calloc(self->words * 64 + 1, sizeof *self->columns);
+    self->low_columns = calloc(self->words * 64 + 1, sizeof *self->low_columns);
     self->all = calloc(self->words + 1, sizeof *self->all);
     self->filtered = calloc(self->words + 1, sizeof *self->filtered);
     self->segment_of = calloc(self->words + 1, sizeof *self->segment_of);
     self->pieces_of = calloc(self->files + 1, sizeof *self->pieces_of);
     errno = ENOMEM;
-    if (!self->columns || !self->all || !self->filtered || !self->segment_of || !self->pieces_of)
+    if (!self->columns || !self->low_columns || !self->all || !self->filtered || !self->segment_of || !self->pieces_of)
         return false;
     errno = EINVAL;
     for (size_t i = 0; i < self->count; i++)
@@ -74,14 +77,16 @@ bool index_open(content_index *self)
 
 void index_close(content_index *self)
 {
-    void *tables[] = {self->segments, self->columns, self->all, self->filtered, self->segment_of, self->pieces_of, self->slots};
+    void *tables[] = {self->segments, self->columns, self->low_columns, self->all, self->filtered,
+                      self->segment_of, self->pieces_of, self->slots};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         free(tables[i]);
 }
 
 size_t index_bytes_held(const content_index *self)
 {
-    size_t for_a_word = 64 * sizeof *self->columns + sizeof *self->all + sizeof *self->filtered + sizeof *self->segment_of;
+    size_t for_a_word = 64 * (sizeof *self->columns + sizeof *self->low_columns) + sizeof *self->all +
+                        sizeof *self->filtered + sizeof *self->segment_of;
     return self->count * sizeof(segment) + self->words * for_a_word + self->files * sizeof *self->pieces_of +
            (self->slots ? (self->slot_mask + 1) * sizeof(struct slot) : 0);
 }
@@ -90,6 +95,8 @@ size_t index_bytes_held(const content_index *self)
 const uint8_t *index_row(content_index *self, segment *in, size_t number)
 {
     const uint8_t *row = in->rows + number * (8 + (size_t)in->header.row_bytes);
+    if (self->is_intact)
+        return row + 8;
     uint8_t state = atomic_load_explicit(&in->row_states[number], memory_order_relaxed);
     if (state == UNCHECKED) {
         uint64_t sum = checksum(row + 8, in->header.row_bytes) + number;
@@ -133,6 +140,7 @@ bool index_prepare(content_index *self)
     for (segment *in = self->segments; in < self->segments + self->count; in++)
         for (size_t row = 0; row < ROWS; row++)
             index_row(self, in, row);
+    self->is_intact = !self->damaged;
     return slots_of(self);
 }
 

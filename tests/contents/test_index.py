@@ -353,11 +353,11 @@ def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece
 
 
 def test_each_simd_level_passes_the_same_pieces(tmp_path, monkeypatch, simd):
-    monkeypatch.setattr(building, "PIECE_BYTES", 9000)
+    monkeypatch.setattr(building, "PIECE_BYTES", 30_000)
     chance = random.Random(0)
-    words = ["".join(chance.choices("abcdefghijklmnop", k=5)) for _ in range(3000)]
+    words = ["".join(chance.choices("abcdefghijklmnop", k=5)) for _ in range(6000)]
     texts = {
-        str(n): "\n".join(chance.choices(words, k=chance.choice([0, 1, 9, 90, 1500]))) for n in range(150)
+        str(n): "\n".join(chance.choices(words, k=chance.choice([0, 1, 9, 90, 1500, 6000]))) for n in range(150)
     }
     dejafind.index(root := make(tmp_path, texts))
     index = ContentIndex(store_of(root))
