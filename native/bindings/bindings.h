@@ -15,6 +15,7 @@ int bind_match(PyObject *module);
 int bind_tree(PyObject *module);
 int bind_walk(PyObject *module);
 int bind_blocks(PyObject *module);
+int bind_mapped_text(PyObject *module);
 int bind_grep(PyObject *module);
 int bind_wc(PyObject *module);
 int bind_index(PyObject *module);

@@ -33,23 +33,28 @@ static PyObject *skip_names(PyObject *module UNUSED, PyObject *arguments)
 static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
 {
     Py_buffer into;
-    PyObject *names, *result = NULL;
+    PyObject *names, *prefilter = Py_None, *result = NULL;
     Py_ssize_t at, count, block_size, stamps_length;
     const uint8_t *stamps;
     unsigned long long device, inode;
     const char *ranges = "";
     size_t ranges_length = 0, place = 0;
-    int cwd, ranges_suffice = false;
-    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#np", &cwd, &into, &names, &at, &count, &block_size, &device,
-                          &inode, &stamps, &stamps_length, &ranges, &ranges_length, &place, &ranges_suffice))
+    int cwd, ranges_suffice = false, were_regular = false;
+    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#npOp", &cwd, &into, &names, &at, &count, &block_size, &device,
+                          &inode, &stamps, &stamps_length, &ranges, &ranges_length, &place, &ranges_suffice,
+                          &prefilter, &were_regular))
         return NULL;
     const char *text = PyBytes_AsString(names);
     file_block block = {.cwd = cwd, .data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
                         .left_out_device = device, .left_out_inode = inode,
                         .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL,
-                        .first_place = place, .ranges_suffice = ranges_suffice};
+                        .first_place = place, .ranges_suffice = ranges_suffice, .were_regular = were_regular};
     block.planned = ranges_from(ranges, block.stamps ? ranges_length : 0, place);
-    if (block_size < 1 || block_size > into.len - PART_ALIGNMENT) {
+    const matcher *pattern = prefilter == Py_None ? NULL : matcher_of(prefilter);
+    if (prefilter != Py_None && !(pattern && (block.prefilter = match_state_new(pattern)))) {
+        if (pattern)
+            PyErr_NoMemory();
+    } else if (block_size < 1 || block_size > into.len - PART_ALIGNMENT) {
         PyErr_SetString(PyExc_ValueError, "the buffer is too small for the block size");
     } else if (end_of_names(text, PyBytes_Size(names), at, count) >= 0) {
         block.parts = malloc(sizeof(part) * ((size_t)count + 1));
@@ -66,6 +71,8 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
             PyErr_NoMemory();
         }
     }
+    if (block.prefilter)
+        match_state_free(block.prefilter);
     free(block.parts);
     PyBuffer_Release(&into);
     return result;

@@ -7,33 +7,62 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "file_systems.h"
+#include "prefilter.h"
 #include "system/files.h"
+
+enum {
+    MOST_BLOCKS_EMPTIED = 4, /* in one call, so that other threads get their share of the files */
+    FIRST_READ = 64 << 10,   /* is wasted on a file that is read in pieces */
+    SECTOR = 512,
+};
 
 /* The directory of the last file. Opening its siblings from it saves a look-up for each component. */
 typedef struct {
     const char *path;
     size_t length;
     int descriptor;
+    bool needs_no_stat; /* for the files on its own mount */
 } directory;
 
-static int open_file(int cwd, directory *last, const char *path, size_t length, const char *next)
+static void enter_directory(const file_block *block, directory *last, const char *path, size_t length, const char *next)
 {
     const char *slash = memrchr(path, '/', length);
     size_t prefix = slash && slash[1] && length < PATH_MAX ? (size_t)(slash - path) + 1 : 0;
-    if (prefix != last->length || memcmp(path, last->path, prefix) != 0) {
-        if (last->descriptor >= 0)
-            close(last->descriptor);
-        *last = (directory){path, 0, -1};
-        if (prefix && next && strncmp(path, next, prefix) == 0) {
-            char name[PATH_MAX];
-            *(char *)mempcpy(name, path, prefix) = 0;
-            last->descriptor = openat(cwd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-            last->length = last->descriptor >= 0 ? prefix : 0;
-        }
-    }
+    if (prefix == last->length && memcmp(path, last->path, prefix) == 0)
+        return;
+    if (last->descriptor >= 0)
+        close(last->descriptor);
+    *last = (directory){path, 0, -1, false};
+    if (!prefix || !next || strncmp(path, next, prefix) != 0)
+        return;
+    char name[PATH_MAX];
+    *(char *)mempcpy(name, path, prefix) = 0;
+    if ((last->descriptor = openat(block->cwd, name, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return;
+    last->length = prefix;
+    last->needs_no_stat = block->were_regular && !block->stamps && !block->left_out_inode &&
+                          kind_of_file_system(last->descriptor) == ON_LOCAL_DISK;
+}
+
+/* As openat, but it fails if the path leads to another mount. Spelled out because musl lacks the kernel's headers. */
+static int open_on_mount(int from, const char *path, int flags)
+{
+    enum { OPENAT2 = 437, NO_XDEV = 1 };
+    struct { uint64_t flags, mode, resolve; } how = {(uint64_t)flags, 0, NO_XDEV};
+    return (int)syscall(OPENAT2, from, path, &how, sizeof how);
+}
+
+static int open_file(const file_block *block, directory *last, const char *path, size_t length, const char *next)
+{
+    enter_directory(block, last, path, length, next);
     /* Without O_NONBLOCK, a FIFO would hold this thread until it has a writer. */
-    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY, from = last->length ? last->descriptor : cwd;
-    int file = openat(from, path + last->length, flags | O_NONBLOCK);
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY, from = last->length ? last->descriptor : block->cwd;
+    int file = last->needs_no_stat ? open_on_mount(from, path + last->length, flags | O_NONBLOCK) : -1;
+    if (file >= 0)
+        return file;
+    last->needs_no_stat = false;
+    file = openat(from, path + last->length, flags | O_NONBLOCK);
     while (file < 0 && (errno == EWOULDBLOCK || errno == EINTR)) /* wait for the holder of a lease */
         file = openat(from, path + last->length, flags);
     return file;
@@ -63,10 +92,22 @@ static bool read_ranges(file_block *block, int file, line_ranges ranges, size_t 
     return true;
 }
 
-/* Reads a file into its part. False if it is too large or not regular, and so must be read in pieces. */
+/* Reads the start of a file on a local disk. True if that proves to be all of it, since it ends inside a sector. */
+static bool read_start(file_block *block, int file, part *into)
+{
+    size_t wanted = block->block_size < FIRST_READ ? block->block_size : FIRST_READ;
+    ssize_t got = pread(file, block->data + into->start, wanted, 0);
+    into->length = got > 0 ? got : 0;
+    return (size_t)into->length < wanted && into->length % SECTOR;
+}
+
+/* Reads a file into its part, which may hold its start already. False if it is too large or not regular, and so
+ * must be read in pieces. */
 static bool read_file(file_block *block, int file, line_ranges ranges, part *into)
 {
     struct stat status;
+    size_t length = (size_t)into->length;
+    into->length = 0;
     if (fstat(file, &status) < 0) {
         into->error = errno;
         return true;
@@ -79,7 +120,7 @@ static bool read_file(file_block *block, int file, line_ranges ranges, part *int
     }
     if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > block->block_size)
         return false;
-    size_t room = block->capacity - (size_t)into->start, length = 0;
+    size_t room = block->capacity - (size_t)into->start;
     if (ranges.first < ranges.end) {
         stamp now = stamp_of_stat(&status);
         if (memcmp(&now, &walked, sizeof now) || !ranges_fit(ranges, now.size) || now.size > room)
@@ -109,9 +150,10 @@ static bool read_file(file_block *block, int file, line_ranges ranges, part *int
 
 void read_files(file_block *block, const char *names, size_t most)
 {
-    directory last = {names, 0, -1};
+    directory last = {names, 0, -1, false};
     block->large = -1;
-    while (block->count < most && block->filled < block->block_size) {
+    size_t emptied = 0;
+    while (block->count < most && block->filled < block->block_size && emptied < MOST_BLOCKS_EMPTIED * block->block_size) {
         const char *path = names + block->names_used;
         size_t length = strlen(path);
         size_t start = (block->filled + PART_ALIGNMENT - 1) / PART_ALIGNMENT * PART_ALIGNMENT;
@@ -121,10 +163,15 @@ void read_files(file_block *block, const char *names, size_t most)
         if (is_ruled_out(ranges)) {
             stamp walked = walked_stamp(block);
             next.error = is_left_out(block, walked.device, walked.inode) ? LEFT_OUT : 0;
-        } else if ((file = open_file(block->cwd, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
+        } else if ((file = open_file(block, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
             next.error = errno;
-        } else if (read_file(block, file, ranges, &next)) {
+        } else if ((last.needs_no_stat && read_start(block, file, &next)) || read_file(block, file, ranges, &next)) {
             close(file);
+            if (block->prefilter && ranges.first == ranges.end &&
+                !is_candidate_file(block->prefilter, block->data + start, (size_t)next.length)) {
+                emptied += (size_t)next.length;
+                next.length = 0;
+            }
         } else {
             block->large = file;
             break;

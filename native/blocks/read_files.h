@@ -1,4 +1,4 @@
-/* Fills one buffer with many small files, at four system calls each. */
+/* Fills one buffer with many small files, at three or four system calls each. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "line_ranges.h"
+#include "match/matcher.h"
 
 /* One file of a block, or the one piece. A block's `parts` is an array of these. */
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     size_t capacity;
     size_t block_size; /* no larger file is read, and no further file once this much is filled */
     uint64_t left_out_device, left_out_inode; /* a file not to read */
+    bool were_regular;     /* a walk has seen that the files are regular */
     const uint8_t *stamps; /* of the files as the walk met them, or NULL */
 
     /* With stamps, a plan's ranges for the files, the first of which has `first_place` in it. A file that has some
@@ -29,6 +31,10 @@ typedef struct {
     line_ranges planned;
     size_t first_place;
     bool ranges_suffice;
+
+    /* If set, a file without ranges that is no candidate (see prefilter.h) is given as empty. The next file then takes
+     * its place in the buffer, which so stays in the core's cache. */
+    match_state *prefilter;
 
     /* The results. */
     part *parts;

@@ -71,17 +71,17 @@ def test_a_string_at_every_place_in_the_vectors(device, tmp_path, block_size, li
 
 @pytest.mark.parametrize("line", ["wc", "grep needle"])
 def test_the_device_does_the_work_while_the_next_block_is_read(device, tmp_path, monkeypatch, line):
-    from dejafind.blocks.pieces import _LargeFile
+    from dejafind.blocks.large_files import LargeFile
 
     (tmp_path / "file").write_bytes(b"a needle\n" * 1000)
-    read_into, run, read_on, runs = _LargeFile.read_into, device.run, threading.Event(), []
+    read_into, run, read_on, runs = LargeFile.read_into, device.run, threading.Event(), []
 
     def reading(file, buffer, filled, wanted, offset):
         if offset:
             read_on.set()
         return read_into(file, buffer, filled, wanted, offset)
 
-    monkeypatch.setattr(_LargeFile, "read_into", reading)
+    monkeypatch.setattr(LargeFile, "read_into", reading)
     monkeypatch.setattr(device, "run", lambda *arguments: runs.append(read_on.wait(20)) or run(*arguments))
     assert in_process(*line.split(), "-j1", "--block-size=1K", "file", *OPENCL, cwd=tmp_path)[0] == 0
     assert runs == [True] * 9

@@ -5,6 +5,7 @@ from .blocks import *  # noqa: F403
 from .grep import *  # noqa: F403
 from .index import *  # noqa: F403
 from .locale import *  # noqa: F403
+from .mapped_text import *  # noqa: F403
 from .match import *  # noqa: F403
 from .model import *  # noqa: F403
 from .pool import *  # noqa: F403

@@ -2,6 +2,8 @@ from typing import NamedTuple, type_check_only
 
 from _typeshed import ReadableBuffer, WriteableBuffer
 
+from .match import Matcher
+
 # A `part` of native/blocks/read_files.h is this many 64-bit words, and these are their places.
 PART_WORDS: int
 PART_START: int
@@ -35,6 +37,8 @@ def fill_block(
     ranges: bytes = ...,
     place: int = ...,
     ranges_suffice: bool = ...,
+    prefilter: Matcher | None = ...,
+    were_regular: bool = ...,
     /,
 ) -> FilledBlock:
     """Read files until a block is full. `stamps` is checked only if it has one for each file."""

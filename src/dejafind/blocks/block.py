@@ -83,8 +83,9 @@ class Block:
               Unless the plan needs whole files, the bytes outside those ranges may not have been read
     source    None if the block holds whole files. Otherwise it is a piece, and:
     first, last   whether it starts and ends its source. Every source has both; any piece may be empty
-    offset    where it starts in its source, unless it is empty
+    offset    where it starts in its source, unless it is empty and no prefilter chose it
     lines_before  set if it is one of a ReadPlan's ranges, and so does not follow on from the piece before
+    skipped   set if a prefilter chose it: the bytes and the lines between the piece before and this one
     paused    the source had no more to give just now, as with `tail -f`
     error     what ended the source early; such a piece is its last, and may hold data too
     """
@@ -93,6 +94,7 @@ class Block:
     first = last = True
     offset = 0
     lines_before: int | None = None
+    skipped: tuple[int, int] | None = None
     paused = False
     error: Exception | None = None
     failures = 0
@@ -144,10 +146,10 @@ class Block:
 
     def release(self) -> None:
         """Give the buffer back to its pool. `data` is then empty."""
+        self.data = _NOTHING
         if self._loan:
             pool, buffer = self._loan
             self._loan = None
-            self.data = _NOTHING
             pool.give_back(buffer)
 
     __del__ = release

@@ -3,6 +3,7 @@
 import os
 
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
+BLOCKS_PER_MAPPING = 8  # how much of a mapped file one thread takes at a time
 
 # How far work may run ahead of the thread that consumes the results.
 RESULTS_AHEAD_PER_THREAD = 32

@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from dejafind._native import Matcher
     from dejafind.blocks.block import Block, PieceSource
     from dejafind.context import Context
     from dejafind.query.reading import ReadSpec
@@ -20,6 +21,23 @@ if TYPE_CHECKING:
 _SLACK = 8192  # room to align small files, and to read a little past a piece for the end of its line
 # In seconds. A pipe is read only once it has input, so the read blocks only if another program takes that.
 _LONGEST_READ = 0.1
+
+
+class Prefilter:
+    """Lets the pipeline keep from the task the lines that `matcher` does not match. It need not do so.
+
+    empties_files  a file with no match, no NUL and no byte-order mark may be given as an empty one
+    skips_lines    lines of a file in `ExplicitPaths` may be left out, unless it has a byte-order mark,
+    head           but not those that start within this many bytes of its start,
+    before, after  nor this many lines around a match
+    counts_lines   the lines in `Block.skipped` must be right
+    """
+
+    empties_files = skips_lines = counts_lines = False
+    head = before = after = 0
+
+    def __init__(self, matcher: "Matcher") -> None:
+        self.matcher = matcher
 
 
 class Reading:
@@ -33,6 +51,8 @@ class Reading:
         buffers: BufferPool | None,
         cuts: bytes,
         leave_out: tuple[int, int],
+        prefilter: Prefilter | None = None,
+        is_repeatable: bool = False,
     ) -> None:
         self.io = read.io
         self.advice = read.madvise
@@ -45,6 +65,8 @@ class Reading:
         self.buffer_size = 2 * block_size + _SLACK
         self.cuts = cuts
         self.leave_out = leave_out
+        self.prefilter = prefilter if read.io != "blocked" else None  # that thread is only to read
+        self.is_repeatable = is_repeatable
         self.has_ended = False  # nothing will consume further results
         self.pipe_reads = _thread.allocate_lock()  # held from a look at `is_over` to the end of the read
 
@@ -84,6 +106,10 @@ class Job:
     def read(self) -> "tuple[Block | None, Sequence[Job]]":
         """The block, and the jobs that come straight after this one."""
         raise NotImplementedError
+
+    def jobs_instead(self) -> "Sequence[Job]":
+        """Asked after the task. If the block has proved false, the jobs that replace it and its result."""
+        return ()
 
 
 class OpenFile:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from dejafind.blocks.block import Block, BufferPool
+    from dejafind.blocks.jobs import Prefilter
     from dejafind.blocks.text_sources import TextSource
     from dejafind.context import Context
     from dejafind.query.inputs import Input
@@ -40,6 +41,8 @@ def run(
     cuts: bytes = b"",
     weigh: "Callable[[Result], int]" = lambda _: 0,
     leave_out: tuple[int, int] = (0, 0),
+    prefilter: "Prefilter | None" = None,
+    is_repeatable: bool = False,
 ) -> "Generator[tuple[Block, Result], None, None]":
     """Yield each block with what `task` returned for it, in the order of the inputs.
 
@@ -50,13 +53,16 @@ def run(
     cuts       a piece ends only after one of these bytes, however long that makes it; if empty, anywhere
     weigh      the bytes that a result holds, so that work pauses while results wait to be consumed
     leave_out  the (device, inode) of a file not to read unless it is in `ExplicitPaths`: the output, say
+    prefilter  which text the task need not see; `cuts` must then hold the newline
+    is_repeatable  the task keeps no block and changes nothing, so it may be given a mapping, and its result
+               be dropped if the file changes meanwhile
 
     A file that cannot be read is data: see `Block.errors`. An exception from `task` or from `inputs` is
     raised in its turn. Once `ctx.cancellation` is set, Cancelled is raised in place of the next block.
     Closing the generator ends the run at once, without waiting for any task. No descriptor is read after
     that, and no thread is left waiting for one.
     """
-    reading = Reading(read, block_size_of(read), ctx, buffers, cuts, leave_out)
+    reading = Reading(read, block_size_of(read), ctx, buffers, cuts, leave_out, prefilter, is_repeatable)
     source = text or text_source(read, ctx)
     may_use_memory = not text and read.io == "auto" and not read.converts
 

@@ -36,22 +36,25 @@ class Disk:
 class SmallFiles(Job):
     """Fills a block from `count` paths of a batch. The first is number `index`, and starts at byte `at`."""
 
-    def __init__(self, reading: Reading, batch: Batch, index: int, at: int, count: int) -> None:
+    def __init__(
+        self, reading: Reading, batch: Batch, index: int, at: int, count: int, most: int = 0
+    ) -> None:
         self._reading = reading
         self._batch = batch
         self._index = index
         self._at = at
         self._count = count
+        self._most = most or defaults.FILES_PER_JOB
         self.for_reader = reading.io == "blocked"
 
     def split(self) -> Job | None:
-        most = defaults.FILES_PER_JOB
+        most = self._most
         if self._batch.stamps:  # a filtered tree may be one short batch, which threads should still share
-            most = min(most, max(self._batch.count // 4, most // 8))
+            most = min(most, max(self._batch.count // 4, defaults.FILES_PER_JOB // 8))
         if self._count <= most:
             return None
         at = _native.skip_names(self._batch.paths, self._at, most)
-        rest = SmallFiles(self._reading, self._batch, self._index + most, at, self._count - most)
+        rest = SmallFiles(self._reading, self._batch, self._index + most, at, self._count - most, self._most)
         self._count = most
         return rest
 
@@ -61,6 +64,7 @@ class SmallFiles(Job):
         leave_out = (0, 0) if isinstance(batch, ExplicitPaths) else reading.leave_out
         stamps = batch.stamps[index * STAMP_SIZE : (index + self._count) * STAMP_SIZE]
         plan = batch if isinstance(batch, ReadPlan) and batch.stamps else None
+        prefilter = reading.prefilter
         filled = _native.fill_block(
             reading.cwd.descriptor,
             buffer,
@@ -73,6 +77,8 @@ class SmallFiles(Job):
             plan.ranges if plan else b"",
             index,
             not (plan and plan.needs_whole_files),
+            prefilter.matcher if prefilter and prefilter.empties_files else None,
+            bool(batch.kinds),
         )
         count, at = filled.files, self._at + filled.names_used
         block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
@@ -87,7 +93,9 @@ class SmallFiles(Job):
             count += 1
             at += len(name) + 1
         if count < self._count:
-            following.append(SmallFiles(reading, batch, index + count, at, self._count - count))
+            # If files that were emptied have ended the job, the rest is cut into like jobs for all threads.
+            most = count if filled.large < 0 and filled.size < reading.block_size else self._most
+            following.append(SmallFiles(reading, batch, index + count, at, self._count - count, most))
         return block if block.count else None, following
 
     def _first_piece(self, source: PieceSource, file: OpenFile) -> Job:

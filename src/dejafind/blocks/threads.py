@@ -12,7 +12,7 @@ from dejafind.blocks import defaults
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
     from dejafind.blocks.block import Block
@@ -109,6 +109,11 @@ class Scheduler:
                 self._insert(len(self._slots), job)
         return job is not None
 
+    def _add_after(self, slot: _Slot, jobs: "Sequence[Job]") -> None:
+        with self._lock:
+            for job in () if slot.dropped else reversed(jobs):
+                self._insert(self._slots.index(slot) + 1, job)
+
     def _serve(self, role: int) -> None:
         cancel_on(self._reading.cancellation.flag)
         while True:
@@ -126,13 +131,11 @@ class Scheduler:
         """Read the slot's block unless it has been read. Then run the task, unless we are the reader."""
         state, weight = _DONE, 0
         try:
-            if slot.job:
-                slot.block, following = slot.job.read()
+            if job := slot.job:
+                slot.block, following = job.read()
                 slot.job = None
                 if following:
-                    with self._lock:
-                        for job in () if slot.dropped else reversed(following):
-                            self._insert(self._slots.index(slot) + 1, job)
+                    self._add_after(slot, following)
             if slot.block and role == _READER:
                 state = _READ
             elif (block := slot.block) and not slot.dropped:
@@ -142,6 +145,9 @@ class Scheduler:
                     weight += len(block.data)
                 else:
                     block.release()
+                if job and (following := job.jobs_instead()):
+                    slot.block = slot.result = None
+                    self._add_after(slot, following)
         except BaseException as error:
             if role == _CONSUMER and not isinstance(error, Exception):
                 raise  # Ctrl-C is raised at once, not after the earlier results

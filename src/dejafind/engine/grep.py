@@ -10,6 +10,7 @@ from dejafind.query.inputs import ReadPlan
 from dejafind.query.specs import REGULAR_FILES
 from dejafind.scan.grep_plan import Plan
 from dejafind.scan.grep_task import GrepTask
+from dejafind.scan.prefilter import prefilter_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -124,9 +125,8 @@ class GrepSearch(_FileSearch):
     ) -> "Generator[Findings, None, None]":
         """Search some operands in this process. `source` gives the files of directories, if not a walk."""
         query = self.query
-        task = GrepTask(
-            self.plan, query.may_map and would_be_mapped(query.operands, self.ctx.cwd), self.drain
-        )
+        as_if_mapped = query.may_map and would_be_mapped(query.operands, self.ctx.cwd)
+        task = GrepTask(self.plan, as_if_mapped, self.drain)
         results = pipeline.run(
             self._inputs(operands, source),
             task,
@@ -137,6 +137,7 @@ class GrepSearch(_FileSearch):
             cuts=task.cuts,
             weigh=task.weigh,
             leave_out=query.output_file,
+            prefilter=None if self.resources.device else prefilter_for(query, self.plan, as_if_mapped),
         )
         outcomes, stamp_mismatch = bytearray(), False
         try:

@@ -115,6 +115,7 @@ class WcSearch(Search):
             threads=self.query.threads,
             buffers=self.resources.buffers,
             weigh=wc.weigh,
+            is_repeatable=not self.resources.device,
         )
         for block, result in results:
             if not isinstance(result, bytes):

@@ -9,9 +9,9 @@ def advise_file(descriptor: int, advice: str) -> None:
     os.posix_fadvise(descriptor, 0, 0, getattr(os, "POSIX_FADV_" + advice.upper()))
 
 
-def advise_mapping(mapping: mmap.mmap, advice: str) -> None:
-    """madvise on the whole mapping. `advice` is one of query.reading.ADVICE."""
-    mapping.madvise(getattr(mmap, "MADV_" + advice.upper()))
+def advice_for_mapping(advice: str) -> int:
+    """The number that madvise takes for one of query.reading.ADVICE."""
+    return int(getattr(mmap, "MADV_" + advice.upper()))
 
 
 def resize_pipe(descriptor: int, size: int) -> None:

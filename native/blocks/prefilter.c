@@ -1,0 +1,128 @@
+#include "prefilter.h"
+
+#include <sys/param.h>
+
+#include "scan/count.h"
+
+enum { CHUNK = 64 << 10 }; /* is matched and then counted, so it should stay in the L2 cache */
+
+static bool may_have_mark(const uint8_t *text, size_t length)
+{
+    return length && (text[0] == 0xEF || text[0] >= 0xFE);
+}
+
+bool is_candidate_file(match_state *state, const uint8_t *text, size_t length)
+{
+    span line;
+    return length && (may_have_mark(text, length) || match_record(state, text, length, 0, &line) != MATCH_NONE ||
+                      memchr(text, 0, length));
+}
+
+typedef struct {
+    const range_rules *rules;
+    const uint8_t *text;
+    size_t end;
+    buffer *ranges;
+    candidate_range last; /* not yet in `ranges` */
+    bool has_last;
+    size_t counted;       /* `lines` lie between the end of `last` and here */
+    int64_t lines;
+} range_search;
+
+/* After the first newline at or past `at`, or else `end`. */
+static size_t line_end(const uint8_t *text, size_t at, size_t end)
+{
+    const uint8_t *newline = at < end ? memchr(text + at, '\n', end - at) : NULL;
+    return newline ? (size_t)(newline - text) + 1 : end;
+}
+
+static size_t lines_on(const range_search *self, size_t at, size_t count)
+{
+    for (; count && at < self->end; count--)
+        at = line_end(self->text, at, self->end);
+    return at;
+}
+
+/* Where the `count` lines before `at` start, but not before the end of what is kept. */
+static size_t lines_back(const range_search *self, size_t at, size_t count)
+{
+    size_t kept = (size_t)self->last.end;
+    for (; count && at > kept; count--) {
+        const uint8_t *newline = memrchr(self->text + kept, '\n', at - 1 - kept);
+        at = newline ? (size_t)(newline - self->text) + 1 : kept;
+    }
+    return MAX(at, kept);
+}
+
+static void count_to(range_search *self, size_t at)
+{
+    text_counts counts = {0};
+    if (self->rules->counts_lines)
+        count_text(&counts, self->text + MIN(at, self->counted), MAX(at, self->counted) - MIN(at, self->counted), 0);
+    self->lines += at < self->counted ? -(int64_t)counts.lines : (int64_t)counts.lines;
+    self->counted = at;
+}
+
+static void start_range(range_search *self, size_t at, int64_t lines_skipped)
+{
+    buffer_add(self->ranges, &self->last, self->has_last * sizeof self->last);
+    self->last = (candidate_range){(int64_t)at, (int64_t)at, (int64_t)at - self->last.end, lines_skipped};
+    self->has_last = true;
+}
+
+/* Keeps text[from, to). True if that joins the range before, since a short gap costs less than another block. */
+static bool keep(range_search *self, size_t from, size_t to)
+{
+    size_t most = self->rules->block_size;
+    bool joins = self->has_last && from - (size_t)self->last.end <= most / 8;
+    if (!joins) {
+        count_to(self, from);
+        start_range(self, from, self->lines);
+    }
+    while ((size_t)self->last.end < to) {
+        if ((size_t)(self->last.end - self->last.start) >= most)
+            start_range(self, (size_t)self->last.end, 0);
+        self->last.end = (int64_t)line_end(self->text, (size_t)self->last.start + most - 1, to);
+    }
+    self->counted = (size_t)self->last.end;
+    self->lines = 0;
+    return joins;
+}
+
+bool find_candidate_ranges(match_state *state, const range_rules *rules, const uint8_t *text, size_t length,
+                           size_t from, size_t to, buffer *ranges)
+{
+    if (may_have_mark(text, length))
+        return false;
+    const uint8_t *first = from ? memchr(text + from, '\n', to - from) : NULL;
+    if (from && !first)
+        return true;
+    size_t at = first ? (size_t)(first - text) + 1 : 0, end = line_end(text, to, length);
+    range_search self = {rules, text, end, ranges, .last.end = (int64_t)at, .counted = at};
+    size_t start = at, unseen = 0;
+    if (at < rules->head)
+        at = line_end(text, rules->head - 1, end);
+    if (at > start || rules->after)
+        keep(&self, start, lines_on(&self, at, rules->after));
+
+    while (at < end) {
+        size_t stop = at + CHUNK > to ? end : line_end(text, at + CHUNK, end);
+        span line;
+        match_result result = match_record(state, text + at, stop - at, 0, &line);
+        if (result == MATCH_NONE) {
+            count_to(&self, MAX(stop, self.counted));
+            at = stop;
+            continue;
+        }
+        if (result == MATCH_GAVE_UP) /* the task will report it */
+            line = (span){0, stop - at - 1};
+        /* Where matches come thick, ever more of what follows is kept unseen, so that little is matched twice. */
+        size_t wanted = lines_back(&self, at + line.start, rules->before);
+        at = line_end(text, at + line.end + unseen, end);
+        bool joins = keep(&self, wanted, lines_on(&self, at, rules->after));
+        unseen = joins ? MIN(4 * unseen + rules->block_size / 512, rules->block_size) : 0;
+    }
+    keep(&self, lines_back(&self, end, rules->before), end);
+    buffer_add(ranges, &self.last, sizeof self.last);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Rules text out while it is still in the core's cache, or without copying it at all. A task sees only the rest. */
+#pragma once
+
+#include "buffer.h"
+#include "match/matcher.h"
+
+/* Whether a whole file must go to the task: a line may match, or it may be binary or start with a byte-order mark. */
+bool is_candidate_file(match_state *state, const uint8_t *text, size_t length);
+
+typedef struct {
+    size_t head;          /* the lines that start within this many bytes of the file's start are kept */
+    size_t before, after; /* lines to keep around a match, and at the edges for the matches beyond them */
+    size_t block_size;    /* a range ends at the first line end after so many bytes */
+    bool counts_lines;
+} range_rules;
+
+/* Whole lines, and what lies between them and the range before. */
+typedef struct {
+    int64_t start, end, bytes_skipped, lines_skipped;
+} candidate_range;
+
+/* Adds ranges that hold all matching lines of the text from after the first newline at or past `from` (or from 0)
+ * to after the first at or past `to`. Unless that text is empty, the last range ends where it does, and may be
+ * empty. None are added if the text starts with a byte-order mark, and the result is then false. */
+bool find_candidate_ranges(match_state *state, const range_rules *rules, const uint8_t *text, size_t length,
+                           size_t from, size_t to, buffer *ranges);

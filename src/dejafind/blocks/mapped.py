@@ -1,0 +1,125 @@
+"""The jobs that map a large file, and so save the copy that a read makes.
+
+Nothing that is found in a mapping counts until the file has proved unchanged; otherwise that part is read
+after all. Each job has a mapping of its own, so that all threads share the cost of unmapping, and a
+truncation or a page fault concerns one job. native/blocks/guarded_mapping.h tells how SIGBUS is survived.
+"""
+
+from dejafind import _native
+from dejafind.blocks import defaults
+from dejafind.blocks.block import Block, piece
+from dejafind.blocks.jobs import Job
+from dejafind.blocks.large_files import LargeFile, PieceAt, failed, large_buffer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+def job_at(file: LargeFile, offset: int) -> Job:
+    """The job for the file from `offset` on. Its end is read, since the file may grow meanwhile."""
+    stop = offset + defaults.BLOCKS_PER_MAPPING * file.reading.block_size
+    if stop >= file.size or not file.may_map:
+        return PieceAt(file, offset)
+    return (_PrefilteredSpan if file.reading.prefilter else _MappedSpan)(file, offset, stop)
+
+
+class _Span(Job):
+    """Takes the place of the pieces from `offset` to `stop`."""
+
+    def __init__(self, file: LargeFile, offset: int, stop: int) -> None:
+        self._file = file
+        self._offset = offset
+        self._stop = stop
+        self.source = file.source
+
+    def split(self) -> Job:
+        return job_at(self._file, self._stop)
+
+    def _map(self) -> "_native.MappedText | None":
+        file, reading = self._file, self._file.reading
+        if reading.io == "auto" and _native.read_would_wait(file.file.number, self._stop - 1):
+            return None
+        mapping = _native.map_text(file.file.number)
+        if mapping is None:
+            file.may_map = False
+        elif reading.advice:
+            from dejafind.system.read_hints import advice_for_mapping
+
+            mapping.advise(advice_for_mapping(reading.advice), self._offset, self._stop)
+        return mapping
+
+    def _read_instead(self) -> "tuple[None, Sequence[Job]]":
+        return None, [PieceAt(self._file, self._offset, self._stop)]
+
+
+class _MappedSpan(_Span):
+    """Gives the mapping itself to a task that can be repeated."""
+
+    def read(self) -> "tuple[Block | None, Sequence[Job]]":
+        self._mapping = self._map()
+        if self._mapping is None:
+            return self._read_instead()
+        data = memoryview(self._mapping)[self._offset : self._stop]
+        return piece(self._file.source, data, self._offset, self._offset == 0, False), ()
+
+    def jobs_instead(self) -> "Sequence[Job]":
+        if self._mapping is None or self._mapping.is_intact():
+            return ()
+        self._file.may_map = False
+        return self._read_instead()[1]
+
+
+class _PrefilteredSpan(_Span):
+    """Looks through the mapping for the lines that may match. Only those are read, and given to the task."""
+
+    def read(self) -> "tuple[Block | None, Sequence[Job]]":
+        file, prefilter = self._file, self._file.reading.prefilter
+        if (mapping := self._map()) is None:
+            return self._read_instead()
+        assert prefilter
+        ranges = _native.candidate_ranges(
+            prefilter.matcher,
+            mapping,
+            self._offset,
+            self._stop,
+            file.reading.block_size,
+            prefilter.head,
+            prefilter.before,
+            prefilter.after,
+            prefilter.counts_lines,
+        )
+        if ranges is None or not mapping.is_intact():
+            file.may_map = False
+            return self._read_instead()
+        del mapping
+        words = iter(memoryview(ranges).cast("q"))
+        jobs = [_Range(file, *fields) for fields in zip(words, words, words, words, strict=True)]
+        return jobs[0].read()[0] if jobs else None, jobs[1:]
+
+
+class _Range(Job):
+    """Reads some whole lines that a prefilter has kept."""
+
+    def __init__(self, file: LargeFile, start: int, end: int, bytes_skipped: int, lines_skipped: int) -> None:
+        self._file = file
+        self._start = start
+        self._size = end - start
+        self._skipped = bytes_skipped, lines_skipped
+        self.source = file.source
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        file, reading, start = self._file, self._file.reading, self._start
+        is_pooled = self._size <= reading.buffer_size
+        buffer = (
+            reading.buffers.take(reading.buffer_size) if is_pooled else memoryview(large_buffer(self._size))
+        )
+        try:
+            filled = file.read_into(buffer, 0, self._size, start)
+        except OSError as error:
+            return failed(piece(file.source, memoryview(b""), start, start == 0, True), error), ()
+        block = piece(file.source, buffer[:filled], start, start == 0, False)
+        block.skipped = self._skipped
+        if is_pooled:
+            block.borrow(reading.buffers, buffer)
+        return block, ()

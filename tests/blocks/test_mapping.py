@@ -1,0 +1,156 @@
+"""Mapped files and prefilters: the task sees all that matters, and a truncation is only a shorter file."""
+
+import os
+import random
+import signal
+import sys
+
+import pytest
+from block_runs import copy, run, write
+from programs import run as run_program
+
+from dejafind import _native
+from dejafind.blocks.jobs import Prefilter
+from dejafind.match.pattern import compile_pattern
+from dejafind.query.inputs import KINDS, Batch, ExplicitPaths
+
+pytestmark = pytest.mark.kernels
+
+
+def prefilter(**fields):
+    chosen = Prefilter(compile_pattern(["needle"]).matcher)
+    vars(chosen).update(fields)
+    return chosen
+
+
+def test_only_a_plain_file_without_a_match_is_emptied(tmp_path):
+    kept = [b"hay\na needle", b"hay\0", b"\xef\xbb\xbfhay", b"\xff\xfehh", b"\xfe\xffhh", b"hay\n" * 99]
+    files = write(tmp_path, [*kept, *[b"hay\n" * 20] * 50, b"needle\n"])
+    results = run(
+        [ExplicitPaths([name for name, _ in files])],
+        copy,
+        block_size=100,
+        prefilter=prefilter(empties_files=True),
+    )
+    found = {}
+    for _, parts in results:
+        for name, text in parts:
+            found[name] = found.get(name, b"") + text
+    assert list(found.items()) == [(name, b"" if text == b"hay\n" * 20 else text) for name, text in files]
+
+
+@pytest.mark.parametrize("block_size", [600, 1 << 20])
+def test_walked_files_of_any_size_or_new_kind_are_read_whole(tmp_path, block_size):
+    sizes = 0, 1, 511, 512, 599, 600, 601, 65535, 65536, 65537, 200_001
+    files = write(tmp_path, [random.Random(size).randbytes(size) for size in sizes])
+    with open("/proc/kallsyms", "rb") as file:  # its reads come short before its end
+        files.append((bytes(tmp_path / "link"), file.read(20_000)))
+    os.symlink("/proc/kallsyms", files[-1][0])
+    paths = b"".join(name + b"\0" for name, _ in files)
+    found = {}
+    for block, parts in run(
+        [Batch(paths, len(files), bytes([KINDS["f"]]) * len(files))], copy, block_size=block_size
+    ):
+        for name, text in parts:
+            found[name] = found.get(name, b"") + text
+        if len(found.get(files[-1][0], b"")) > 20_000 and block.source:
+            block.source.cancel()
+    found[files[-1][0]] = found[files[-1][0]][:20_000]
+    assert list(found.items()) == files
+
+
+def test_a_prefilter_keeps_each_match_with_its_context_and_its_place(tmp_path):
+    chance, skipped = random.Random(3), 0
+    for _ in range(150):
+        weights = chance.choice([0, 1, 5, 100]), 100, 10, chance.choice([0, 2])
+        lines = chance.choices([b"a needle\n", b"hay\n", b"\n", b"x" * 700 + b"\n"], weights, k=400)
+        [(name, text)] = write(tmp_path, [b"".join(lines)])
+        before, after, head = chance.choice([0, 1, 7]), chance.choice([0, 1, 7]), chance.choice([0, 90])
+        chosen = prefilter(skips_lines=True, counts_lines=True, before=before, after=after, head=head)
+        seen, offset, number = set(), 0, 0
+        size = chance.choice([1, 9, 64, 150]) + 20 * bool(weights[3])
+        for block, [(_, data)] in run(
+            [ExplicitPaths([name])], copy, cuts=b"\n", io="mmap", block_size=size, prefilter=chosen, threads=2
+        ):
+            if block.skipped:
+                assert offset >= head or not block.skipped[0]
+                offset, number = offset + block.skipped[0], number + block.skipped[1]
+                assert block.offset == offset
+            own = data.splitlines(keepends=True)
+            assert own == lines[number : number + len(own)]
+            seen.update(range(number, number + len(own)))
+            offset, number = offset + len(data), number + len(own)
+        assert (offset, number, block.last) == (len(text), len(lines), True)
+        for at in [at for at, line in enumerate(lines) if b"needle" in line]:
+            assert seen >= set(range(max(at - before, 0), min(at + after + 1, len(lines))))
+        skipped += len(lines) - len(seen)
+    assert skipped > 10_000
+
+
+@pytest.mark.parametrize("new_size", [0, 5000, 32_700], ids=["to nothing", "with a fault", "without one"])
+def test_a_truncation_under_the_task_gives_the_shorter_file(tmp_path, new_size):
+    [(name, text)] = write(tmp_path, [b"x" * 100_000])
+    mapped = []
+
+    def task(block):
+        mapped.append(isinstance(block.data.obj, _native.MappedText))
+        os.truncate(name, new_size)
+        return bytes(block.data)
+
+    results = run([ExplicitPaths([name])], task, io="mmap", block_size=4096, threads=1, is_repeatable=True)
+    assert (b"".join(data for _, data in results), mapped[:2]) == (text[:new_size], [True, False])
+
+
+def test_a_truncation_under_the_prefilter_gives_the_shorter_file(tmp_path, monkeypatch):
+    [(name, text)] = write(tmp_path, [b"hay\n" * 25_000])
+    find = _native.candidate_ranges
+    monkeypatch.setattr(_native, "candidate_ranges", lambda *given: os.truncate(name, 5000) or find(*given))
+    chosen = prefilter(skips_lines=True)
+    results = run(
+        [ExplicitPaths([name])], copy, io="mmap", cuts=b"\n", block_size=4096, threads=1, prefilter=chosen
+    )
+    assert b"".join(parts[0][1] for _, parts in results) == text[:5000]
+
+
+OTHER_HANDLERS = """
+import faulthandler, mmap, os, signal, sys
+from dejafind import _native
+
+def opened(name):
+    with open(name, "wb") as file:
+        file.write(b"x" * 50_000)
+    return os.open(name, os.O_RDWR)
+
+ours, theirs = opened("ours"), opened("theirs")
+%s
+mapping = _native.map_text(ours)
+os.ftruncate(ours, 0)
+print(any(bytes(mapping)), mapping.is_intact(), flush=True)
+%s
+foreign = mmap.mmap(theirs, 0)
+print(_native.map_text(theirs) is not None, flush=True)
+os.ftruncate(theirs, 0)
+foreign[0]
+"""
+BLOCK = "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGBUS])"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "maps_again", "status", "said"),
+    [
+        ("", "", True, -signal.SIGBUS, ""),
+        ("faulthandler.enable()", "", True, -signal.SIGBUS, "Bus error"),
+        ("faulthandler.enable()", "del mapping", True, -signal.SIGBUS, "Bus error"),
+        ("", "faulthandler.enable()", False, -signal.SIGBUS, "Bus error"),
+        ("_native.exit_on_bus_error(b'cut short')", "", True, 2, "cut short"),
+        ("", BLOCK, False, -signal.SIGBUS, ""),
+    ],
+)
+def test_any_other_bus_error_goes_where_it_would_have(tmp_path, earlier, later, maps_again, status, said):
+    script = "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))" + OTHER_HANDLERS % (
+        earlier,
+        later,
+    )
+    result = run_program([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert (result.returncode, result.stdout) == (status, f"False False\n{maps_again}\n")
+    assert said in result.stderr
