@@ -2,11 +2,13 @@
 
 import os
 import random
+import re
 import signal
 import sys
 
 import pytest
 from block_runs import copy, run, write
+from commands import in_process
 from programs import run as run_program
 
 from dejafind import _native
@@ -25,7 +27,7 @@ def prefilter(**fields):
 
 def test_only_a_plain_file_without_a_match_is_emptied(tmp_path):
     kept = [b"hay\na needle", b"hay\0", b"\xef\xbb\xbfhay", b"\xff\xfehh", b"\xfe\xffhh", b"hay\n" * 99]
-    files = write(tmp_path, [*kept, *[b"hay\n" * 20] * 50, b"needle\n"])
+    files = write(tmp_path, [*kept, *[b"hay\n" * 20] * 50, b"needle \n" * 10])
     results = run(
         [ExplicitPaths([name for name, _ in files])],
         copy,
@@ -110,6 +112,34 @@ def test_a_truncation_under_the_prefilter_gives_the_shorter_file(tmp_path, monke
         [ExplicitPaths([name])], copy, io="mmap", cuts=b"\n", block_size=4096, threads=1, prefilter=chosen
     )
     assert b"".join(parts[0][1] for _, parts in results) == text[:5000]
+
+
+@pytest.fixture(scope="module")
+def long_file(tmp_path_factory):
+    chance, directory = random.Random(5), tmp_path_factory.mktemp("long")
+    lines = chance.choices([b"a needle, a needle\n", b"some hay\r\n", b"hay\0\n"], [1, 700, 1], k=60_000)
+    text = b"hay\n" * 17_000 + b"".join(lines) + b"needle\n" * 3000 + b"hay\n" * 9000 + b"needle"
+    for name, start in {"plain": b"", "binary": b"hay\n" * 16_000 + b"\0", "marked": b"\xef\xbb\xbf"}.items():
+        (directory / name).write_bytes(start + text)
+    return directory
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *("-n", "-c", "-bo", "-nC3", "-anb -B900", "-an -A900", "-m9 -A2 --stats", "--json -aC1", "-l"),
+        *("--vimgrep", "-n --stop-on-nonmatch", "-n --no-mmap", "-n --not=, -P", "--count-matches --crlf"),
+    ],
+)
+def test_grep_shows_the_same_with_a_prefilter_as_without(long_file, flags):
+    def output(*more):
+        arguments = "grep", *flags.split(), *more, "ne+dle", "plain", "binary", "marked"
+        status, out, said = in_process(*arguments, cwd=long_file)
+        return status, re.sub(rb'[0-9.]+ seconds|"elapsed\w*":{.*?}', b"", out), said
+
+    expected = output("--io=blocked")
+    assert expected[0] == 0
+    assert output("--io=mmap", "--block-size=4K") == expected
 
 
 OTHER_HANDLERS = """

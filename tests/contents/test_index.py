@@ -357,7 +357,8 @@ def test_each_simd_level_passes_the_same_pieces(tmp_path, monkeypatch, simd):
     chance = random.Random(0)
     words = ["".join(chance.choices("abcdefghijklmnop", k=5)) for _ in range(6000)]
     texts = {
-        str(n): "\n".join(chance.choices(words, k=chance.choice([0, 1, 9, 90, 1500, 6000]))) for n in range(150)
+        str(n): "\n".join(chance.choices(words, k=chance.choice([0, 1, 9, 90, 1500, 6000])))
+        for n in range(150)
     }
     dejafind.index(root := make(tmp_path, texts))
     index = ContentIndex(store_of(root))

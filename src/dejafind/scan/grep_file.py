@@ -111,6 +111,10 @@ class FileScan:
         progress.line = lines_before + 1
         self._is_first = False
 
+    def skip(self, size: int, lines: int) -> None:
+        """Pass over text that a prefilter has left out. No piece may be held."""
+        self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
+
     def _end(self, into: Findings) -> None:
         progress = self._progress
         if self._found and self._found != self._plan.conditions:

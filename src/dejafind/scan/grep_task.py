@@ -138,7 +138,7 @@ class GrepTask:
         if len(block.data) > _LARGEST_COPIED:
             block.keep()
         piece = GrepPiece(block.data, block) if block.kept else GrepPiece(bytes(block.data))
-        if plan.is_transcoded or not piece.raw:
+        if plan.is_transcoded or not (piece.raw or block.skipped):
             return piece
         has_nul = (plan.multiline or not on_nul & NUL_SOUGHT_IN_LINES) and piece.nul >= 0
         if plan.multiline or (has_nul and on_nul == NUL_QUITS):
@@ -161,7 +161,9 @@ class GrepTask:
 
         assert block.source
         numbers = self._line_numbers.setdefault(block.source, LineNumbers())
-        return numbers.first_line(block.offset, block.offset + len(block.data), terminators)
+        skipped, lines = block.skipped or (0, 0)
+        line = numbers.first_line(block.offset - skipped, block.offset + len(block.data), lines + terminators)
+        return line and line + lines
 
     def _merge_piece(self, block: Block, piece: "GrepPiece", into: Findings) -> bytes:
         if block.first:
@@ -169,8 +171,11 @@ class GrepTask:
 
             self._scan = FileScan(self._plan, block.names[:-1], self._on_nul(block))
         assert self._scan and block.source
-        if piece.raw and (numbers := self._line_numbers.get(block.source)):
-            numbers.forget(block.offset)
+        skipped, lines = block.skipped or (0, 0)
+        if (piece.raw or skipped) and (numbers := self._line_numbers.get(block.source)):
+            numbers.forget(block.offset - skipped)
+        if skipped:
+            self._scan.skip(skipped, lines)
         if block.lines_before is not None:
             self._scan.skip_to(block.offset, block.lines_before)
         paused = block.paused or block.lines_before is not None

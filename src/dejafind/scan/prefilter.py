@@ -1,5 +1,6 @@
 """Tells the pipeline which text cannot add to what a search finds, so that the task need not see it."""
 
+from dejafind._native import WINDOW
 from dejafind.blocks.jobs import Prefilter
 
 TYPE_CHECKING = False
@@ -21,4 +22,9 @@ def prefilter_for(query: "GrepQuery", plan: "Plan", as_if_mapped: bool) -> Prefi
         return None
     prefilter = Prefilter((plan.shown if plan.per_file else plan.pattern).matcher)
     prefilter.empties_files = not query.exact_totals
+    # Unless ripgrep would map the file, a NUL anywhere in it changes the output.
+    has_no_window = as_if_mapped or not plan.detects_binary
+    prefilter.skips_lines = has_no_window and not (plan.per_file or spec.stop_on_nonmatch)
+    prefilter.counts_lines = plan.format.numbers_lines
+    prefilter.head, prefilter.before, prefilter.after = WINDOW, plan.before, plan.after
     return prefilter
