@@ -38,16 +38,30 @@ install_subdir(
 
 # The command is a C program and the script that it runs. Not an entry point: the wrapper that pip writes for
 # one imports `site` and `re`, which cost more than a warm search.
-# Static linking spares each command the dynamic loader, which takes as long as a served search.
-static = []
-if get_option('b_sanitize') == 'none' and compiler.links('int main(void) { return 0; }', args: '-static-pie')
-  static = ['-static-pie']
+#
+# Loading and starting the C library takes as long as a served search. So the program is linked statically if it can
+# be, and on x86-64 it asks the server before the library starts, if that code proves to need nothing of it.
+launcher_args = c_args
+launcher_link_args = []
+if get_option('b_sanitize') == 'none' and compiler.links('int main(void) { return 0; }', args: '-static')
+  launcher_link_args += '-static'
+  early = ['-DEARLY_ENTRY', '-ffreestanding', '-fno-stack-protector', '-fno-lto']
+  early_code = '#include "entry.c"\n#include "server.c"\n#include "relay.c"\nvoid _start(void) {}'
+  level = get_option('optimization') == 'plain' ? [] : ['-O' + get_option('optimization')]
+  if host_machine.cpu_family() == 'x86_64' and not get_option('b_coverage') and compiler.links(
+    early_code,
+    args: c_args + early + level + ['-static', '-nostdlib'],
+    include_directories: include_directories('launcher'),
+    name: 'the early entry',
+  )
+    launcher_args += early
+    launcher_link_args += '-Wl,--entry=early_entry'
+  endif
 endif
 executable(
   'deja', run_command(python, '-c', list_files, 'launcher/*.c', check: true).stdout().split(),
-  c_args: c_args,
-  link_args: static,
-  pie: true,
+  c_args: launcher_args,
+  link_args: launcher_link_args,
   install: true,
 )
 install_data('launcher/dejafind', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')

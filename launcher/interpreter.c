@@ -18,15 +18,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bare.h"
+
 #define SCRIPT "dejafind"
 #define SCRIPT_SIZE (PATH_MAX + sizeof SCRIPT)
 #define HEAD_SIZE (2 * PATH_MAX)
-
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 const char *called_name(char **argv)
 {

@@ -6,51 +6,42 @@
 #include "relay.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "server.h"
+#include "bare.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << (number - 1))
 
 enum { OUTPUT = 'O', MESSAGE = 'M', ON_FAILURE = 'F', INPUT = 'I', DECLINED = 'D', EXITED = 'E' };
 
 struct frame {
-    uint8_t kind, status, signal, unused;
+    uint8_t kind, status, dies_of_sigpipe, unused;
     uint32_t size; /* of the text that follows */
 };
 
 static int connection;
 static bool has_begun; /* input or output may have passed, so it is too late to run the command another way */
+static uint64_t blocked_by_caller;
 static struct {
     size_t start, end;
-    struct frame on_failure;
-    char failure_text[128];
     char bytes[256 << 10];
 } received;
-
-static void wait_for(int descriptor, short events)
-{
-    poll(&(struct pollfd){.fd = descriptor, .events = events}, 1, -1);
-}
 
 /* Read until `size` bytes are at hand. False if the server has gone. */
 static bool receive(size_t size)
 {
     if (received.end - received.start >= size)
         return true;
-    memmove(received.bytes, received.bytes + received.start, received.end -= received.start);
+    copy_bytes(received.bytes, received.bytes + received.start, received.end -= received.start);
     received.start = 0;
     while (received.end < size) {
-        ssize_t got = read(connection, received.bytes + received.end, sizeof received.bytes - received.end);
+        long got = SYSTEM(read, connection, received.bytes + received.end, sizeof received.bytes - received.end);
         if (got > 0)
             received.end += (size_t)got;
-        else if (got < 0 && errno == EAGAIN)
-            wait_for(connection, POLLIN);
+        else if (got == -EAGAIN)
+            becomes_ready(connection, POLLIN, NULL);
         else
             return false;
     }
@@ -61,114 +52,109 @@ static bool take(void *into, size_t size)
 {
     if (!receive(size))
         return false;
-    memcpy(into, received.bytes + received.start, size);
+    copy_bytes(into, received.bytes + received.start, size);
     received.start += size;
     return true;
 }
 
-static bool write_all(int descriptor, const char *text, size_t size)
+/* Gives 0, or the error. */
+static int write_all(int descriptor, const char *text, size_t size)
 {
-    static bool ignores_signals;
-    if (!ignores_signals) { /* as Python does, so that both paths meet an error instead */
-        signal(SIGPIPE, SIG_IGN);
-        signal(SIGXFSZ, SIG_IGN);
+    static bool blocks_signals;
+    if (!blocks_signals) { /* Python ignores these two, so that a write fails instead */
+        uint64_t signals = SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ);
+        SYSTEM(rt_sigprocmask, SIG_BLOCK, &signals, &blocked_by_caller, sizeof signals);
     }
-    ignores_signals = has_begun = true;
+    blocks_signals = has_begun = true;
     while (size) {
-        ssize_t written = write(descriptor, text, size);
+        long written = SYSTEM(write, descriptor, text, size);
         if (written >= 0)
             text += written, size -= (size_t)written;
-        else if (errno == EAGAIN) /* the caller left its pipe non-blocking */
-            wait_for(descriptor, POLLOUT);
+        else if (written == -EAGAIN) /* the caller left its pipe non-blocking */
+            becomes_ready(descriptor, POLLOUT, NULL);
         else
-            return false;
+            return (int)-written;
     }
-    return true;
+    return 0;
 }
 
-enum outcome { COPIED, SERVER_GONE, WRITE_FAILED };
+/* The size of the whole lines that start a text; all of it if there is none. */
+static size_t whole_lines(const char *text, size_t size)
+{
+    for (size_t end = size; end; end--)
+        if (text[end - 1] == '\n')
+            return end;
+    for (size_t end = size; end; end--) /* paths may end with NUL instead */
+        if (!text[end - 1])
+            return end;
+    return size;
+}
 
-/* Each write ends with a whole line if it can, so that commands which share an output do not mix their lines. */
-static enum outcome copy_text(int descriptor, size_t left)
+/* Each write ends with a whole line if it can, so that commands which share an output do not mix their lines.
+ * False if the server has gone, or the output has failed. A lost message does no harm. */
+static bool copy_text(int descriptor, size_t left)
 {
     const size_t least = sizeof received.bytes / 4;
-    while (left) {
-        if (!receive(left < least ? left : least))
-            return SERVER_GONE;
-        const char *text = received.bytes + received.start, *last;
+    while (left && receive(left < least ? left : least)) {
+        const char *text = received.bytes + received.start;
         size_t size = received.end - received.start;
-        if (size >= left)
-            size = left;
-        else if ((last = memrchr(text, '\n', size)) || (last = memrchr(text, '\0', size)))
-            size = (size_t)(last - text) + 1;
-        if (!write_all(descriptor, text, size) && descriptor == 1) /* a lost message does no harm */
-            return WRITE_FAILED;
+        size = size >= left ? left : whole_lines(text, size);
+        int error = write_all(descriptor, text, size);
+        if (descriptor == 1 && (answer.error = error))
+            return false;
         received.start += size, left -= size;
     }
-    return COPIED;
+    return !left;
 }
 
 static bool send_input(void)
 {
-    union {
+    static union {
         struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof(int))];
-    } rights = {.room = {0}}; /* which makes the descriptor 0 */
+        char room[CMSG_SPACE(sizeof(int))]; /* its zeros are the descriptor */
+    } rights;
+    static struct iovec byte = {"", 1};
+    static struct msghdr message = {
+        .msg_iov = &byte, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     rights.header.cmsg_len = CMSG_LEN(sizeof(int));
     rights.header.cmsg_level = SOL_SOCKET;
     rights.header.cmsg_type = SCM_RIGHTS;
-    struct iovec byte = {"", 1};
-    struct msghdr message = {
-        .msg_iov = &byte, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-    while (sendmsg(connection, &message, MSG_NOSIGNAL) != 1) {
-        if (errno != EAGAIN)
-            return false;
-        wait_for(connection, POLLOUT);
-    }
-    return has_begun = true;
+    long sent;
+    while ((sent = SYSTEM(sendmsg, connection, &message, MSG_NOSIGNAL)) == -EAGAIN)
+        becomes_ready(connection, POLLOUT, NULL);
+    has_begun |= sent == 1;
+    return sent == 1;
 }
 
-/* End by a signal, if there is one and the caller does not block it. Otherwise give the status. */
-static int end_with(int status, int number)
+/* A closed pipe is no failure, unless the command is to die of it. */
+static enum outcome after_failed_write(void)
 {
-    if (number) {
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-    return status;
+    answer.dies_of_sigpipe &= answer.error == EPIPE && !(blocked_by_caller & SIGNAL_BIT(SIGPIPE));
+    if (answer.error != EPIPE || answer.dies_of_sigpipe)
+        return WRITE_FAILED;
+    answer.status = 0;
+    return ANSWERED;
 }
 
-static int report_failure(void)
-{
-    if (errno == EPIPE)
-        return end_with(0, received.on_failure.signal);
-    fprintf(stderr, "%s%s\n", received.failure_text, strerror(errno));
-    return received.on_failure.status;
-}
-
-int relay_answer(int from, const char *name)
+enum outcome relay_answer(int from)
 {
     connection = from;
     struct frame frame;
     for (bool goes_on = true; goes_on && take(&frame, sizeof frame);) {
         if (frame.kind == OUTPUT || frame.kind == MESSAGE) {
-            enum outcome outcome = copy_text(frame.kind == OUTPUT ? 1 : 2, frame.size);
-            if (outcome == WRITE_FAILED)
-                return report_failure();
-            goes_on = outcome == COPIED;
+            goes_on = copy_text(frame.kind == OUTPUT ? 1 : 2, frame.size);
         } else if (frame.kind == ON_FAILURE) {
-            received.on_failure = frame;
-            goes_on = frame.size < sizeof received.failure_text && take(received.failure_text, frame.size);
+            answer.status = frame.status;
+            answer.dies_of_sigpipe = frame.dies_of_sigpipe;
+            goes_on = frame.size < sizeof answer.failure_text && take(answer.failure_text, frame.size);
         } else if (frame.kind == EXITED) {
-            return end_with(frame.status, frame.signal);
+            answer.status = frame.status;
+            return ANSWERED;
         } else if (frame.kind == DECLINED) {
             return NOT_SERVED;
         } else {
             goes_on = frame.kind == INPUT && send_input();
         }
     }
-    if (!has_begun)
-        return NOT_SERVED;
-    fprintf(stderr, "%s: the server ended before the answer was whole; run the command again\n", name);
-    return 2;
+    return answer.error ? after_failed_write() : has_begun ? CUT_SHORT : NOT_SERVED;
 }

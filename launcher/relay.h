@@ -1,4 +1,6 @@
 #pragma once
 
-/* Act on the server's answer. Gives the exit status, or NOT_SERVED. `name` starts our own messages. */
-int relay_answer(int connection, const char *name);
+#include "server.h"
+
+/* Act on the server's frames, and fill in the rest of `answer`. */
+enum outcome relay_answer(int connection);

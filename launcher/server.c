@@ -8,23 +8,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
-#include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/un.h>
+#include <termios.h>
 #include <unistd.h>
 
-#include "interpreter.h"
+#include "bare.h"
 #include "relay.h"
 
-#define TIMEOUT_MILLISECONDS 200
+#define TIMEOUT_NANOSECONDS 200000000
+#define NULL_DEVICE 0x103
 
 enum { NULL_INPUT, TEXT_INPUT, OTHER_INPUT };
 
@@ -34,117 +30,155 @@ struct request {
     uint8_t input, output_is_terminal, error_is_terminal, unused[5];
 };
 
+struct answer answer;
+
 static int connection;
-static struct sockaddr_un address = {.sun_family = AF_UNIX};
+static struct sockaddr_un address;
 /* The server removes this file once it runs again. Until then it spares other commands the time-out. */
 static char stalled_mark[sizeof address.sun_path];
+static struct {
+    size_t size;
+    char bytes[64 << 10];
+} unsent;
+
+/* The value of a variable, whose name is given with its "=". */
+static const char *value_of(const char *name, char **environment)
+{
+    for (; *environment; environment++) {
+        size_t same = 0;
+        while (name[same] && name[same] == (*environment)[same])
+            same++;
+        if (!name[same])
+            return *environment + same;
+    }
+    return "";
+}
+
+static char *write_number(char *to, unsigned number)
+{
+    if (number >= 10)
+        to = write_number(to, number / 10);
+    *to = (char)('0' + number % 10);
+    return to + 1;
+}
 
 /* The paths are those of dejafind/engine/watcher_link.py. */
-static bool find_socket(void)
+static bool find_socket(char **environment, unsigned user)
 {
-    char fallback[32];
-    const char *base = getenv("XDG_RUNTIME_DIR"), *directory = "/dejafind";
-    if (!base || *base != '/') {
-        sprintf(fallback, "/dejafind-%u", geteuid());
-        base = "/tmp", directory = fallback;
-    }
-    if (strlen(base) + strlen(directory) + sizeof "/stalled" > sizeof stalled_mark)
+    const char *base = value_of("XDG_RUNTIME_DIR=", environment);
+    char *end;
+    if (*base != '/')
+        end = write_number(copy_string(address.sun_path, "/tmp/dejafind-"), user);
+    else if (length_of(base) + sizeof "/dejafind/command" <= sizeof address.sun_path)
+        end = copy_string(copy_string(address.sun_path, base), "/dejafind");
+    else
         return false;
-    strcpy(stpcpy(stpcpy(address.sun_path, base), directory), "/command");
-    strcpy(stpcpy(stpcpy(stalled_mark, base), directory), "/stalled");
+    copy_string(copy_string(stalled_mark, address.sun_path), "/stalled");
+    copy_string(end, "/command");
+    address.sun_family = AF_UNIX;
     return true;
 }
 
-static bool is_our_own_server(void)
+static bool is_server_of(unsigned user)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    return !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid() && peer.pid > 0;
+    return !SYSTEM(getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == user && peer.pid > 0;
 }
 
 /* Wait for the connection to be ready. False, having left the mark, if the server has not read what we sent. */
 static bool is_attended(short events)
 {
     int unread;
-    if (poll(&(struct pollfd){.fd = connection, .events = events}, 1, TIMEOUT_MILLISECONDS) > 0)
+    if (becomes_ready(connection, events, &(struct timespec){.tv_nsec = TIMEOUT_NANOSECONDS}))
         return true;
-    if (!ioctl(connection, TIOCOUTQ, &unread) && !unread) /* it is searching, and has found nothing so far */
+    if (!SYSTEM(ioctl, connection, TIOCOUTQ, &unread) && !unread) /* it is searching, and has found nothing so far */
         return true;
-    close(open(stalled_mark, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600));
+    SYSTEM(mknodat, AT_FDCWD, stalled_mark, S_IFREG | 0600);
     return false;
+}
+
+static bool is_terminal(int descriptor)
+{
+    struct termios settings;
+    return !SYSTEM(ioctl, descriptor, TCGETS, &settings);
 }
 
 static bool describe_descriptors(struct request *request)
 {
     struct stat input, output;
-    if (fstat(0, &input) || fstat(1, &output))
+    if (SYSTEM(fstat, 0, &input) || SYSTEM(fstat, 1, &output))
         return false;
     bool is_text = S_ISREG(input.st_mode) || S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode);
-    bool is_null = S_ISCHR(input.st_mode) && input.st_rdev == makedev(1, 3);
+    bool is_null = S_ISCHR(input.st_mode) && input.st_rdev == NULL_DEVICE;
     request->input = is_text ? TEXT_INPUT : is_null ? NULL_INPUT : OTHER_INPUT;
     if (S_ISREG(output.st_mode))
         request->output_device = output.st_dev, request->output_inode = output.st_ino;
-    request->output_is_terminal = S_ISCHR(output.st_mode) && isatty(1);
-    request->error_is_terminal = isatty(2);
+    request->output_is_terminal = S_ISCHR(output.st_mode) && is_terminal(1);
+    request->error_is_terminal = is_terminal(2);
     return true;
 }
 
-static size_t size_of(char **words)
+static bool flush(void)
 {
-    size_t size = 0;
-    while (words && *words)
-        size += strlen(*words++) + 1;
-    return size;
-}
-
-static char *append(char *end, char **words)
-{
-    while (words && *words)
-        end = stpcpy(end, *words++) + 1;
-    return end;
-}
-
-static bool send_all(const char *data, size_t size)
-{
-    while (size) {
-        ssize_t sent = send(connection, data, size, MSG_NOSIGNAL);
+    for (size_t done = 0; done < unsent.size;) {
+        long sent = SYSTEM(sendto, connection, unsent.bytes + done, unsent.size - done, MSG_NOSIGNAL);
         if (sent >= 0)
-            data += sent, size -= (size_t)sent;
-        else if (errno != EAGAIN || !is_attended(POLLOUT))
+            done += (size_t)sent;
+        else if (sent != -EAGAIN || !is_attended(POLLOUT))
             return false;
     }
+    unsent.size = 0;
     return true;
 }
 
-static bool send_request(char **argv)
+static uint32_t size_of(char **words)
 {
-    char directory[PATH_MAX];
-    struct request request = {0};
-    char *first[] = {getcwd(directory, sizeof directory), (char *)called_name(argv), NULL};
-    if (!first[0] || directory[0] != '/' || !describe_descriptors(&request))
-        return false;
-    request.words_size = (uint32_t)(size_of(first) + size_of(argv + 1));
-    request.environment_size = (uint32_t)size_of(environ);
-    char *text = malloc(sizeof request + request.words_size + request.environment_size);
-    if (!text)
-        return false;
-    char *end = append(append(append(mempcpy(text, &request, sizeof request), first), argv + 1), environ);
-    bool is_sent = send_all(text, (size_t)(end - text));
-    free(text);
-    return is_sent;
+    size_t size = 0;
+    while (*words)
+        size += length_of(*words++) + 1;
+    return (uint32_t)size;
 }
 
-int ask_server(char **argv)
+/* Add the words to the request, each with its NUL. */
+static bool send_words(char **words)
 {
-    int status = NOT_SERVED;
-    /* A number below 3 means that a standard descriptor is closed. Only the ordinary path handles that. */
-    connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (connection > 2 && find_socket()) {
-        if (connect(connection, (struct sockaddr *)&address, sizeof address))
-            status = errno == ENOENT || errno == ECONNREFUSED ? NO_SERVER : NOT_SERVED;
-        else if (is_our_own_server() && access(stalled_mark, F_OK) && send_request(argv) && is_attended(POLLIN))
-            status = relay_answer(connection, called_name(argv));
+    for (; *words; words++) {
+        const char *letter = *words;
+        do {
+            if (unsent.size == sizeof unsent.bytes && !flush())
+                return false;
+        } while ((unsent.bytes[unsent.size++] = *letter++));
     }
-    close(connection);
-    return status;
+    return true;
+}
+
+static bool send_request(char **argv, char **environment)
+{
+    static struct request request;
+    char directory[PATH_MAX];
+    char *first[] = {directory, (char *)last_part(argv[0]), NULL};
+    if (SYSTEM(getcwd, directory, sizeof directory) < 0 || directory[0] != '/' || !describe_descriptors(&request))
+        return false;
+    request.words_size = size_of(first) + size_of(argv + 1);
+    request.environment_size = size_of(environment);
+    copy_bytes(unsent.bytes, &request, unsent.size = sizeof request);
+    return send_words(first) && send_words(argv + 1) && send_words(environment) && flush();
+}
+
+void ask_server(char **argv, char **environment)
+{
+    unsigned user = (unsigned)SYSTEM(geteuid, 0);
+    answer.outcome = NOT_SERVED;
+    /* A number below 3 means that a standard descriptor is closed. Only the ordinary path handles that. */
+    connection = (int)SYSTEM(socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (connection > 2 && find_socket(environment, user)) {
+        long error = -SYSTEM(connect, connection, &address, sizeof address);
+        if (error == ENOENT || error == ECONNREFUSED)
+            answer.outcome = NO_SERVER;
+        else if (!error && is_server_of(user) && SYSTEM(faccessat, AT_FDCWD, stalled_mark, F_OK) &&
+                 send_request(argv, environment) && is_attended(POLLIN))
+            answer.outcome = relay_answer(connection);
+    }
+    SYSTEM(close, connection);
 }

@@ -1,7 +1,18 @@
 #pragma once
 
-enum { NO_SERVER = -1, NOT_SERVED = -2 };
+#include <stdbool.h>
 
-/* Let the server run the command, and give its exit status. NO_SERVER means that none listens, and NOT_SERVED that
- * there is another obstacle. After either, nothing has been read or written. */
-int ask_server(char **argv);
+/* What came of asking the server. After the first three, nothing has been read or written. */
+enum outcome { NOT_ASKED, NO_SERVER, NOT_SERVED, ANSWERED, CUT_SHORT, WRITE_FAILED };
+
+extern struct answer {
+    enum outcome outcome;
+    int status;
+    /* For WRITE_FAILED: the error, what its message starts with, and whether SIGPIPE is to end us instead. */
+    int error;
+    char failure_text[128];
+    bool dies_of_sigpipe;
+} answer;
+
+/* Let the server run the command, and fill in `answer`. */
+void ask_server(char **argv, char **environment);

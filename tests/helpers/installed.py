@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,10 @@ def _launcher():
     with tempfile.TemporaryDirectory() as scratch:
         sources = sorted(CHECKOUT.glob("launcher/*.c"))
         flags = ["-D_GNU_SOURCE", *os.environ.get("LAUNCHER_CFLAGS", "").split()]  # CI adds sanitizers
+        has_static_library = b"/" in subprocess.check_output([compiler, "-print-file-name=libc.a"])
+        if len(flags) == 1 and platform.machine() == "x86_64" and has_static_library:  # as in meson.build
+            flags += ["-DEARLY_ENTRY", "-ffreestanding", "-fno-stack-protector"]
+            flags += ["-static", "-Wl,--entry=early_entry"]
         subprocess.run([compiler, *flags, "-o", f"{scratch}/deja", *sources], check=True)
         return Path(scratch, "deja").read_bytes()
 

@@ -27,7 +27,6 @@ _DIALECTS = {"find": "dejafind.dialects.fd", "grep": "dejafind.dialects.rg", "wc
 # The peer's status for a wrong command line, and for any other failure; other commands give 2 for both.
 # They are not in the dialects, since importing one may be what fails.
 _FAILURE_STATUSES = {"find": (2, 1), "wc": (1, 1)}
-_SIGPIPE = 13
 
 
 def dialect_of(command: str) -> "Dialect | None":
@@ -70,14 +69,14 @@ def guarded(action: "Callable[[], int]", command: str, ctx: "Context") -> int:
         return for_usage if isinstance(error, UsageError) else for_others
 
 
-def on_write_failure(command: str, ctx: "Context") -> tuple[str, int, int]:
+def on_write_failure(command: str, ctx: "Context") -> tuple[str, int, bool]:
     """How a search ends when it cannot print, for a launcher that prints on its behalf.
 
-    These are the text before the system's words for the error, the status, and the signal that ends it if the
-    error is a closed pipe. Without a signal, that is no failure.
+    These are the text before the system's words for the error, the status, and whether a closed pipe kills
+    it by SIGPIPE. Otherwise a closed pipe is no failure.
     """
     status = _FAILURE_STATUSES.get(command, (2, 2))[1]
-    return (ctx.prefix + "write error: ", status, _SIGPIPE) if command == "wc" else (ctx.prefix, status, 0)
+    return (ctx.prefix + "write error: ", status, True) if command == "wc" else (ctx.prefix, status, False)
 
 
 def _message_for(error: Exception, ctx: "Context") -> str | None:

@@ -4,10 +4,10 @@ The launcher sends a request: a header, then its directory, name and arguments, 
 those ends with NUL. The answer is a series of frames, each a header and a text:
 
     INPUT       asks for standard input, which comes as a descriptor with one byte
-    ON_FAILURE  the status, and the start of the message, for a failed write; the signal for a closed pipe
+    ON_FAILURE  the status and the start of the message for a failed write, and whether SIGPIPE kills
     OUTPUT      text for standard output
     MESSAGE     text for standard error
-    EXITED      the signal to die by, if any, and else the status
+    EXITED      the status
     DECLINED    the launcher is to start Python. Nothing has been printed, and no input read
 
 The launcher gives up if its request is not read in time, and starts Python too if we end before it has
@@ -26,7 +26,7 @@ from dejafind.context import Cancellation, Writer
 NULL_INPUT, TEXT_INPUT, OTHER_INPUT = range(3)  # /dev/null; a file, pipe or socket; a terminal, say
 
 _REQUEST = struct.Struct("=QQIIB??5x")
-_FRAME = struct.Struct("=cBBxI")
+_FRAME = struct.Struct("=cB?xI")
 _INPUT, _ON_FAILURE, _OUTPUT, _MESSAGE, _EXITED, _DECLINED = b"I", b"F", b"O", b"M", b"E", b"D"
 _FIRST_READ = 16 << 10
 _LONGEST_REQUEST = 1 << 28
@@ -78,14 +78,14 @@ class Client:
             raise Declined
         return memoryview(attached[0][2]).cast("i")[0]
 
-    def accept(self, failure_text: str, failure_status: int, pipe_signal: int) -> None:
+    def accept(self, failure_text: str, failure_status: int, dies_of_sigpipe: bool) -> None:
         """Stop holding back what is written. The arguments tell how the command ends if it cannot print."""
         text = os.fsencode(failure_text)
-        self._frames.release(_FRAME.pack(_ON_FAILURE, failure_status, pipe_signal, len(text)) + text)
+        self._frames.release(_FRAME.pack(_ON_FAILURE, failure_status, dies_of_sigpipe, len(text)) + text)
 
     def verdict(self, status: int) -> bytes:
-        """The end of the answer, for an exit status or minus SIGPIPE."""
-        return self._frames.unsent + _FRAME.pack(_EXITED, max(status, 0), max(-status, 0), 0)
+        """The end of the answer, for an exit status. That is minus SIGPIPE only if the launcher has gone."""
+        return self._frames.unsent + _FRAME.pack(_EXITED, max(status, 0), 0, 0)
 
 
 DECLINED = _FRAME.pack(_DECLINED, 0, 0, 0)
