@@ -50,6 +50,11 @@ static PyObject *mapped_text_is_intact(mapped_text *self, PyObject *arguments UN
     return PyBool_FromLong(is_intact(&self->mapping));
 }
 
+static PyObject *mapped_text_has_lost_text(mapped_text *self, PyObject *arguments UNUSED)
+{
+    return PyBool_FromLong(has_lost_text(&self->mapping));
+}
+
 static PyObject *mapped_text_advise(mapped_text *self, PyObject *arguments)
 {
     int advice;
@@ -97,6 +102,7 @@ static PyObject *candidate_ranges(PyObject *module UNUSED, PyObject *arguments)
 static PyMethodDef mapped_text_methods[] = {
     {"advise", METHOD(mapped_text_advise), METH_VARARGS, NULL},
     {"is_intact", METHOD(mapped_text_is_intact), METH_NOARGS, NULL},
+    {"has_lost_text", METHOD(mapped_text_has_lost_text), METH_NOARGS, NULL},
     {0},
 };
 

@@ -124,3 +124,9 @@ bool is_intact(const guarded_mapping *self)
     stamp now = stamp_of_stat(&status);
     return !memcmp(&now, &self->mapped, sizeof now);
 }
+
+bool has_lost_text(const guarded_mapping *self)
+{
+    struct stat status;
+    return self->guard->has_faulted || fstat(self->descriptor, &status) || (size_t)status.st_size < self->length;
+}

@@ -26,3 +26,6 @@ void end_guard(guarded_mapping *self);
 
 /* Whether all that was read so far was the file's text. */
 bool is_intact(const guarded_mapping *self);
+
+/* Whether zeros may have been read in place of text. A file that was only appended to has lost none. */
+bool has_lost_text(const guarded_mapping *self);

@@ -15,6 +15,9 @@ class MappedText:
     def is_intact(self) -> bool:
         """Whether all that was read so far was the file's text."""
 
+    def has_lost_text(self) -> bool:
+        """Whether zeros may have been read in place of text. A file that only grew has lost none."""
+
 def map_text(descriptor: int, /) -> MappedText | None:
     """Map a file, unless that cannot be made safe. The descriptor must stay open."""
 

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from dejafind.blocks.jobs import OpenFile
     from dejafind.blocks.parking import ParkedThreads
     from dejafind.query.inputs import Input
 
@@ -38,7 +39,8 @@ class BufferPool:
     def start_thread(self, work: "Callable[[], None]") -> None:
         """Call `work` on a thread that lives as long as the pool. RuntimeError if none can be started."""
         if not (threads := self._threads):
-            from dejafind.blocks.parking import ParkedThreads
+            from dejafind.blocks.jobs import OpenFile
+    from dejafind.blocks.parking import ParkedThreads
 
             threads = self._threads = ParkedThreads()
         threads.start(work)
@@ -54,6 +56,8 @@ class BufferPool:
 
 class PieceSource:
     """A large file or a stream, which all its pieces refer to."""
+
+    mappable: "OpenFile | None" = None  # a cached regular file, which a task that needs all of it may map
 
     def __init__(self, name: bytes, origin: "Input", index: int, stamp_mismatch: bool = False) -> None:
         self.name = name

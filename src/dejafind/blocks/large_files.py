@@ -74,11 +74,13 @@ class LargeFile:
 
             advise_file(file.number, reading.advice)
         self.for_reader = reading.io == "blocked" or (reading.io == "auto" and self._is_on_disk())
-        self.may_map = reading.io in ("auto", "mmap") and not self.for_reader and self._gains_by_mapping()
+        if reading.io in ("auto", "mmap") and not (self.for_reader or self.base):
+            source.mappable = file
+        self.may_map = bool(source.mappable) and self._gains_by_mapping()
 
     def _gains_by_mapping(self) -> bool:
         reading, prefilter = self.reading, self.reading.prefilter
-        if self.base or self.size <= defaults.BLOCKS_PER_MAPPING * reading.block_size:
+        if self.size <= defaults.BLOCKS_PER_MAPPING * reading.block_size:
             return False
         if prefilter:
             return prefilter.skips_lines and isinstance(self.source.origin, ExplicitPaths)
