@@ -39,8 +39,7 @@ class BufferPool:
     def start_thread(self, work: "Callable[[], None]") -> None:
         """Call `work` on a thread that lives as long as the pool. RuntimeError if none can be started."""
         if not (threads := self._threads):
-            from dejafind.blocks.jobs import OpenFile
-    from dejafind.blocks.parking import ParkedThreads
+            from dejafind.blocks.parking import ParkedThreads
 
             threads = self._threads = ParkedThreads()
         threads.start(work)
