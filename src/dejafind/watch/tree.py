@@ -264,7 +264,9 @@ class WatchedTree:
         if next(self._work, NEVER) == NEVER:
             self._work, self._turn_ends = None, 0
             self._waiting_since = NEVER if self._work_at == NEVER else now
-        # Examining drains the events. Its own opens are no reason for another pass, but any change is.
+        # The step's own opens are no reason for another pass, but any change is.
+        with model.lock:
+            model.drain()
         if (totals := self._totals(model))[:2] != before[:2]:
             self.work_soon(_QUIET_AFTER_EVENTS)
         self._note_totals(totals)
