@@ -40,7 +40,9 @@ class Modelled:
 
     def catch_up(self):
         """Wait for the background work, and give the status of the latest tree."""
-        return until(lambda: (found := self.trees.status()) and all(one["settled"] for one in found) and found[-1])
+        return until(
+            lambda: (found := self.trees.status()) and all(one["settled"] for one in found) and found[-1]
+        )
 
     def warm(self, root):
         """Search until the model has all that it will get. Gives how many files stay in doubt."""
@@ -56,7 +58,12 @@ def modelled(*, regions=None, watches=None):
     numbers = (signal.SIGIO, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
     handlers = {number: signal.getsignal(number) for number in numbers}
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("_QUIET_AFTER_EVENTS", "_QUIET_AFTER_A_SEARCH", "_BEFORE_RETRYING", "_BEFORE_RESTARTING"):
+        for name in (
+            "_QUIET_AFTER_EVENTS",
+            "_QUIET_AFTER_A_SEARCH",
+            "_BEFORE_RETRYING",
+            "_BEFORE_RESTARTING",
+        ):
             patch.setattr(tree, name, 0)
         patch.setattr(filtering, "_ASKING_COST", 0)
         if regions:

@@ -21,8 +21,28 @@ WORDS = ["alpha ", "ALPHA\n", "beta_gamma ", "delta\n", "x1 ", "\n", "filling " 
 IGNORE_FILES = [".ignore", ".gitignore", "a/.gitignore", "a/b/.ignore", "b/.fdignore", ".git/info/exclude"]
 IGNORE_FILES += ["../.ignore", "a/.git/info/exclude", "~/.config/git/ignore", "~/.config/fd/ignore"]
 RULES = ["", "a", "*.o", "/b/", "*\n!a\n!.h", "a/b", "!c.o", "b/**/d.c", "[bad"]
-WALK_FLAGS = ["--hidden", "--no-ignore", "--no-ignore-parent", "--no-require-git", "--max-depth=2", "--no-ignore-vcs"]
-FIND_FLAGS = ["-tf", "-td", "-tl", "-ec", "-p", "-Ea/b", "-E*.o", "--min-depth=2", "-a", "-0", "-S+1k", "--prune"]
+WALK_FLAGS = [
+    "--hidden",
+    "--no-ignore",
+    "--no-ignore-parent",
+    "--no-require-git",
+    "--max-depth=2",
+    "--no-ignore-vcs",
+]
+FIND_FLAGS = [
+    "-tf",
+    "-td",
+    "-tl",
+    "-ec",
+    "-p",
+    "-Ea/b",
+    "-E*.o",
+    "--min-depth=2",
+    "-a",
+    "-0",
+    "-S+1k",
+    "--prune",
+]
 GREP_FLAGS = ["-n", "-l", "-c", "-i", "-w", "-C1", "-v", "-U", "-tc", "-g*.o", "-g!a/b", "-g.h", "--stats"]
 GREP_FLAGS += ["--files-without-match", "--sortr=path", "--json", "--max-filesize=1K"]
 
@@ -33,15 +53,21 @@ class ChangingTree:
         self.mappings = []
 
     def path(self):
-        return self.root.joinpath(*self.chance.choices(NAMES, [5, 4, 2, 2, 1, 1], k=self.chance.randint(1, 3)))
+        return self.root.joinpath(
+            *self.chance.choices(NAMES, [5, 4, 2, 2, 1, 1], k=self.chance.randint(1, 3))
+        )
 
     def existing(self):
-        found = [os.path.join(top, name) for top, *groups in os.walk(self.root) for one in groups for name in one]
+        found = [
+            os.path.join(top, name) for top, *groups in os.walk(self.root) for one in groups for name in one
+        ]
         return self.chance.choice(sorted(found) or [self.root / "a"])
 
     def text(self):
         text = "".join(self.chance.choices(WORDS, k=self.chance.randint(0, 12)))
-        return text.encode(self.chance.choice(["utf-8"] * 9 + ["utf-16"])) + b"\0" * (self.chance.random() < 0.1)
+        return text.encode(self.chance.choice(["utf-8"] * 9 + ["utf-16"])) + b"\0" * (
+            self.chance.random() < 0.1
+        )
 
     def create(self):
         for _ in range(3):
@@ -108,8 +134,16 @@ class ChangingTree:
         walking = chance.sample(WALK_FLAGS, chance.choice([0, 0, 1, 2]))
         command, *arguments = chance.choice(
             [
-                ["find", *chance.sample(FIND_FLAGS[:-1], chance.randint(0, 2)), chance.choice([".", "a", "^[bd]"])],
-                ["grep", *chance.sample(GREP_FLAGS, chance.randint(0, 2)), chance.choice(["alpha", r"\w\d", "a_g"])],
+                [
+                    "find",
+                    *chance.sample(FIND_FLAGS[:-1], chance.randint(0, 2)),
+                    chance.choice([".", "a", "^[bd]"]),
+                ],
+                [
+                    "grep",
+                    *chance.sample(GREP_FLAGS, chance.randint(0, 2)),
+                    chance.choice(["alpha", r"\w\d", "a_g"]),
+                ],
                 ["grep", "-c", "delta"],
                 ["grep", "--files"],
                 ["wc", "-r"],
@@ -120,7 +154,13 @@ class ChangingTree:
     def run(self, steps):
         changes = [self.create, self.write, self.overwrite_keeping_size_and_mtime, self.save_by_rename]
         changes += [self.truncate, self.map, self.store, self.store, self.rename, self.rename, self.link]
-        changes += [self.remove, self.change_mode, self.write_ignore_file, self.write_ignore_file, self.create]
+        changes += [
+            self.remove,
+            self.change_mode,
+            self.write_ignore_file,
+            self.write_ignore_file,
+            self.create,
+        ]
         for step in range(steps):
             with contextlib.suppress(OSError):  # a name is taken, or missing; the next step differs
                 (self.index if step % 50 == 20 else self.chance.choice(changes))()
@@ -148,7 +188,9 @@ def churn(root, seed, **limits):
 def root(tmp_path, quick_settling):
     needs_events(tmp_path)
     text = "".join(WORDS) * 3
-    return make(tmp_path / "above/tree", dict.fromkeys(["a/b/c.o", "a/b/d.c", "a/d.c", "b/a", "d.c", ".h/a"], text))
+    return make(
+        tmp_path / "above/tree", dict.fromkeys(["a/b/c.o", "a/b/d.c", "a/d.c", "b/a", "d.c", ".h/a"], text)
+    )
 
 
 def test_as_it_comes(root):

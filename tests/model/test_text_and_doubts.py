@@ -72,7 +72,9 @@ def test_a_change_costs_one_listing(models, root, monkeypatch):
     models.warm(root)
     listed, relist = [], directories.Directories.relist
     monkeypatch.setattr(
-        directories.Directories, "relist", lambda self, *slots: (relist(self, *slots), listed.append(self.paths[slots[0]]))
+        directories.Directories,
+        "relist",
+        lambda self, *slots: (relist(self, *slots), listed.append(self.paths[slots[0]])),
     )
     with counting_opens(root / "filler", root / "top") as opens:
         (root / "a/b/two").rename(root / "a/b/three")
@@ -186,7 +188,11 @@ def test_text_that_searches_need_evicts_what_they_do_not(tmp_path):
 
 def test_evicted_text_stays_whole_for_a_search_that_is_reading_it(models, root, monkeypatch):
     models.warm(root)
-    model, store, read = models.trees._trees[bytes(root)].model, models.trees._shared.text, text_jobs._KeptFiles.read
+    model, store, read = (
+        models.trees._trees[bytes(root)].model,
+        models.trees._shared.text,
+        text_jobs._KeptFiles.read,
+    )
 
     def read_then_evict(job):
         lent = read(job)
