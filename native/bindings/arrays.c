@@ -13,7 +13,7 @@ static uint32_t number_at(const char *numbers, size_t i)
     return number;
 }
 
-/* Inlined, so that the usual width of 1 gets a loop of its own. */
+/* Inlined, so that the usual widths get loops of their own. */
 static inline __attribute__((always_inline)) void gather_items(char *restrict out, const char *table, size_t table_length,
                                                                const char *numbers, size_t count, size_t width)
 {
@@ -37,6 +37,8 @@ static PyObject *gather(PyObject *module UNUSED, PyObject *arguments)
     char *restrict out = result ? PyBytes_AsString(result) : NULL;
     if (out && width == 1)
         gather_items(out, table, table_length, numbers, count, 1);
+    else if (out && width == 4)
+        gather_items(out, table, table_length, numbers, count, 4);
     else if (out)
         gather_items(out, table, table_length, numbers, count, width);
     return result;
@@ -49,16 +51,26 @@ static PyObject *scatter(PyObject *module UNUSED, PyObject *arguments)
     size_t numbers_length, items_length, width;
     if (!PyArg_ParseTuple(arguments, "w*y#y#n", &table, &numbers, &numbers_length, &items, &items_length, &width))
         return NULL;
-    char *out = table.buf;
-    for (size_t i = 0; i < numbers_length / 4 && (i + 1) * width <= items_length; i++) {
-        size_t at = number_at(numbers, i) * width;
-        if (at + width <= (size_t)table.len && width == 1)
-            out[at] = items[i];
-        else if (at + width <= (size_t)table.len)
-            memcpy(out + at, items + i * width, width);
-    }
+    for (size_t i = 0; i < numbers_length / 4 && (i + 1) * width <= items_length; i++)
+        if ((number_at(numbers, i) + (size_t)1) * width <= (size_t)table.len)
+            memcpy((char *)table.buf + number_at(numbers, i) * width, items + i * width, width);
     PyBuffer_Release(&table);
     return Py_NewRef(Py_None);
+}
+
+static PyObject *marked(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *table, *numbers;
+    size_t length, numbers_length;
+    uint8_t value;
+    if (!PyArg_ParseTuple(arguments, "y#y#b", &table, &length, &numbers, &numbers_length, &value))
+        return NULL;
+    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)length);
+    uint8_t *out = result ? memcpy(PyBytes_AsString(result), table, length) : NULL;
+    for (size_t i = 0; out && i < numbers_length / 4; i++)
+        if (number_at(numbers, i) < length)
+            out[number_at(numbers, i)] = value;
+    return result;
 }
 
 static PyObject *compress(PyObject *module UNUSED, PyObject *arguments)
@@ -177,6 +189,7 @@ static PyObject *still_stamped(PyObject *module UNUSED, PyObject *arguments)
 static PyMethodDef functions[] = {
     {"gather", gather, METH_VARARGS, NULL},
     {"scatter", scatter, METH_VARARGS, NULL},
+    {"marked", marked, METH_VARARGS, NULL},
     {"compress", compress, METH_VARARGS, NULL},
     {"positions", positions, METH_VARARGS, NULL},
     {"intersection", intersection, METH_VARARGS, NULL},

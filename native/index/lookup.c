@@ -95,11 +95,19 @@ static bool take_probes(content_index *self, segment *in, const uint32_t **place
     return count;
 }
 
-static inline unsigned has_bits(const uint32_t *columns, const probe *probes, size_t count)
+static inline bool has_short_rows(const segment *in)
 {
+    return in->header.row_bytes <= UINT16_MAX / 8;
+}
+
+static inline unsigned has_bits(const content_index *self, const segment *in, size_t number, const probe *probes, size_t count)
+{
+    const piece *own = &in->pieces[number - in->first_piece];
+    uint32_t start = has_short_rows(in) ? self->columns[number] : own[0].column;
+    uint32_t end = has_short_rows(in) ? self->columns[number + 1] : own[1].column;
     unsigned has_all = 1;
     for (size_t i = 0; i < count; i++) {
-        size_t column = columns[0] + COLUMN_OF(probes[i].place, columns[1] - columns[0]);
+        size_t column = start + COLUMN_OF(probes[i].place, end - start);
         has_all &= probes[i].row[column / 8] >> column % 8;
     }
     return has_all;
@@ -113,7 +121,7 @@ static void test_first_bits(const content_index *self, const segment *in, const 
             uint64_t kept = 0;
             for (uint64_t left = pieces[word]; left; left &= left - 1) {
                 size_t bit = (size_t)__builtin_ctzll(left);
-                kept |= (uint64_t)has_bits(self->columns + word * 64 + bit, probes + half, AT_FIRST / 2) << bit;
+                kept |= (uint64_t)has_bits(self, in, word * 64 + bit, probes + half, AT_FIRST / 2) << bit;
             }
             pieces[word] = kept;
         }
@@ -169,7 +177,7 @@ AVX2_KERNEL static inline unsigned test_sixteen(const uint16_t *columns, size_t 
     return has_all & has_all >> 16;
 }
 
-/* As test_first_bits, for rows of at least 32 bytes and at most 65,535 columns. */
+/* As test_first_bits, for short rows of at least 32 bytes. */
 AVX2_KERNEL static void test_first_bits_avx2(const content_index *self, const segment *in, const probe *probes, uint64_t *pieces)
 {
     __m256i places[AT_FIRST / 2];
@@ -179,14 +187,14 @@ AVX2_KERNEL static void test_first_bits_avx2(const content_index *self, const se
     for (size_t word = in->first_piece / 64; word < in->end_word; word++) {
         uint64_t kept = 0;
         for (size_t at = 0; at < 64; at += 16) {
-            const uint16_t *columns = self->low_columns + word * 64 + at;
+            const uint16_t *columns = self->columns + word * 64 + at;
             for (unsigned left = pieces[word] >> at & 0xFFFF, tested; left; left &= ~tested) {
                 unsigned first = (unsigned)__builtin_ctz(left);
                 size_t byte = columns[first] / 8u < last_byte ? columns[first] / 8u : last_byte;
                 unsigned has_all = test_sixteen(columns, byte, probes, places, &tested);
                 if (!(tested >> first & 1)) { /* it is too wide */
                     tested = 1u << first;
-                    has_all = has_bits(self->columns + word * 64 + at + first, probes, AT_FIRST) << first;
+                    has_all = has_bits(self, in, word * 64 + at + first, probes, AT_FIRST) << first;
                 }
                 kept |= (uint64_t)(left & tested & has_all) << at;
             }
@@ -199,7 +207,7 @@ AVX2_KERNEL static void test_first_bits_avx2(const content_index *self, const se
 static void first_test(const content_index *self, const segment *in, const probe *probes, uint64_t *pieces)
 {
 #if defined(__x86_64__)
-    if (simd_in_use == SIMD_AVX2 && in->header.row_bytes >= 32 && in->header.row_bytes < 8192) {
+    if (simd_in_use == SIMD_AVX2 && in->header.row_bytes >= 32 && has_short_rows(in)) {
         test_first_bits_avx2(self, in, probes, pieces);
         return;
     }
@@ -230,7 +238,7 @@ static void narrow_segment(content_index *self, segment *in, const uint64_t *can
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             uint32_t number = left[kept] = left[i];
-            kept += has_bits(self->columns + number, probes, AT_ONCE);
+            kept += has_bits(self, in, number, probes, AT_ONCE);
         }
         count = kept;
     }

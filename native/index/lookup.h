@@ -25,8 +25,7 @@ typedef struct {
     size_t count, files, words; /* `words` is the length of a set of pieces */
 
     /* What look-ups read of the heads, packed so that it takes few cache lines. */
-    uint32_t *columns;        /* where each piece's columns start; one more closes each segment */
-    uint16_t *low_columns;    /* the same in 16 bits, for the segments in which they fit */
+    uint16_t *columns;        /* where each piece's columns start, if they fit; one more closes each segment */
     uint64_t *all, *filtered; /* every piece, and those that have columns */
     uint32_t *segment_of;     /* for each word of a set */
     struct file_pieces { uint32_t first, end; } *pieces_of;

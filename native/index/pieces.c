@@ -40,7 +40,8 @@ static void add_ranges(const content_index *self, const uint64_t *pieces, uint32
         for (size_t number = own.first; number < own.end; number++) {
             if (!has_piece(pieces, number))
                 continue;
-            const piece *first = &in->pieces[number - in->first_piece];
+            /* Most files are one piece, and then the table of pieces need not be fetched. */
+            const piece *first = number == own.first ? &(piece){0} : &in->pieces[number - in->first_piece];
             while (number < own.end && has_piece(pieces, number))
                 number++;
             uint32_t end = number < own.end ? in->pieces[number - in->first_piece].start : size;
@@ -54,6 +55,7 @@ static void add_ranges(const content_index *self, const uint64_t *pieces, uint32
 void index_ranges(const content_index *self, const uint64_t *pieces, const uint32_t *numbers, const uint8_t *wanted,
                   size_t count, buffer *ranges)
 {
+    buffer_reserve(ranges, count * sizeof(line_range));
     for (size_t place = 0; place < count; place++)
         if (wanted[place] && numbers[place] < self->files)
             add_ranges(self, pieces, numbers[place], (uint32_t)place, ranges);

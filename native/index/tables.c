@@ -3,6 +3,7 @@
 #include "pool/checksum.h"
 
 enum { UNCHECKED, INTACT, DAMAGED };
+enum { AT_ONCE = 32 }; /* stamps that are looked up together, so that the waits for their cache lines overlap */
 
 bool index_add(content_index *self, const uint8_t *head, size_t head_length, const uint8_t *rows, size_t rows_length)
 {
@@ -32,27 +33,24 @@ bool index_add(content_index *self, const uint8_t *head, size_t head_length, con
 static bool enter(content_index *self, const segment *in)
 {
     size_t count = in->header.pieces;
-    uint32_t *columns = self->columns + in->first_piece, last_file = 0;
-    for (size_t i = 0; i <= count; i++)
-        columns[i] = in->pieces[i].column;
+    const piece *pieces = in->pieces;
+    uint32_t last_file = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t file = in->pieces[i].file, number = (uint32_t)(in->first_piece + i);
-        if (file >= in->header.files || file < last_file || columns[i] > columns[i + 1])
+        uint32_t file = pieces[i].file, number = (uint32_t)(in->first_piece + i);
+        if (file >= in->header.files || file < last_file || pieces[i].column > pieces[i + 1].column)
             return false;
         struct file_pieces *own = &self->pieces_of[in->first_file + file];
         *own = (struct file_pieces){own->end ? own->first : number, number + 1};
         last_file = file;
         add_to_set(self->all, number);
-        if (columns[i] < columns[i + 1])
+        if (pieces[i].column < pieces[i + 1].column)
             add_to_set(self->filtered, number);
     }
-    for (size_t i = count; i < in->end_word * 64 - in->first_piece; i++)
-        columns[i] = columns[count];
-    for (size_t number = in->first_piece; number < in->end_word * 64; number++)
-        self->low_columns[number] = (uint16_t)self->columns[number];
+    for (size_t i = 0; i < in->end_word * 64 - in->first_piece; i++)
+        self->columns[in->first_piece + i] = (uint16_t)pieces[i < count ? i : count].column;
     for (size_t word = in->first_piece / 64; word < in->end_word; word++)
         self->segment_of[word] = (uint32_t)(in - self->segments);
-    return columns[count] <= (size_t)in->header.row_bytes * 8;
+    return pieces[count].column <= (size_t)in->header.row_bytes * 8;
 }
 
 bool index_open(content_index *self)
@@ -60,13 +58,12 @@ bool index_open(content_index *self)
     for (self->slot_mask = 1; self->slot_mask < self->files + self->files / 2 + 1;)
         self->slot_mask = self->slot_mask * 2 + 1;
     self->columns = calloc(self->words * 64 + 1, sizeof *self->columns);
-    self->low_columns = calloc(self->words * 64 + 1, sizeof *self->low_columns);
     self->all = calloc(self->words + 1, sizeof *self->all);
     self->filtered = calloc(self->words + 1, sizeof *self->filtered);
     self->segment_of = calloc(self->words + 1, sizeof *self->segment_of);
     self->pieces_of = calloc(self->files + 1, sizeof *self->pieces_of);
     errno = ENOMEM;
-    if (!self->columns || !self->low_columns || !self->all || !self->filtered || !self->segment_of || !self->pieces_of)
+    if (!self->columns || !self->all || !self->filtered || !self->segment_of || !self->pieces_of)
         return false;
     errno = EINVAL;
     for (size_t i = 0; i < self->count; i++)
@@ -77,16 +74,14 @@ bool index_open(content_index *self)
 
 void index_close(content_index *self)
 {
-    void *tables[] = {self->segments, self->columns, self->low_columns, self->all, self->filtered,
-                      self->segment_of, self->pieces_of, self->slots};
+    void *tables[] = {self->segments, self->columns, self->all, self->filtered, self->segment_of, self->pieces_of, self->slots};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         free(tables[i]);
 }
 
 size_t index_bytes_held(const content_index *self)
 {
-    size_t for_a_word = 64 * (sizeof *self->columns + sizeof *self->low_columns) + sizeof *self->all +
-                        sizeof *self->filtered + sizeof *self->segment_of;
+    size_t for_a_word = 64 * sizeof *self->columns + sizeof *self->all + sizeof *self->filtered + sizeof *self->segment_of;
     return self->count * sizeof(segment) + self->words * for_a_word + self->files * sizeof *self->pieces_of +
            (self->slots ? (self->slot_mask + 1) * sizeof(struct slot) : 0);
 }
@@ -108,10 +103,15 @@ const uint8_t *index_row(content_index *self, segment *in, size_t number)
     return state == INTACT ? row + 8 : NULL;
 }
 
-/* The hash table's slot for a stamp. The inode is not mixed, so a directory's files get slots near each other. */
+/* Where the search for a stamp starts. The inode is not mixed, so a directory's files get slots near each other. */
+static size_t hash_of(const stamp *wanted)
+{
+    return wanted->inode % 64 * 2 + ((wanted->inode / 64 ^ wanted->device) * 0x9E3779B97F4A7C15 >> 32);
+}
+
 static struct slot *slot_for(struct slot *slots, size_t mask, const stamp *wanted)
 {
-    size_t at = wanted->inode % 64 * 2 + ((wanted->inode / 64 ^ wanted->device) * 0x9E3779B97F4A7C15 >> 32);
+    size_t at = hash_of(wanted);
     for (size_t step = 1;; at += step++) {
         struct slot *slot = &slots[at & mask];
         if (!slot->stamp || !memcmp(slot->stamp, wanted, sizeof *wanted))
@@ -147,11 +147,18 @@ bool index_prepare(content_index *self)
 bool index_number(content_index *self, const uint8_t *stamps, size_t count, uint32_t *numbers)
 {
     struct slot *slots = slots_of(self);
-    for (size_t i = 0; slots && i < count; i++) {
-        stamp wanted;
-        memcpy(&wanted, stamps + i * sizeof wanted, sizeof wanted);
-        const struct slot *slot = slot_for(slots, self->slot_mask, &wanted);
-        numbers[i] = slot->stamp ? slot->number : (uint32_t)self->files;
+    for (size_t first = 0; slots && first < count; first += AT_ONCE) {
+        stamp wanted[AT_ONCE];
+        size_t taken = count - first < AT_ONCE ? count - first : AT_ONCE;
+        memcpy(wanted, stamps + first * sizeof *wanted, taken * sizeof *wanted);
+        for (size_t i = 0; i < taken; i++)
+            __builtin_prefetch(&slots[hash_of(&wanted[i]) & self->slot_mask]);
+        for (size_t i = 0; i < taken; i++)
+            __builtin_prefetch(slots[hash_of(&wanted[i]) & self->slot_mask].stamp);
+        for (size_t i = 0; i < taken; i++) {
+            const struct slot *slot = slot_for(slots, self->slot_mask, &wanted[i]);
+            numbers[first + i] = slot->stamp ? slot->number : (uint32_t)self->files;
+        }
     }
     return slots;
 }

@@ -4,6 +4,9 @@ def gather(table: bytes, numbers: bytes, width: int, /) -> bytes:
 def scatter(table: bytearray, numbers: bytes, items: bytes, width: int, /) -> None:
     """Put each item in the table at its number, unless that is past the end."""
 
+def marked(table: bytes, numbers: bytes, value: int, /) -> bytes:
+    """A copy of the table with this value at each of the numbers."""
+
 def compress(items: bytes, mask: bytes, width: int, /) -> bytes:
     """The items whose byte in the mask is not zero. With a width of 0, each item ends with a NUL."""
 

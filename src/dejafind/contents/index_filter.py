@@ -72,7 +72,8 @@ class IndexFilter:
     def is_worth_using(self, *, has_stamps: bool) -> bool:
         """Whether it would save time on all the indexed files. `has_stamps`: none of them needs a stat."""
         index = self.index
-        if index.files - self._verdicts_of_all().count(_SKIP) < _MOST_PASSED * index.files:
+        self._whole_verdicts, passed = self._verdicts(index.all_pieces)
+        if passed < _MOST_PASSED * index.files:
             return True
         if has_stamps and as_set(self._candidates.known.candidates).bit_count() < _MOST_PASSED * index.pieces:
             return True
@@ -82,30 +83,27 @@ class IndexFilter:
         self._is_for_next_search = index.files > 0 and is_new_regex
         return self._is_for_next_search
 
-    def _verdicts_of_all(self) -> bytes:
-        self._whole_verdicts = self._whole_verdicts or self._verdicts(self.index.all_pieces)
-        return self._whole_verdicts
+    def _verdicts(self, pieces: bytes) -> tuple[bytes, int]:
+        """A verdict for each indexed file and then _UNKNOWN, and about how many files are to be read.
 
-    def _verdicts(self, pieces: bytes) -> bytes:
-        """A verdict for each indexed file, and then _UNKNOWN. Only those for the files of `pieces` hold."""
+        Only the verdicts for the files of `pieces` hold.
+        """
         query = self._query
         only_plain = query.exact_totals or query.reports_every_file
         table = (
             _IF_NOT_PLAIN if only_plain else _IF_TEXT_WITHOUT_GRAMS if query.skips_binary else _IF_NO_GRAMS
         )
-        verdicts = bytearray(self.index.kinds_through(table) + bytes([_UNKNOWN]))
+        verdicts, always_read = self.index.kinds_through(table, _UNKNOWN)
         passed = self.index.kernel.files_of(self._candidates.among(pieces))
-        _native.scatter(verdicts, passed, bytes([_READ]) * (len(passed) // 4), 1)
-        return bytes(verdicts)
+        return _native.marked(verdicts, passed, _READ), always_read + len(passed) // 4
 
     def plan(self, batch: "Batch") -> ReadPlan:
         """See ContentFilter."""
         index, query, stats = self.index, self._query, self._stats
         numbers = index.numbers_of(batch)
-        if self._whole_verdicts or 2 * batch.count > index.files:
-            table = self._verdicts_of_all()
-        else:
-            table = self._verdicts(index.kernel.pieces_of(numbers))
+        if not self._whole_verdicts and 2 * batch.count > index.files:
+            self._whole_verdicts, _ = self._verdicts(index.all_pieces)
+        table = self._whole_verdicts or self._verdicts(index.kernel.pieces_of(numbers))[0]
         verdicts = _native.gather(table, numbers, 1)
         kept = batch if query.reports_every_file else batch.subset(verdicts)
         stats.checked += batch.count
@@ -123,7 +121,7 @@ class IndexFilter:
         return ReadPlan(kept, ranges, needs_whole_files=not query.lines_suffice)
 
     def _are_plain(self, numbers: bytes) -> bytes:
-        return _native.gather(self.index.kinds_through(_IS_PLAIN), numbers, 1)
+        return _native.gather(self.index.kinds_through(_IS_PLAIN)[0], numbers, 1)
 
     def record(self, plan: ReadPlan, outcomes: bytes) -> None:
         """See ContentFilter."""
@@ -154,9 +152,8 @@ class IndexFilter:
         self.apply_misses()
         self._learned_cost = 0
         index = self.index
-        no_match = bytearray(index.kinds_through(_IS_PLAIN))
         passed = index.kernel.files_of(self._candidates.known.candidates)
-        _native.scatter(no_match, passed, bytes(len(passed) // 4), 1)
+        no_match = _native.marked(index.kinds_through(_IS_PLAIN)[0], passed, 0)
         return queries.remembering(index, self._query.patterns[0].key, as_set(no_match))
 
 

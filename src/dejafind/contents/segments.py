@@ -126,7 +126,7 @@ class ContentIndex:
         self.files = self.pieces = 0
         self.recent_verdicts: dict[object, Any] = {}  # for verdicts.py, so that they last while this is open
         self.lock = allocate_lock()  # held to change those
-        self._translated_kinds: dict[bytes, bytes] = {}  # by table
+        self._translated_kinds: dict[tuple[bytes, int], tuple[bytes, int]] = {}
         self._marks: dict[int, int] = {}  # by device
         trust_key = credentials_key()
         for segment in segments_in(store.read(store.manifest.segments)):
@@ -188,11 +188,12 @@ class ContentIndex:
         """A 1 for each number that stands for an unknown file."""
         return _native.gather(bytes(self.files) + b"\1", numbers, 1)
 
-    def kinds_through(self, table: bytes) -> bytes:
-        """For each file, what a `kind_table` makes of it."""
-        if table not in self._translated_kinds:
-            self._translated_kinds[table] = self.kinds.translate(table)
-        return self._translated_kinds[table]
+    def kinds_through(self, table: bytes, unknown: int = 0) -> tuple[bytes, int]:
+        """What a `kind_table` makes of each file, and then `unknown`; and for how many files it is not 0."""
+        if (key := (table, unknown)) not in self._translated_kinds:
+            values = self.kinds.translate(table)
+            self._translated_kinds[key] = values + bytes([unknown]), self.files - values.count(0)
+        return self._translated_kinds[key]
 
 
 def kind_table(value_of: "Callable[[int], int]") -> bytes:

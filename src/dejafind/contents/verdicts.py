@@ -75,9 +75,9 @@ class Candidates:
         with self._index.lock:
             known = recent.pop(self._key, self.known)  # another thread may have learned more
             recent[self._key] = self.known = PieceVerdicts(
-                candidates=difference(intersection(known.candidates, self.known.candidates), failed),
-                unasked=difference(intersection(known.unasked, self.known.unasked), asked),
-                has_misses=known.has_misses or self.known.has_misses or are_misses,
+                candidates=difference(known.candidates, failed),
+                unasked=difference(known.unasked, asked),
+                has_misses=known.has_misses or are_misses,
             )
             if len(recent) > _MOST_RECENT:
                 del recent[next(iter(recent))]
