@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stddef.h>
 
+#include "line_ranges.h"
 #include "system/files.h"
 
 static uint32_t number_at(const char *numbers, size_t i)
@@ -140,15 +141,29 @@ static PyObject *difference(PyObject *module UNUSED, PyObject *arguments)
     return combine(arguments, 0, 0xFF);
 }
 
-static PyObject *files_within(PyObject *module UNUSED, PyObject *arguments)
+static PyObject *running_costs(PyObject *module UNUSED, PyObject *arguments)
 {
-    const char *stamps;
-    size_t length, first, most, each, count = 0;
-    if (!PyArg_ParseTuple(arguments, "y#nnn", &stamps, &length, &first, &most, &each))
+    const char *stamps, *packed;
+    size_t length, packed_length, each;
+    if (!PyArg_ParseTuple(arguments, "y#y#n", &stamps, &length, &packed, &packed_length, &each))
         return NULL;
-    for (uint64_t total = 0, size; first + count < length / sizeof(stamp) && total < most; count++, total += size + each)
-        memcpy(&size, stamps + (first + count) * sizeof(stamp) + offsetof(stamp, size), sizeof size);
-    return PyLong_FromSize_t(count);
+    size_t count = length / sizeof(stamp);
+    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)((count + 1) * sizeof(uint64_t)));
+    if (!result)
+        return NULL;
+    uint64_t *costs = (uint64_t *)PyBytes_AsString(result);
+    line_ranges left = ranges_from(packed, packed_length, 0);
+    costs[0] = 0;
+    for (size_t place = 0; place < count; place++) {
+        line_ranges own = take_ranges(&left, place);
+        uint64_t size = 0;
+        if (own.first == own.end)
+            memcpy(&size, stamps + place * sizeof(stamp) + offsetof(stamp, size), sizeof size);
+        for (; own.first < own.end; own.first++)
+            size += own.first->end - own.first->start;
+        costs[place + 1] = costs[place] + size + each;
+    }
+    return result;
 }
 
 static PyObject *total_size(PyObject *module UNUSED, PyObject *arguments)
@@ -195,7 +210,7 @@ static PyMethodDef functions[] = {
     {"intersection", intersection, METH_VARARGS, NULL},
     {"union", set_union, METH_VARARGS, NULL},
     {"difference", difference, METH_VARARGS, NULL},
-    {"files_within", files_within, METH_VARARGS, NULL},
+    {"running_costs", running_costs, METH_VARARGS, NULL},
     {"total_size", total_size, METH_VARARGS, NULL},
     {"still_stamped", still_stamped, METH_VARARGS, NULL},
     {0},

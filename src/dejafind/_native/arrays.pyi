@@ -18,8 +18,8 @@ def intersection(one: bytes, other: bytes, /) -> bytes:
 
 def union(one: bytes, other: bytes, /) -> bytes: ...
 def difference(one: bytes, other: bytes, /) -> bytes: ...
-def files_within(stamps: bytes, first: int, most: int, each: int, /) -> int:
-    """How many files from the `first` it takes to reach `most` bytes, if each counts `each` over its size."""
+def running_costs(stamps: bytes, ranges: bytes, each: int, /) -> bytes:
+    """For each file and for the end, in 64 bits: the bytes to search before it, plus `each` for a file."""
 
 def total_size(stamps: bytes, /) -> int: ...
 def still_stamped(root: int, paths: bytes, stamps: bytes, /) -> bytes:

@@ -1,7 +1,9 @@
 """Feeds the pipeline from a model's text, without a copy, and from the disk where the model has none."""
 
 import time
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from dejafind import _native
 from dejafind.blocks.block import Block
@@ -10,7 +12,7 @@ from dejafind.blocks.text_sources import SmallFiles
 from dejafind.model.slots import WIDTH
 from dejafind.model.text_store import Borrowers, TextStore
 from dejafind.model.tree_model import TreeModel
-from dejafind.query.inputs import Batch
+from dejafind.query.inputs import Batch, ReadPlan
 from dejafind.query.stamps import STAMP_SIZE
 
 # A block costs some Python under the GIL. So there are few, but enough for the threads to share.
@@ -37,9 +39,15 @@ class ModelText:
     def jobs(self, given: Batch, reading: Reading) -> Iterator[Job]:
         """See KeptText."""
         if given.count:
-            weight = _native.total_size(given.stamps) + given.count * _FILE_WEIGHT
-            size = max(_SMALLEST_BLOCK, min(weight // _BLOCKS_A_BATCH + 1, _LARGEST_BLOCK))
-            yield _KeptFiles(self, reading, given, size, 0, 0, given.count)
+            ranges = given.ranges if isinstance(given, ReadPlan) else b""
+            costs = memoryview(_native.running_costs(given.stamps, ranges, _FILE_WEIGHT)).cast("Q")
+            size = max(_SMALLEST_BLOCK, min(costs[-1] // _BLOCKS_A_BATCH + 1, _LARGEST_BLOCK))
+            yield _KeptFiles(self, reading, given, partial(_files_within, costs, size), 0, 0, given.count)
+
+
+def _files_within(costs: Sequence[int], size: int, index: int) -> int:
+    """How many files from `index` on make a block of this size."""
+    return bisect_left(costs, costs[index] + size, index) - index
 
 
 class _KeptBlock(Block):
@@ -54,16 +62,22 @@ class _KeptFiles(Job):
     """Lends the text of `count` files of a batch. The first is number `index`, and starts at byte `at`."""
 
     def __init__(
-        self, text: ModelText, reading: Reading, batch: Batch, size: int, index: int, at: int, count: int
+        self,
+        text: ModelText,
+        reading: Reading,
+        batch: Batch,
+        most: Callable[[int], int],
+        index: int,
+        at: int,
+        count: int,
     ) -> None:
-        self._shared = text, reading, batch, size
+        self._shared = text, reading, batch, most
         self._index = index
         self._at = at
         self._count = count
 
     def split(self) -> Job | None:
-        _, _, batch, size = self._shared
-        most = _native.files_within(batch.stamps, self._index, size, _FILE_WEIGHT)
+        most = self._shared[3](self._index)
         if self._count <= most:
             return None
         rest = self._after(most)
