@@ -115,6 +115,16 @@ def test_plain_text():
         compare(words, flags, generate.text(rng, "".join(words[:3])))
 
 
+def test_many_strings_in_any_case(simd):
+    rng = random.Random(SEED)
+    letters = [*generate.LETTERS, *"вВᲀßẞıİǅ𐐀𐐨"]
+    for _ in range(CASES // 3):
+        words = ["".join(rng.choices(letters, k=rng.randint(1, 5))) for _ in range(rng.choice([9, 70]))]
+        bits = [bit.encode() for word in words[:9] for bit in (word.upper(), word.lower(), word[1:] * 30)]
+        text = generate.text(rng, extra=bits + generate.NOT_UTF8)
+        assert compare(words, ["-F", "-i", *rng.choice([[], [], ["-w"], ["--crlf"]])], text)
+
+
 def test_pcre2_syntax():
     rng = random.Random(SEED)
     atoms = r"(?=a) (?!\w) (?<=b) (?<![ak]) (?>a+) \h (.)\1 (?=.*ab) a\Kb \Qa.\E []-a] \v".split()

@@ -5,6 +5,8 @@ import random
 import re
 
 import pytest
+from commands import in_process
+from programs import peer, run
 
 import dejafind
 from dejafind import _native
@@ -51,6 +53,32 @@ def test_long_paths_match_as_the_regex_does(tmp_path):
         assert kept == {path for path in paths if not regex.fullmatch(path)}, parts
         matched += len(kept) < len(paths)
     assert matched > 8
+
+
+@pytest.mark.parametrize("stem", ["", "/".join(["b" * 170] * 3) + "/"], ids=["short", "long"])
+def test_braces_match_as_in_ripgrep(tmp_path, stem):
+    rng, matched = random.Random(stem), 0
+    parts = "{a,b} {a,b} {a,b} {a,B,} {ab,b{a,/}} {*a,?} {**/,b} ? * [!b] a".split()  # noqa: SIM905
+    for _ in range(300):
+        path = (
+            tmp_path
+            / stem
+            / rng.choice(["", "ab/", "aab/b/"])
+            / "".join(rng.choices("aaabbbB", k=rng.randint(4, 12)))
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    for _ in range(25):
+        glob = rng.choice(["", "**/"]) + "".join(rng.choices(parts, k=rng.choice([3, 8, 10])))
+        theirs = run([peer("rg"), "--files", "--glob", glob], cwd=tmp_path).stdout.decode().split()
+        ours = in_process("grep", "--no-cache", "--files", "--glob", glob, cwd=tmp_path)[1].decode().split()
+        assert sorted(ours) == sorted(theirs), glob
+        matched += bool(theirs)
+    assert matched > 8
+
+
+def test_braces_do_not_multiply_the_rules():
+    assert len(ignore.line_rules("{a,b}" * 40 + "?" * 300, False)) == 1
 
 
 def test_a_glob_with_too_many_steps_is_refused():

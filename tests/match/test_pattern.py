@@ -160,6 +160,12 @@ def test_thousands_of_patterns(form):
     assert len(pattern.requirement()[1]) == 5000
 
 
+def test_too_many_regexes_are_refused_but_not_escaped_text():
+    with pytest.raises(PatternError, match=r"50,001 regexes are too many: the limit is 50,000.*-F"):
+        compile_pattern([rf"{number}\d" for number in range(50_001)])
+    assert compile_pattern(["a"] * 50_000 + [r"a\.b", "b+"]).matcher.spans(b"b") == [(0, 1)]
+
+
 @pytest.fixture(scope="module")
 def every_character():
     codes = [*range(1, 0xD800), *range(0xE000, 0x33000), *range(0xE0000, 0xE0200), 0xF0000, 0x10FFFF]

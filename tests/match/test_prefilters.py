@@ -44,6 +44,7 @@ def sparse_text(rng, source, extra, terminator, longest_line):
 
 def plain_automaton(monkeypatch, source, options):
     with monkeypatch.context() as patch:
+        patch.setattr(regex, "_remembered_plan", regex._plan)
         patch.setattr(regex, "choose_prefilter", lambda tree, in_record, frequencies: None)
         patch.setattr(regex, "plan_streams", lambda tree, terminator, multiline: None)
         return compile_pattern([source], **options).matcher

@@ -35,6 +35,7 @@ def test_no_match_is_lost(monkeypatch, syntax):
         except ValueError:
             continue
         with monkeypatch.context() as patch:
+            patch.setattr(regex, "_remembered_plan", regex._plan)
             patch.setattr(regex, "choose_prefilter", lambda tree, in_record, frequencies: None)
             patch.setattr(regex, "plan_streams", lambda tree, terminator, multiline: None)
             if syntax == "pcre2":
@@ -84,6 +85,12 @@ def test_cyrillic_gives_its_case_variants():
     requirement = compile_pattern(["пример"], case="insensitive").requirement()
     assert meets(requirement, "ПриМЕр".encode())
     assert not meets(requirement, "приз мера".encode())
+
+
+def test_many_cyrillic_words_give_the_case_variants_of_their_starts():
+    requirement = compile_pattern([f"вk{number}" for number in range(20)], case="insensitive").requirement()
+    assert all(meets(requirement, spelling.encode()) for spelling in ("Вk1", "вK2", "ᲀ\u212a19"))
+    assert not meets(requirement, "вx1".encode())
 
 
 def test_look_around_promises_nothing_across_lines():

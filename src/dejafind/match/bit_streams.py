@@ -31,6 +31,7 @@ from dejafind.match.nodes import (
     Repeat,
     Text,
 )
+from dejafind.match.remembering import remembered
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from typing import TypeAlias
 
     from dejafind._native import StreamPlan
+    from dejafind.match.sets import Set
 
     # Positions in the text: a stream, and by how many bytes (0 or 1) they lie past its bits. None is all.
     Positions: TypeAlias = tuple[int, int] | None
@@ -67,16 +69,23 @@ def _lead(code: int) -> int:
 
 def _first_bytes(node: OneOf) -> int:
     """The bytes that a member of the set may start with."""
-    members, found = node.members, 0
+    return (_leads_of if len(node.members) <= 8 else _remembered_leads_of)(node.members, node.unicode)
+
+
+def _leads_of(members: "Set", unicode: bool) -> int:
+    found = 0
     for at in range(0, len(members), 2):
         start, end = members[at], members[at + 1]
-        if not node.unicode or end <= 128:
+        if not unicode or end <= 128:
             found |= (1 << end) - (1 << start)
         elif len(members) > 200:  # so many ranges leave few bytes out
             return found | _HIGH | _ASCII >> start << start
         else:
             found |= _ASCII >> start << start | (2 << _lead(end - 1)) - (1 << _lead(max(start, 128)))
     return found
+
+
+_remembered_leads_of = remembered(_leads_of)
 
 
 def _bytes_at(node: Text, index: int) -> int:
@@ -97,6 +106,28 @@ def _end_bytes(node: Node, end: int) -> int:
     return _ALL
 
 
+@remembered
+def _neighbours(assertion: int, terminator: int, multiline: bool) -> list[tuple[int, int]]:
+    """Pairs of sets of bytes. The assertion holds between a byte of the first and one of the second."""
+    line_feed, carriage_return = 1 << ord("\n"), 1 << ord("\r")
+    kinds = {
+        SIDE_LINE_FEED: line_feed,
+        SIDE_CARRIAGE_RETURN: carriage_return,
+        SIDE_ASCII_WORD: _WORD,
+        SIDE_OTHER: _ALL ^ _WORD ^ line_feed ^ carriage_return,
+    }
+    # The kernel puts terminators round the text, so across lines a terminator may be either side.
+    sides = [(1 << side, members if multiline else members & ~terminator) for side, members in kinds.items()]
+    sides.append((1 << SIDE_EDGE, terminator))
+    befores: dict[int, int] = {}  # by the bytes that may follow them
+    for side, members in sides:
+        after = 0
+        for other, others in sides:
+            after |= others if assertion & assertion_mask(side, other) else 0
+        befores[after] = befores.get(after, 0) | members
+    return [(before, after) for after, before in befores.items()]
+
+
 def _flattened(node: Node) -> list[Node]:
     if isinstance(node, Concat | Group):
         return [inner for part in node.parts for inner in _flattened(part)]
@@ -106,6 +137,7 @@ def _flattened(node: Node) -> list[Node]:
 class _Builder:
     def __init__(self, terminator: int, multiline: bool) -> None:
         self.terminator = 1 << terminator
+        self.multiline = multiline
         self.readable = _ASCII if multiline else _ASCII ^ self.terminator
         self.code: list[int] = []
         self.streams: dict[tuple[int, int, int, int], int] = {}
@@ -113,18 +145,6 @@ class _Builder:
         self.escapes = self.crossed = self.cost = 0
         self.is_exact = not multiline
         self.optional = 0  # how many choices and optional parts lie round what is being built
-
-        line_feed, carriage_return = 1 << ord("\n"), 1 << ord("\r")
-        sides = {
-            SIDE_LINE_FEED: line_feed,
-            SIDE_CARRIAGE_RETURN: carriage_return,
-            SIDE_ASCII_WORD: _WORD,
-            SIDE_OTHER: _ALL ^ _WORD ^ line_feed ^ carriage_return,
-        }
-        # The kernel puts terminators round the text, so across lines a terminator may be either side.
-        hidden = 0 if multiline else self.terminator
-        self.sides = [(1 << side, members & ~hidden) for side, members in sides.items()]
-        self.sides.append((1 << SIDE_EDGE, self.terminator))
 
     def emit(self, operation: int, first: int, second: int = 0, shift: int = 0) -> int:
         key = operation, first, second, shift
@@ -206,12 +226,6 @@ class _Builder:
     def assertion(self, node: Assertion, known_before: int, known_after: int) -> "Positions":
         """Where it holds, given that the bytes on either side are among those known."""
         self.escapes |= _HIGH * node.unicode
-        befores: dict[int, int] = {}  # by the bytes that may follow them
-        for side, members in self.sides:
-            after = 0
-            for other, others in self.sides:
-                after |= others if node.mask & assertion_mask(side, other) else 0
-            befores[after] = befores.get(after, 0) | members
         self.optional += 1
         ways = [
             self.joined(
@@ -219,7 +233,7 @@ class _Builder:
                 (self.of_class(before), 1) if known_before & ~before else None,
                 (self.of_class(after), 0) if known_after & ~after else None,
             )
-            for after, before in befores.items()
+            for before, after in _neighbours(node.mask, self.terminator, self.multiline)
             if before & known_before and after & known_after
         ] or [(self.of_class(0), 0)]
         while len(ways) > 1:

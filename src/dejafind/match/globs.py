@@ -4,7 +4,7 @@ A step is (STEP_ONE or STEP_MANY, the set of bytes it accepts as a 256-bit numbe
 for `**/`, or a list of alternatives. Globs work on bytes, so `?` is one byte, as it is in those programs.
 """
 
-from dejafind._native import STEP_DIRECTORIES, STEP_MANY, STEP_ONE
+from dejafind._native import STEP_CLOSE, STEP_DIRECTORIES, STEP_MANY, STEP_ONE, STEP_OPEN, STEP_OR
 from dejafind.errors import PatternError
 
 TYPE_CHECKING = False
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 ANY_BYTE = (1 << 256) - 1
 SLASH = 1 << ord("/")
-MAX_ALTERNATIVES = 10_000
 MAX_NESTING = 100
 
+_MAX_GROWTH = 16  # how many times longer a glob may become when its alternatives are written out
 _IN_NAME = ANY_BYTE ^ SLASH
 _UPPER = (1 << 26) - 1 << ord("A")
 _ANY_DIRECTORIES = (STEP_DIRECTORIES, 0)
@@ -125,27 +125,47 @@ def parse(glob: str, *, caseless: bool = False, lenient: bool = False, shown: st
     """`lenient` reads an unclosed `[` as itself, as git does. An error quotes `shown`, or else the glob."""
     try:
         steps = _Parser(glob, caseless, lenient).sequence(0)
-        if _count(steps) > MAX_ALTERNATIVES:
-            raise ValueError(f"its braces give more than {MAX_ALTERNATIVES} alternatives")
     except ValueError as error:
         raise PatternError(f"error parsing glob {shown or glob!r}: {error}") from None
     return [(STEP_MANY, ANY_BYTE)] if steps == [_ANY_DIRECTORIES] else steps
 
 
-def _count(steps: "Steps") -> int:
-    count = 1
+def flat_ways(steps: "Steps") -> "list[list[Step]]":
+    """Lists of steps without nesting, of which a path must match one.
+
+    Each combination of alternatives is a list of its own, since the kernel rules most of those out by their
+    ends. If they would be too many, there is one list, with steps for the braces and commas.
+    """
+    flat = _with_braces(steps)
+    return _expand(steps) if _expanded_size(steps)[1] <= _MAX_GROWTH * (len(flat) + 1) else [flat]
+
+
+def _with_braces(steps: "Steps") -> "list[Step]":
+    flat: list[Step] = []
     for step in steps:
         if isinstance(step, list):
-            count *= sum(map(_count, step))
-    return count
+            for index, branch in enumerate(step):
+                flat += (STEP_OR if index else STEP_OPEN, 0), *_with_braces(branch)
+        flat.append((STEP_CLOSE, 0) if isinstance(step, list) else step)
+    return flat
 
 
-def expand(steps: "Steps") -> "list[list[Step]]":
-    """One flat list of steps for each combination of the alternatives."""
+def _expanded_size(steps: "Steps") -> tuple[int, int]:
+    """The number of combinations of alternatives, and that plus all their steps."""
+    count = size = 1
+    for step in steps:
+        ways, length = (
+            map(sum, zip(*map(_expanded_size, step), strict=True)) if isinstance(step, list) else (1, 2)
+        )
+        count, size = count * ways, size * ways + (length - ways) * count
+    return count, size
+
+
+def _expand(steps: "Steps") -> "list[list[Step]]":
     ways: list[list[Step]] = [[]]
     for step in steps:
         if isinstance(step, list):
-            ways = [way + tail for branch in step for tail in expand(branch) for way in ways]
+            ways = [way + tail for branch in step for tail in _expand(branch) for way in ways]
         else:
             for way in ways:
                 way.append(step)

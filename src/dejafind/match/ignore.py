@@ -94,7 +94,7 @@ def glob_rules(
     from dejafind.match import globs
 
     rules = []
-    for steps in globs.expand(globs.parse(glob, caseless=caseless, lenient=lenient, shown=shown)):
+    for steps in globs.flat_ways(globs.parse(glob, caseless=caseless, lenient=lenient, shown=shown)):
         if not flags & WHOLE_PATH and any(members & globs.SLASH for _, members in steps):
             rules.append(_rule_of([(_native.STEP_DIRECTORIES, 0), *steps], flags | WHOLE_PATH, shown or glob))
         else:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _SYNTAX = frozenset("\\.+*?()[{^$")
 _ESCAPED = frozenset(".+*?()[]{}^$|-/")
 
+_FEW = 8  # strings
+
 # Added to the key of a pattern whose results may differ from those of release 0.1.0, so that no search reuses
 # a "no match" that the release stored.
 _CORRECTED = b"revision 2"
@@ -27,9 +29,13 @@ _CORRECTED = b"revision 2"
 _COMMONEST_FIRST = (
     b" etirsan_ocld\tu0pfm,h()gbx.;=*-v1yESTRA/CIwk>2NDLOPM\"F:#3{}U4B8G6'&5[]H7<V9XzqW+K!jY|\\%@Q$Z?J~^`"
 )
-_FREQUENCIES = bytearray(b"\1" * 128 + b"\17" * 64 + b"\74" * 64)
-for _rank, _byte in enumerate(_COMMONEST_FIRST):
-    _FREQUENCIES[_byte] = 500 // (_rank + 4) - 4
+_FREQUENCIES = bytes.maketrans(
+    bytes(range(256)) + _COMMONEST_FIRST,
+    b"\1" * 128
+    + b"\17" * 64
+    + b"\74" * 64
+    + bytes([500 // (rank + 4) - 4 for rank in range(len(_COMMONEST_FIRST))]),
+)
 
 
 class Pattern:
@@ -90,8 +96,16 @@ def _compile_plain(patterns: "Sequence[str]", options: PatternOptions) -> Patter
         return None
     smart = options.case == "smart" and not any(map(str.isupper, set(joined)))
     caseless = smart or options.case == "insensitive"
-    if (caseless and not joined.isascii()) or (options.multiline and options.whole and patterns):
+    if options.multiline and options.whole and patterns:
         return None
+    if caseless and not joined.isascii():
+        # For a few strings, SIMD finds some of the spellings of a part, and the automaton does the rest.
+        is_text = not any("\udc80" <= character <= "\udcff" for character in set(joined))
+        return (
+            _compile_folded(patterns, options)
+            if len(patterns) > _FEW and options.unicode and is_text
+            else None
+        )
     strings = [text.encode(errors="surrogateescape") for text in patterns]
     return _compile_strings(strings, options, caseless, caseless and options.unicode, anchors)
 
@@ -153,15 +167,7 @@ def _compile_strings(
     anchors: tuple[bool, bool] = (False, False),
 ) -> Pattern:
     """A pattern that needs only the literal search. See _literal_plan for `caseless` and `wide`."""
-    before = after = ANYWHERE
     at_start, at_end = (True, True) if options.word or options.whole else anchors
-    if at_start or at_end:
-        from dejafind.match.assertions import around_pattern
-
-        (_, first, _), (_, last, _) = around_pattern(options)
-        before, after = first if at_start else ANYWHERE, last if at_end else ANYWHERE
-    word = _word_characters() if options.word and options.unicode else ()
-    plan = _literal_plan(strings, caseless, wide, before, after)
 
     def requirement(edges: bool) -> "Requirement | None":
         from dejafind.match.requirement import of_strings
@@ -169,19 +175,60 @@ def _compile_strings(
         start, end = b"\n" * (edges and at_start), b"\n" * (edges and at_end)
         return of_strings([start + string + end for string in strings], wide)
 
+    return _compile_literals(_literal_plan(strings, caseless, wide), options, at_start, at_end, requirement)
+
+
+def _compile_folded(texts: "Sequence[str]", options: PatternOptions) -> Pattern:
+    """A pattern for caseless strings with letters beyond ASCII. The kernel folds the text."""
+    from dejafind.match.sets import case_variants
+
+    letters = sorted(set("".join(texts)))
+    variants = dict(zip(letters, case_variants(letters), strict=True))
+    folds = {ord(letter): min(group) for group in variants.values() for letter in group}
+    plan = _literal_plan([text.translate(folds).encode() for text in texts], True, False)
+    for code in sorted(folds):
+        plan["folds"] += (
+            (code, int.from_bytes(folds[code].encode().lower(), "little")) if code >= 0x80 else ()
+        )
+
+    def requirement(edges: bool) -> "Requirement | None":
+        from itertools import product
+
+        from dejafind.match.requirement import of_strings
+
+        starts = {text[:3].translate(folds) for text in texts}
+        groups = {folds[ord(letter)]: group for letter, group in variants.items()}
+        spellings = ("".join(way) for start in starts for way in product(*map(groups.__getitem__, start)))
+        return of_strings(map(str.encode, spellings), False) if len(starts) <= MAX_SIMD_LITERALS else None
+
+    is_bounded = options.word or options.whole
+    return _compile_literals(plan, options, is_bounded, is_bounded, requirement)
+
+
+def _compile_literals(
+    plan: "LiteralPlan",
+    options: PatternOptions,
+    at_start: bool,
+    at_end: bool,
+    requirement: "Callable[[bool], Requirement | None]",
+) -> Pattern:
+    """Adds to a plan what -w, -x or an anchor asks of the start and the end of a match."""
+    if at_start or at_end:
+        from dejafind.match.assertions import around_pattern
+
+        (_, first, _), (_, last, _) = around_pattern(options)
+        plan["before"], plan["after"] = first if at_start else ANYWHERE, last if at_end else ANYWHERE
+    word = _word_characters() if options.word and options.unicode else ()
     crlf = options.drops_carriage_return()
     pattern = Pattern(_native.Matcher(options.terminator, crlf=crlf, word=word, literals=plan), requirement)
     pattern.is_text = not options.word and not options.whole
     return pattern
 
 
-def _literal_plan(
-    strings: list[bytes], caseless: bool, wide: bool, before: int = ANYWHERE, after: int = ANYWHERE
-) -> "LiteralPlan":
+def _literal_plan(strings: list[bytes], caseless: bool, wide: bool) -> "LiteralPlan":
     """Plans a search for strings, none of them empty. Where two match at one place, the earlier wins.
 
     `caseless` ignores ASCII case. `wide` also lets k and s match U+212A and U+017F, as Unicode folds them.
-    `before` and `after` are the assertions that must hold at the ends of a match.
     """
     if caseless:
         strings = [string.lower() for string in strings]
@@ -215,6 +262,6 @@ def _literal_plan(
         "folds": [],
         "probes": [*probes, 0, min(lengths[0] // 2, MAX_PROBE_OFFSET), 0][:3],
         "key_width": key_width,
-        "before": before,
-        "after": after,
+        "before": ANYWHERE,
+        "after": ANYWHERE,
     }

@@ -4,6 +4,7 @@ from dejafind import _native
 from dejafind.errors import PatternError
 from dejafind.match import sets
 from dejafind.match.backtracking import UTF
+from dejafind.match.remembering import remembered
 
 _CATEGORY_NAMES = """
     l letter, l& lc casedletter, lu uppercaseletter, ll lowercaseletter, lt titlecaseletter,
@@ -61,6 +62,7 @@ def _spellings(query: str) -> list[str]:
     return [] if key else [f"sc:{value}", value]
 
 
+@remembered
 def members_of(query: str) -> sets.Set | None:
     """The characters that have a property; None if there is no such property."""
     try:

@@ -23,6 +23,7 @@ from dejafind.match.nodes import (
 )
 from dejafind.match.parser import Parser
 from dejafind.match.program import build_program
+from dejafind.match.remembering import remembered
 from dejafind.match.required_literals import choose_prefilter
 
 TYPE_CHECKING = False
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
     from dejafind._native import Pcre2Plan, ProgramPlan, StreamPlan
     from dejafind.match.required_literals import Literals
+
+MAX_REGEXES = 50_000
 
 # Capitals that are new in Unicode 17. fd knows them as capitals but not as word characters, so they start
 # ranges of \W, which therefore turns smart case off as \w does.
@@ -57,7 +60,7 @@ class RegexPlan:
         self.depends_on_pcre2 = False
         self.is_corrected = False  # whether release 0.1.0 may have given other results
 
-    def add_automaton(self, tree: Node, terminator: bytes, frequencies: bytearray) -> None:
+    def add_automaton(self, tree: Node, terminator: bytes, frequencies: bytes) -> None:
         """Adds the automaton for a tree, and its prefilters. If it raises PatternError, nothing is added."""
         nodes = tree.walk()
         self.program = build_program(tree, _reads(nodes))
@@ -70,15 +73,44 @@ class RegexPlan:
         self.has_unicode_boundary = any(isinstance(node, Assertion) and node.unicode for node in nodes)
 
 
-def plan_regex(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytearray) -> RegexPlan:
+def _is_small(plan: RegexPlan) -> bool:
+    """Whether a plan takes no more than about 100 kB."""
+    program = plan.program
+    return bool(program and len(program["code"]) + len(program["bounds"]) < 4000)
+
+
+def plan_regex(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytes) -> RegexPlan:
     """Plans a matcher, or raises PatternError. `frequencies` says how common each byte is."""
+    if len(patterns) > MAX_REGEXES and options.syntax != "fixed":
+        _refuse_too_many(patterns)
+    is_short = sum(map(len, patterns)) < 500
+    return (_remembered_plan if is_short else _plan)(tuple(patterns), options, frequencies)
+
+
+def _refuse_too_many(patterns: "Sequence[str]") -> None:
+    """Raises PatternError if over MAX_REGEXES of the patterns have an operator or a class."""
+    import re
+
+    count = sum(
+        1 for _ in filter(re.compile(r"(?:[^\\.+*?(\[{^$]|\\[^dswDSWbBpP])*+.", re.S).match, patterns)
+    )
+    if count > MAX_REGEXES:
+        raise PatternError(
+            f"{count:,} regexes are too many: the limit is {MAX_REGEXES:,}; plain text (-F) has none"
+        )
+
+
+def _plan(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytes) -> RegexPlan:
     try:
         return (_plan_pcre2 if options.syntax == "pcre2" else _plan_default)(patterns, options, frequencies)
     except RecursionError:
         raise PatternError("regex parse error: the pattern is nested too deeply") from None
 
 
-def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytearray) -> RegexPlan:
+_remembered_plan = remembered(_plan, _is_small)
+
+
+def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytes) -> RegexPlan:
     parser = Parser(patterns, options, caseless=options.case == "insensitive")
     if options.case == "smart" and _may_ignore_case(parser):
         parser = Parser(patterns, options, caseless=True)
@@ -119,7 +151,7 @@ def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencie
     return plan
 
 
-def _plan_pcre2(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytearray) -> RegexPlan:
+def _plan_pcre2(patterns: "Sequence[str]", options: PatternOptions, frequencies: bytes) -> RegexPlan:
     from dejafind.match.backtracking import is_caseless, plan_as_given
 
     caseless = is_caseless(patterns, options.case)

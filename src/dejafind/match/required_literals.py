@@ -89,6 +89,8 @@ class _Finder:
         if least == 0:
             optional = most == 1 and body.exact
             return _Facts(body.left | _EMPTY, None, []) if optional else _Facts(_EMPTY, _EMPTY, [])
+        if body.left is body.right is _EMPTY and not body.exact:
+            return body
         bare = _Facts(body.left, None if body.exact else body.right, [])
         row = self.concatenated([body] + [bare] * (min(least, _MAX_COPIES) - 1))
         return row if least == most and least <= _MAX_COPIES else _Facts(row.left, row.right, row.inner)
@@ -102,7 +104,12 @@ class _Finder:
             if len(run) * len(part.left) > max(self.most, len(run), len(part.left)):
                 closed.append(run)
                 run = _suffixes(run, self.most // len(part.left) // 2)
-            run = frozenset([head + tail for head in run for tail in part.left])
+            if part.left is not _EMPTY:
+                run = (
+                    part.left
+                    if run is _EMPTY
+                    else frozenset([head + tail for head in run for tail in part.left])
+                )
             if not part.exact:
                 closed.append(run)
                 run = part.right
@@ -138,7 +145,7 @@ def has_wide_letters(tree: Node) -> bool:
     return any(isinstance(node, Text) and node.caseless and node.unicode for node in tree.walk())
 
 
-def _cost(strings: "Iterable[str]", frequencies: bytearray) -> float:
+def _cost(strings: "Iterable[str]", frequencies: bytes) -> float:
     """Estimates the share of positions at which a string is found, plus the cost of searching for many."""
     total, count = 0.0, 0
     for string in strings:
@@ -151,7 +158,7 @@ def _cost(strings: "Iterable[str]", frequencies: bytearray) -> float:
     return total + (count * 1e-5 if count <= MAX_SIMD_LITERALS else _BREAK_EVEN / 2)
 
 
-def _rarest(clauses: "list[Clause]", frequencies: bytearray) -> frozenset[str]:
+def _rarest(clauses: "list[Clause]", frequencies: bytes) -> frozenset[str]:
     """The cheapest set of strings of which a record that meets the clauses holds one."""
     options = [
         clause
@@ -162,7 +169,7 @@ def _rarest(clauses: "list[Clause]", frequencies: bytearray) -> frozenset[str]:
     return options[0] if len(options) == 1 else min(options, key=lambda strings: _cost(strings, frequencies))
 
 
-def choose_prefilter(tree: Node, in_record: bool, frequencies: bytearray) -> "tuple[Literals, int] | None":
+def choose_prefilter(tree: Node, in_record: bool, frequencies: bytes) -> "tuple[Literals, int] | None":
     """The strings that best pick out the text worth matching; None if none are rare enough.
 
     With them comes the most bytes that a match may hold before one of them, or -1 for any number.

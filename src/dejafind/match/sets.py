@@ -1,5 +1,7 @@
 """Sets of characters or bytes. Each lists in order the start of each range and the first code past it."""
 
+from dejafind.match.remembering import remembered
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -59,6 +61,7 @@ def intersection(left: Set, right: Set) -> Set:
     return difference(left, _flip(right))
 
 
+@remembered
 def symmetric_difference(left: Set, right: Set) -> Set:
     return tuple(sorted(set(left) ^ set(right)))
 
@@ -78,6 +81,7 @@ def case_variants(letters: "Iterable[str]") -> list[str]:
     return variants
 
 
+@remembered
 def fold(members: Set, unicode: bool) -> Set:
     """The set with every case of its letters."""
     if not members or members[-1] <= 0x80 or not unicode:
