@@ -1,7 +1,9 @@
 """When a server starts by itself, and how it then behaves towards the user's other programs."""
 
+import mmap
 import os
 import platform
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,7 +18,7 @@ from programs import run
 from runtime_directories import listener_in
 from self_starting import SelfStarting, has_ended
 from trees import make
-from watching import until
+from watching import needs_events, until
 
 import dejafind
 from dejafind.cli.recent_searches import ENOUGH, WITHIN_SECONDS
@@ -53,6 +55,12 @@ def user(installed):
     return installed()
 
 
+def settled(user, root):
+    """The status of a tree, once the server has taken it on and has no work left."""
+    needs_events(root)
+    return until(lambda: (tree := user.trees().get(str(root))) and tree["settled"] and tree)
+
+
 def in_one_shell(user, root, script, under=()):
     """`$0` is deja, and `searches` makes enough of them."""
     searches = f'searches() {{ for _ in $(seq {ENOUGH}); do "$0" grep needle; done; }}'
@@ -73,6 +81,19 @@ def test_the_third_search_starts_it_and_it_answers_the_next(user, root):
     assert until(user.status)["by_itself"]
     assert user.search(root) == "file:needle\n"
     assert (user.status()["answered"], user.starts()) == (1, 1)
+
+
+def test_it_takes_on_the_trees_of_the_searches_that_started_it(user, root, private_home):
+    make(private_home, {"names/file": "hay", "vault/inner/file": "needle"})
+    make(private_home, {".config/dejafind/config.toml": "never_remember = ['~/vault']"})
+    user.deja("find", "file", "names", cwd=private_home)
+    user.search(private_home / "vault/inner")
+    assert b"inner".hex() not in (user.runtime / "dejafind/searches").read_text()
+    user.search(root)
+    until(user.status)
+    assert settled(user, root)["text"] > 0
+    assert settled(user, private_home / "names")["text"] == 0
+    assert (len(user.trees()), user.status()["clients"]) == (2, 0)
 
 
 def test_searches_long_ago_do_not_count(user, root, runtime):
@@ -142,7 +163,9 @@ def test_it_starts_in_an_ordinary_container(user, root):
         "$0" grep --explain needle 2>&1
     """
     container = ["unshare", "--pid", "--fork", "--mount-proc", *refusing("reboot")]
-    assert "started by itself" in in_one_shell(user, root, script, container)
+    told = in_one_shell(user, root, script, container)
+    assert "started by itself" in told
+    assert "model: 2 files" in told
 
 
 def test_start_pins_a_tree_and_run_takes_over(user, root, tmp_path):
@@ -178,7 +201,7 @@ def test_it_holds_nothing_of_its_caller(user, root):
     assert (place / "oom_score_adj").read_text() == "1000\n"
 
 
-# 2. It ends when idle
+# 2. It ends when idle, and drops a tree that is gone
 
 
 def test_it_ends_when_idle_however_many_commands_it_declines(installed, root, runtime):
@@ -186,6 +209,75 @@ def test_it_ends_when_idle_however_many_commands_it_declines(installed, root, ru
     process = user.start(root)
     until(lambda: user.search(root, "--no-cache") and has_ended(process))
     assert os.listdir(runtime / "dejafind") == []
+
+
+def test_it_drops_a_tree_that_is_gone(user, root):
+    user.start(root)
+    assert settled(user, root)["files"] == 2
+    shutil.rmtree(root)
+    until(lambda: not user.trees() and user.status()["watches"][0] == 0)
+
+
+# 3. It takes on no more than is searched
+
+
+def test_it_takes_on_neither_the_root_nor_the_home_directory(user, private_home):
+    make(private_home, {".git/": "", "file": "needle\n", "part/file": "needle\n"})
+    user.start(private_home)
+    user.search(private_home)
+    assert user.deja("find", "--max-depth=1", "usr", "/").stdout == "/usr/\n"
+    assert (user.status()["answered"], user.trees()) == (2, {})
+    user.search(private_home / "part")
+    assert list(user.trees()) == [str(private_home / "part")]
+
+
+def test_an_ignored_tree_is_watched_only_once_a_search_enters_it(user, root):
+    make(root, {".gitignore": "modules"} | {f"modules/{number}/file": "needle" for number in range(50)})
+    user.start(root)
+    settled(user, root)
+    assert user.status()["watches"][0] < 10
+    user.search(root, "--no-ignore")
+    settled(user, root)
+    assert user.status()["watches"][0] > 100
+
+
+# 4. It keeps within its budgets
+
+
+def test_it_keeps_within_its_memory(user, root, private_home):
+    make(private_home, {".config/dejafind/config.toml": "server_memory = '60MB'"})
+    process = user.start(root)
+    make(root, {f"large/{number}": "some hay\n" * 111_111 for number in range(70)})
+    user.search(root, env={"DEJA_AUTO_INDEX": "0"})
+    assert 10_000_000 < settled(user, root)["text"] < 60_000_000
+    assert int(Path(f"/proc/{process}/statm").read_text().split()[1]) * mmap.PAGESIZE <= 60_000_000
+    assert "of its 60 MB of memory used" in user.deja("watch", "status").stdout
+
+
+def test_it_gives_text_back_when_the_machine_is_short(installed, root):
+    (meminfo := root.parent / "meminfo").write_text("MemAvailable: 999999999 kB\n")
+    user = installed(
+        "from dejafind.system import memory; from dejafind.watch import trees\n"
+        f"memory._MEMINFO, trees._BETWEEN_MEMORY_CHECKS, trees._TEXT_WORTH_CHECKING = {bytes(meminfo)}, 0.01, 1"
+    )
+    user.start(root)
+    assert settled(user, root)["text"] > 0
+    meminfo.write_text("MemAvailable: 1000 kB\n")
+    until(lambda: user.trees()[str(root)]["text"] == 0)
+    assert user.search(root) == "file:needle\n"
+
+
+def test_short_of_watches_it_says_how_much_is_checked_and_what_to_raise(installed, root):
+    user = installed("from dejafind.system import inotify; inotify.watch_limit = lambda: 100")
+    make(root, {f"many/{number}": "hay" for number in range(200)})
+    user.start(root)
+    tree = settled(user, root)
+    assert user.status()["watches"][0] <= user.status()["watches"][1] == 50
+    assert 30 < tree["files"] == 202 - tree["unsure"]
+    told = f"{tree['unsure']} files are checked by stamp; raise fs.inotify.max_user_watches"
+    assert told in user.deja("watch", "status").stdout
+    assert told in user.deja("doctor", root).stdout
+    assert told in user.deja("grep", "--explain", "needle", cwd=root).stderr
 
 
 # 5. Where it would be of no use, nothing happens
@@ -254,6 +346,35 @@ def test_an_upgrade_replaces_it(user, root):
     until(lambda: has_ended(old))
     assert user.start(root) != old
     assert user.status()["is_own"]
+
+
+# 8. It vouches for nothing too soon, and does not react to its own reads
+
+
+def test_changes_made_while_it_takes_a_tree_on_are_seen(user, root):
+    make(root, {f"{number // 10}/{number}": "hay" for number in range(600)})
+    user.start(root)
+    for count, number in enumerate(range(599, 0, -50), start=2):
+        (root / f"{number // 10}/{number}").write_text("needle")
+        assert user.search(root, "-l").count("\n") == count
+    assert user.status()["answered"] > 0
+
+
+def test_its_own_reads_leave_nothing_in_doubt_and_it_comes_to_rest(user, root):
+    def wake_ups():
+        texts = [status.read_text() for status in Path(f"/proc/{process}/task").glob("*/status")]
+        return sum(int(text.partition("\nvoluntary_ctxt_switches:")[2].split()[0]) for text in texts)
+
+    def rests():
+        before = wake_ups()
+        time.sleep(0.2)
+        return wake_ups() == before
+
+    process = user.start(root)
+    assert settled(user, root)["text"] > 0
+    until(rests)
+    for _ in range(2):
+        assert "2 files, of which 0 were in doubt" in user.deja("grep", "--explain", ".", cwd=root).stderr
 
 
 # 9. It is no secret, and has one switch
