@@ -258,7 +258,8 @@ def test_it_gives_text_back_when_the_machine_is_short(installed, root):
     (meminfo := root.parent / "meminfo").write_text("MemAvailable: 999999999 kB\n")
     user = installed(
         "from dejafind.system import memory; from dejafind.watch import trees\n"
-        f"memory._MEMINFO, trees._BETWEEN_MEMORY_CHECKS, trees._TEXT_WORTH_CHECKING = {bytes(meminfo)}, 0.01, 1"
+        f"memory._MEMINFO = {bytes(meminfo)}\n"
+        "trees._BETWEEN_MEMORY_CHECKS, trees._TEXT_WORTH_CHECKING = 0.01, 1"
     )
     user.start(root)
     assert settled(user, root)["text"] > 0
