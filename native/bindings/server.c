@@ -1,15 +1,15 @@
-/* The server's calls into Linux and the C library that Python lacks. */
+/* What the server needs to check a client and its paths quickly, and calls that Python lacks. */
 #include "bindings.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <malloc.h>
-#include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* These are spelled out because musl comes without the kernel's headers. The call has one number on all machines. */
-enum { OPENAT2 = 437, RESOLVING_NO_LINKS = 4, IO_PRIORITY_OF_PROCESS = 1 };
+#include "system/identity.h"
+#include "system/paths.h"
+
+enum { IO_PRIORITY_OF_PROCESS = 1 }; /* musl comes without the kernel's headers */
 
 static PyObject *meets_no_link(PyObject *module UNUSED, PyObject *arguments)
 {
@@ -19,13 +19,45 @@ static PyObject *meets_no_link(PyObject *module UNUSED, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "iy", &directory, &path))
         return NULL;
     Py_BEGIN_ALLOW_THREADS
-    struct { uint64_t flags, mode, resolve; } how = {O_PATH | O_CLOEXEC, 0, RESOLVING_NO_LINKS};
-    int file = (int)syscall(OPENAT2, directory, path, &how, sizeof how);
+    int file = open_without_links(directory, path);
     is_sure = file >= 0 || errno == ENOENT || errno == ENOTDIR;
     if (file >= 0)
         close(file);
     Py_END_ALLOW_THREADS
     return PyBool_FromLong(is_sure);
+}
+
+static PyObject *survey(PyObject *module UNUSED, PyObject *arguments)
+{
+    int directory;
+    const char *paths;
+    Py_ssize_t length;
+    buffer kinds = {0};
+    unsigned long long size;
+    if (!PyArg_ParseTuple(arguments, "iy#", &directory, &paths, &length))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    size = survey_paths(directory, paths, (size_t)length, &kinds);
+    Py_END_ALLOW_THREADS
+    return Py_BuildValue("NK", take_bytes(&kinds), size);
+}
+
+static PyObject *process_identity(PyObject *module UNUSED, PyObject *arguments)
+{
+    int process, error;
+    const char *fields, *links;
+    Py_ssize_t length;
+    buffer items = {0};
+    if (!PyArg_ParseTuple(arguments, "iy#y#", &process, &fields, &length, &links, &length))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    error = read_identity(process, fields, links, &items) ? 0 : errno;
+    Py_END_ALLOW_THREADS
+    if (!error)
+        return take_bytes(&items);
+    buffer_free(&items);
+    errno = error;
+    return PyErr_SetFromErrno(PyExc_OSError);
 }
 
 static PyObject *io_priority(PyObject *module UNUSED, PyObject *arguments)
@@ -51,6 +83,8 @@ static PyObject *keep_free_memory(PyObject *module UNUSED, PyObject *arguments)
 
 static PyMethodDef functions[] = {
     {"meets_no_link", meets_no_link, METH_VARARGS, NULL},
+    {"survey_paths", survey, METH_VARARGS, NULL},
+    {"process_identity", process_identity, METH_VARARGS, NULL},
     {"io_priority", io_priority, METH_VARARGS, NULL},
     {"keep_free_memory", keep_free_memory, METH_VARARGS, NULL},
     {0},
@@ -58,5 +92,5 @@ static PyMethodDef functions[] = {
 
 int bind_server(PyObject *module)
 {
-    return PyModule_AddFunctions(module, functions);
+    return ADD_CONSTANTS(module, CONSTANT(MAYBE_LINKED)) < 0 ? -1 : PyModule_AddFunctions(module, functions);
 }

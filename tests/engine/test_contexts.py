@@ -11,6 +11,8 @@ from content_searches import FILLER
 from trees import make
 
 from dejafind.cli import main
+from dejafind.context import new_context
+from dejafind.dialects import rg
 from dejafind.dialects.walk_rules import FD_RULES
 from dejafind.engine.find import FindSearch
 from dejafind.engine.resources import Resources
@@ -20,6 +22,7 @@ from dejafind.query.inputs import Descriptor
 from dejafind.query.specs import FindQuery
 from dejafind.query.wc import WcQuery
 from dejafind.scan.wc import LINES
+from dejafind.system.directory import Directory
 
 NEW_YEAR = 1767225600  # 2026-01-01 00:00 UTC
 
@@ -118,3 +121,14 @@ def test_cancelling_ends_a_search_that_waits_for_input():
         list(search)
     os.close(reading)
     os.close(writing)
+
+
+def test_a_context_that_is_used_again_looks_at_its_operands_again(tmp_path):
+    (tmp_path / "name").write_text("text\n")
+    with open(tmp_path / "output", "wb") as output:
+        ctx = new_context(Directory().enter(bytes(tmp_path)), {}, -1, output.fileno(), output.fileno())
+        rg.run(rg.parse(["--no-cache", "text", "name"], ctx), ctx, Resources())
+        (tmp_path / "name").unlink()
+        make(tmp_path, {"name/inner": "text\n"})
+        rg.run(rg.parse(["--no-cache", "text", "name"], ctx), ctx, Resources())
+    assert (tmp_path / "output").read_text() == "text\nname/inner:text\n"

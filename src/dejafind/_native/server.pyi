@@ -1,3 +1,17 @@
+MAYBE_LINKED: int  # added to a kind: the path may lead through a symbolic link
+
+def survey_paths(directory: int, paths: bytes, /) -> tuple[bytes, int]:
+    """The kind of each NUL-ended path, and the total size of the regular files.
+
+    A kind is the d_type with links followed, or 0 if the path cannot be statted, and perhaps MAYBE_LINKED.
+    """
+
+def process_identity(process: int, line_starts: bytes, links: bytes, /) -> bytes:
+    """What /proc shows of a process. In the arguments and the result, each item ends with NUL.
+
+    These are the rest of those lines of `status`, the device and inode behind each link, and the label.
+    """
+
 def meets_no_link(directory: int, path: bytes, /) -> bool:
     """Whether a path ends, or turns out to be missing, before any symbolic link. False if that is unknown."""
 

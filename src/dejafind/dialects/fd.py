@@ -88,6 +88,10 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> FdRequest:
 
 
 def _refuse_conflicts(flags: FdFlags, paths: list[str]) -> None:
+    if "" in paths:
+        raise UsageError("a PATH cannot be empty")
+    if len(vars(flags)) + bool(paths) < 2:  # it takes two to conflict
+        return
     runs = {"-x": flags.commands, "-X": flags.batch_commands, "-l": flags.list_details}
     groups: list[dict[str, object]] = [
         {"--glob": flags.glob, "--fixed-strings": flags.fixed},
@@ -104,8 +108,6 @@ def _refuse_conflicts(flags: FdFlags, paths: list[str]) -> None:
         given = [name for name, value in group.items() if value]
         if len(given) > 1:
             raise UsageError(f"{given[0]} cannot be used with {given[1]}")
-    if "" in paths:
-        raise UsageError("a PATH cannot be empty")
 
 
 def _style(flags: FdFlags, *, colored: bool) -> "FindStyle | None":

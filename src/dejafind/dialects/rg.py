@@ -47,7 +47,10 @@ def parse(arguments: "Sequence[str]", ctx: Context) -> RgRequest:
     match = _match_spec(flags, () if lists_files else _take_patterns(flags, words, ctx))
     type_globs = _file_types(flags)[1] if flags.type_changes else ()
     operands = _operands(flags, words, ctx)
-    walks = any(isinstance(one, bytes) and ctx.cwd.is_directory(one or b".") for one in operands)
+    survey = ctx.cwd.survey(operands)
+    walks = not survey.are_all_files and (
+        operands == (b"",) or any(map(survey.is_directory, range(len(operands))))
+    )
     output = _output_spec(flags, match, operands[0] if len(operands) == 1 and not walks else None, ctx)
     # Rules bring in the code of walks and pools, whose imports would be a quarter of the start-up.
     has_rules = (walks or flags.explain) and (lists_files or not _matches_nothing(match))

@@ -195,12 +195,15 @@ def _with_walk(query: WcQuery, flags: WcFlags, names: list[bytes], ctx: "Context
     )
 
 
+def _gnu_names() -> list[str]:
+    return [flag.names[-1] for flag in (*_COUNT_FLAGS, *_OTHER_GNU_FLAGS)] + ["--help", "--version"]
+
+
 def _as_gnu_reads(arguments: "Sequence[str]", posix: bool) -> "Iterator[str]":
     """The arguments, with each abbreviation of a GNU flag spelled out, since ours could make it ambiguous.
 
     With `posix`, the first operand ends the flags.
     """
-    gnu_names = [flag.names[-1] for flag in (*_COUNT_FLAGS, *_OTHER_GNU_FLAGS)] + ["--help", "--version"]
     pending = iter(arguments)
     for argument in pending:
         if argument == "--":
@@ -209,7 +212,7 @@ def _as_gnu_reads(arguments: "Sequence[str]", posix: bool) -> "Iterator[str]":
             yield from ("--", argument, *pending) if posix else (argument,)
         else:
             name, equals, value = argument.partition("=")
-            longer = [full for full in gnu_names if full.startswith(name)]
+            longer = [full for full in _gnu_names() if full.startswith(name)] if name.startswith("--") else ()
             argument = longer[0] + equals + value if len(longer) == 1 else argument
             yield argument
             last_flag = COMMAND.flag_named(argument if argument.startswith("--") else "-" + argument[-1])

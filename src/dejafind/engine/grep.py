@@ -162,6 +162,9 @@ def would_be_mapped(operands: "Sequence[Operand]", cwd: "Directory") -> bool:
     """
     if len(operands) > _MOST_MAPPED_FILES:
         return False
+    survey = cwd.survey(operands)
+    if not survey.are_all_files or survey.size <= _LARGEST_BINARY_LINE:
+        return survey.are_all_files
     try:
         for operand in operands:
             if not isinstance(operand, bytes) or not stat.S_ISREG((status := cwd.stat(operand)).st_mode):

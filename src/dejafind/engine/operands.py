@@ -21,13 +21,14 @@ def inputs_of(
     Without it, a directory is a file that cannot be read. A caller turns "-" into a Descriptor itself.
     """
     names: list[bytes] = []
-    for operand in operands:
+    survey = ctx.cwd.survey(operands := tuple(operands)) if walk else None
+    for place, operand in enumerate(operands):
         others: Iterable[Input] = ()
         if not isinstance(operand, bytes):
             others = [operand]
         elif b"://" in operand and (stream := _stream_if_url(operand, ctx)):
             others = [stream]
-        elif walk and (not operand or ctx.cwd.is_directory(operand)):
+        elif walk and survey and (not operand or survey.is_directory(place)):
             others = walk(operand)
         else:
             names.append(operand)

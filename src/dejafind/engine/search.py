@@ -48,6 +48,7 @@ class Search:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self.ctx.cwd.surveyed = None
         if self._results:
             self._results.close()
         # A generator that was left open is closed at exit, when nothing can be imported any more.

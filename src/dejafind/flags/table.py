@@ -121,7 +121,10 @@ class FlagValues:
     @classmethod
     def declares(cls, name: str) -> bool:
         """Whether a flag may set this name."""
-        return hasattr(cls, name) or any(name in record._fields for record in cls.records)
+        for record in cls.records:
+            if name in record._fields:
+                return True
+        return hasattr(cls, name)
 
     def __setattr__(self, name: str, value: object) -> None:
         if not self.declares(name):
@@ -135,7 +138,19 @@ class FlagValues:
 
     def shared_with(self, record: "type[Record]") -> "dict[str, Any]":
         """The settings that are named like fields of a record, as keywords for it."""
-        return {name: getattr(self, name) for name in record._fields if hasattr(self, name)}
+        kind, fields = type(self), record._fields
+        if (defaults := _SHARED_DEFAULTS.get((kind, record))) is None:
+            defaults = {name: getattr(kind, name) for name in fields if hasattr(kind, name)}
+            _SHARED_DEFAULTS[kind, record] = defaults
+        shared = defaults.copy()
+        for name, value in self.__dict__.items():
+            if name in fields:
+                shared[name] = value
+        return shared
+
+
+# By the classes of the values and of the record, for a server that parses many command lines.
+_SHARED_DEFAULTS: "dict[tuple[type, type], dict[str, object]]" = {}
 
 
 def stores(name: str, convert: "Callable[[str], object]" = str) -> "Action":

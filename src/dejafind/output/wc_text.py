@@ -22,6 +22,8 @@ def width_for_names(names: "Sequence[bytes]", columns: "Sequence[int]", ctx: "Co
     """A column's width before any file is read: enough for the total of their sizes."""
     if len(names) == len(columns) == 1:
         return 1
+    if b"-" not in names and (survey := ctx.cwd.survey(tuple(names))).are_all_files:
+        return len(str(survey.size))
     total, least = 0, 1
     for name in names:
         try:

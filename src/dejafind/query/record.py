@@ -9,6 +9,9 @@ else:
         return lambda kind: kind
 
 
+_set = object.__setattr__
+
+
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Record:
     """Each annotated name of a subclass is a field, and its value in the class is the default.
@@ -17,25 +20,27 @@ class Record:
     """
 
     _fields: "ClassVar[dict[str, object]]" = {}  # in order, each with its default  # noqa: RUF012
+    _names: "ClassVar[frozenset[str]]" = frozenset()
     _required: "ClassVar[frozenset[str]]" = frozenset()
 
     def __init_subclass__(cls) -> None:
         cls._fields = {name: getattr(cls, name, None) for name in (*cls._fields, *cls.__annotations__)}
+        cls._names = frozenset(cls._fields)
         cls._required = frozenset([name for name in cls._fields if not hasattr(cls, name)])
 
     def __init__(self, **values: object) -> None:
-        if not self._required <= values.keys() <= self._fields.keys():
+        if not (self._names.issuperset(values) and self._required <= values.keys()):
             unknown, missing = values.keys() - self._fields.keys(), self._required - values.keys()
             problem = "has no field" if unknown else "needs the field"
             raise TypeError(f"{type(self).__name__} {problem} {min(unknown or missing)!r}")
-        self.__dict__.update(values)
+        _set(self, "__dict__", values)
 
     def replace(self, **changes: object) -> "Self":
         """A copy in which some fields have other values."""
-        if not changes.keys() <= self._fields.keys():
+        if not self._names.issuperset(changes):
             return type(self)(**self.__dict__ | changes)  # which raises
         copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__ | changes)
+        _set(copy, "__dict__", self.__dict__ | changes)
         return copy
 
     def as_dict(self) -> dict[str, object]:

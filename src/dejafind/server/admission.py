@@ -4,13 +4,13 @@ So declining must leave no trace: nothing has been printed, and no input consume
 """
 
 import os
-import stat
 from typing import TYPE_CHECKING
 
+from dejafind._native import MAYBE_LINKED
 from dejafind.context import Context
 from dejafind.dialects.dispatch import dialect_of
 from dejafind.dialects.request import Request
-from dejafind.query.inputs import Descriptor
+from dejafind.query.inputs import KINDS, Descriptor
 from dejafind.query.specs import Query
 from dejafind.server.client import Declined
 from dejafind.store.cache_directory import pools_path, settings_path
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # Reading this much takes over ten times as long as starting Python, and is better done at the client's cost.
 _MOST_NAMED_BYTES = 1 << 30
 _NULL_DEVICE = os.makedev(1, 3)
+_DEVICES = (KINDS["c"], KINDS["b"])
+_PLAIN = bytes([KINDS["f"], KINDS["d"]])  # kinds that need no closer look
 
 
 class ServedContext(Context):
@@ -77,27 +79,27 @@ class Admitted:
         )
 
     def _can_read(self, query: Query, cwd: Directory) -> bool:
-        size = 0
-        for operand in query.operands:
+        operands = query.operands
+        if operands == (b"",):
+            return True
+        survey = cwd.survey(operands)
+        size = survey.size
+        if b"://" in survey.paths:
+            return False
+        for operand, kind in zip(operands, survey.kinds, strict=True) if survey.kinds.strip(_PLAIN) else ():
             if isinstance(operand, Descriptor):
                 if not self._has_input:
                     return False
                 self.reads_input = True
                 size += os.fstat(operand.number).st_size
-            elif not isinstance(operand, bytes) or b"://" in operand:
+            elif not isinstance(operand, bytes) or (
+                kind & MAYBE_LINKED and not _is_same_to_us(operand, cwd, self._ctx.process)
+            ):
                 return False
-            elif operand:
-                if not _is_same_to_us(operand, cwd, self._ctx.process):
-                    return False
-                try:
-                    status = cwd.stat(operand)
-                except OSError:  # the search will report it
-                    continue
-                if status.st_rdev not in (0, _NULL_DEVICE):  # a terminal, or something without an end
-                    return False
-                if stat.S_ISFIFO(status.st_mode):
-                    self.reads_fifo = self.reads_input = True
-                size += status.st_size
+            elif kind & ~MAYBE_LINKED == KINDS["p"]:
+                self.reads_fifo = self.reads_input = True
+            elif kind & ~MAYBE_LINKED in _DEVICES and cwd.stat(operand).st_rdev != _NULL_DEVICE:
+                return False  # a terminal, or something without an end
         return size < _MOST_NAMED_BYTES
 
 

@@ -77,7 +77,7 @@ class Answerer:
 
         `explanation` gives what --explain is to say of the server.
         """
-        self.identity = ProcessIdentity(os.getpid())
+        self.identity = ProcessIdentity()
         self.hang_ups = HangUps()
         self.received = self.answered = 0  # commands of clients that may be served, and those not declined
         self.is_outdated = False
@@ -100,9 +100,9 @@ class Answerer:
         except Exception:
             traceback.print_exc()
             verdict = DECLINED
-        is_in_cycle = held.release(self._null)
+        is_kept = held.release(self._null)
         self.conclude(connection, verdict)
-        if is_in_cycle:
+        if is_kept and held.may_have_cycles:
             gc.collect(1)
 
     def conclude(self, connection: socket, verdict: bytes = DECLINED) -> None:
@@ -121,7 +121,7 @@ class Answerer:
         if client.input == TEXT_INPUT:  # the launcher wakes and sends it while we check on it
             client.ask_for_input()
         if (
-            self.identity.difference(ProcessIdentity(process))
+            self.identity.difference(process)
             or self._allowance.exceeds_that_of(process)
             or client.env.get(b"LD_PRELOAD") != self._preloaded  # as fakeroot does, it may show other files
         ):
@@ -160,7 +160,9 @@ class Answerer:
         self.answered += 1
         self.hang_ups.add(connection, ctx.cancellation)
         try:
-            return client.verdict(self._run(admitted, arguments[0], ctx))
+            status = self._run(admitted, arguments[0], ctx)
+            held.may_have_cycles = client.err.has_written or admitted.reads_input or ctx.cancellation.is_set
+            return client.verdict(status)
         except Exception:  # a bug, which ends only this command
             if not (client.has_printed or admitted.reads_input):
                 raise
@@ -200,6 +202,7 @@ class _Held:
 
     def __init__(self) -> None:
         self.input = -1
+        self.may_have_cycles = True  # an exception's traceback makes one, which may hold an open file
         self.directories: list[weakref.ref[Directory]] = []
 
     def release(self, null: int) -> bool:

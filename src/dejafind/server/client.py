@@ -65,7 +65,7 @@ class Client:
     @property
     def has_printed(self) -> bool:
         """Whether any output or message has been sent."""
-        return self._frames.has_sent
+        return self.out.has_written or self.err.has_written
 
     def ask_for_input(self) -> None:
         """Have the launcher send what `receive_input` waits for. Other work can be done in between."""
@@ -126,7 +126,6 @@ class _Frames:
         self._connection = connection
         self._is_held = True
         self.unsent = b""  # it goes with the next frame
-        self.has_sent = False
 
     def release(self, first: bytes) -> None:
         has_warnings = bool(self.unsent)
@@ -143,7 +142,7 @@ class _Frames:
         if self._is_held:
             self.unsent = head + text
             return
-        self.unsent, self.has_sent = b"", True
+        self.unsent = b""
         try:
             if len(text) <= _LONGEST_JOINED:
                 self._connection.sendall(head + text)
@@ -156,6 +155,8 @@ class _Frames:
 class _RelayedWriter(Writer):
     """One of the launcher's outputs. A write waits while the launcher does, and fails once that has gone."""
 
+    has_written = False
+
     def __init__(self, frames: _Frames, kind: bytes, is_terminal: bool, identity: tuple[int, int]) -> None:
         self.descriptor = -1
         self._frames = frames
@@ -165,6 +166,7 @@ class _RelayedWriter(Writer):
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if data:
+            self.has_written = True
             self._frames.send(self._kind, data)
 
     def is_terminal(self) -> bool:

@@ -4,7 +4,8 @@ import os
 import sys
 import sysconfig
 
-from dejafind.system.directory import Directory
+from dejafind import _native
+from dejafind.system.directory import AT_CWD, Directory
 
 _MODULE = os.fsencode(__file__)
 
@@ -25,13 +26,16 @@ class Installation:
 
     def __init__(self) -> None:
         self._script = own_script()
+        self._paths = b"%b\0%b\0" % (self._script, _MODULE)
+        self._whole_stamps = _native.stamp_each(AT_CWD, self._paths)
         self._stamps = _stamps_with(self._script)
         self.launcher = self._script.removesuffix(b"find")
         self._real_launcher = Directory().resolve(self.launcher)
 
     def has_changed(self) -> bool:
         """Whether it has been upgraded or removed."""
-        return _stamps_with(self._script) != self._stamps
+        is_untouched = _native.stamp_each(AT_CWD, self._paths) == self._whole_stamps  # the quicker test
+        return not is_untouched and _stamps_with(self._script) != self._stamps
 
     def is_launcher(self, process: int) -> bool:
         """Whether a process runs this installation's launcher. Raises OSError if it has gone."""

@@ -7,7 +7,15 @@ through one of these instead.
 import os
 import stat
 
+from dejafind._native import MAYBE_LINKED, survey_paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
 AT_CWD = -100  # in place of a directory's descriptor: the process's current directory
+_KIND_SHIFT = 12  # from the type in a mode to a d_type
+_FILE_KINDS = bytes([stat.S_IFREG >> _KIND_SHIFT, stat.S_IFREG >> _KIND_SHIFT | MAYBE_LINKED])
 
 
 def within(path: bytes, directory: bytes) -> bool:
@@ -20,8 +28,28 @@ def inside(tree: bytes, real: bytes) -> bytes:
     return os.path.join(real, b"")[len(os.path.join(tree, b"")) :]
 
 
+class Survey:
+    """What some operands were when they were statted, all in one call."""
+
+    def __init__(self, directory: int, operands: "Sequence[object]") -> None:
+        """An operand that is no path counts as a missing file, and so does an empty one."""
+        self.operands = operands
+        self.paths = b"\0".join([one if isinstance(one, bytes) else b"" for one in operands])
+        # A byte for each, as `_native.survey_paths` tells, and the total size of the regular files.
+        self.kinds, self.size = survey_paths(directory, self.paths + b"\0" if operands else b"")
+        if len(self.kinds) != len(operands):
+            raise ValueError("a path cannot hold a NUL byte")
+        self.are_all_files = not self.kinds.strip(_FILE_KINDS)
+
+    def is_directory(self, place: int) -> bool:
+        """Whether the operand at that place is one."""
+        return self.kinds[place] & ~MAYBE_LINKED == stat.S_IFDIR >> _KIND_SHIFT
+
+
 class Directory:
     """An open directory; by default, whichever is the process's current one."""
+
+    surveyed: Survey | None = None  # the latest; each search drops it as it ends
 
     def __init__(self, descriptor: int = AT_CWD, path: bytes | None = None) -> None:
         """It takes the descriptor over, and closes it once nothing refers to this object.
@@ -100,7 +128,21 @@ class Directory:
 
     def exists(self, path: bytes | str, *, follow: bool = True) -> bool:
         """As os.path.exists, or without `follow` as os.path.lexists."""
-        return self._type_of(path, follow) is not None
+        try:
+            return (
+                os.access(path, os.F_OK, dir_fd=self.descriptor)
+                if follow
+                else bool(self._type_of(path, False))
+            )
+        except ValueError:
+            return False
+
+    def survey(self, operands: "Sequence[object]") -> Survey:
+        """The latest is kept, since several stages of a search ask about its operands, which may be many."""
+        known = self.surveyed
+        if not (known and (known.operands is operands or known.operands == operands)):
+            known = self.surveyed = Survey(self.descriptor, operands)
+        return known
 
     def is_directory(self, path: bytes | str) -> bool:
         """As os.path.isdir."""

@@ -20,12 +20,22 @@ _CATEGORIES = b"ALL CTYPE NUMERIC TIME COLLATE MONETARY MESSAGES PAPER NAME ADDR
 _OF_LOCALE = (b"LANG", b"LOCPATH", b"LC_IDENTIFICATION", *[b"LC_" + name for name in _CATEGORIES.split()])
 _OF_TIME_ZONE = (b"TZ", b"TZDIR")
 _LOCK = _thread.allocate_lock()
+_MOST_LOCALES = 64
+_character_sets: "dict[tuple[bytes | None, ...], str]" = {}  # by the values of _OF_LOCALE
 
 
 def character_set(env: "Mapping[bytes, bytes]") -> str | None:
     """The name of the locale's character set. None if any locale that `env` names is not installed."""
-    with _LOCK:
-        return _with_variables(env, _OF_LOCALE, _native.character_set)
+    if env is os.environb:
+        with _LOCK:
+            return _native.character_set()
+    values = tuple(map(env.get, _OF_LOCALE))
+    if (name := _character_sets.get(values)) is None:
+        with _LOCK:
+            name = _with_variables(env, _OF_LOCALE, _native.character_set)
+        if name and len(_character_sets) < _MOST_LOCALES:  # a missing locale may be installed later
+            _character_sets[values] = name
+    return name
 
 
 def in_time_zone(env: "Mapping[bytes, bytes]", action: "Callable[[], Result]") -> "Result":

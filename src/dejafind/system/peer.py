@@ -1,17 +1,12 @@
 """Decides whether a client may be served: the server must see the same files and have the same rights."""
 
 import os
-import resource
 from _socket import socket
+from resource import RLIMIT_AS, RLIMIT_CPU, RLIMIT_FSIZE, prlimit
 
+from dejafind import _native
 from dejafind.system.sockets import peer_of
 
-_LINKS = {
-    "ns/mnt": "mount namespace",
-    "ns/user": "user namespace",
-    "ns/pid": "PID namespace",
-    "root": "root",
-}
 _STATUS = {
     b"Uid": "user",
     b"Gid": "group",
@@ -20,45 +15,37 @@ _STATUS = {
     b"NoNewPrivs": "sandbox",  # /proc does not show Landlock, but Landlock needs this
     b"Seccomp_filters": "sandbox",
 }
-_LIMITS = (resource.RLIMIT_FSIZE, resource.RLIMIT_AS, resource.RLIMIT_CPU)
-
-
-def _read(path: str) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return b"".join(iter(lambda: os.read(descriptor, 1 << 13), b""))
-    finally:
-        os.close(descriptor)
-
-
-def _field(status: bytes, name: bytes) -> bytes:
-    start = status.find(b"\n" + name + b":")
-    return status[start + len(name) + 2 : status.find(b"\n", start + 1)] if start >= 0 else b""
+_LINKS = {
+    b"ns/mnt": "mount namespace",
+    b"ns/user": "user namespace",
+    b"ns/pid": "PID namespace",
+    b"root": "root",
+}
+_NAMES = (*_STATUS.values(), *_LINKS.values(), "security label")
+_LINE_STARTS = b"".join([b"\n%b:\0" % field for field in _STATUS])
+_LINK_PATHS = b"".join([link + b"\0" for link in _LINKS])
 
 
 class ProcessIdentity:
-    """All about a process that decides what it sees and may do. Raises OSError if it has gone."""
+    """All about this process that decides what it sees and may do."""
 
-    def __init__(self, process: int) -> None:
-        status = _read(f"/proc/{process}/status")
-        self.user = int(_field(status, b"Uid").split()[1])  # the effective one
-        self._traits: list[tuple[str, object]] = [
-            (name, _field(status, key)) for key, name in _STATUS.items()
-        ]
-        for link, name in _LINKS.items():
-            found = os.stat(f"/proc/{process}/{link}")
-            self._traits.append((name, (found.st_dev, found.st_ino)))
-        self._traits.append(("ulimit", [resource.prlimit(process, limit)[0] for limit in _LIMITS]))
-        try:
-            self._traits.append(("security label", _read(f"/proc/{process}/attr/current")))
-        except OSError:  # this kernel has no security module
-            self._traits.append(("security label", b""))
+    def __init__(self) -> None:
+        self.user = os.geteuid()
+        self._traits, self._limits = _identity_of(os.getpid())
 
-    def difference(self, other: "ProcessIdentity") -> str:
-        """The name of the first trait that differs; empty if none does."""
-        return next(
-            (mine[0] for mine, its in zip(self._traits, other._traits, strict=True) if mine != its), ""
-        )
+    def difference(self, process: int) -> str:
+        """The name of the first trait in which another differs; empty if none. OSError if it has gone."""
+        traits, limits = _identity_of(process)
+        if traits == self._traits:
+            return "" if limits == self._limits else "ulimit"
+        ours, its = (packed.split(b"\0", len(_NAMES) - 1) for packed in (self._traits, traits))
+        return next(name for name, one, other in zip(_NAMES, ours, its, strict=True) if one != other)
+
+
+def _identity_of(process: int) -> tuple[bytes, tuple[int, ...]]:
+    traits = _native.process_identity(process, _LINE_STARTS, _LINK_PATHS)
+    size, memory = prlimit(process, RLIMIT_FSIZE)[0], prlimit(process, RLIMIT_AS)[0]
+    return traits, (size, memory, prlimit(process, RLIMIT_CPU)[0])
 
 
 def obstacle(connection: socket, own: ProcessIdentity) -> str:
@@ -67,6 +54,6 @@ def obstacle(connection: socket, own: ProcessIdentity) -> str:
     if user != own.user or not process:
         return "user" if process else "PID namespace"
     try:
-        return own.difference(ProcessIdentity(process))
+        return own.difference(process)
     except OSError:
         return "set of capabilities"

@@ -57,8 +57,9 @@ class IgnoreInputs:
     def are_unchanged(self, ctx: "Context") -> bool:
         """Whether this caller would find the same by looking again."""
         process = ctx.process
-        for path, was_there in self.presence.items():
-            if _exists(path, process) != was_there:
+        kinds = _native.survey_paths(AT_CWD, b"\0".join([*self.presence, b""]))[0] if self.presence else b""
+        for kind, (path, was_there) in zip(kinds, self.presence.items(), strict=True):
+            if (_exists(path, process) if kind & _native.MAYBE_LINKED else kind != 0) != was_there:
                 return False
         for path, text in self.texts.items():
             if read_regular(AT_CWD, path, os.O_NOATIME, process) != text:
