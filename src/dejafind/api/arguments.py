@@ -56,7 +56,7 @@ def operands_of(sources: Source | Iterable[Source], ctx: Context) -> tuple[bytes
 
 
 def cache_spec(cache: bool, cache_dir: Path | None) -> CacheSpec:
-    """For a function, which starts no indexer but asks the watcher, since its caller may search again."""
+    """For a function, which starts no process, but uses a server that is there."""
     directory = None if cache_dir is None else os.fsencode(cache_dir)
     return CacheSpec(enabled=bool(cache), directory=directory, asks_watcher=True)
 

@@ -33,6 +33,9 @@ class FindSearch(Search):
     def _batches(self) -> "Generator[Batch, None, None]":
         query = self.query
         for root in query.operands:
+            if (served := self._from_server(root, query, query.where)) is not None:
+                yield from served
+                continue
             spec = self.walks.spec(
                 root,
                 query.where,

@@ -36,11 +36,14 @@ class _FileSearch(Search):
     _filtered: "FilteredWalks | None" = None
     _reads = False
 
-    def _inputs(self, operands: "Sequence[Operand]", source: "FileSource | None") -> "Iterable[Input]":
+    def inputs(self, operands: "Sequence[Operand]", source: "FileSource | None" = None) -> "Iterable[Input]":
+        """What must be read of some operands. `source` gives the files of directories, if not a walk."""
         query, ctx, walks = self.query, self.ctx, self.walks
 
-        def walk(root: bytes) -> "Iterator[Batch]":
+        def walk(root: bytes) -> "Iterable[Batch]":
             assert walks
+            if not source and (served := self._from_server(root, query, query.match)) is not None:
+                return served
             spec = walks.spec(
                 root, REGULAR_FILES, with_stamps=query.sort == "modified", for_reading=self._reads
             )
@@ -64,7 +67,7 @@ class FileListing(_FileSearch):
         self.query = query
 
     def __iter__(self) -> "Iterator[Input]":
-        return self._closed_at_end(given for given in self._inputs(self.query.operands, None))
+        return self._closed_at_end(given for given in self.inputs(self.query.operands, None))
 
 
 class GrepSearch(_FileSearch):
@@ -128,7 +131,7 @@ class GrepSearch(_FileSearch):
         as_if_mapped = query.may_map and would_be_mapped(query.operands, self.ctx.cwd)
         task = GrepTask(self.plan, as_if_mapped, self.drain)
         results = pipeline.run(
-            self._inputs(operands, source),
+            self.inputs(operands, source),
             task,
             query.read,
             self.ctx,

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.engine.resources import Resources
     from dejafind.engine.walks import Walks
+    from dejafind.query.inputs import Batch
+    from dejafind.query.record import Record
     from dejafind.query.specs import Query
 
     Results = TypeVar("Results", bound=Generator[Any, None, None])
@@ -24,6 +26,7 @@ class Search:
 
     walks: "Walks | None" = None  # None if the query has no rules
     _results: "Generator[Any, None, None] | None" = None
+    _may_ask = True  # no server has failed to tell the files of a root
 
     def __init__(self, query: "Query", ctx: "Context", resources: "Resources") -> None:
         """Raises UsageError for a bad setting."""
@@ -38,6 +41,16 @@ class Search:
     def _closed_at_end(self, results: "Results") -> "Results":
         self._results = results
         return results
+
+    def _from_server(self, root: bytes, query: "Query", wanted: "Record") -> "list[Batch] | None":
+        """The files of a root, if the query is to ask a server and one tells them."""
+        if not (query.cache.asks_watcher and query.cache.enabled and self._may_ask) or self.resources.cluster:
+            return None
+        from dejafind.engine.served_files import files_from_server
+
+        batches = files_from_server(root, query, wanted, self.ctx)
+        self._may_ask = batches is not None
+        return batches
 
     def _with_settings(self, query: "SomeQuery") -> "SomeQuery":
         """The query with what the settings file said, for a process that may not see that file."""

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 # The sockets, under the runtime directory.
 SEARCH, CONTROL = b"/command", b"/control"
 STALLED = b"/stalled"  # a file that a launcher leaves when the server does not answer in time
-# Raise the number whenever a ChangeSet comes to mean something else, so that no other release answers.
-CHANGES = "changes 2"
 
 _LONGEST_INLINE = 32 << 10
 

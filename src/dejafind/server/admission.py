@@ -64,19 +64,10 @@ class Admitted:
         if query is None or not request.suits_a_server:
             return False
         if request.base_directory is not None:
-            if not _is_same_to_us(request.base_directory, cwd, self._ctx.process):
+            if not is_same_to_us(request.base_directory, cwd, self._ctx.process):
                 return False
             cwd = cwd.enter(request.base_directory)
-        return (not query.rules or self._can_walk(query, cwd)) and self._can_read(query, cwd)
-
-    def _can_walk(self, query: Query, cwd: Directory) -> bool:
-        assert query.rules
-        ctx, process = self._ctx, self._ctx.process
-        return (
-            _is_same_to_us(settings_path(ctx), cwd, process)
-            and _is_same_to_us(pools_path(query.cache, ctx), cwd, process)
-            and all(_is_plain_file(path, cwd, process) for path in query.rules.ignore_files)
-        )
+        return (not query.rules or can_walk(query, cwd, self._ctx)) and self._can_read(query, cwd)
 
     def _can_read(self, query: Query, cwd: Directory) -> bool:
         operands = query.operands
@@ -93,7 +84,7 @@ class Admitted:
                 self.reads_input = True
                 size += os.fstat(operand.number).st_size
             elif not isinstance(operand, bytes) or (
-                kind & MAYBE_LINKED and not _is_same_to_us(operand, cwd, self._ctx.process)
+                kind & MAYBE_LINKED and not is_same_to_us(operand, cwd, self._ctx.process)
             ):
                 return False
             elif kind & ~MAYBE_LINKED == KINDS["p"]:
@@ -103,9 +94,20 @@ class Admitted:
         return size < _MOST_NAMED_BYTES
 
 
-def _is_same_to_us(path: bytes, cwd: Directory, process: int) -> bool:
+def can_walk(query: Query, cwd: Directory, ctx: Context) -> bool:
+    """Whether the settings, the pools and the named ignore files are the same to us as to the client."""
+    assert query.rules
+    return (
+        is_same_to_us(settings_path(ctx), cwd, ctx.process)
+        and is_same_to_us(pools_path(query.cache, ctx), cwd, ctx.process)
+        and all(_is_plain_file(path, cwd, ctx.process) for path in query.rules.ignore_files)
+    )
+
+
+def is_same_to_us(path: bytes, cwd: Directory, process: int) -> bool:
+    """Whether a path leads us where it leads the client, as one through /proc/self does not."""
     return as_seen_by(process, cwd.descriptor, path) == path
 
 
 def _is_plain_file(path: bytes, cwd: Directory, process: int) -> bool:
-    return _is_same_to_us(path, cwd, process) and cwd.is_file(path)
+    return is_same_to_us(path, cwd, process) and cwd.is_file(path)

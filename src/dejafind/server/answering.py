@@ -6,7 +6,7 @@ import select
 import traceback
 import weakref
 from _socket import MSG_DONTWAIT, socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from dejafind import _native
@@ -115,18 +115,22 @@ class Answerer:
         finally:
             connection.close()
 
+    def check_client(self, process: int, env: Mapping[bytes, bytes]) -> None:
+        """Raise Declined unless a process sees and may do what we do, and has not asked for less."""
+        if (
+            self.identity.difference(process)
+            or self._allowance.exceeds_that_of(process)
+            or env.get(b"LD_PRELOAD") != self._preloaded  # as fakeroot does, it may show other files
+        ):
+            raise Declined
+        self.received += 1
+
     def _verdict(self, connection: socket, held: "_Held") -> bytes:
         process = self._own_launcher(connection)
         client = Client(connection)
         if client.input == TEXT_INPUT:  # the launcher wakes and sends it while we check on it
             client.ask_for_input()
-        if (
-            self.identity.difference(process)
-            or self._allowance.exceeds_that_of(process)
-            or client.env.get(b"LD_PRELOAD") != self._preloaded  # as fakeroot does, it may show other files
-        ):
-            raise Declined
-        self.received += 1
+        self.check_client(process, client.env)
         cwd = Directory(os.open(b"/proc/%d/cwd" % process, os.O_PATH), client.directory)
         held.directories.append(weakref.ref(cwd))
         if client.input == TEXT_INPUT:

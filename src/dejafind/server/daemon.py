@@ -18,11 +18,12 @@ from typing import Any
 from dejafind import _native
 from dejafind.blocks.block import BufferPool
 from dejafind.context import Context
-from dejafind.engine import watcher_link
+from dejafind.engine import served_files, watcher_link
 from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
 from dejafind.server import report, warm_up
 from dejafind.server.answering import Answerer
+from dejafind.server.file_lists import FileLists
 from dejafind.server.installation import Installation
 from dejafind.server.request_threads import RequestThreads
 from dejafind.server.sockets import Sockets
@@ -91,6 +92,7 @@ class Server:
         self._threads = RequestThreads(
             self._sockets.commands, self._answerer.answer, self._answerer.conclude, self._note_use
         )
+        self._file_lists = FileLists(self.trees, self._answerer, self._note_use)
         self._has_threads = False
         self._control_clients: list[socket.socket] = []
         self._last_use = self._last_check = self._last_answer = time.monotonic()
@@ -210,7 +212,10 @@ class Server:
         with control_client, suppress(OSError, ValueError, TypeError):
             if peer_of(control_client)[1] == os.geteuid():
                 (question, *details), _ = watcher_link.receive(control_client)
-                watcher_link.send(control_client, self._reply(control_client, question, details), [])
+                if question == served_files.QUESTION and len(details) == 1:
+                    self._file_lists.answer_soon(control_client.dup(), *details)
+                else:
+                    watcher_link.send(control_client, self._reply(control_client, question, details), [])
 
     def _reply(self, control_client: socket.socket, question: str, details: list[Any]) -> object:
         """Answer a question from this release or any other. One that we do not know gets an empty dict."""
