@@ -11,7 +11,7 @@ typedef struct {
 
 static record_type counts_type = RECORD_TYPE(
     "TableCounts", RECORD_FIELD("slots"), RECORD_FIELD("gone"), RECORD_FIELD("watches"), RECORD_FIELD("last_watch"),
-    RECORD_FIELD("changes"), RECORD_FIELD("opens"), RECORD_FIELD("overflows"));
+    RECORD_FIELD("changes"), RECORD_FIELD("opens"), RECORD_FIELD("overflows"), RECORD_FIELD("doubts"));
 static record_type selected_type = RECORD_TYPE(
     "Selected", RECORD_FIELD("kept"), RECORD_FIELD("skipped"), RECORD_FIELD("reasons"), RECORD_FIELD("pending"),
     RECORD_FIELD("refused"), RECORD_FIELD("entered"));
@@ -107,8 +107,10 @@ static void table_dealloc(table_object *self)
 static PyObject *counts(table_object *self, PyObject *arguments UNUSED)
 {
     const table *it = &self->table;
-    return !can_use(self, NONE) ? NULL : NEW_RECORD(counts_type, "nnnnnnn", it->count, it->gone, it->watches,
-                                                    it->watched.length / sizeof(slot), it->changes, it->opens, it->overflows);
+    if (!can_use(self, NONE))
+        return NULL;
+    return NEW_RECORD(counts_type, "nnnnnnnn", it->count, it->gone, it->watches, it->watched.length / sizeof(slot),
+                      it->changes, it->opens, it->overflows, it->doubts);
 }
 
 static PyObject *relist(table_object *self, PyObject *arguments)

@@ -17,6 +17,7 @@ static slot slot_watched_by(const table *self, int watch)
 static void mark_changed(table *self, slot file)
 {
     FLAGS(self, file) = (FLAGS(self, file) & ~(ENTRY_OPENED | ENTRY_PRESUMED)) | ENTRY_CHANGED | ENTRY_STALE;
+    self->doubts++;
 }
 
 void table_unwatch(table *self, slot file)
@@ -40,7 +41,7 @@ static void apply_event(table *self, const struct inotify_event *event)
             if (STATE(self, file)->watch)
                 mark_changed(self, file);
     } else if (file && event->mask & IN_OPEN) {
-        self->opens++;
+        self->opens++, self->doubts++;
         STATE(self, file)->opens++;
         FLAGS(self, file) |= ENTRY_OPENED;
     } else if (file && event->mask & IN_CLOSE_NOWRITE) {

@@ -63,6 +63,7 @@ typedef struct {
     int events;       /* the inotify descriptor for the files' watches */
     bool is_overlay;
     size_t changes, opens, overflows; /* how many of each the events have told of */
+    size_t doubts;                    /* how often an entry has been put in doubt */
 } table;
 
 #define ENTRY(self, number) (&((table_entry *)(self)->entries.data)[number])

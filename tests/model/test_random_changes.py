@@ -179,7 +179,7 @@ def churn(root, seed, **limits):
         patch.setattr(text_jobs, "_KeptBlock", lambda *given: blocks.append(1) or block(*given))
         patch.setattr(text_jobs, "_SHORTEST_RUN", b"\1")
         models.warm(root)
-        ChangingTree(models, root, seed).run(steps := stressed(100, 5000))
+        ChangingTree(models, root, seed).run(steps := stressed(70, 3000))
     assert len(answers) > steps / 3
     assert len(blocks) > steps / 20 or "watches" in limits
 

@@ -36,6 +36,7 @@ class TableCounts(NamedTuple):
     changes: int
     opens: int
     overflows: int
+    doubts: int
 
 @type_check_only
 class Selected(NamedTuple):

@@ -60,7 +60,7 @@ class Answer:
             if self._needs_stamps:
                 self.is_new = self.snapshot.files is None
                 self._slots = view.files_of(self.snapshot)
-                self.in_doubt = len(model.files.settle(self._slots)) // WIDTH
+                self.in_doubt = model.settle(self.snapshot, self._slots)
         finally:
             model.lock.release()
         if not (self._needs_stamps and spec.where is REGULAR_FILES):

@@ -10,7 +10,7 @@ from dejafind.context import Context
 from dejafind.model import verdicts, view
 from dejafind.model.directories import Directories, EventsLost
 from dejafind.model.files import Files
-from dejafind.model.slots import Unanswerable, each, packed
+from dejafind.model.slots import WIDTH, Unanswerable, each, packed
 from dejafind.model.verdicts import Verdicts
 from dejafind.model.view import Snapshot, View
 from dejafind.system.inotify import Inotify
@@ -85,11 +85,14 @@ class TreeModel:
         self._budget = budget
         # Files have a queue of their own, so that a flood of opens cannot lose the changes to names.
         self.file_events = Inotify()
-        self.table = _native.Table(os.path.join(root, b""), mount, self.file_events.descriptor, is_overlay)
-        self.files = Files(self.table, root, budget.left_for_files)
-        self.directories = Directories(
-            self.table, root, mount, budget.has_one_for_a_directory, self._note_listing
-        )
+        try:
+            self.table = _native.Table(os.path.join(root, b""), mount, self.file_events.descriptor, is_overlay)
+            self.files = Files(self.table, root, budget.left_for_files)
+            spare = budget.has_one_for_a_directory
+            self.directories = Directories(self.table, root, mount, spare, self._note_listing)
+        except BaseException:
+            self.file_events.close()
+            raise
         budget.models.append(self)
         self.directories.watch_ancestors()
 
@@ -113,10 +116,12 @@ class TreeModel:
         """Apply every event up to now. Raises EventsLost."""
         if self.is_lost:
             raise EventsLost
-        self.is_lost = True  # unless it gets to the end
-        self.directories.drain()
-        self.files.drain()
-        self.is_lost = False
+        try:
+            self.directories.drain()
+            self.files.drain()
+        except BaseException:  # some events may have been read and not applied
+            self.is_lost = True
+            raise
 
     def view_for(self, spec: WalkSpec, ctx: Context) -> View:
         """The view with the walk's root and rules, which may need an update."""
@@ -158,6 +163,13 @@ class TreeModel:
         ):
             raise Unanswerable("the search enters a mount, an encrypted directory or a very long path")
         return found, found.snapshot
+
+    def settle(self, snapshot: Snapshot, files: bytes) -> int:
+        """Make the stamps of a snapshot's files current, and tell how many needed a stat."""
+        doubts_then, doubtful = snapshot.doubts
+        doubts = self.files.counts.doubts
+        snapshot.doubts = doubts, self.files.settle(doubtful if doubts == doubts_then else files)
+        return len(snapshot.doubts[1]) // WIDTH
 
     def errors_in(self, snapshot: Snapshot, shown: bytes) -> list[OSError]:
         """What a walk would report of the directories that it may not list."""

@@ -42,6 +42,7 @@ class Snapshot:
         self.files: bytes | None = None  # the regular ones among those
         self.numbers: tuple[bytes, bytes, bytes] | None = None  # some slots, an index's column, and theirs
         self.events: WalkStats | None = None
+        self.doubts = -1, b""  # the table's count of doubts, and which of `files` were then in doubt
 
 
 class View:
