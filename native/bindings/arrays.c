@@ -166,6 +166,24 @@ static PyObject *running_costs(PyObject *module UNUSED, PyObject *arguments)
     return result;
 }
 
+static PyObject *stamps_within(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *stamps;
+    size_t length;
+    long long least, most, after, before;
+    if (!PyArg_ParseTuple(arguments, "y#(LL)(LL)", &stamps, &length, &least, &most, &after, &before))
+        return NULL;
+    PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(length / sizeof(stamp)));
+    char *out = result ? PyBytes_AsString(result) : NULL;
+    for (size_t i = 0; out && i < length / sizeof(stamp); i++) {
+        stamp one;
+        memcpy(&one, stamps + i * sizeof one, sizeof one);
+        out[i] = one.device && (long long)one.size >= least && (long long)one.size <= most && one.mtime > after &&
+                 one.mtime < before;
+    }
+    return result;
+}
+
 static PyObject *total_size(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *stamps;
@@ -211,6 +229,7 @@ static PyMethodDef functions[] = {
     {"union", set_union, METH_VARARGS, NULL},
     {"difference", difference, METH_VARARGS, NULL},
     {"running_costs", running_costs, METH_VARARGS, NULL},
+    {"stamps_within", stamps_within, METH_VARARGS, NULL},
     {"total_size", total_size, METH_VARARGS, NULL},
     {"still_stamped", still_stamped, METH_VARARGS, NULL},
     {0},

@@ -41,7 +41,9 @@ FIND_FLAGS = [
     "-a",
     "-0",
     "-S+1k",
-    "--prune",
+    "-S-9b",
+    "--changed-within=1d",
+    "--changed-before=1d",
 ]
 GREP_FLAGS = ["-n", "-l", "-c", "-i", "-w", "-C1", "-v", "-U", "-tc", "-g*.o", "-g!a/b", "-g.h", "--stats"]
 GREP_FLAGS += ["--files-without-match", "--sortr=path", "--json", "--max-filesize=1K"]
@@ -88,6 +90,9 @@ class ChangingTree:
         (self.root / "next").write_bytes(self.text())
         os.rename(self.root / "next", self.existing())
 
+    def backdate(self):
+        os.utime(self.existing(), (1, 1), follow_symlinks=False)
+
     def truncate(self):
         os.truncate(self.existing(), 3)
 
@@ -106,7 +111,7 @@ class ChangingTree:
         if self.chance.random() < 0.5:
             os.link(self.existing(), self.path(), follow_symlinks=False)
         else:
-            os.symlink("nowhere/at/all", self.path())
+            os.symlink(self.chance.choice(["nowhere/at/all", "d.c"]), self.path())
 
     def remove(self):
         path = self.existing()
@@ -136,7 +141,7 @@ class ChangingTree:
             [
                 [
                     "find",
-                    *chance.sample(FIND_FLAGS[:-1], chance.randint(0, 2)),
+                    *chance.sample(FIND_FLAGS, chance.randint(0, 2)),
                     chance.choice([".", "a", "^[bd]"]),
                 ],
                 [
@@ -153,7 +158,16 @@ class ChangingTree:
 
     def run(self, steps):
         changes = [self.create, self.write, self.overwrite_keeping_size_and_mtime, self.save_by_rename]
-        changes += [self.truncate, self.map, self.store, self.store, self.rename, self.rename, self.link]
+        changes += [
+            self.backdate,
+            self.truncate,
+            self.map,
+            self.store,
+            self.store,
+            self.rename,
+            self.rename,
+            self.link,
+        ]
         changes += [
             self.remove,
             self.change_mode,

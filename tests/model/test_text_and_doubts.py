@@ -65,6 +65,7 @@ def test_a_warm_search_opens_no_file_and_no_directory(models, root):
         assert models.run(root, "grep", "-g!filler", "-c", "old", "a")[1] == b"a/b/two:1\n"
         assert models.run(root, "wc", "-rL", "--total=only")[1] == b"18\n"
         assert models.run(root, "find", "two")[1] == b"a/b/two\n"
+        assert models.run(root, "find", "-S-9b", "--changed-within=1h")[1] == b"a/b/two\ntop\n"
         assert opens() == []
 
 

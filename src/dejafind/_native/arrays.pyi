@@ -21,6 +21,9 @@ def difference(one: bytes, other: bytes, /) -> bytes: ...
 def running_costs(stamps: bytes, ranges: bytes, each: int, /) -> bytes:
     """For each file and for the end, in 64 bits: the bytes to search before it, plus `each` for a file."""
 
+def stamps_within(stamps: bytes, sizes: tuple[int, int], times: tuple[int, int], /) -> bytes:
+    """A 1 for each stamp of a file that exists, with a size in the range and an mtime strictly inside its."""
+
 def total_size(stamps: bytes, /) -> int: ...
 def still_stamped(root: int, paths: bytes, stamps: bytes, /) -> bytes:
     """A 1 for each path that has its stamp."""

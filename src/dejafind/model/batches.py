@@ -7,17 +7,19 @@ from dejafind import _native
 from dejafind.context import Context
 from dejafind.model.directories import LONGEST_PATH
 from dejafind.model.files import LookUp
-from dejafind.model.slots import WIDTH, Unanswerable, runs
+from dejafind.model.slots import WIDTH, Unanswerable, each, runs
 from dejafind.model.text_jobs import ModelText
 from dejafind.model.text_store import TextStore
 from dejafind.model.tree_model import TreeModel
 from dejafind.model.view import Snapshot, View
-from dejafind.query.inputs import Batch
+from dejafind.query.inputs import KINDS, Batch
 from dejafind.query.specs import REGULAR_FILES
+from dejafind.query.stamps import STAMP_SIZE
 from dejafind.tree import walk
 from dejafind.tree.walk import WalkSpec
 
 _ENTRIES_A_BATCH = 8192
+_IS_NOT_REGULAR = bytes([kind != KINDS["f"] for kind in range(256)])
 _LOCK_WITHIN_SECONDS = 0.1  # a search that would wait longer for another takes the ordinary walk
 
 
@@ -25,14 +27,7 @@ def check_supported(spec: WalkSpec) -> None:
     """Raise Unanswerable for a walk that depends on more than a model knows."""
     rules, where = spec.rules, spec.where
     goes_elsewhere = rules.follow or rules.one_file_system or rules.ignore_containing or where.prune
-    tests_status = (
-        where.sizes
-        or (rules.max_filesize, where.changed_after, where.changed_before) != (None, None, None)
-        or where.user[0]
-        or where.group[0]
-        or "x" in where.types
-        or "e" in where.types
-    )
+    tests_status = where.user[0] or where.group[0] or "x" in where.types or "e" in where.types
     stamps_others = (spec.with_stamps or spec.for_reading) and set(where.types) != {"f"}
     if goes_elsewhere or tests_status or stamps_others or rules.ignore_files or rules.max_depth == 0:
         raise Unanswerable("these flags need a walk")
@@ -48,6 +43,7 @@ class Answer:
         self.spec = spec
         self._text = text
         self._needs_stamps = spec.with_stamps or spec.for_reading
+        sizes, times = walk.size_bounds(spec), walk.time_bounds(spec)
         self.in_doubt = 0  # how many files were statted
         self.is_new = False  # the view has files that no search of contents had selected
         if not model.lock.acquire(_LOCK_WITHIN_SECONDS):
@@ -57,7 +53,7 @@ class Answer:
             self._errors = model.errors_in(self.snapshot, spec.shown)
             self._events = view.events_of(self.snapshot) if ctx.stats.walk else None
             names = view.names_of(self.snapshot) if spec.matchers and not spec.where.full_path else None
-            if self._needs_stamps:
+            if self._needs_stamps or sizes or times:
                 self.is_new = self.snapshot.files is None
                 self._slots = view.files_of(self.snapshot)
                 self.in_doubt = model.settle(self.snapshot, self._slots)
@@ -65,6 +61,8 @@ class Answer:
             model.lock.release()
         if not (self._needs_stamps and spec.where is REGULAR_FILES):
             self._slots = self._selected(view, self.snapshot, names, ctx)
+        if sizes or times:
+            self._slots = self._within(sizes, times, ctx)
 
     def _selected(self, view: View, snapshot: Snapshot, names: bytes | None, ctx: Context) -> bytes:
         """The patterns are matched without the lock, since one may be slow."""
@@ -85,6 +83,23 @@ class Answer:
         min_depth = view.depth + min(where.min_depth, LONGEST_PATH)
         with self.model.lock:
             return self.model.table.of_kinds(slots, walk.kinds_of(where.types), min_depth)
+
+    def _within(self, sizes: tuple[int, int] | None, times: tuple[int, int] | None, ctx: Context) -> bytes:
+        """The entries with such a size and mtime. Only regular files have stamps, so others are statted."""
+        table, slots = self.model.table, self._slots
+        with self.model.lock:
+            if sizes:
+                slots = table.of_kinds(slots, walk.kinds_of("fl"))
+            stamps = bytearray(table.column(slots, _native.STAMP_COLUMN))
+            places = _native.positions(table.column(slots, _native.KIND_COLUMN).translate(_IS_NOT_REGULAR))
+            paths = table.spell(_native.gather(slots, places, WIDTH), self.snapshot.root, self.spec.shown)
+        _native.scatter(stamps, places, _native.stamp_each(ctx.cwd.descriptor, paths), STAMP_SIZE)
+        passed = bytearray(
+            _native.stamps_within(bytes(stamps), sizes or walk.ANY_NUMBER, times or walk.ANY_NUMBER)
+        )
+        for place, path in zip(each(places), paths.split(b"\0"), strict=False) if sizes else ():
+            passed[place] = passed[place] and ctx.cwd.is_file(path)  # as in fd, only a link to one has a size
+        return _native.compress(slots, bytes(passed), WIDTH)
 
     def batches(self, ctx: Context) -> Iterator[Batch]:
         """As FileSource.files. With stamps, it is one batch, for an index to pick from."""

@@ -86,7 +86,9 @@ class TreeModel:
         # Files have a queue of their own, so that a flood of opens cannot lose the changes to names.
         self.file_events = Inotify()
         try:
-            self.table = _native.Table(os.path.join(root, b""), mount, self.file_events.descriptor, is_overlay)
+            self.table = _native.Table(
+                os.path.join(root, b""), mount, self.file_events.descriptor, is_overlay
+            )
             self.files = Files(self.table, root, budget.left_for_files)
             spare = budget.has_one_for_a_directory
             self.directories = Directories(self.table, root, mount, spare, self._note_listing)

@@ -33,6 +33,7 @@ OTHER_FILE_SYSTEM = _native.WALK_OTHER_FILE_SYSTEM
 # In nanoseconds. The first results should show at once; later, long slices waste less on starting threads.
 _FIRST_SLICE, _LONGEST_SLICE = 4_000_000, 32_000_000
 _NO_LIMIT = (1 << 63) - 1
+ANY_NUMBER = -_NO_LIMIT - 1, _NO_LIMIT
 
 
 class WalkSpec(Record):
@@ -107,8 +108,7 @@ def _plan(
     spec: WalkSpec, root: int, listings: ListingCache, warn: "Callable[[Exception], None]", ctx: "Context"
 ) -> "_native.WalkPlan":
     rules, where = spec.rules, spec.where
-    sizes = where.sizes if rules.max_filesize is None else (*where.sizes, (0, rules.max_filesize))
-    after, before = where.changed_after, where.changed_before
+    sizes, times = size_bounds(spec), time_bounds(spec)
     open_flags = os.O_NOATIME if spec.keeps_atimes else 0
     scopes = Scopes(
         rules,
@@ -150,15 +150,9 @@ def _plan(
         "full_path": where.full_path,
         "absolute": absolute(spec.shown, ctx.cwd) if where.full_path else b"",
         "by_size": bool(sizes),
-        "sizes": (
-            _clamp(max((low for low, _ in sizes), default=0)),
-            _clamp(min((high for _, high in sizes), default=_NO_LIMIT)),
-        ),
-        "by_time": (after, before) != (None, None),
-        "times": (
-            _clamp(-_NO_LIMIT - 1 if after is None else after),
-            _clamp(_NO_LIMIT if before is None else before),
-        ),
+        "sizes": sizes or ANY_NUMBER,
+        "by_time": bool(times),
+        "times": times or ANY_NUMBER,
         "user": where.user,
         "group": where.group,
         "executable": "x" in where.types,
@@ -216,6 +210,22 @@ def _error(event: "_native.WalkEvent", spec: WalkSpec) -> Exception:
         where = f"{spell(parts)} points to an ancestor {spell(parts[: event.depth])}"
         return OSError(errno.ELOOP, f"File system loop found: {where}")
     return OSError(event.code, os.strerror(event.code), spell(parts))
+
+
+def size_bounds(spec: WalkSpec) -> tuple[int, int] | None:
+    """The least and the greatest size that the walk gives; None if it does not ask."""
+    most = spec.rules.max_filesize
+    if not (sizes := spec.where.sizes if most is None else (*spec.where.sizes, (0, most))):
+        return None
+    return _clamp(max([low for low, _ in sizes])), _clamp(min([high for _, high in sizes]))
+
+
+def time_bounds(spec: WalkSpec) -> tuple[int, int] | None:
+    """What an mtime must lie strictly between; None if the walk does not ask."""
+    after, before = spec.where.changed_after, spec.where.changed_before
+    if after is None and before is None:
+        return None
+    return ANY_NUMBER[0] if after is None else _clamp(after), _NO_LIMIT if before is None else _clamp(before)
 
 
 def _clamp(number: int) -> int:
