@@ -138,8 +138,9 @@ INLINE bool fill(const uint64_t *starts, const uint64_t *runs, size_t count, uin
 {
     uint64_t last = 0, any = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t from = starts[i] | (last >> 63 & runs[i]);
-        any |= result[i] = last = (runs[i] & ~(from + runs[i])) | from;
+        uint64_t own = (runs[i] & ~(starts[i] + runs[i])) | starts[i], first_run = runs[i] & ~(runs[i] + 1);
+        __asm__("" : "+r"(own), "+r"(first_run)); /* keeps the compiler from making these wait for `last` */
+        any |= result[i] = last = own | (first_run & (uint64_t)((int64_t)last >> 63));
     }
     return any;
 }

@@ -50,6 +50,17 @@ static inline character decode(const uint8_t *text, size_t length, size_t at)
     return code < least[width] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? invalid : (character){code, width};
 }
 
+/* These two decode a character of one or two bytes without a branch. `second` is the next byte less 0x80. */
+static inline bool is_short(uint32_t lead, uint32_t second)
+{
+    return !(((lead - 0xc2 >= 0xe0 - 0xc2) | second >> 6) & -(lead >> 7));
+}
+
+static inline uint32_t short_code(uint32_t lead, uint32_t second)
+{
+    return lead ^ ((lead ^ ((lead & 0x1f) << 6 | second)) & -(lead >> 7));
+}
+
 /* Decodes the character that ends at `at`, which is not 0. */
 static inline character decode_before(const uint8_t *text, size_t at)
 {

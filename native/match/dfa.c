@@ -74,7 +74,8 @@ bool dfa_reset(dfa *self)
 {
     const nfa *program = self->run->program;
     dfa_free(self);
-    *self = (dfa){self->run, self->kind, self->resets + 1, .row_size = program->class_count + 1};
+    size_t wide_columns = program->reads == READS_CHARACTERS ? WIDE_COLUMNS : 0;
+    *self = (dfa){self->run, self->kind, self->resets + 1, .row_size = program->class_count + wide_columns + 1};
     size_t zeros = IDLE(self, 0) * sizeof(uint32_t);
     bool ready = buffer_reserve(&self->table, zeros);
     if (ready)
@@ -150,11 +151,47 @@ uint32_t dfa_compute_step(dfa *self, uint32_t state, int byte)
     return next;
 }
 
+static bool take_same_steps(const nfa_run *run, uint32_t one, uint32_t other)
+{
+    for (size_t set = 0; set + 1 < run->program->starts.count; set++) {
+        const instruction step = {OP_CHARACTER, (int64_t)set, 0};
+        if (nfa_accepts(run->program, &step, 0x80, one) != nfa_accepts(run->program, &step, 0x80, other))
+            return false;
+    }
+    return side_of(run->letters, one) == side_of(run->letters, other);
+}
+
+/* Gives a character the column of those like it, or a new one. False if it has none. */
+static bool find_column(dfa *self, uint32_t code)
+{
+    const nfa *program = self->run->program;
+    if (!self->columns && (self->columns = calloc(COLUMN_CODES, sizeof *self->columns)))
+        for (size_t byte = 0; byte < 0x80; byte++)
+            self->columns[byte] = program->classes[byte] + 1;
+    if (!self->columns || code >= COLUMN_CODES)
+        return false;
+    if (!self->columns[code]) {
+        size_t i = 0;
+        while (i < WIDE_COLUMNS && self->examples[i] && !take_same_steps(self->run, self->examples[i], code))
+            i++;
+        if (i < WIDE_COLUMNS)
+            self->examples[i] = code;
+        self->columns[code] = i < WIDE_COLUMNS ? (uint16_t)(program->class_count + i + 1) : NO_COLUMN;
+    }
+    return self->columns[code] != NO_COLUMN;
+}
+
 uint32_t dfa_compute_wide_step(dfa *self, uint32_t state, uint32_t code)
 {
     size_t resets = self->resets;
-    uint32_t next = compute_step(self, state, 0x80, code);
-    if (next && resets == self->resets && (self->wide || (self->wide = calloc(WIDE_SLOTS, sizeof *self->wide))))
+    bool has_column = find_column(self, code);
+    uint32_t next = has_column ? dfa_step_by_column(self, state, code) : UNKNOWN;
+    next = next ? next : compute_step(self, state, 0x80, code);
+    if (!next || resets != self->resets)
+        return next;
+    if (has_column)
+        TABLE(self)[state + self->columns[code] - 1] = next;
+    else if (self->wide || (self->wide = calloc(WIDE_SLOTS, sizeof *self->wide)))
         *wide_slot(self, state, code) = (struct wide_step){state, code, next};
     return next;
 }
@@ -165,4 +202,5 @@ void dfa_free(dfa *self)
     buffer_free(&self->pc_lists);
     free(self->states);
     free(self->wide);
+    free(self->columns);
 }

@@ -13,15 +13,20 @@ typedef enum {
     DFA_LONGEST,   /* goes on while any thread lives */
 } dfa_kind;
 
+/* Characters beyond ASCII that take the same steps share a column of the table, as long as there are columns. */
+enum { WIDE_COLUMNS = 12, COLUMN_CODES = 0x10000, NO_COLUMN = UINT16_MAX };
+
 /* A zeroed dfa with `run` and `kind` set is ready for dfa_ready. */
 typedef struct {
     nfa_run *run;
     dfa_kind kind;
     size_t resets;   /* how often the states were dropped */
-    buffer table;    /* a row for each state: the step for each class of byte, then an offset in `pc_lists` */
+    buffer table;    /* a row for each state: the step for each column, then an offset in `pc_lists` */
     buffer pc_lists; /* for each state: how many pcs it has, the side before it and IS_ANCHORED, and the pcs */
     uint32_t *states;       /* a hash table of rows */
-    struct wide_step *wide; /* recent steps over characters that are not ASCII; NULL until there is one */
+    struct wide_step *wide; /* recent steps over characters without a column; NULL until there is one */
+    uint16_t *columns;      /* by code, one more than its column, or 0 if not yet known; NULL until needed */
+    uint32_t examples[WIDE_COLUMNS]; /* a character of each wide column in use */
     size_t row_size, state_count, slot_count;
     size_t quiet_bytes; /* since the last step that was not in the table; during a scan, minus the position */
 } dfa;
@@ -60,9 +65,19 @@ static inline struct wide_step *wide_slot(const dfa *self, uint32_t state, uint3
     return &self->wide[(state * 0x9e3779b1u >> 18) ^ code % WIDE_SLOTS];
 }
 
+/* The step over a character if the table has it, or else UNKNOWN. There must be `columns`. */
+static inline uint32_t dfa_step_by_column(const dfa *self, size_t state, uint32_t code)
+{
+    size_t column = self->columns[code] - (size_t)1;
+    return column < NO_COLUMN - 1 ? TABLE(self)[state + column] : UNKNOWN;
+}
+
 /* The step over a character that is not ASCII. */
 static inline uint32_t dfa_wide_step(dfa *self, uint32_t state, uint32_t code)
 {
+    uint32_t next = self->columns && code < COLUMN_CODES ? dfa_step_by_column(self, state, code) : UNKNOWN;
+    if (next)
+        return next;
     const struct wide_step *known = self->wide ? wide_slot(self, state, code) : NULL;
     return known && known->from == state && known->code == code ? known->to : dfa_compute_wide_step(self, state, code);
 }

@@ -60,6 +60,33 @@ static __attribute__((noinline)) size_t skip_ahead(const dfa *self, const uint8_
     }
 }
 
+/* Runs on through text that is not all ASCII, for as long as the table has the steps. Text in most alphabets mixes
+ * characters of one and two bytes, so no branch tells those apart. Returns the state at `where->end`. */
+static __attribute__((noinline)) uint32_t run_characters(const dfa *self, const uint8_t *text, size_t stop,
+                                                         uint32_t first, span *where)
+{
+    size_t at = where->end, idle = where->start, state = first, first_active = IDLE(self, SIDE_COUNT);
+    while (at + 3 <= stop) {
+        uint32_t lead = text[at], second = text[at + 1] ^ 0x80u;
+        uint32_t code = short_code(lead, second), width = 1 + (lead >> 7);
+        if (__builtin_expect(!is_short(lead, second), 0)) {
+            uint32_t third = text[at + 2] ^ 0x80u;
+            code = (lead & 0xf) << 12 | second << 6 | third;
+            width = 3;
+            if (lead >> 4 != 0xe || (second | third) >> 6 || code < 0x800) /* and no surrogate has a column */
+                break;
+        }
+        uint32_t next = dfa_step_by_column(self, state, code);
+        if (next <= FINISHED)
+            break;
+        idle = state < first_active ? at : idle;
+        state = next;
+        at += width;
+    }
+    *where = (span){idle, at};
+    return (uint32_t)state;
+}
+
 dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, size_t pause, span *where)
 {
     const nfa *program = self->run->program;
@@ -85,7 +112,6 @@ dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, 
             if (text[at] < 0x80 || !(program->reads & READS_CHARACTERS))
                 break;
             character wide = decode(text, length, at);
-            self->quiet_bytes = -at;
             if (dfa_needs_nfa(self, wide.code))
                 return self->quiet_bytes = 0, *where = (span){idle, at}, DFA_NEEDS_NFA;
             if (!(next = dfa_wide_step(self, state, wide.code)))
@@ -93,7 +119,12 @@ dfa_result dfa_scan(dfa *self, const uint8_t *text, size_t length, size_t from, 
             if (next == FINISHED)
                 break;
             table = TABLE(self);
-            at += wide.width - 1;
+            *where = (span){idle, at + wide.width};
+            if (self->columns && wide.code < COLUMN_CODES && self->columns[wide.code] != NO_COLUMN)
+                next = run_characters(self, text, stop, next, where);
+            idle = where->start;
+            at = where->end - 1;
+            self->quiet_bytes = -at;
         }
         *where = (span){idle, at};
         if (at >= stop && at < length)

@@ -113,7 +113,7 @@ INLINE uint64_t head_of(const literals *self, const uint8_t *bytes, size_t lengt
     return head | (uint64_t)self->caseless * 0x2020202020202020;
 }
 
-/* Hashes the first `width` bytes to an index into `keys`. */
+/* Hashes the first `width` bytes to the number of a bit of `keys`. */
 INLINE size_t key_of(const literals *self, uint64_t head, size_t width)
 {
     return head * (0x9e3779b97f4a7c15 << (64 - 8 * width)) >> self->key_shift;
@@ -121,7 +121,8 @@ INLINE size_t key_of(const literals *self, uint64_t head, size_t width)
 
 INLINE bool has_key(const literals *self, uint64_t head, size_t width)
 {
-    return self->keys[key_of(self, head, width)];
+    size_t key = key_of(self, head, width);
+    return self->keys[key / 64] >> key % 64 & 1;
 }
 
 INLINE bool may_start(const literals *self, uint64_t head)
@@ -160,6 +161,18 @@ static bool scan_hashed(const search *s, size_t at, size_t stop)
     return false;
 }
 
+/* The same as spelling_at, but with no branch between characters of one and two bytes, which most text mixes. */
+INLINE spelling quick_spelling_at(const search *s, size_t at)
+{
+    if (s->length - at >= 2) {
+        uint32_t lead = s->text[at], second = s->text[at + 1] ^ 0x80u, code = short_code(lead, second);
+        uint32_t bytes = is_short(lead, second) ? s->set->folded[code] : 0;
+        if (bytes)
+            return (spelling){bytes, 1 + (lead >> 7)};
+    }
+    return spelling_at(s, at);
+}
+
 /* Folds the text a chunk at a time, and hashes that. */
 static bool scan_folded(const search *s, size_t at)
 {
@@ -172,7 +185,7 @@ static bool scan_folded(const search *s, size_t at)
             at += 8;
         size_t count = 0, size = 0;
         while (size < FOLDED_CHUNK + 8 && at < s->length) {
-            spelling next = spelling_at(s, at);
+            spelling next = quick_spelling_at(s, at);
             origins[count] = at;
             starts[count++] = (uint8_t)size;
             memcpy(folded + size, &next.bytes, sizeof next.bytes);
@@ -435,9 +448,13 @@ static bool prepare_vectors(literals *self, const alphabet *letters)
 
 static bool prepare_folds(literals *self)
 {
-    self->fold_limit = (size_t)self->folds.at[self->folds.count - 2] + 1;
+    self->fold_limit = MAX(0x800, (size_t)self->folds.at[self->folds.count - 2] + 1);
     if (!(self->folded = calloc(self->fold_limit, sizeof *self->folded)))
         return false;
+    for (uint32_t code = 0; code < 0x80; code++)
+        self->folded[code] = code | (code - 'A' < 26) << 5;
+    for (uint32_t code = 0x80; code < 0x800; code++)
+        self->folded[code] = 0x80c0 | code >> 6 | (code & 0x3f) << 8;
     for (size_t i = 0; i < self->folds.count; i += 2)
         self->folded[self->folds.at[i]] = (uint32_t)self->folds.at[i + 1];
     return true;
@@ -446,10 +463,11 @@ static bool prepare_folds(literals *self)
 bool literals_prepare(literals *self, const alphabet *letters)
 {
     size_t count = self->ranks.count, key_bits = 12;
-    while (key_bits < 24 && (size_t)1 << key_bits < count * 128)
+    /* Past 2^21 bits, the table leaves the L2 cache, which costs more than a few false candidates. */
+    while (key_bits < 26 && (size_t)1 << key_bits < count * (key_bits < 21 ? 256 : 32))
         key_bits++;
     self->key_shift = 64 - (unsigned)key_bits;
-    if (!(self->keys = calloc(1, (size_t)1 << key_bits)))
+    if (!(self->keys = calloc(1, (size_t)1 << key_bits >> 3)))
         return false;
     self->shortest = SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
@@ -459,7 +477,8 @@ bool literals_prepare(literals *self, const alphabet *letters)
     for (size_t i = 0; i < count; i++) {
         const uint8_t *string = self->bytes + self->starts.at[i];
         size_t width = length_of(self, i) < self->key_width ? self->shortest : self->key_width;
-        self->keys[key_of(self, head_of(self, string, width), width)] = true;
+        size_t key = key_of(self, head_of(self, string, width), width);
+        self->keys[key / 64] |= 1ull << key % 64;
         self->starts_ascii |= string[0] < 0x80;
     }
     if (self->folds.count)

@@ -36,7 +36,7 @@ typedef struct {
      * some string has that nibble there. */
     uint8_t (*nibbles)[2][16];
     ascii_set not_before, not_after; /* bytes that the assertions do not allow beside a match */
-    bool *keys;                      /* set at the hash of each string's first bytes */
+    uint64_t *keys;                  /* a bit is set at the hash of each string's first bytes */
     unsigned key_shift;
     uint32_t *folded;  /* by code, that UTF-8 with its first byte lowest, or 0; NULL without `folds` */
     size_t fold_limit; /* the codes that `folded` covers */

@@ -6,7 +6,7 @@
 #include "groups.h"
 #include "prefilters.h"
 
-#define SHORTEST_PREFILTERED 128 /* bytes of a selected record; the DFA alone is quicker on fewer */
+#define SHORTEST_PREFILTERED 32 /* bytes of a selected record; the DFA alone is quicker on fewer */
 
 _Thread_local const uint8_t *cancel_flag;
 

@@ -37,7 +37,7 @@ static dfa_result confirm(prefiltered_scan *self, const uint8_t *text, size_t le
 
 /* Each of these two judges one candidate, and gives DFA_PAUSED if the search goes on from `where->start`. */
 static dfa_result try_literals(prefiltered_scan *self, const uint8_t *text, size_t length, size_t from,
-                               bool streams_wait, span *where)
+                               prefilter_account *account, bool streams_wait, span *where)
 {
     const matcher *pattern = self->pattern;
     /* The literal may be that of a look-around, and so anywhere in the record. */
@@ -45,7 +45,7 @@ static dfa_result try_literals(prefiltered_scan *self, const uint8_t *text, size
     size_t first = whole_record ? earliest_start(&pattern->before_literal, text, 0, from) : from;
     span hit;
     if (!literals_find(&pattern->strings, &self->probes, &pattern->letters, text, length, first, &hit)) {
-        charge(&self->of_literals, 0, length - from, streams_wait ? STREAM_CYCLES : DFA_CYCLES);
+        charge(account, 0, length - from, streams_wait ? STREAM_CYCLES : DFA_CYCLES);
         return DFA_NONE;
     }
     size_t cycles = 0, last = MAX(hit.start, from), start = earliest_start(&pattern->before_literal, text, from, last);
@@ -56,7 +56,7 @@ static dfa_result try_literals(prefiltered_scan *self, const uint8_t *text, size
     dfa_result verdict = confirm(self, text, length, start, last, where, &cycles);
     if (verdict == DFA_MATCH && !(streams_wait && pattern->streams.is_exact))
         cycles = 0; /* the next way would have had the same work */
-    charge(&self->of_literals, cycles, where->end - from, streams_wait ? STREAM_CYCLES : DFA_CYCLES);
+    charge(account, cycles, where->end - from, streams_wait ? STREAM_CYCLES : DFA_CYCLES);
     return verdict;
 }
 
@@ -90,24 +90,25 @@ dfa_result prefiltered_find(prefiltered_scan *self, const uint8_t *text, size_t 
                             bool same_text, span *where)
 {
     const matcher *pattern = self->pattern;
+    prefilter_account *of_literals = &self->of_literals[with_streams], *of_streams = &self->of_streams;
     if (with_streams && !same_text)
         self->chunk.end = 0;
     for (;; from = where->start) {
-        size_t literal_rest = self->of_literals.rests_for, stream_rest = self->of_streams.rests_for;
-        bool streams_wait = with_streams && pattern->streams.size && !stream_rest && length - from >= SHORTEST_STREAM;
+        bool streams_wait =
+            with_streams && pattern->streams.size && !of_streams->rests_for && length - from >= SHORTEST_STREAM;
         dfa_result verdict;
-        if (pattern->strings.bytes && !literal_rest)
-            verdict = try_literals(self, text, length, from, streams_wait, where);
+        if (pattern->strings.bytes && !of_literals->rests_for)
+            verdict = try_literals(self, text, length, from, of_literals, streams_wait, where);
         else if (streams_wait) {
             verdict = try_streams(self, text, length, from, where);
-            if (self->of_streams.rests_for) /* the literals may well be cheaper than the DFA */
-                self->of_literals.rests_for = 0;
+            if (of_streams->rests_for) /* the literals may well be cheaper than the DFA */
+                of_literals->rests_for = 0;
         } else
             verdict = dfa_scan(&self->automaton, text, length, from, from + REST, where);
 
         size_t passed = (verdict == DFA_NONE ? length : verdict == DFA_GAVE_UP ? from : where->end) - from;
-        self->of_literals.rests_for -= MIN(self->of_literals.rests_for, passed);
-        self->of_streams.rests_for -= MIN(self->of_streams.rests_for, passed);
+        of_literals->rests_for -= MIN(of_literals->rests_for, passed);
+        of_streams->rests_for -= MIN(of_streams->rests_for, passed);
         if (verdict != DFA_PAUSED)
             return verdict;
     }

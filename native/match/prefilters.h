@@ -16,7 +16,7 @@ typedef struct {
     dfa automaton;
     literal_probes probes;
     stream_chunk chunk;
-    prefilter_account of_literals, of_streams;
+    prefilter_account of_literals[2], of_streams; /* the literals have one with the streams, and one without */
 } prefiltered_scan;
 
 /* As dfa_scan without a pause, except that in one record a match may start before `where->start`, if the streams

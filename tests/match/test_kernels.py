@@ -6,6 +6,7 @@ import threading
 
 import pytest
 import random_patterns as generate
+from programs import peer, run
 
 from dejafind.match.pattern import compile_pattern
 
@@ -92,6 +93,17 @@ def test_a_dfa_stays_right_when_its_cache_is_emptied(letters):
     text = "\n".join("".join(rng.choices(letters, k=60)) for _ in range(2500))
     source = "[ax].{19}$"
     assert compile_pattern([source]).matcher.records(text.encode()) == lines_matching(source, text)
+
+
+@pytest.mark.parametrize("source", [r"\w{6}\s", r"\b[^а]{4}\b", "[^a]{5}$", "абв|гдеж|зи.к|лмно|п中"])
+def test_characters_of_every_width_and_stray_bytes(source):
+    rng = random.Random(source)
+    bits = [*map(str.encode, [*"aa  \nÃабвгдежзиклмноп中文，😀", "абв", "п中"])] * 9
+    bits += b"\xc3", b"\xd0", b"\xb0", b"\xc1\xa1", b"\xe0\x90\xb0", b"\xed\xa0\x80", b"\xe4\xb8"
+    text = b"".join(rng.choices(bits, k=20_000))
+    printed = run([peer("rg"), "--encoding=none", "--byte-offset", source], input=text).stdout.splitlines()
+    starts = [start for start, _ in compile_pattern([source]).matcher.records(text)]
+    assert starts == [int(line.partition(b":")[0]) for line in printed] != []
 
 
 def test_threads_share_a_matcher():
