@@ -24,7 +24,7 @@ static const grep_field fields[] = {
     TEXT(path_color), TEXT(line_color), TEXT(column_color), TEXT(match_color), TEXT(highlight_color), TEXT(color_end),
     TEXT(path_separator), TEXT(path_end), TEXT(match_separator), TEXT(context_separator), TEXT(context_break),
     TEXT(file_separator), TEXT(line_end), TEXT(replacement), TEXT(link), TEXT(directory), TEXT(grapheme_classes),
-    TEXT(grapheme_rules), {0},
+    TEXT(grapheme_rules), TEXT(code_page), {0},
 };
 
 bool fill_grep_settings(grep_settings *settings, PyObject *values, PyObject *conditions)
@@ -134,6 +134,25 @@ static PyObject *without_nuls(PyObject *module UNUSED, PyObject *arguments)
     return split;
 }
 
+static PyObject *decode_bytes(PyObject *module UNUSED, PyObject *arguments)
+{
+    Py_buffer text;
+    slice code_page;
+    bool is_plain;
+    if (!PyArg_ParseTuple(arguments, "y*y#", &text, &code_page.data, &code_page.length))
+        return NULL;
+    bool has_table = code_page.length == CODE_PAGE_SIZE;
+    buffer decoded = {0};
+    Py_BEGIN_ALLOW_THREADS
+    is_plain = is_ascii(slice_of(&text));
+    if (!is_plain && has_table && buffer_reserve(&decoded, CODE_PAGE_ENTRY * (size_t)text.len))
+        decoded.length = decode_code_page(decoded.data, slice_of(&text), code_page.data);
+    Py_END_ALLOW_THREADS
+    PyObject *result = is_plain ? Py_NewRef(text.obj) : has_table ? take_bytes(&decoded) : Py_NewRef(Py_None);
+    PyBuffer_Release(&text);
+    return result;
+}
+
 #define MEMBER(name) {#name, T_LONGLONG, offsetof(FileProgress, progress.name), 0, NULL}
 static PyMemberDef members[] = {
     MEMBER(offset), MEMBER(line), MEMBER(shown_to), MEMBER(after_left), MEMBER(hits), MEMBER(matched_lines),
@@ -155,6 +174,7 @@ static PyType_Spec spec = {"dejafind._native.FileProgress", sizeof(FileProgress)
 static PyMethodDef functions[] = {
     {"start_of_last_lines", start_of_last_lines, METH_VARARGS, NULL},
     {"first_nul", first_nul, METH_VARARGS, NULL},
+    {"decode_bytes", decode_bytes, METH_VARARGS, NULL},
     {"without_nuls", without_nuls, METH_VARARGS, NULL},
     {0},
 };

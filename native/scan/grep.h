@@ -34,6 +34,7 @@ typedef struct {
 
     /* What is selected and reported. */
     int64_t terminator, crlf, invert, per_file, multiline, decodes;
+    slice code_page; /* to decode with, if the encoding has one byte for each character */
     int64_t limit, match_limit; /* of hits, and of the matches that make the hits of a multiline search */
     int64_t before, after, passthru, stop_on_nonmatch;
     int64_t most_spans, groups; /* how many matches of a line are sought, and how many groups a record has */
@@ -135,6 +136,7 @@ typedef struct {
 
     span_store spans, placed; /* the matches of the line being written, and where their replacements are */
     buffer replaced;          /* that line with its replacements */
+    buffer decoded;           /* a file as UTF-8 */
     buffer split;             /* a binary file with terminators in place of its NULs */
 
     slice path;
@@ -201,10 +203,16 @@ void grep_finish(grep_work *work, file_progress *file, grep_totals *totals);
 /* Where the last `count` lines of text[from, to) start. `count` becomes how many there were. */
 size_t last_lines(const uint8_t *text, size_t from, size_t to, uint8_t terminator, int64_t *count);
 
-/* grep_binary.c. Moves the window as ripgrep would over the bytes before `clean_to`, which hold no NUL. `text` is
+/* grep_bytes.c. Moves the window as ripgrep would over the bytes before `clean_to`, which hold no NUL. `text` is
  * whole lines, and starts at `offset` of the file. */
 void slide_window(file_progress *file, slice text, int64_t offset, int64_t clean_to, uint8_t terminator);
 void split_at_nuls(uint8_t *to, slice text, uint8_t terminator); /* copies, with a terminator for each NUL */
+bool is_ascii(slice text);
+
+/* A code page has an entry for each byte: its UTF-8, padded, and last the length of that. Returns the length of the
+ * decoded text, for which `to` must have room as if each byte took a whole entry. */
+enum { CODE_PAGE_ENTRY = 4, CODE_PAGE_SIZE = 256 * CODE_PAGE_ENTRY };
+size_t decode_code_page(uint8_t *to, slice text, const uint8_t *code_page);
 
 /* grep_files.c. Searches whole files, gives each its outcome, and returns how many it has finished. It stops at
  * a file that is left to Python, when the output is full, and after the result that ends the search.

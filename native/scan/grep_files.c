@@ -1,17 +1,27 @@
 /* Searches the whole files of a block, one after another. scan/grep_file.py does the same for a file in pieces. */
 #include "grep.h"
 
+enum {
+    MOST_DECODED = 4 << 20,  /* at once; Python decodes a longer file */
+    MOST_VOUCHED = 64 << 20, /* a longer file is not searched for a NUL only to give it an outcome */
+};
+
 static bool starts_with(slice text, const char *mark)
 {
     return text.length >= strlen(mark) && memcmp(text.data, mark, strlen(mark)) == 0;
 }
 
-static bool is_ascii(slice text)
+/* Puts UTF-8 in place of a text in the chosen encoding. False if that takes one of Python's codecs. */
+static bool decode_text(grep_work *work, slice *text)
 {
-    uint8_t all = 0;
-    for (size_t i = 0; i < text.length; i++)
-        all |= text.data[i];
-    return all < 128;
+    const grep_settings *settings = work->settings;
+    if (settings->decodes == DECODES_UNLESS_ASCII && is_ascii(*text))
+        return true;
+    if (settings->code_page.length != CODE_PAGE_SIZE || text->length > MOST_DECODED ||
+        !buffer_reserve(&work->decoded, CODE_PAGE_ENTRY * text->length))
+        return false;
+    *text = (slice){work->decoded.data, decode_code_page(work->decoded.data, *text, settings->code_page.data)};
+    return true;
 }
 
 static void report(grep_work *work, file_progress *file, slice earlier, slice text, bool more_follows)
@@ -79,17 +89,20 @@ static bool grep_file(grep_work *work, slice text, file_progress *file, uint8_t 
 {
     const grep_settings *settings = work->settings;
     bool sniffs = settings->decodes != DECODES_NONE, is_marked = sniffs && starts_with(text, "\xEF\xBB\xBF");
-    if (settings->decodes == DECODES_ALL || (settings->decodes == DECODES_UNLESS_ASCII && !is_ascii(text)) ||
-        (sniffs && (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF"))))
+    bool is_encoded = settings->decodes == DECODES_UNLESS_ASCII || settings->decodes == DECODES_ALL;
+    bool is_as_on_disk = !is_marked && !is_encoded;
+    if (sniffs && (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")))
         return false;
-    bool is_as_on_disk = !is_marked && settings->decodes != DECODES_UNLESS_ASCII;
     text = part_of(text, is_marked ? MARK_LENGTH : 0, text.length);
+    if (is_encoded && !decode_text(work, &text))
+        return false;
     if (!is_as_on_disk && !settings->multiline)
         file->on_nul &= ~NUL_SOUGHT_IN_LINES;
     else if (file->on_nul == NUL_HIDES)
         file->window_end = MARK_LENGTH;
 
-    const uint8_t *found = memchr(text.data, 0, text.length);
+    size_t sought = file->on_nul & NUL_SOUGHT_IN_LINES && text.length > MOST_VOUCHED ? WINDOW : text.length;
+    const uint8_t *found = memchr(text.data, 0, sought);
     int64_t nul = found && file->on_nul ? found - text.data : -1;
     if (0 <= nul && nul < WINDOW && file->on_nul != NUL_HIDES)
         file->binary_offset = nul;
@@ -103,7 +116,7 @@ static bool grep_file(grep_work *work, slice text, file_progress *file, uint8_t 
         report(work, file, part_of(text, 0, 0), text, false);
     else
         file->searched = (int64_t)text.length;
-    if (is_as_on_disk && !found)
+    if (is_as_on_disk && !found && sought == text.length)
         *outcome = file->hits ? MATCHED : NO_MATCH;
     return true;
 }

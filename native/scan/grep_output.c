@@ -20,24 +20,35 @@ void start_output(grep_work *work, grep_sink *sink, void *context)
     measure_room(work);
 }
 
+static void hand_over(grep_work *work, slice output)
+{
+    if (!work->halt && output.length && !work->sink(work->sink_context, output))
+        work->halt = SINK_FAILED;
+    work->handed_over += output.length;
+}
+
 void put_past_room(grep_work *work, slice text)
 {
     buffer *out = &work->output;
-    while (text.length && !work->halt) {
-        size_t left = most_output(work) - out->length, taken = text.length < left ? text.length : left;
-        if (!left && !work->sink) {
-            work->halt = OUTPUT_IS_FULL;
-        } else if (!left) {
-            work->halt = work->sink(work->sink_context, contents(out)) ? RUNNING : SINK_FAILED;
-            work->handed_over += out->length;
-            out->length = 0;
-        } else {
-            buffer_add(out, text.data, taken);
-            text = part_of(text, taken, text.length);
-            work->halt = out->failed ? OUT_OF_MEMORY : RUNNING;
-            measure_room(work);
+    bool fits = text.length <= most_output(work) - out->length;
+    if (!fits && !work->sink && !work->halt)
+        work->halt = OUTPUT_IS_FULL;
+    if (work->halt)
+        return;
+    if (work->sink && (!fits || text.length >= LONG_TEXT)) {
+        hand_over(work, contents(out));
+        out->length = 0;
+        while (text.length >= LONG_TEXT && !work->halt) {
+            slice taken = {text.data, text.length < SINK_SIZE ? text.length : SINK_SIZE};
+            hand_over(work, taken);
+            text = part_of(text, taken.length, text.length);
         }
     }
+    if (!work->halt)
+        buffer_add(out, text.data, text.length);
+    if (out->failed)
+        work->halt = OUT_OF_MEMORY;
+    measure_room(work);
 }
 
 void put_number(grep_work *work, int64_t number)

@@ -5,6 +5,8 @@
 
 #define LITERAL(text) ((slice){(const uint8_t *)text, sizeof text - 1})
 
+enum { LONG_TEXT = 1 << 16 }; /* goes to a sink from where it lies */
+
 /* Makes the output empty, and sets where it goes. `sink` may be NULL. */
 void start_output(grep_work *work, grep_sink *sink, void *context);
 void put_past_room(grep_work *work, slice text);
@@ -13,7 +15,7 @@ void put_number(grep_work *work, int64_t number);
 static inline void put(grep_work *work, slice text)
 {
     buffer *out = &work->output;
-    if (text.length > work->room - out->length) {
+    if (text.length > work->room - out->length || text.length >= LONG_TEXT) {
         put_past_room(work, text);
     } else if (text.length == 1) {
         out->data[out->length++] = *text.data;

@@ -74,7 +74,7 @@ void grep_end(grep_work *work)
 void grep_free(grep_work *work)
 {
     buffer *buffers[] = {&work->spans.packed, &work->placed.packed, &work->replaced, &work->split,       &work->label,
-                         &work->url,          &work->output,        &work->records,  &work->record_spans};
+                         &work->url,          &work->output,        &work->records,  &work->record_spans, &work->decoded};
     for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++)
         buffer_free(buffers[i]);
 }

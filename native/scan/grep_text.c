@@ -236,6 +236,12 @@ static void write_several_lines(line_printer *line)
     const grep_settings *settings = line->settings;
     span_list spans = line->spans;
     int64_t lines_in = 0;
+    bool has_fields = (settings->with_path && !settings->heading) || settings->line_number || settings->byte_offset;
+    if (!(spans.count || has_fields || settings->links_fields || settings->blanks || settings->max_columns)) {
+        if (line->text.length)
+            put_content(line, 0, line->text.length, spans);
+        return;
+    }
     for (size_t start = 0, end; start < line->text.length && !line->work->halt; start = end, lines_in++) {
         end = end_of_line(line->text, start, settings->terminator);
         while (spans.count && spans.first.end <= start && spans.first.start < start)

@@ -155,3 +155,6 @@ def first_nul(text: ReadableBuffer, /) -> int:
 
 def without_nuls(text: ReadableBuffer, terminator: int, /) -> bytes:
     """The text with a terminator in place of each NUL."""
+
+def decode_bytes(text: bytes | memoryview, code_page: bytes, /) -> bytes | memoryview | None:
+    """The text itself if it is ASCII, or else as UTF-8 by the code page; None if that is empty."""

@@ -21,6 +21,8 @@ _JSON_SUMMARY = (
     b'"matched_lines":%d,"matches":%d,"searches":%d,"searches_with_match":%d}},"type":"summary"}\n'
 )
 _LARGEST_JOINED = 1 << 16  # up to this many bytes, one copy costs less than several writes
+# After so much output a pipe is widened, since its default size costs a context switch for every 64 KiB.
+_MUCH_OUTPUT, _PIPE_SIZE = 4 << 20, 256 << 10
 
 
 class GrepPrinter:
@@ -29,7 +31,7 @@ class GrepPrinter:
     def __init__(self, spec: GrepOutput, match: MatchSpec, ctx: Context) -> None:
         self._spec = spec
         self._ctx = ctx
-        self._nanoseconds = 0
+        self._nanoseconds = self._written = 0
         self.totals = Findings()
         self.format = format_for(spec, match)
         # To take off the start of the first write.
@@ -83,6 +85,11 @@ class GrepPrinter:
             skipped = len(self._separator) if text.startswith(self._separator) else 0
             self._separator = b""
             self.totals.printed -= skipped
+            self._written += len(text)
+            if self._written - len(text) <= _MUCH_OUTPUT < self._written and self._ctx.out.descriptor >= 0:
+                from dejafind.system.read_hints import resize_pipe
+
+                resize_pipe(self._ctx.out.descriptor, _PIPE_SIZE)
             self._ctx.out.write(memoryview(text)[skipped:])
 
 

@@ -20,6 +20,7 @@ _WIDER = {
     "gbk": "gb18030",
     "big5": "big5hkscs",
 }
+_SHIFTING = ("iso2022", "utf-7", "utf-16", "utf-32", "hz")  # they give ASCII bytes other meanings
 _NOT_FOR_FILES = (
     "idna",
     "punycode",
@@ -61,14 +62,43 @@ def _as_control(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("dejafind.controls", _as_control)
 
 
+def _new_decoder(codec: str) -> codecs.IncrementalDecoder:
+    errors = "dejafind.controls" if codec.startswith(("cp125", "cp874")) else "replace"
+    return codecs.getincrementaldecoder(codec)(errors)
+
+
+def keeps_ascii(codec: str) -> bool:
+    """Whether any text of ASCII bytes decodes as itself."""
+    text = bytes(range(128))
+    return not codec.startswith(_SHIFTING) and text.decode(codec, "replace") == text.decode()
+
+
+def code_page_of(codec: str) -> bytes:
+    """The table with which the kernels decode, as native/scan/grep.h describes it.
+
+    It is empty unless the codec keeps ASCII and has one byte for each character.
+    """
+    if not keeps_ascii(codec):
+        return b""
+    decoder = _new_decoder(codec)
+    entries = [decoder.decode(bytes([byte])).encode(errors="replace") for byte in range(256)]
+    if not all(0 < len(entry) < 4 for entry in entries):
+        return b""
+    return b"".join([entry.ljust(3) + bytes([len(entry)]) for entry in entries])
+
+
 class Decoder:
     """Decodes one file, piece by piece. A line ends after any byte of `cuts`."""
 
     def __init__(self, codec: str, cuts: bytes) -> None:
-        errors = "dejafind.controls" if codec.startswith(("cp125", "cp874")) else "replace"
-        self._decoder = codecs.getincrementaldecoder(codec)(errors)
+        self.codec = codec
+        self._decoder = _new_decoder(codec)
         self._cuts = cuts
         self._unfinished: list[bytes] = []
+
+    def holds_nothing(self) -> bool:
+        """Whether all that it was given has come out."""
+        return not (any(self._unfinished) or self._decoder.getstate()[0])
 
     def whole_lines(self, raw: bytes | memoryview, last: bool) -> bytes:
         """The lines that `raw` completes."""

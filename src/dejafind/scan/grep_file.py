@@ -132,8 +132,9 @@ class FileScan:
         if self._is_first:
             self._is_first = False
             piece = self._sniff(piece)
-        if self._decoder:
-            piece = GrepPiece(self._decoder.whole_lines(piece.raw, last))
+        if decoder := self._decoder:
+            is_ready = decoder.codec == self._plan.spec.encoding and decoder.holds_nothing()
+            piece = (is_ready and piece.decoded) or GrepPiece(decoder.whole_lines(piece.raw, last))
         self._is_as_on_disk = self._is_as_on_disk and piece.nul < 0
         return piece
 

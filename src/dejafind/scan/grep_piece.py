@@ -30,6 +30,7 @@ class GrepPiece:
     """Whole lines of a file, and what has been learned of them."""
 
     ahead: Ahead | None = None
+    decoded: "GrepPiece | None" = None  # from the chosen encoding, if that needed no earlier text
     _nul: int | None = None
     _selected: tuple[bytes | memoryview, bytes, int] | None = None
     _is_split = False
@@ -66,6 +67,8 @@ class GrepPiece:
 
     def size(self) -> int:
         """The bytes that it holds beside `raw`."""
+        if self.decoded:
+            return len(self.decoded.raw) * (self.decoded.raw is not self.raw) + self.decoded.size()
         text, hits, _ = self._selected or (b"", b"", 0)
         return len(text) * self._is_split + len(hits) + (size_of(self.ahead.output) if self.ahead else 0)
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from dejafind.query.grep import MatchSpec
 
 UNLIMITED = 1 << 61
-_SHIFTING_CODECS = ("iso2022", "utf-7", "utf-16", "utf-32", "hz")  # they give ASCII bytes other meanings
 
 
 class Findings:
@@ -111,6 +110,13 @@ class Plan:
             pattern.can_match_terminator for pattern in [self.pattern, *(one for one, _ in conditions)]
         )
         self.is_transcoded = spec.encoding not in ("auto", "none")
+        self.decodes = _native.DECODES_NONE if spec.encoding == "none" else _native.DECODES_MARKED
+        self.code_page = b""
+        if self.is_transcoded:
+            from dejafind.scan.grep_decoding import code_page_of, keeps_ascii
+
+            self.decodes = _native.DECODES_UNLESS_ASCII if keeps_ascii(spec.encoding) else _native.DECODES_ALL
+            self.code_page = code_page_of(spec.encoding)
 
         shows_lines = format.writes >= WRITES_TEXT
         self.passthru = spec.passthru and shows_lines
@@ -126,7 +132,8 @@ class Plan:
             "invert": spec.invert,
             "per_file": self.per_file,
             "multiline": self.multiline,
-            "decodes": _files_to_decode(spec.encoding),
+            "decodes": self.decodes,
+            "code_page": self.code_page,
             "limit": UNLIMITED if self.multiline and not spec.invert else self.limit,
             "match_limit": self.limit,
             "before": self.before,
@@ -167,17 +174,3 @@ class Plan:
             if syntax or spec.fixed or spec.engine != "auto":
                 raise
         return self._compile(patterns, "pcre2")
-
-
-def keeps_ascii(codec: str) -> bool:
-    """Whether any text of ASCII bytes decodes as itself."""
-    every_byte = bytes(range(128))
-    return (
-        not codec.startswith(_SHIFTING_CODECS) and every_byte.decode(codec, "replace") == every_byte.decode()
-    )
-
-
-def _files_to_decode(encoding: str) -> int:
-    if encoding in ("auto", "none"):
-        return _native.DECODES_MARKED if encoding == "auto" else _native.DECODES_NONE
-    return _native.DECODES_UNLESS_ASCII if keeps_ascii(encoding) else _native.DECODES_ALL

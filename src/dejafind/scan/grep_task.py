@@ -7,7 +7,15 @@ for the rest.
 
 import os
 
-from dejafind._native import MOST_OUTPUT, NUL_HIDES, NUL_QUITS, NUL_SOUGHT_IN_LINES, UNKNOWN
+from dejafind._native import (
+    DECODES_UNLESS_ASCII,
+    decode_bytes,
+    MOST_OUTPUT,
+    NUL_HIDES,
+    NUL_QUITS,
+    NUL_SOUGHT_IN_LINES,
+    UNKNOWN,
+)
 from dejafind.blocks.block import Block
 from dejafind.errors import DejaError
 from dejafind.query.inputs import ReadPlan, is_named_file, was_walked
@@ -138,18 +146,29 @@ class GrepTask:
         if len(block.data) > _LARGEST_COPIED:
             block.keep()
         piece = GrepPiece(block.data, block) if block.kept else GrepPiece(bytes(block.data))
-        if plan.is_transcoded or not (piece.raw or block.skipped):
-            return piece
+        if not plan.is_transcoded:
+            self._search_ahead(block, piece, on_nul)
+        elif plan.decodes == DECODES_UNLESS_ASCII and (text := decode_bytes(piece.raw, plan.code_page)):
+            piece.decoded = GrepPiece(text, piece.owner)
+            self._search_ahead(block, piece.decoded, on_nul & ~NUL_SOUGHT_IN_LINES, text is piece.raw)
+        return piece
+
+    def _search_ahead(
+        self, block: Block, piece: "GrepPiece", on_nul: int, keeps_offsets: bool = True
+    ) -> None:
+        plan = self._plan
+        if not (piece.raw or block.skipped):
+            return
         has_nul = (plan.multiline or not on_nul & NUL_SOUGHT_IN_LINES) and piece.nul >= 0
         if plan.multiline or (has_nul and on_nul == NUL_QUITS):
-            return piece
+            return
         try:
             _, _, terminators = piece.select(plan, on_nul)
-            if not plan.spec.stop_on_nonmatch and (line := self._first_line(block, terminators)):
+            may_report = keeps_offsets and not plan.spec.stop_on_nonmatch
+            if may_report and (line := self._first_line(block, terminators)):
                 piece.report_ahead(plan, block.names[:-1], block.offset, line, on_nul)
         except ValueError:  # a matcher gave up; `merge` reports that if the search gets this far
             pass
-        return piece
 
     def _first_line(self, block: Block, terminators: int) -> int:
         """The number to give the first line of a piece, or 0 if it is not known yet."""
@@ -166,11 +185,18 @@ class GrepTask:
         return line and line + lines
 
     def _merge_piece(self, block: Block, piece: "GrepPiece", into: Findings) -> bytes:
+        assert block.source
+        if block.first and self._plan.multiline:
+            from dejafind.scan.grep_mapped import search_mapped
+
+            if outcomes := search_mapped(self._plan, block.source, self._on_nul(block), into):
+                block.source.cancel()
+                return outcomes
         if block.first:
             from dejafind.scan.grep_file import FileScan
 
             self._scan = FileScan(self._plan, block.names[:-1], self._on_nul(block))
-        assert self._scan and block.source
+        assert self._scan
         skipped, lines = block.skipped or (0, 0)
         if (piece.raw or skipped) and (numbers := self._line_numbers.get(block.source)):
             numbers.forget(block.offset - skipped)

@@ -15,10 +15,11 @@ def advice_for_mapping(advice: str) -> int:
 
 
 def resize_pipe(descriptor: int, size: int) -> None:
-    """Set a pipe's capacity, unless that would exceed the user's quota."""
+    """Raise a pipe's capacity, unless that would exceed the user's quota. Any other file is left alone."""
     import fcntl
 
     try:
-        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)
+        if fcntl.fcntl(descriptor, fcntl.F_GETPIPE_SZ) < size:
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)
     except OSError:
         pass

@@ -1,7 +1,7 @@
-/* Where a binary file stops. ripgrep reads through a window that slides by whole lines, and drops the window in
- * which it meets a NUL. */
+/* What is done to the bytes of a file before they are searched as lines: binary ones are cut, and encoded ones decoded. */
 #include "grep.h"
 
+/* ripgrep reads through a window that slides by whole lines, and drops the window in which it meets a NUL. */
 void slide_window(file_progress *file, slice text, int64_t offset, int64_t clean_to, uint8_t terminator)
 {
     while (file->window_end <= clean_to) {
@@ -20,4 +20,23 @@ void split_at_nuls(uint8_t *restrict to, slice text, uint8_t terminator)
 {
     for (size_t i = 0; i < text.length; i++)
         to[i] = text.data[i] ? text.data[i] : terminator;
+}
+
+bool is_ascii(slice text)
+{
+    uint8_t all = 0;
+    for (size_t i = 0; i < text.length; i++)
+        all |= text.data[i];
+    return all < 128;
+}
+
+size_t decode_code_page(uint8_t *to, slice text, const uint8_t *code_page)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        const uint8_t *entry = code_page + CODE_PAGE_ENTRY * text.data[i];
+        memcpy(to + length, entry, CODE_PAGE_ENTRY);
+        length += entry[CODE_PAGE_ENTRY - 1] & 3;
+    }
+    return length;
 }
