@@ -7,10 +7,13 @@ from dejafind._native import PART_ERROR, PART_LENGTH, PART_NAME, PART_START, PAR
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Protocol
 
-    from dejafind.blocks.jobs import OpenFile
     from dejafind.blocks.parking import ParkedThreads
     from dejafind.query.inputs import Input
+
+    class _Open(Protocol):
+        number: int  # a descriptor, which stays open while the object lives
 
 
 class BufferPool:
@@ -56,7 +59,7 @@ class BufferPool:
 class PieceSource:
     """A large file or a stream, which all its pieces refer to."""
 
-    mappable: "OpenFile | None" = None  # a cached regular file, which a task that needs all of it may map
+    mappable: "_Open | None" = None  # a cached regular file, which a task that needs all of it may map
 
     def __init__(self, name: bytes, origin: "Input", index: int, stamp_mismatch: bool = False) -> None:
         self.name = name

@@ -9,12 +9,12 @@ import os
 
 from dejafind._native import (
     DECODES_UNLESS_ASCII,
-    decode_bytes,
     MOST_OUTPUT,
     NUL_HIDES,
     NUL_QUITS,
     NUL_SOUGHT_IN_LINES,
     UNKNOWN,
+    decode_bytes,
 )
 from dejafind.blocks.block import Block
 from dejafind.errors import DejaError
