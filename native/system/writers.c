@@ -2,7 +2,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "statx.h"
@@ -28,12 +31,17 @@ static bool was_refused(survey *self)
     return errno != ENOENT && errno != ESRCH;
 }
 
-/* Reads TASK/NAME into `text`: all of it, or else what one call gives. False with errno. */
-static bool read_text(survey *self, const char *task, const char *name, bool whole)
+static int open_in(survey *self, const char *task, const char *name, int flags)
 {
     char path[96];
     snprintf(path, sizeof path, "%s/%s", task, name);
-    int descriptor = openat(self->proc, path, O_RDONLY | O_CLOEXEC);
+    return openat(self->proc, path, O_RDONLY | O_CLOEXEC | flags);
+}
+
+/* Reads TASK/NAME into `text`: all of it, or else what one call gives. False with errno. */
+static bool read_text(survey *self, const char *task, const char *name, bool whole)
+{
+    int descriptor = open_in(self, task, name, 0);
     if (descriptor < 0)
         return false;
     ssize_t count;
@@ -52,9 +60,7 @@ static bool read_text(survey *self, const char *task, const char *name, bool who
 
 static DIR *open_listing(survey *self, const char *task, const char *name)
 {
-    char path[96];
-    snprintf(path, sizeof path, "%s/%s", task, name);
-    int descriptor = openat(self->proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int descriptor = open_in(self, task, name, O_DIRECTORY);
     DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
     if (descriptor >= 0 && !listing)
         close(descriptor);
@@ -103,6 +109,60 @@ static bool add_descriptor(survey *self, const char *task, int directory, int nu
     return true;
 }
 
+/* Linux 6.11's struct procmap_query, spelled out for older headers. It spares formatting the private mappings. */
+typedef struct {
+    uint64_t size, flags, address, start, end, protection, page_size, offset, inode;
+    uint32_t major, minor, name_size, build_id_size;
+    uint64_t name, build_id;
+} mapping_query;
+#define QUERY_MAPPING _IOWR('f', 17, mapping_query)
+enum { NEXT_SHARED_FILE = 0x08 | 0x10 | 0x20 };
+
+static void add_mapping(survey *self, unsigned long long inode, const char *path, size_t length)
+{
+    char number[24];
+    buffer_add(&self->found->mappings, number, (size_t)snprintf(number, sizeof number, "%llu ", inode));
+    buffer_add(&self->found->mappings, path, length);
+    buffer_add_byte(&self->found->mappings, 0);
+}
+
+/* False if the kernel cannot be asked, or the process has no memory left. */
+static bool query_mappings(survey *self, int maps)
+{
+    char path[PATH_MAX] = {0};
+    for (uint64_t from = 0;;) {
+        mapping_query query = {.size = sizeof query, .flags = NEXT_SHARED_FILE, .address = from,
+                               .name_size = sizeof path, .name = (uintptr_t)path};
+        if (syscall(SYS_ioctl, maps, QUERY_MAPPING, &query))
+            return errno == ENOENT;
+        add_mapping(self, query.inode, path, strlen(path));
+        from = query.end;
+    }
+}
+
+/* True if the thread has mappings, and the shared ones have all been added. */
+static bool add_mappings(survey *self, const char *task)
+{
+    int maps = open_in(self, task, "maps", 0);
+    if (maps < 0)
+        return was_refused(self), false;
+    bool is_done = query_mappings(self, maps);
+    close(maps);
+    if (is_done)
+        return true;
+    if (!read_text(self, task, "maps", true))
+        return was_refused(self), false;
+    for (char *line = (char *)self->text.data, *end; (end = strchr(line, '\n')); line = end + 1) {
+        char sharing;
+        unsigned long long inode;
+        int path_at;
+        *end = 0;
+        if (sscanf(line, "%*s %*3c%c %*s %*s %llu %n", &sharing, &inode, &path_at) == 2 && sharing == 's')
+            add_mapping(self, inode, line + path_at, (size_t)(end - line - path_at));
+    }
+    return self->text.length > 0;
+}
+
 /* True if all of a thread's descriptors and mappings were seen. A mapping outlives the descriptor that made it, so
  * in this order one of the two is met. An ending thread loses its mappings first, so those vouch for both. */
 static bool add_task(survey *self, const char *task)
@@ -114,16 +174,7 @@ static bool add_task(survey *self, const char *task)
     for (int number; is_open && (number = next_number(listing)) >= 0;)
         is_open = add_descriptor(self, task, dirfd(listing), number);
     closedir(listing);
-    if (!is_open)
-        return false;
-    if (!read_text(self, task, "maps", true))
-        return was_refused(self), false;
-    for (char *line = (char *)self->text.data, *end; (end = strchr(line, '\n')); line = end + 1) {
-        const char *modes = memchr(line, ' ', (size_t)(end - line));
-        if (modes && end - modes > 4 && modes[4] == 's')
-            buffer_add(&self->found->mappings, line, (size_t)(end + 1 - line));
-    }
-    return self->text.length > 0;
+    return is_open && add_mappings(self, task);
 }
 
 /* A thread's flags. One that has gone counts as exiting. */
@@ -143,8 +194,20 @@ static bool add_process(survey *self, int process)
 {
     char name[16], task[48];
     snprintf(name, sizeof name, "%d", process);
-    if (flags_of(self, name) & KERNEL_THREAD || add_task(self, name))
-        return true;
+    /* The link to its program is the cheapest sign of whether its main thread has memory, and is open to us. */
+    snprintf(task, sizeof task, "%d/exe", process);
+    if (readlinkat(self->proc, task, (char[1]){0}, 1) >= 0 || errno == ENAMETOOLONG) {
+        if (add_task(self, name))
+            return true;
+    } else {
+        bool has_no_memory = errno == ENOENT;
+        struct stat status; /* it has a link from each thread, and the usual two */
+        snprintf(task, sizeof task, "%d/task", process);
+        if (!fstatat(self->proc, task, &status, 0) && status.st_nlink <= 3)
+            return has_no_memory || flags_of(self, name) & (KERNEL_THREAD | EXITING);
+        if (!has_no_memory && !(flags_of(self, name) & EXITING))
+            return false;
+    }
     /* The main thread may have exited before the others, or have just run another program. */
     DIR *threads = open_listing(self, name, "task");
     if (!threads)

@@ -5,7 +5,7 @@
 
 typedef struct {
     buffer descriptors; /* a line "INODE LINK" for each that is open for writing, with its link under /proc */
-    buffer mappings;    /* the line of /proc/PID/maps for each shared mapping */
+    buffer mappings;    /* "INODE PATH" and a NUL for each shared mapping */
     bool is_incomplete; /* some user process could not be inspected */
 } writers;
 

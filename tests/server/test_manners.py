@@ -2,12 +2,10 @@
 
 import mmap
 import os
-import platform
 import shutil
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,28 +14,13 @@ import pytest
 from extras import need_root
 from programs import run
 from runtime_directories import listener_in
+from seccomp_filters import refusing
 from self_starting import SelfStarting, has_ended
 from trees import make
 from watching import needs_events, until
 
 import dejafind
 from dejafind.cli.recent_searches import ENOUGH, WITHIN_SECONDS
-
-# Runs a command under a seccomp filter that refuses one system call.
-_REFUSING = """
-import ctypes, errno, os, struct, sys
-load_number, refuse, allow = (0x20, 0, 0, 0), (6, 0, 0, 0x50000 | errno.EPERM), (6, 0, 0, 0x7FFF0000)
-steps = [load_number, (0x15, 0, 1, int(sys.argv[1])), refuse, allow]
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-prctl, word = ctypes.CDLL(None).prctl, ctypes.c_ulong
-assert prctl(22, word(2), struct.pack("HP", len(steps), ctypes.addressof(code)), word(0), word(0)) == 0
-os.execvp(sys.argv[2], sys.argv[2:])
-"""
-_CALLS = {"socket": (41, 198), "bind": (49, 200), "reboot": (169, 142)}  # on x86-64 and on aarch64
-
-
-def refusing(call):
-    return [sys.executable, "-IS", "-c", _REFUSING, str(_CALLS[call][platform.machine() == "aarch64"])]
 
 
 @pytest.fixture
@@ -304,8 +287,8 @@ def test_none_starts_where_each_command_gets_a_new_sandbox(user, root, under):
 @pytest.mark.parametrize(
     "under",
     [
-        refusing("socket"),
-        refusing("bind"),
+        pytest.param(refusing("socket"), id="no socket"),
+        pytest.param(refusing("bind"), id="no bind"),
         ["nice"],
         ["ionice", "-c3"],
         ["chrt", "--idle", "0"],

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 from extras import need_root
+from seccomp_filters import refusing
 
 from dejafind.system import writers
 
@@ -52,14 +53,14 @@ def holder(path, code):
     ],
 )
 def test_each_way_to_hold_a_file(tmp_path, code, end, is_open, is_mapped):
-    path = tmp_path / "a  file"
+    path = tmp_path / "a  file\n"
     path.write_text("text")
     status = os.stat(path)
     with holder(path, f"{code}\n{end}"):
         found = writers.survey()
         opened = writers.open_for_writing({status.st_ino})
     assert (status.st_ino in found.inodes) == (is_open or is_mapped)
-    assert (bytes(path) in found.mapped_paths) == is_mapped
+    assert (bytes(path)[:-1] + rb"\012" in found.mapped_paths) == is_mapped
     assert ((status.st_dev, status.st_ino) in opened) == is_open
 
 
@@ -77,3 +78,17 @@ else:
 """
     command = ["unshare", "--pid", "--fork", "--mount-proc", sys.executable, "-c", code]
     assert subprocess.check_output(command, text=True) == f"{is_complete}\n"
+
+
+def test_a_kernel_that_cannot_be_asked_for_mappings(tmp_path):
+    """As before Linux 6.11."""
+    need_root()
+    (path := tmp_path / "a  file").write_text("text")
+    code = f"""
+from dejafind.system import writers
+found = writers.survey()
+assert {path.stat().st_ino} in found.inodes and {bytes(path)} in found.mapped_paths
+assert {os.stat(sys.executable).st_ino} not in found.inodes
+"""
+    with holder(path, "mapped(os.O_RDWR, 0, mmap.MAP_SHARED); wait()"):
+        subprocess.run([*refusing("ioctl", "ENOTTY"), sys.executable, "-c", code], check=True)

@@ -13,8 +13,8 @@ def exit_on_bus_error(line: bytes, /) -> None:
 def find_writers() -> tuple[bytes, bytes, bool]:
     """What /proc shows of all processes, and whether every one could be inspected.
 
-    First comes a line "INODE LINK" for each descriptor that is open for writing, and then the line of
-    /proc/PID/maps for each shared mapping.
+    First comes a line "INODE LINK" for each descriptor that is open for writing, and then "INODE PATH" and
+    a NUL for each shared mapping.
     """
 
 def memory_file() -> int:

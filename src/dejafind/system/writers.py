@@ -24,15 +24,14 @@ class Writers:
         self.links = [(int(inode), link) for inode, link in map(bytes.split, descriptors.splitlines())]
         # Of files open for writing or in a shared mapping, which mprotect may make writable. On any device.
         self.inodes: set[int] = {inode for inode, _ in self.links}
-        # Of those mappings, for which overlayfs may show another inode number than stat does. They are as the
-        # kernel spells them: with `\012` for a newline, and " (deleted)" after a name that is gone.
+        # Of those mappings, for which overlayfs may show another inode number than stat does. They are as
+        # /proc/PID/maps has them: with `\012` for a newline, and " (deleted)" after a name that is gone.
         self.mapped_paths: set[bytes] = set()
         self.is_complete = is_complete  # no user process was closed to us
-        for line in mappings.split(b"\n"):
-            match line.split(None, 5):
-                case [_, _, _, _, inode, path]:
-                    self.inodes.add(int(inode))
-                    self.mapped_paths.add(path)
+        for mapping in set(mappings.split(b"\0")[:-1]):
+            inode, _, path = mapping.partition(b" ")
+            self.inodes.add(int(inode))
+            self.mapped_paths.add(path.replace(b"\n", rb"\012"))
 
 
 def survey() -> Writers:
