@@ -70,7 +70,8 @@ static bool layers_from(PyObject *tuple, buffer *copies, layer_list *into)
             return false;
         buffer_add(copies, one, sizeof *one);
     }
-    *into = (layer_list){(const layer *)copies->data, copies->length / sizeof(layer)};
+    *into = (layer_list){.first = (const layer *)copies->data, .count = copies->length / sizeof(layer)};
+    into->sees_only_names = sees_only_names(into->first, into->count);
     return !copies->failed || PyErr_NoMemory();
 }
 

@@ -20,9 +20,14 @@ void keep_flagged(const table *self, slot_list slots, flag_test test, size_t mos
 
 void keep_kinds(const table *self, slot_list slots, unsigned kinds, size_t min_depth, buffer *into)
 {
-    for (const slot *one = slots.at; one < slots.at + slots.count; one++)
-        if (kinds >> (ENTRY(self, *one)->kind & 15) & 1 && ENTRY(self, *one)->depth >= min_depth)
-            buffer_add(into, one, sizeof *one);
+    if (!buffer_reserve(into, slots.count * sizeof(slot)))
+        return;
+    slot *kept = (slot *)(into->data + into->length), *first = kept;
+    for (const slot *one = slots.at; one < slots.at + slots.count; one++) {
+        *kept = *one;
+        kept += (kinds >> (ENTRY(self, *one)->kind & 15) & 1) & (ENTRY(self, *one)->depth >= min_depth);
+    }
+    into->length += (size_t)(kept - first) * sizeof(slot);
 }
 
 void keep_closed(const table *self, slot_list slots, const uint8_t *suspects, size_t length, buffer *into)

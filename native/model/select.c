@@ -11,12 +11,14 @@ static uint8_t stored_form(int answer)
 }
 
 /* Spells an entry after the first `directory_length` bytes of `path`, and asks the layers about it. */
-static uint8_t ask(const table *self, layer_list layers, slot entry, size_t directory_length, buffer *path,
-                   buffer *scratch)
+static inline uint8_t ask(const table *self, layer_list layers, slot entry, size_t directory_length, buffer *path,
+                          buffer *scratch)
 {
     if (!layers.count)
         return UNRULED;
     const table_entry *it = ENTRY(self, entry);
+    if (layers.sees_only_names)
+        return stored_form(ask_about_name(layers, NAME(self, entry), it->name_length, it->kind == DT_DIR));
     path->length = directory_length;
     buffer_add(path, NAME(self, entry), it->name_length);
     return stored_form(ask_layers(layers, path, it->name_length, it->kind == DT_DIR, scratch));
@@ -75,15 +77,21 @@ bool table_select(const table *self, selection *pass)
 {
     buffer path = {0}, scratch = {0};
     size_t length = 0, root_depth = ENTRY(self, pass->root)->depth; /* `length` is of the path of the directory */
+    /* Each has room for every slot, so that the loop has no test for that, and no branch on what is kept. */
+    if (!buffer_reserve(&pass->kept, self->count * sizeof(slot)) || !buffer_reserve(&pass->reasons, self->count) ||
+        !buffer_reserve(&pass->skipped, self->count * sizeof(slot)))
+        return errno = ENOMEM, false;
+    slot *kept = (slot *)pass->kept.data, *skipped = (slot *)pass->skipped.data;
+    size_t kept_count = 0, skipped_count = 0;
     for (slot entry = enter(self, pass, pass->root); entry && !path.failed;) {
         const table_entry *it = ENTRY(self, entry);
         if (pass->decisions[entry] == UNDECIDED)
             pass->decisions[entry] = decide(self, pass, entry, length, &path, &scratch);
         bool is_kept = pass->decisions[entry] == KEPT;
-        buffer_add(is_kept ? &pass->kept : &pass->skipped, &entry, sizeof entry);
-        if (!is_kept)
-            buffer_add_byte(&pass->reasons, pass->decisions[entry]);
-        bool descends = is_kept && it->kind == DT_DIR && it->depth - root_depth < pass->max_depth;
+        kept[kept_count] = skipped[skipped_count] = entry;
+        pass->reasons.data[skipped_count] = pass->decisions[entry];
+        kept_count += is_kept, skipped_count += !is_kept;
+        bool descends = it->kind == DT_DIR && is_kept && it->depth - root_depth < pass->max_depth;
         slot child = descends ? enter(self, pass, entry) : NO_SLOT;
         if (child) {
             path.length = length;
@@ -99,5 +107,7 @@ bool table_select(const table *self, selection *pass)
         }
         entry = it->next_sibling;
     }
+    pass->kept.length = kept_count * sizeof(slot);
+    pass->skipped.length = (pass->reasons.length = skipped_count) * sizeof(slot);
     return free_both(&path, &scratch);
 }

@@ -28,3 +28,14 @@ int ask_layers(layer_list layers, const buffer *path, size_t name_length, bool i
     }
     return NO_RULE;
 }
+
+bool sees_only_names(const layer *layers, size_t count)
+{
+    unsigned flags = 0;
+    for (const layer *one = layers; one < layers + count; one++) {
+        flags |= one->base_length ? RULE_WHOLE_PATH : 0;
+        for (size_t i = 0; i < one->rules->count; i++)
+            flags |= one->rules->rules[i].flags;
+    }
+    return !(flags & RULE_WHOLE_PATH);
+}

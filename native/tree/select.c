@@ -69,7 +69,7 @@ static bool follow_link(visitor *self, entry *it)
 static int skipped_by(visitor *self, const entry *it)
 {
     const scope *rules = self->job->scope;
-    int answer = ask_layers((layer_list){rules->layers, rules->count}, &self->path, it->name_length, it->kind == DT_DIR,
+    int answer = ask_layers((layer_list){.first = rules->layers, .count = rules->count}, &self->path, it->name_length, it->kind == DT_DIR,
                             &self->spelled);
     if (answer < 0)
         return answer;
