@@ -2,8 +2,6 @@
 #include "bindings.h"
 
 #include <malloc.h>
-#include <signal.h>
-#include <sys/prctl.h>
 
 #include "system/files.h"
 #include "system/inotify.h"
@@ -77,13 +75,6 @@ static PyObject *mount_of(PyObject *module UNUSED, PyObject *arguments)
     return is_told ? PyLong_FromUnsignedLongLong(status.stx_mnt_id) : Py_NewRef(Py_None);
 }
 
-static PyObject *die_with_parent(PyObject *module UNUSED, PyObject *arguments UNUSED)
-{
-    if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL) < 0)
-        return PyErr_SetFromErrno(PyExc_OSError);
-    Py_RETURN_NONE;
-}
-
 static PyObject *trim_heap(PyObject *module UNUSED, PyObject *arguments UNUSED)
 {
 #ifdef __GLIBC__
@@ -98,7 +89,6 @@ static PyMethodDef functions[] = {
     {"inotify_remove", inotify_remove, METH_VARARGS, NULL},
     {"directory_events", directory_events, METH_VARARGS, NULL},
     {"plain_mount_of", mount_of, METH_VARARGS, NULL},
-    {"die_with_parent", die_with_parent, METH_NOARGS, NULL},
     {"trim_heap", trim_heap, METH_NOARGS, NULL},
     {0},
 };

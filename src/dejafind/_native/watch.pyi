@@ -32,8 +32,5 @@ def directory_events(descriptor: int, /) -> list[tuple[int, int, bytes]]:
 def plain_mount_of(descriptor: int, /) -> int | None:
     """The id of an open file's mount; None if fscrypt encrypts the file, or Linux is older than 5.8."""
 
-def die_with_parent() -> None:
-    """Have the kernel kill this process when its parent ends."""
-
 def trim_heap() -> None:
     """Give the C library's free memory back to the kernel, where the library can."""

@@ -137,8 +137,10 @@ def _operands(flags: RgFlags, words: list[str], ctx: Context) -> "tuple[Operand,
         may_search_stdin = flags.mode != "files" and _PATTERNS_FROM_STDIN not in flags.pattern_sources
         if not (may_search_stdin and _has_text(ctx.stdin)):
             return (b"",)
-    stdin = b"<stdin>", ctx.stdin
-    return tuple([Descriptor(*stdin) if word == "-" else os.fsencode(word) for word in words or ["-"]])
+    paths = parser.as_paths(words or ["-"])
+    if b"-" not in paths:
+        return tuple(paths)
+    return tuple([Descriptor(b"<stdin>", ctx.stdin) if path == b"-" else path for path in paths])
 
 
 def _has_text(descriptor: int) -> bool:

@@ -135,7 +135,7 @@ def parse(arguments: "Sequence[str]", ctx: "Context") -> WcRequest:
     """Read a command line of GNU wc."""
     flags = WcFlags()
     posix = b"POSIXLY_CORRECT" in ctx.env
-    names = [os.fsencode(name) for name in parser.parse(COMMAND, _as_gnu_reads(arguments, posix), flags)]
+    names = parser.as_paths(parser.parse(COMMAND, _as_gnu_reads(arguments, posix), flags))
     columns = set(flags.columns or (LINES, WORDS, BYTES))
     characters = character_set(ctx.env) or _ASCII  # as in GNU wc, a missing locale means the C locale
     if characters not in ("UTF-8", _ASCII) and columns - {LINES, BYTES}:

@@ -22,6 +22,11 @@ def inputs_of(
     """
     names: list[bytes] = []
     survey = ctx.cwd.survey(operands := tuple(operands)) if walk else None
+    if survey and survey.are_all_files and b"://" not in survey.paths:  # as in a list from xargs
+        paths = survey.paths.split(b"\0") if survey.kinds else []
+        for start in range(0, len(paths), _NAMES_PER_BATCH):
+            yield ExplicitPaths(paths[start : start + _NAMES_PER_BATCH])
+        return
     for place, operand in enumerate(operands):
         others: Iterable[Input] = ()
         if not isinstance(operand, bytes):

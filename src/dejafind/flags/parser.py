@@ -1,11 +1,13 @@
 """Reads a command line against a flag table. Not argparse, which costs 15 ms to import."""
 
+import os
+
 from dejafind.errors import UsageError
 from dejafind.flags.table import Command, Flag, FlagValues
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Sequence
 
 
 class InfoWanted(Exception):
@@ -28,7 +30,9 @@ def parse(command: Command, arguments: "Iterable[str]", values: FlagValues) -> l
     operands: list[str] = []
     pending = iter(arguments)
     for argument in pending:
-        if argument == "--":
+        if argument[:1] != "-" or argument == "-":
+            operands.append(argument)
+        elif argument == "--":
             operands += pending
         elif argument.startswith("--"):
             name, equals, value = argument.partition("=")
@@ -36,16 +40,19 @@ def parse(command: Command, arguments: "Iterable[str]", values: FlagValues) -> l
             if equals and not flag.value:
                 raise UsageError(f"{name} takes no value, but was given {value!r}")
             _apply(flag, name, value if equals else None, pending, values)
-        elif argument.startswith("-") and argument != "-":
+        else:
             for end, letter in enumerate(argument[1:], 2):
                 flag = _look_up(command, "-" + letter)
                 attached = argument[end:] if flag.value else ""
                 _apply(flag, "-" + letter, attached.removeprefix("=") if attached else None, pending, values)
                 if flag.value:
                     break
-        else:
-            operands.append(argument)
     return operands
+
+
+def as_paths(words: "Sequence[str]") -> list[bytes]:
+    """Operands as bytes. They are encoded in one call, since xargs gives thousands."""
+    return os.fsencode("\0".join(words)).split(b"\0") if words else []
 
 
 def _look_up(command: Command, name: str) -> Flag:

@@ -78,9 +78,10 @@ class ExplicitPaths(Batch):
     __slots__ = ()
 
     def __init__(self, paths: "Sequence[bytes]") -> None:
-        if any(b"\0" in path for path in paths):
+        packed = b"\0".join([*paths, b""])
+        if packed.count(0) != len(paths):
             raise ValueError("a path cannot hold a NUL byte")
-        super().__init__(b"".join([path + b"\0" for path in paths]), len(paths))
+        super().__init__(packed, len(paths))
 
 
 def batch_of(paths: "Sequence[bytes]", *, walked: bool) -> Batch:
