@@ -27,13 +27,18 @@ TO_FILES = "<top >output 2>&1"
         *("grep -f link .", "grep -f to-link .", "grep -f descriptors/8 .", "grep -f thread ."),
         *("grep -f a/../descriptors/../fd/8 .", "grep --ignore-file link old .", "find --ignore-file link"),
         *("grep old link", "wc link", "wc input", "find . here", "find --base-directory here"),
+        *("wc /proc/sys/kernel/hostname", "wc hostname", "find -d1 . /", "find --base-directory /proc/sys"),
         *("wc /proc/mounts", "grep old here/top", "grep -L old .", "find -L", "wc -r --follow"),
     ],
 )
 def test_a_path_that_leads_into_the_client_is_declined(idle_watcher, small_tree, line):
     watcher, tree = idle_watcher, small_tree
     links = {"link": "/dev/fd/8", "to-link": "link", "descriptors": "/dev/fd", "here": "/proc/self/cwd"}
-    links |= {"thread": "/proc/thread-self/fd/8", "input": "/dev/stdin"}
+    links |= {
+        "thread": "/proc/thread-self/fd/8",
+        "input": "/dev/stdin",
+        "hostname": "/proc/sys/kernel/hostname",
+    }
     make(tree, {name: f"->{target}" for name, target in links.items()})
     result = with_descriptor(watcher, tree, 8, "top", f"{line} {TO_FILES}")
     assert (result.returncode, (tree / "output").read_bytes()) == (NOT_SERVED, b"")

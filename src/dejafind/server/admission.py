@@ -71,12 +71,19 @@ class Admitted:
 
     def _can_read(self, query: Query, cwd: Directory) -> bool:
         operands = query.operands
+        is_near_procfs = (cwd.path() + b"/").startswith((b"//", b"/proc/"))
         if operands == (b"",):
-            return True
+            return not is_near_procfs
         survey = cwd.survey(operands)
         size = survey.size
         if b"://" in survey.paths:
             return False
+        if is_near_procfs or b"proc" in survey.paths or b"/" in operands:
+            paths = [one for one in operands if isinstance(one, bytes)]
+            if any(
+                _is_in_procfs(one, cwd) for one in paths if is_near_procfs or b"proc" in one or one == b"/"
+            ):
+                return False
         for operand, kind in zip(operands, survey.kinds, strict=True) if survey.kinds.strip(_PLAIN) else ():
             if isinstance(operand, Descriptor):
                 if not self._has_input:
@@ -84,7 +91,8 @@ class Admitted:
                 self.reads_input = True
                 size += os.fstat(operand.number).st_size
             elif not isinstance(operand, bytes) or (
-                kind & MAYBE_LINKED and not is_same_to_us(operand, cwd, self._ctx.process)
+                kind & MAYBE_LINKED
+                and (not is_same_to_us(operand, cwd, self._ctx.process) or _is_in_procfs(operand, cwd))
             ):
                 return False
             elif kind & ~MAYBE_LINKED == KINDS["p"]:
@@ -107,6 +115,11 @@ def can_walk(query: Query, cwd: Directory, ctx: Context) -> bool:
 def is_same_to_us(path: bytes, cwd: Directory, process: int) -> bool:
     """Whether a path leads us where it leads the client, as one through /proc/self does not."""
     return as_seen_by(process, cwd.descriptor, path) == path
+
+
+def _is_in_procfs(path: bytes, cwd: Directory) -> bool:
+    """Whether it is in /proc or is `/`. A file there can depend on its reader, as /proc/sys/net does."""
+    return (cwd.resolve(path) + b"/").startswith((b"//", b"/proc/"))
 
 
 def _is_plain_file(path: bytes, cwd: Directory, process: int) -> bool:
