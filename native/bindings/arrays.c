@@ -110,7 +110,14 @@ static PyObject *positions(PyObject *module UNUSED, PyObject *arguments)
     return take_bytes(&result);
 }
 
-/* Gives (one ^ flip_one) & (other ^ flip_other), flipped by `flip_one`: by De Morgan, any of the three below. */
+/* With the right bits flipped, an AND is a union or a difference too. */
+static void combine_bytes(uint8_t *restrict out, const uint8_t *one, const uint8_t *other, size_t length, uint8_t flip_one,
+                          uint8_t flip_other)
+{
+    for (size_t i = 0; i < length; i++)
+        out[i] = ((one[i] ^ flip_one) & (other[i] ^ flip_other)) ^ flip_one;
+}
+
 static PyObject *combine(PyObject *arguments, uint8_t flip_one, uint8_t flip_other)
 {
     const uint8_t *one, *other;
@@ -120,9 +127,8 @@ static PyObject *combine(PyObject *arguments, uint8_t flip_one, uint8_t flip_oth
     if (length != other_length)
         return PyErr_Format(PyExc_ValueError, "the sets differ in length");
     PyObject *result = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)length);
-    uint8_t *restrict out = result ? (uint8_t *)PyBytes_AsString(result) : NULL;
-    for (size_t i = 0, count = out ? length : 0; i < count; i++)
-        out[i] = ((one[i] ^ flip_one) & (other[i] ^ flip_other)) ^ flip_one;
+    if (result)
+        combine_bytes((uint8_t *)PyBytes_AsString(result), one, other, length, flip_one, flip_other);
     return result;
 }
 

@@ -54,8 +54,10 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
             uint32_t trigram, long_gram, pair, word;
             short_grams_of(windows[i], &pair, &word);
             grams_of(windows[i], &trigram, &long_gram);
-            end = add_unseen(seen, long_gram, add_unseen(seen, trigram, end));
-            end = add_unseen(seen, word, add_unseen(seen, pair, end));
+            end = add_unseen(seen, pair, add_unseen(seen, trigram, end));
+            if (__builtin_expect(!!long_gram & !!word, false)) /* only next to a byte past ASCII */
+                end = add_unseen(seen, word, end);
+            end = add_unseen(seen, long_gram | (word & -(uint32_t)!long_gram), end);
         }
         memmove(stretch, stretch + taken, WINDOW - 1);
     }

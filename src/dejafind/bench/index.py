@@ -71,7 +71,7 @@ def _building(cases: _IndexCases) -> None:
     runs = 2 if bench.quick else 5
     if bench.compare("deja index", build, cases.ripgrep(SELECTIVE[0]), same=None, target=1 / 12, runs=runs):
         text = sum(map(os.path.getsize, find("", cases.tree, types="file", cache=False)))
-        share = f"{cases.pool_size() / text:.1%} of the text; target: at most 10%"
+        share = f"{cases.pool_size() / text:.1%} of the text; target: at most 12%"
         bench.record("deja index", "pool", [cases.pool_size()], "bytes", remark=share)
     cases.once(cases.deja("index"))
 

@@ -13,6 +13,8 @@ from dejafind.system import writers
 
 # A segment is half a second's work, which is all that an interruption loses. Building it takes 50 MB.
 SEGMENT_COST = 48 << 20
+# Smaller pieces leave less to scan, but the pool is larger and takes longer to build. For the Linux
+# tree it is 10.9% of the text, and would be 11.8% with 12 KiB.
 PIECE_BYTES = 16 << 10
 MOST_TEXT = 128 << 20  # a larger file is searched live: its grams would take too much memory to hold
 MOST_BINARY = 16 << 20  # a larger binary file is not read just to count it

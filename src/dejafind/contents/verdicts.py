@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dejafind.contents.segments import ContentIndex
     from dejafind.match.pattern import Pattern, Requirement
 
-# Each literal costs up to 0.2 ms on 80,000 files, and thousands of alternatives pass most files anyway.
+# Each literal costs about 0.4 ms on 80,000 files, and thousands of alternatives pass most files anyway.
 _MOST_LITERALS = 5000
 _MOST_RECENT = 64  # each takes 2 bits a piece
 
