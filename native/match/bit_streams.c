@@ -5,7 +5,7 @@
 /* Before each stream lies a word whose top bit stands for the byte before the chunk. */
 #define GROUP 4 /* words that an instruction handles at once */
 #define STRIDE (GROUP + STREAM_CHUNK / 64)
-typedef uint64_t words __attribute__((vector_size(8 * GROUP), aligned(8), may_alias));
+typedef uint64_t words __attribute__((vector_size(8 * GROUP), aligned(1), may_alias));
 
 /* Cycles for 64 bytes, as measured on AMD Zen. Only the choice of prefilter depends on them. */
 enum { SHIFT_CYCLES = 2, FILL_CYCLES = 3, RANGE_CYCLES = 5, TABLE_CYCLES = 10, PORTABLE_CLASS_CYCLES = 90 };

@@ -10,7 +10,7 @@
 
 _Thread_local const uint8_t *cancel_flag;
 
-/* A text, and where the search for the next match in it will start. */
+/* A text, and where the last result in it ended. */
 typedef struct {
     const uint8_t *text;
     size_t length, resume;
@@ -112,11 +112,10 @@ static size_t searched_length(const matcher *pattern, const uint8_t *subject, si
     return length - (pattern->crlf && length && subject[length - 1] == '\r');
 }
 
-/* Whether a search takes up where the last one left off, which after an empty match is a byte further. Then
- * moves the bookmark to this text. */
+/* Whether a search goes on past the last result. Then moves the bookmark to this text. */
 static bool resumes(bookmark *last, const uint8_t *text, size_t length, size_t from)
 {
-    bool same = from && last->text == text && last->length == length && last->resume <= from && from - last->resume <= 1;
+    bool same = from && last->text == text && last->length == length && last->resume <= from;
     *last = (bookmark){text, length, UNSET};
     return same;
 }

@@ -19,7 +19,7 @@ match_state *match_state_new(const matcher *pattern); /* NULL when out of memory
 void match_state_free(match_state *state);
 
 /* Both searches below use what they learnt in their last call, if they are given the same pointer and length and
- * `from` is just past their last result. The text must then be the same too. */
+ * `from` is not 0 and is past their last result. The text must then be the same too. */
 
 /* Finds the first record (a line or a name) of text[from, length) that holds a match. `from` starts a
  * record. Records end with the matcher's terminator, which the last may lack and `record` leaves out.

@@ -5,13 +5,18 @@
 #define SHORTEST_STREAM 96  /* bytes; the DFA has read fewer before the streams have begun */
 
 /* Rough costs in cycles, as measured on AMD Zen: of 64 bytes in each way, and of starting the DFA at a candidate. */
-enum { STREAM_CYCLES = 30, DFA_CYCLES = 150, CANDIDATE_CYCLES = 120 };
+enum { STREAM_CYCLES = 40, DFA_CYCLES = 150, CANDIDATE_CYCLES = 120 };
 
 static void charge(prefilter_account *account, size_t cycles, size_t bytes, size_t allowance)
 {
     account->debt = MAX(-MAX_DEBT, account->debt + (int64_t)cycles - (int64_t)(bytes * allowance / 64));
     if (account->debt > MAX_DEBT)
         *account = (prefilter_account){.debt = MAX_DEBT / 2, .rests_for = REST};
+}
+
+static size_t passed(dfa_result verdict, size_t length, size_t from, const span *where)
+{
+    return (verdict == DFA_NONE ? length : verdict == DFA_GAVE_UP ? from : where->end) - from;
 }
 
 /* The first position from `from` on at which a match that reaches `at` may start. */
@@ -35,7 +40,7 @@ static dfa_result confirm(prefiltered_scan *self, const uint8_t *text, size_t le
     return verdict;
 }
 
-/* Each of these two judges one candidate, and gives DFA_PAUSED if the search goes on from `where->start`. */
+/* This and next_of_streams judge one candidate, and give DFA_PAUSED if the search goes on from `where->start`. */
 static dfa_result try_literals(prefiltered_scan *self, const uint8_t *text, size_t length, size_t from,
                                prefilter_account *account, bool streams_wait, span *where)
 {
@@ -44,8 +49,9 @@ static dfa_result try_literals(prefiltered_scan *self, const uint8_t *text, size
     bool whole_record = pattern->pcre2.code && pattern->letters.edge >= 0;
     size_t first = whole_record ? earliest_start(&pattern->before_literal, text, 0, from) : from;
     span hit;
+    size_t allowance = streams_wait ? STREAM_CYCLES : DFA_CYCLES;
     if (!literals_find(&pattern->strings, &self->probes, &pattern->letters, text, length, first, &hit)) {
-        charge(account, 0, length - from, streams_wait ? STREAM_CYCLES : DFA_CYCLES);
+        charge(account, 0, length - from, allowance);
         return DFA_NONE;
     }
     size_t cycles = 0, last = MAX(hit.start, from), start = earliest_start(&pattern->before_literal, text, from, last);
@@ -56,21 +62,18 @@ static dfa_result try_literals(prefiltered_scan *self, const uint8_t *text, size
     dfa_result verdict = confirm(self, text, length, start, last, where, &cycles);
     if (verdict == DFA_MATCH && !(streams_wait && pattern->streams.is_exact))
         cycles = 0; /* the next way would have had the same work */
-    charge(account, cycles, where->end - from, streams_wait ? STREAM_CYCLES : DFA_CYCLES);
+    charge(account, cycles, passed(verdict, length, from, where), allowance);
     return verdict;
 }
 
-static dfa_result try_streams(prefiltered_scan *self, const uint8_t *text, size_t length, size_t from, span *where)
+static dfa_result next_of_streams(prefiltered_scan *self, const uint8_t *text, size_t length, size_t from, span *where,
+                                  size_t *cycles)
 {
     const stream_program *program = &self->pattern->streams;
     stream_chunk *chunk = &self->chunk;
-    size_t cycles = 0;
-    if (from < chunk->start || from >= chunk->end) {
-        if (!(cycles = streams_run(program, self->pattern->terminator, text, length, from, chunk)))
-            return DFA_GAVE_UP;
-        charge(&self->of_streams, cycles, chunk->end - from, DFA_CYCLES);
-        cycles = 0;
-    }
+    if ((from < chunk->start || from >= chunk->end) &&
+        !(*cycles = streams_run(program, self->pattern->terminator, text, length, from, chunk)))
+        return DFA_GAVE_UP;
     size_t mark = next_mark(chunk, from);
     if (mark > length)
         return DFA_NONE;
@@ -81,8 +84,15 @@ static dfa_result try_streams(prefiltered_scan *self, const uint8_t *text, size_
         chunk->end = 0;
         return *where = (span){start, start}, DFA_PAUSED;
     }
-    dfa_result verdict = confirm(self, text, length, start, mark, where, &cycles);
-    charge(&self->of_streams, cycles, 0, 0);
+    return confirm(self, text, length, start, mark, where, cycles);
+}
+
+/* The streams earn only the bytes that the search passes, since the caller may not want the rest of a chunk. */
+static dfa_result try_streams(prefiltered_scan *self, const uint8_t *text, size_t length, size_t from, span *where)
+{
+    size_t cycles = 0;
+    dfa_result verdict = next_of_streams(self, text, length, from, where, &cycles);
+    charge(&self->of_streams, cycles, passed(verdict, length, from, where), DFA_CYCLES);
     return verdict;
 }
 
@@ -106,9 +116,9 @@ dfa_result prefiltered_find(prefiltered_scan *self, const uint8_t *text, size_t 
         } else
             verdict = dfa_scan(&self->automaton, text, length, from, from + REST, where);
 
-        size_t passed = (verdict == DFA_NONE ? length : verdict == DFA_GAVE_UP ? from : where->end) - from;
-        of_literals->rests_for -= MIN(of_literals->rests_for, passed);
-        of_streams->rests_for -= MIN(of_streams->rests_for, passed);
+        size_t bytes = passed(verdict, length, from, where);
+        of_literals->rests_for -= MIN(of_literals->rests_for, bytes);
+        of_streams->rests_for -= MIN(of_streams->rests_for, bytes);
         if (verdict != DFA_PAUSED)
             return verdict;
     }
