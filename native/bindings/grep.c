@@ -7,6 +7,7 @@ typedef struct call {
     grep_work work;
     struct call *next_idle;
     PyObject *sink;
+    int descriptor, direct_writes; /* that the sink has let the kernel write to, and how many more times */
     PyThreadState *thread; /* while the GIL is released */
 } call;
 
@@ -16,6 +17,8 @@ typedef struct {
     PyObject *owners; /* what the settings point into */
     call *idle;       /* guarded by the GIL */
 } Grep;
+
+enum { DIRECT_WRITES = 64 }; /* in a row, before Python gets a chance to see a signal */
 
 static record_type searched_files_type = RECORD_TYPE(
     "SearchedFiles", RECORD_FIELD("output"), RECORD_FIELD("outcomes"), RECORD_FIELD("totals"), RECORD_FIELD("is_full"),
@@ -57,11 +60,20 @@ static void grep_dealloc(Grep *self)
     free_object((PyObject *)self);
 }
 
+/* What a direct write leaves goes to the sink too, so that Python deals with every error. */
 static bool call_sink(void *context, slice output)
 {
     call *running = context;
+    if (running->direct_writes > 0) {
+        running->direct_writes--;
+        ssize_t written = write(running->descriptor, output.data, output.length);
+        if (!(output = part_of(output, written > 0 ? (size_t)written : 0, output.length)).length)
+            return true;
+    }
     PyEval_RestoreThread(running->thread);
     PyObject *result = PyObject_CallFunction(running->sink, "y#", output.data, (Py_ssize_t)output.length);
+    running->descriptor = result && PyLong_CheckExact(result) ? (int)PyLong_AsLong(result) : -1;
+    running->direct_writes = running->descriptor >= 0 ? DIRECT_WRITES : 0;
     Py_XDECREF(result);
     running->thread = PyEval_SaveThread();
     return result;
@@ -96,6 +108,7 @@ static call *start(Grep *self, bool searches, PyObject *sink, const char *path, 
     if (searches && !grep_begin(&running->work))
         return (call *)finish(self, running, NULL, PyErr_NoMemory());
     running->sink = sink;
+    running->direct_writes = 0;
     start_output(&running->work, sink == Py_None ? NULL : call_sink, running);
     grep_use_path(&running->work, (slice){(const uint8_t *)path, (size_t)path_length});
     running->thread = PyEval_SaveThread();

@@ -399,6 +399,13 @@ bool literals_find(const literals *self, literal_probes *probes, const alphabet 
         return scan_folded(&s, from);
     if (length - from < self->shortest)
         return false;
+    /* One byte is often matched many times in a row, and memchr starts sooner than the probes. */
+    if (self->longest == 1 && self->ranks.count == 1 && !self->caseless && (self->before & self->after) == ANYWHERE) {
+        const uint8_t *at = memchr(text + from, *self->bytes, length - from);
+        if (at)
+            *found = (span){(size_t)(at - text), (size_t)(at - text) + 1};
+        return at;
+    }
     size_t end = length - self->shortest + 1;
     if (!self->kelvin && !self->long_s)
         return scan(&s, from, end);

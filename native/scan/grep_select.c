@@ -187,7 +187,7 @@ static bool look_ahead(grep_work *work, selection *hits)
         hits->matches_left--; /* the limit counts matches, even those on one line */
         if (match.end < hits->last.end)
             continue;
-        span lines = lines_of(work->settings, hits->text, hits->last.start, match);
+        span lines = lines_of(work->settings, hits->text, match.start < hits->last.end ? hits->last.start : hits->last.end, match);
         if (lines.start == lines.end || lines.end == hits->last.end)
             continue;
         if (meets_conditions(work, hits->text, lines)) {

@@ -49,8 +49,9 @@ RECORD_SPANS_END: int
 
 # Formatted bytes; or with WRITES_RECORDS, unless there are none, the records, their texts and their spans.
 Output: TypeAlias = bytes | tuple[bytes, bytes, bytes]
-# Takes output that the kernel cannot hold. What it raises ends the kernel's call.
-Sink: TypeAlias = Callable[[Output], object]
+# Takes output that the kernel cannot hold. What it raises ends the kernel's call. If it returns a
+# descriptor, the kernel may write to that for the rest of the call, which saves a copy.
+Sink: TypeAlias = Callable[[Output], int | None]
 # As `grep_totals`.
 Totals: TypeAlias = tuple[int, int, int, int, int, int, int]
 
@@ -146,7 +147,7 @@ class Grep:
         `ranges` is a ReadPlan's, in which the block's first file has `place`.
         """
 
-    def list_paths(self, paths: bytes, sink: Callable[[bytes], object], /) -> bytes:
+    def list_paths(self, paths: bytes, sink: Callable[[bytes], None], /) -> bytes:
         """Write paths, which each end with NUL, as WRITES_PATHS does."""
 
 def start_of_last_lines(text: ReadableBuffer, terminator: int, count: int, /) -> int: ...

@@ -14,14 +14,14 @@ from dejafind.scan.prefilter import prefilter_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+    from collections.abc import Generator, Iterable, Iterator, Sequence
 
     from dejafind.context import Context
     from dejafind.engine.filtering import FilteredWalks
     from dejafind.engine.resources import Resources
     from dejafind.query.grep import GrepQuery
     from dejafind.query.inputs import Batch, Input, Operand
-    from dejafind.scan.grep_plan import Findings, Format
+    from dejafind.scan.grep_plan import Drain, Findings, Format
     from dejafind.system.directory import Directory
     from dejafind.tree.sources import FileSource
 
@@ -81,7 +81,7 @@ class GrepSearch(_FileSearch):
         format: "Format",
         ctx: "Context",
         resources: "Resources",
-        drain: "Callable[[Findings], None] | None" = None,
+        drain: "Drain | None" = None,
     ) -> None:
         """`drain` takes the items of findings that are not complete yet, so that none grows without bound."""
         self.drain = drain

@@ -3,7 +3,7 @@
 import time
 
 from dejafind._native import Grep
-from dejafind.context import Context
+from dejafind.context import Context, Writer
 from dejafind.output.grep_formats import TextFormat, format_for, path_settings
 from dejafind.output.grep_spec import GrepOutput
 from dejafind.query.grep import MatchSpec
@@ -50,8 +50,11 @@ class GrepPrinter:
         self._nanoseconds = time.monotonic_ns() - started
         return totals.results > 0
 
-    def drain(self, found: Findings) -> None:
-        """Print the items and take them out. A search calls this when one block has very much output."""
+    def drain(self, found: Findings) -> int | None:
+        """Print the items and take them out. A search calls this when one block has very much output.
+
+        Returns the output's descriptor, once writing to it is all that is left to do.
+        """
         self._ctx.cancellation.check()
         items, found.items, text = found.items, [], b""
         for item in items:
@@ -63,6 +66,8 @@ class GrepPrinter:
             if isinstance(item, Exception):
                 self._ctx.on_error(item)
         self._write(text)
+        out = self._ctx.out
+        return out.descriptor if type(out) is Writer and self._written > _MUCH_OUTPUT else None
 
     def print_statistics(self) -> None:
         """Print the totals of what `print_findings` was given."""

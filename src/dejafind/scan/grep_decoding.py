@@ -21,6 +21,7 @@ _WIDER = {
     "big5": "big5hkscs",
 }
 _SHIFTING = ("iso2022", "utf-7", "utf-16", "utf-32", "hz")  # they give ASCII bytes other meanings
+_STEP = 1 << 14  # bytes that are passed over together if they are ASCII
 _NOT_FOR_FILES = (
     "idna",
     "punycode",
@@ -93,6 +94,7 @@ class Decoder:
     def __init__(self, codec: str, cuts: bytes) -> None:
         self.codec = codec
         self._decoder = _new_decoder(codec)
+        self._keeps_ascii = keeps_ascii(codec)
         self._cuts = cuts
         self._unfinished: list[bytes] = []
 
@@ -100,9 +102,15 @@ class Decoder:
         """Whether all that it was given has come out."""
         return not (any(self._unfinished) or self._decoder.getstate()[0])
 
+    def _decoded(self, raw: bytes, last: bool) -> bytes:
+        if self._keeps_ascii and raw.isascii() and not self._decoder.getstate()[0]:
+            return raw
+        return self._decoder.decode(raw, last).encode(errors="replace")
+
     def whole_lines(self, raw: bytes | memoryview, last: bool) -> bytes:
         """The lines that `raw` completes."""
-        text = self._decoder.decode(bytes(raw), last).encode(errors="replace")
+        parts = [self._decoded(bytes(raw[at : at + _STEP]), False) for at in range(0, len(raw), _STEP)]
+        text = b"".join([*parts, self._decoded(b"", last)])
         end = len(text) if last else find_cut(text, self._cuts, 0, len(text), True)
         if not end and not last:
             self._unfinished.append(text)

@@ -8,9 +8,13 @@ from dejafind.match.pattern import Pattern, compile_pattern
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from typing import TypeAlias
 
     from dejafind._native.grep import Output, Totals
     from dejafind.query.grep import MatchSpec
+
+    # Takes the items out of findings. It may return a descriptor to which further output can be written.
+    Drain: TypeAlias = Callable[["Findings"], int | None]
 
 UNLIMITED = 1 << 61
 
@@ -20,7 +24,7 @@ class Findings:
 
     files = matched_files = matched_lines = matches = searched = printed = results = 0
 
-    def __init__(self, drain: "Callable[[Findings], None] | None" = None) -> None:
+    def __init__(self, drain: "Drain | None" = None) -> None:
         """`drain` takes the items out whenever a kernel has more output than it can hold."""
         self.items: list[Output | Exception] = []
         self.drain = drain
@@ -47,11 +51,10 @@ class Findings:
         if item:
             self.items.append(item)
 
-    def sink(self, output: "Output") -> None:
-        """Add output of which more is to come."""
+    def sink(self, output: "Output") -> int | None:
+        """Add output of which more is to come. Returns what `drain` does."""
         self.add(output)
-        if self.drain:
-            self.drain(self)
+        return self.drain(self) if self.drain else None
 
     def size(self) -> int:
         """The bytes of output."""

@@ -23,12 +23,12 @@ from dejafind.scan.grep_plan import Findings, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import TypeAlias
 
     from dejafind.blocks.block import PieceSource
     from dejafind.scan.grep_file import FileScan
     from dejafind.scan.grep_piece import GrepPiece, LineNumbers
+    from dejafind.scan.grep_plan import Drain
 
     # For whole files, the findings and the outcome of each that is done. A piece is finished by `merge`.
     Result: TypeAlias = tuple[Findings, bytes] | GrepPiece
@@ -48,9 +48,7 @@ def _refuse_too_much(findings: Findings) -> None:
 class GrepTask:
     """Call it on each block, on any thread, and then `merge` each result in order."""
 
-    def __init__(
-        self, plan: Plan, as_if_mapped: bool, drain: "Callable[[Findings], None] | None" = None
-    ) -> None:
+    def __init__(self, plan: Plan, as_if_mapped: bool, drain: "Drain | None" = None) -> None:
         """`as_if_mapped`: ripgrep would map the named files, which changes how it tells binary ones.
 
         `drain` is for the findings of `merge`, which without one hold all the output of their block.
