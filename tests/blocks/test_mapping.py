@@ -12,6 +12,7 @@ from commands import in_process
 from programs import run as run_program
 
 from dejafind import _native
+from dejafind.blocks import large_files
 from dejafind.blocks.jobs import Prefilter
 from dejafind.match.pattern import compile_pattern
 from dejafind.query.inputs import KINDS, Batch, ExplicitPaths
@@ -112,6 +113,22 @@ def test_a_truncation_under_the_prefilter_gives_the_shorter_file(tmp_path, monke
         [ExplicitPaths([name])], copy, io="mmap", cuts=b"\n", block_size=4096, threads=1, prefilter=chosen
     )
     assert b"".join(parts[0][1] for _, parts in results) == text[:5000]
+
+
+@pytest.mark.parametrize("can_map", [True, False])
+def test_a_file_on_disk_is_fetched_by_one_thread_for_the_others(tmp_path, monkeypatch, can_map):
+    [(name, text)] = write(tmp_path, [random.Random(1).randbytes(100_000)])
+    monkeypatch.setattr(large_files, "read_would_wait", lambda *_: True)
+    if not can_map:
+        monkeypatch.setattr(_native, "map_text", lambda _: None)
+    results = run(
+        [ExplicitPaths([name])],
+        lambda block: (bytes(block.data), isinstance(block.data.obj, _native.MappedText)),
+        block_size=700,
+        is_repeatable=True,
+    )
+    texts, mapped = zip(*[result for _, result in results], strict=True)
+    assert (b"".join(texts), mapped[0]) == (text, can_map)
 
 
 @pytest.fixture(scope="module")

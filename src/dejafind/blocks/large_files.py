@@ -74,9 +74,10 @@ class LargeFile:
 
             advise_file(file.number, reading.advice)
         self.for_reader = reading.io == "blocked" or (reading.io == "auto" and self._is_on_disk())
-        if reading.io in ("auto", "mmap") and not (self.for_reader or self.base):
+        allows_mapping = reading.io in ("auto", "mmap") and not self.base
+        if allows_mapping and not self.for_reader:
             source.mappable = file
-        self.may_map = bool(source.mappable) and self._gains_by_mapping()
+        self.may_map = allows_mapping and self._gains_by_mapping()
 
     def _gains_by_mapping(self) -> bool:
         reading, prefilter = self.reading, self.reading.prefilter

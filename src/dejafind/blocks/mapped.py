@@ -10,10 +10,13 @@ from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, piece
 from dejafind.blocks.jobs import Job
 from dejafind.blocks.large_files import LargeFile, PieceAt, failed, large_buffer
+from dejafind.system.read_hints import advice_for_mapping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+_POPULATE_READ = 22  # for madvise, from Linux 5.14. Before that, the searching thread does the waiting
 
 
 def job_at(file: LargeFile, offset: int) -> Job:
@@ -21,11 +24,17 @@ def job_at(file: LargeFile, offset: int) -> Job:
     stop = offset + defaults.BLOCKS_PER_MAPPING * file.reading.block_size
     if stop >= file.size or not file.may_map:
         return PieceAt(file, offset)
-    return (_PrefilteredSpan if file.reading.prefilter else _MappedSpan)(file, offset, stop)
+    return (_Fetch if file.for_reader else _searching(file))(file, offset, stop)
+
+
+def _searching(file: LargeFile) -> "type[_Span]":
+    return _PrefilteredSpan if file.reading.prefilter else _MappedSpan
 
 
 class _Span(Job):
     """Takes the place of the pieces from `offset` to `stop`."""
+
+    leads_on = True  # the job for the next span comes from it
 
     def __init__(self, file: LargeFile, offset: int, stop: int) -> None:
         self._file = file
@@ -33,24 +42,35 @@ class _Span(Job):
         self._stop = stop
         self.source = file.source
 
-    def split(self) -> Job:
-        return job_at(self._file, self._stop)
+    def split(self) -> Job | None:
+        return job_at(self._file, self._stop) if self.leads_on else None
 
     def _map(self) -> "_native.MappedText | None":
-        file, reading = self._file, self._file.reading
-        if reading.io == "auto" and _native.read_would_wait(file.file.number, self._stop - 1):
-            return None
-        mapping = _native.map_text(file.file.number)
+        file = self._file
+        mapping = _native.map_text(file.file.number) if file.may_map else None
         if mapping is None:
             file.may_map = False
-        elif reading.advice:
-            from dejafind.system.read_hints import advice_for_mapping
-
-            mapping.advise(advice_for_mapping(reading.advice), self._offset, self._stop)
+        else:
+            # By default a page that is not cached brings in a huge one, which makes for few and long reads.
+            mapping.advise(advice_for_mapping(file.reading.advice or "hugepage"), self._offset, self._stop)
         return mapping
 
     def _read_instead(self) -> "tuple[None, Sequence[Job]]":
         return None, [PieceAt(self._file, self._offset, self._stop)]
+
+
+class _Fetch(_Span):
+    """Has the reading thread bring a span into the page cache, with no copy, for any thread to search."""
+
+    for_reader = True
+
+    def read(self) -> "tuple[None, Sequence[Job]]":
+        if (mapping := self._map()) is None:
+            return self._read_instead()
+        mapping.advise(_POPULATE_READ, self._offset, self._stop)
+        search = _searching(self._file)(self._file, self._offset, self._stop)
+        search.leads_on = False
+        return None, [search]
 
 
 class _MappedSpan(_Span):

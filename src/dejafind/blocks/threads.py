@@ -208,6 +208,10 @@ class Scheduler:
         for position, slot in enumerate(self._slots):
             if position and is_full:  # the first slot always runs, since all else waits for it
                 break
+            if (
+                role == _READER and position > self._most_ahead // 4
+            ):  # it may fill the page cache, not buffers
+                break
             if slot.state == _READ and role != _READER:
                 return self._begin(slot, position)
             job = slot.job

@@ -10,7 +10,7 @@ def advise_file(descriptor: int, advice: str) -> None:
 
 
 def advice_for_mapping(advice: str) -> int:
-    """The number that madvise takes for one of query.reading.ADVICE."""
+    """The number that madvise takes for one of query.reading.ADVICE, or "hugepage"."""
     return int(getattr(mmap, "MADV_" + advice.upper()))
 
 
