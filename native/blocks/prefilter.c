@@ -82,7 +82,9 @@ static bool keep(range_search *self, size_t from, size_t to)
     while ((size_t)self->last.end < to) {
         if ((size_t)(self->last.end - self->last.start) >= most)
             start_range(self, (size_t)self->last.end, 0);
-        self->last.end = (int64_t)line_end(self->text, (size_t)self->last.start + most - 1, to);
+        size_t full = (size_t)self->last.start + most - 1, limit = MIN(full + most, to);
+        size_t end = line_end(self->text, full, limit);
+        self->last.end = (int64_t)(end < limit ? end : to); /* a long line is not searched for its end again */
     }
     self->counted = (size_t)self->last.end;
     self->lines = 0;
@@ -92,18 +94,16 @@ static bool keep(range_search *self, size_t from, size_t to)
 bool find_candidate_ranges(match_state *state, const range_rules *rules, const uint8_t *text, size_t length,
                            size_t from, size_t to, buffer *ranges)
 {
-    if (may_have_mark(text, length))
+    if (may_have_mark(text, length) || memchr(text, 0, MIN(rules->head, length)))
         return false;
     const uint8_t *first = from ? memchr(text + from, '\n', to - from) : NULL;
     if (from && !first)
         return true;
     size_t at = first ? (size_t)(first - text) + 1 : 0, end = line_end(text, to, length);
     range_search self = {rules, text, end, ranges, .last.end = (int64_t)at, .counted = at};
-    size_t start = at, unseen = 0;
-    if (at < rules->head)
-        at = line_end(text, rules->head - 1, end);
-    if (at > start || rules->after)
-        keep(&self, start, lines_on(&self, at, rules->after));
+    size_t unseen = 0;
+    if (rules->after)
+        keep(&self, at, lines_on(&self, at, rules->after));
 
     while (at < end) {
         size_t stop = at + CHUNK > to ? end : line_end(text, at + CHUNK, end);
@@ -118,7 +118,9 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
             line = (span){0, stop - at - 1};
         /* Where matches come thick, ever more of what follows is kept unseen, so that little is matched twice. */
         size_t wanted = lines_back(&self, at + line.start, rules->before);
-        at = line_end(text, at + line.end + unseen, end);
+        at = line_end(text, at + line.end, end);
+        const uint8_t *last = memrchr(text + at, '\n', MIN(unseen, end - at));
+        at = last ? (size_t)(last - text) + 1 : at;
         bool joins = keep(&self, wanted, lines_on(&self, at, rules->after));
         unseen = joins ? MIN(4 * unseen + rules->block_size / 512, rules->block_size) : 0;
     }

@@ -8,9 +8,9 @@
 bool is_candidate_file(match_state *state, const uint8_t *text, size_t length);
 
 typedef struct {
-    size_t head;          /* the lines that start within this many bytes of the file's start are kept */
+    size_t head;          /* a NUL within this many bytes of the start makes the text binary */
     size_t before, after; /* lines to keep around a match, and at the edges for the matches beyond them */
-    size_t block_size;    /* a range ends at the first line end after so many bytes */
+    size_t block_size;    /* a range ends at the first line end after so many bytes, unless that line is long */
     bool counts_lines;
 } range_rules;
 
@@ -21,6 +21,6 @@ typedef struct {
 
 /* Adds ranges that hold all matching lines of the text from after the first newline at or past `from` (or from 0)
  * to after the first at or past `to`. Unless that text is empty, the last range ends where it does, and may be
- * empty. None are added if the text starts with a byte-order mark, and the result is then false. */
+ * empty. None are added if the text is binary or has a byte-order mark, and the result is then false. */
 bool find_candidate_ranges(match_state *state, const range_rules *rules, const uint8_t *text, size_t length,
                            size_t from, size_t to, buffer *ranges);

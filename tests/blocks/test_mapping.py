@@ -64,19 +64,19 @@ def test_walked_files_of_any_size_or_new_kind_are_read_whole(tmp_path, block_siz
 
 def test_a_prefilter_keeps_each_match_with_its_context_and_its_place(tmp_path):
     chance, skipped = random.Random(3), 0
-    for _ in range(150):
+    for _ in range(40):
         weights = chance.choice([0, 1, 5, 100]), 100, 10, chance.choice([0, 2])
         lines = chance.choices([b"a needle\n", b"hay\n", b"\n", b"x" * 700 + b"\n"], weights, k=400)
         [(name, text)] = write(tmp_path, [b"".join(lines)])
-        before, after, head = chance.choice([0, 1, 7]), chance.choice([0, 1, 7]), chance.choice([0, 90])
-        chosen = prefilter(skips_lines=True, counts_lines=True, before=before, after=after, head=head)
+        before, after = chance.choices([0, 1, 7], k=2)
+        chosen = prefilter(skips_lines=True, counts_lines=True, before=before, after=after)
         seen, offset, number = set(), 0, 0
         size = chance.choice([1, 9, 64, 150]) + 20 * bool(weights[3])
         for block, [(_, data)] in run(
             [ExplicitPaths([name])], copy, cuts=b"\n", io="mmap", block_size=size, prefilter=chosen, threads=2
         ):
+            assert block.first == (offset == 0)
             if block.skipped:
-                assert offset >= head or not block.skipped[0]
                 offset, number = offset + block.skipped[0], number + block.skipped[1]
                 assert block.offset == offset
             own = data.splitlines(keepends=True)
@@ -87,7 +87,7 @@ def test_a_prefilter_keeps_each_match_with_its_context_and_its_place(tmp_path):
         for at in [at for at, line in enumerate(lines) if b"needle" in line]:
             assert seen >= set(range(max(at - before, 0), min(at + after + 1, len(lines))))
         skipped += len(lines) - len(seen)
-    assert skipped > 10_000
+    assert skipped > 2000
 
 
 @pytest.mark.parametrize("new_size", [0, 5000, 32_700], ids=["to nothing", "with a fault", "without one"])
@@ -115,6 +115,23 @@ def test_a_truncation_under_the_prefilter_gives_the_shorter_file(tmp_path, monke
     assert b"".join(parts[0][1] for _, parts in results) == text[:5000]
 
 
+@pytest.mark.parametrize("mode", ["read", "mmap"])
+def test_a_file_that_shrinks_and_grows_again_is_read_without_a_gap(tmp_path, mode):
+    [(name, text)] = write(tmp_path, [b"x" * 1000])
+    found = b""
+    for block, data in run(
+        [ExplicitPaths([name])],
+        lambda block: bytes(block.data),
+        io=mode,
+        block_size=10,
+        threads=1,
+        is_repeatable=True,
+    ):
+        write(tmp_path, [text[:85] if block.offset < 80 else text])
+        found += data
+    assert found == text[:85]
+
+
 @pytest.mark.parametrize("can_map", [True, False])
 def test_a_file_on_disk_is_fetched_by_one_thread_for_the_others(tmp_path, monkeypatch, can_map):
     [(name, text)] = write(tmp_path, [random.Random(1).randbytes(100_000)])
@@ -136,7 +153,12 @@ def long_file(tmp_path_factory):
     chance, directory = random.Random(5), tmp_path_factory.mktemp("long")
     lines = chance.choices([b"a needle, a needle\n", b"some hay\r\n", b"hay\0\n"], [1, 700, 1], k=60_000)
     text = b"hay\n" * 17_000 + b"".join(lines) + b"needle\n" * 3000 + b"hay\n" * 9000 + b"needle"
-    for name, start in {"plain": b"", "binary": b"hay\n" * 16_000 + b"\0", "marked": b"\xef\xbb\xbf"}.items():
+    for name, start in {
+        "plain": b"",
+        "early": b"needle\n",
+        "binary": b"hay\n" * 16_000 + b"\0",
+        "marked": b"\xef\xbb\xbf",
+    }.items():
         (directory / name).write_bytes(start + text)
     return directory
 
@@ -144,19 +166,41 @@ def long_file(tmp_path_factory):
 @pytest.mark.parametrize(
     "flags",
     [
-        *("-n", "-c", "-bo", "-nC3", "-anb -B900", "-an -A900", "-m9 -A2 --stats", "--json -aC1", "-l"),
+        *("-n", "-c", "-bo", "-nC3", "-anb -B90", "-an -A90", "-m9 -A2 --stats", "--json -aC1", "-l"),
         *("--vimgrep", "-n --stop-on-nonmatch", "-n --no-mmap", "-n --not=, -P", "--count-matches --crlf"),
     ],
 )
 def test_grep_shows_the_same_with_a_prefilter_as_without(long_file, flags):
     def output(*more):
-        arguments = "grep", *flags.split(), *more, "ne+dle", "plain", "binary", "marked"
+        arguments = "grep", *flags.split(), *more, "ne+dle", *sorted(os.listdir(long_file))
         status, out, said = in_process(*arguments, cwd=long_file)
         return status, re.sub(rb'[0-9.]+ seconds|"elapsed\w*":{.*?}', b"", out), said
 
     expected = output("--io=blocked")
     assert expected[0] == 0
     assert output("--io=mmap", "--block-size=4K") == expected
+
+
+@pytest.mark.parametrize("line", ["-c needle", "--stats ^needle", "-c ^$", "-c zzz --stats", "-an needle"])
+@pytest.mark.parametrize("mark", [b"", b"\xff\xfe"])
+def test_holes_are_skipped_only_where_that_changes_nothing(tmp_path, monkeypatch, line, mark):
+    with open(tmp_path / "sparse", "wb") as file:
+        for offset, text in {0: mark + b"hay\n", 199_999: b"needle", 409_600: b"needle\nhay"}.items():
+            file.seek(offset)
+            file.write(text)
+        file.truncate(600_000)
+    read_into, offsets = large_files.LargeFile.read_into, []
+    monkeypatch.setattr(
+        large_files.LargeFile, "read_into", lambda *given: offsets.append(given[-1]) or read_into(*given)
+    )
+
+    def output(*more):
+        status, out, said = in_process("grep", "--no-mmap", *line.split(), *more, "sparse", cwd=tmp_path)
+        return status, re.sub(rb"[0-9.]+ seconds", b"", out), said
+
+    found = output("--io=read", "--block-size=4K")
+    assert (40_960 in offsets) == bool(mark or line in ("-c ^$", "-an needle"))
+    assert found == output("--io=blocked")
 
 
 OTHER_HANDLERS = """

@@ -33,4 +33,4 @@ def candidate_ranges(
     counts_lines: bool,
     /,
 ) -> bytes | None:
-    """The ranges of native/blocks/prefilter.h, four words each. None if the text is too short or encoded."""
+    """The ranges of native/blocks/prefilter.h, or None if the text is too short, binary or encoded."""

@@ -88,7 +88,7 @@ class Block:
     has_planned_stamps  the ranges in `origin` hold: each file that has some is known to be as its stamp says.
               Unless the plan needs whole files, the bytes outside those ranges may not have been read
     source    None if the block holds whole files. Otherwise it is a piece, and:
-    first, last   whether it starts and ends its source. Every source has both; any piece may be empty
+    first, last   whether it is its source's first and last. Every source has both; any piece may be empty
     offset    where it starts in its source, unless it is empty and no prefilter chose it
     lines_before  set if it is one of a ReadPlan's ranges, and so does not follow on from the piece before
     skipped   set if a prefilter chose it: the bytes and the lines between the piece before and this one

@@ -26,14 +26,17 @@ _LONGEST_READ = 0.1
 class Prefilter:
     """Lets the pipeline keep from the task the lines that `matcher` does not match. It need not do so.
 
-    empties_files  a file with no match, no NUL and no byte-order mark may be given as an empty one
-    skips_lines    lines of a file in `ExplicitPaths` may be left out, unless it has a byte-order mark,
-    head           but not those that start within this many bytes of its start,
-    before, after  nor this many lines around a match
+    A file that starts with a byte-order mark is always given whole.
+
+    empties_files  a file with no match and no NUL may be given as an empty one
+    skips_holes    holes may be left out, which `cuts` makes empty lines, but not the start of one
+    skips_lines    lines of a file in `ExplicitPaths` may be left out,
+    head           unless it has a NUL within this many bytes of its start,
+    before, after  and but for this many lines around a match
     counts_lines   the lines in `Block.skipped` must be right
     """
 
-    empties_files = skips_lines = counts_lines = False
+    empties_files = skips_holes = skips_lines = counts_lines = False
     head = before = after = 0
 
     def __init__(self, matcher: "Matcher") -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _PAST_THE_EDGE = 4096  # read with a piece, so that its last line seldom needs another call
+_STARTS_OF_MARKS = b"\xef\xfe\xff"  # of byte order
 
 
 def failed(block: Block, error: Exception) -> Block:
@@ -61,7 +62,8 @@ def with_room(buffer: mmap.mmap | memoryview, size: int) -> mmap.mmap | memoryvi
 class LargeFile:
     """A regular file from `base` on, which is the position that its descriptor had."""
 
-    def __init__(self, reading: Reading, source: PieceSource, file: OpenFile, size: int) -> None:
+    def __init__(self, reading: Reading, source: PieceSource, file: OpenFile, status: os.stat_result) -> None:
+        size = status.st_size
         self.reading = reading
         self.source = source
         self.file = file
@@ -78,6 +80,25 @@ class LargeFile:
         if allows_mapping and not self.for_reader:
             source.mappable = file
         self.may_map = allows_mapping and self._gains_by_mapping()
+        self.skips_holes = 512 * status.st_blocks < size and self._may_skip_holes()
+
+    def _may_skip_holes(self) -> bool:
+        prefilter = self.reading.prefilter
+        # A descriptor's position may be shared, and looking for holes moves it.
+        if not (prefilter and prefilter.skips_holes and isinstance(self.source.origin, ExplicitPaths)):
+            return False
+        if os.pread(self.file.number, 1, 0) in _STARTS_OF_MARKS:
+            return False
+        return not prefilter.matcher.records(b"\n")
+
+    def end_of_hole(self, offset: int) -> int:
+        """Where the first data at or past `offset` is, or else the end of the file."""
+        try:
+            return min(os.lseek(self.file.number, offset, os.SEEK_DATA), self.size)
+        except OSError as error:
+            import errno
+
+            return self.size if error.errno == errno.ENXIO else offset
 
     def _gains_by_mapping(self) -> bool:
         reading, prefilter = self.reading, self.reading.prefilter
@@ -119,11 +140,15 @@ class PieceAt(Job):
         self.for_reader = file.for_reader
 
     def split(self) -> Job | None:
-        return (
-            None
-            if self._is_final or self._offset + self._file.reading.block_size == self._stop
-            else self._next()
-        )
+        file, size = self._file, self._file.reading.block_size
+        if self._is_final or self._offset + size == self._stop:
+            return None
+        if (
+            file.skips_holes
+            and (stop := (file.end_of_hole(self._offset) - 1) // size * size) > self._offset + size
+        ):
+            return _Hole(file, self._offset + size, stop)
+        return self._next()
 
     def _next(self) -> Job:
         return PieceAt(self._file, self._offset + self._file.reading.block_size, self._stop)
@@ -147,7 +172,9 @@ class PieceAt(Job):
         except OSError as error:
             return failed(self._piece(memoryview(b""), 0, 0, True), error), ()
         has_grown = self._is_final and filled > size
-        block = self._piece(memoryview(buffer), start, end, self._is_final and not has_grown)
+        # A file that has shrunk ends here, as it would for one reader, even if it grows again.
+        last = not has_grown if self._is_final else filled < size + bool(cuts)
+        block = self._piece(memoryview(buffer), start, end, last)
         block.borrow(file.reading.buffers, taken)
         return block, [self._next()] if has_grown else ()
 
@@ -159,3 +186,21 @@ class PieceAt(Job):
     def _piece(self, data: memoryview, start: int, end: int, last: bool) -> Block:
         data = data[start:end] if start >= 0 else data[:0]
         return piece(self._file.source, data, self._offset + max(start, 0), self._offset == 0, last)
+
+
+class _Hole(Job):
+    """Stands for the pieces from `offset` to `stop`, which lie in a hole, as do the pieces' edges."""
+
+    def __init__(self, file: LargeFile, offset: int, stop: int) -> None:
+        self._file = file
+        self._size = stop - offset
+        self._stop = stop
+        self.source = file.source
+
+    def split(self) -> Job:
+        return PieceAt(self._file, self._stop)
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        block = piece(self._file.source, memoryview(b""), self._stop + 1, False, False)
+        block.skipped = self._size, self._size
+        return block, ()

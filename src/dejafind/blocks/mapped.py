@@ -81,7 +81,8 @@ class _MappedSpan(_Span):
         if self._mapping is None:
             return self._read_instead()
         data = memoryview(self._mapping)[self._offset : self._stop]
-        return piece(self._file.source, data, self._offset, self._offset == 0, False), ()
+        has_shrunk = len(data) < self._stop - self._offset
+        return piece(self._file.source, data, self._offset, self._offset == 0, has_shrunk), ()
 
     def jobs_instead(self) -> "Sequence[Job]":
         if self._mapping is None or self._mapping.is_intact():
@@ -130,6 +131,7 @@ class _Range(Job):
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
         file, reading, start = self._file, self._file.reading, self._start
+        first = start == self._skipped[0]
         is_pooled = self._size <= reading.buffer_size
         buffer = (
             reading.buffers.take(reading.buffer_size) if is_pooled else memoryview(large_buffer(self._size))
@@ -137,8 +139,8 @@ class _Range(Job):
         try:
             filled = file.read_into(buffer, 0, self._size, start)
         except OSError as error:
-            return failed(piece(file.source, memoryview(b""), start, start == 0, True), error), ()
-        block = piece(file.source, buffer[:filled], start, start == 0, False)
+            return failed(piece(file.source, memoryview(b""), start, first, True), error), ()
+        block = piece(file.source, buffer[:filled], start, first, filled < self._size)
         block.skipped = self._skipped
         if is_pooled:
             block.borrow(reading.buffers, buffer)

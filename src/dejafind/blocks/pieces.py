@@ -42,7 +42,7 @@ def first_job(reading: Reading, source: PieceSource, file: OpenFile) -> Job:
     try:
         status = os.fstat(file.number)
         if stat.S_ISREG(status.st_mode) and status.st_size > reading.block_size:
-            large = LargeFile(reading, source, file, status.st_size)
+            large = LargeFile(reading, source, file, status)
             if large.may_map:
                 from dejafind.blocks import mapped
 

@@ -111,9 +111,12 @@ class FileScan:
         progress.line = lines_before + 1
         self._is_first = False
 
-    def skip(self, size: int, lines: int) -> None:
-        """Pass over text that a prefilter has left out. No piece may be held."""
-        self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
+    def skip(self, size: int, lines: int, into: Findings) -> None:
+        """Pass over text that a prefilter has left out. It does so only where no window can drop a piece."""
+        self.add(GrepPiece(b""), into, last=False, paused=True)
+        if not self.is_done:
+            self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
+            self._held_from = self._seen = self._seen + size
 
     def _end(self, into: Findings) -> None:
         progress = self._progress

@@ -199,11 +199,12 @@ class GrepTask:
         if (piece.raw or skipped) and (numbers := self._line_numbers.get(block.source)):
             numbers.forget(block.offset - skipped)
         if skipped:
-            self._scan.skip(skipped, lines)
+            self._scan.skip(skipped, lines, into)
         if block.lines_before is not None:
             self._scan.skip_to(block.offset, block.lines_before)
         paused = block.paused or block.lines_before is not None
-        self._scan.add(piece, into, last=block.last, paused=paused, error=block.error)
+        if not self._scan.is_done:
+            self._scan.add(piece, into, last=block.last, paused=paused, error=block.error)
         if not self._scan.is_done:
             return b""
         block.source.cancel()

@@ -22,9 +22,11 @@ def prefilter_for(query: "GrepQuery", plan: "Plan", as_if_mapped: bool) -> Prefi
         return None
     prefilter = Prefilter((plan.shown if plan.per_file else plan.pattern).matcher)
     prefilter.empties_files = not query.exact_totals
-    # Unless ripgrep would map the file, a NUL anywhere in it changes the output.
-    has_no_window = as_if_mapped or not plan.detects_binary
-    prefilter.skips_lines = has_no_window and not (plan.per_file or spec.stop_on_nonmatch)
+    if plan.per_file or spec.stop_on_nonmatch:
+        return prefilter
+    # Unless ripgrep would map the file, a NUL anywhere in it changes the output, and ends a line.
+    prefilter.skips_lines = as_if_mapped or not plan.detects_binary
+    prefilter.skips_holes = not (prefilter.skips_lines or plan.before or plan.after)
     prefilter.counts_lines = plan.format.numbers_lines
-    prefilter.head, prefilter.before, prefilter.after = WINDOW, plan.before, plan.after
+    prefilter.head, prefilter.before, prefilter.after = WINDOW * plan.detects_binary, plan.before, plan.after
     return prefilter
