@@ -52,14 +52,13 @@ def test_a_stopped_client_prints_the_rest_when_it_goes_on(idle_watcher, small_tr
         assert (client.stdout.read(), client.wait()) == (b"a line\n" * 200_000, 0)
 
 
-@pytest.mark.parametrize("files", [1, 8])
-def test_ctrl_c_inside_a_slow_line(idle_watcher, tmp_path, files):
+@pytest.mark.parametrize("lines", [1, 16], ids=["on the request's thread", "on the pipeline's too"])
+def test_ctrl_c_inside_a_slow_line(idle_watcher, tmp_path, lines):
     def ticks():
         return int(fields_of(idle_watcher.process.pid)[11])
 
-    for number in range(files):
-        (tmp_path / str(number)).write_text("a" * 1_000_000)
-    words, before = ["grep", "--count-matches", "a.*z|a", *map(str, range(files))], ticks()
+    (tmp_path / "slow").write_text(("a" * 1_000_000 + "\n") * lines)
+    words, before = ["grep", "--count-matches", "-j2", "a.*z|a", "slow"], ticks()
     with idle_watcher.serving(*words, cwd=tmp_path) as client:
         until(lambda: ticks() > before + 10)
         client.send_signal(signal.SIGINT)
