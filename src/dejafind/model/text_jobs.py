@@ -10,7 +10,7 @@ from dejafind.blocks.block import Block
 from dejafind.blocks.jobs import Job, Reading
 from dejafind.blocks.text_sources import SmallFiles
 from dejafind.model.slots import WIDTH
-from dejafind.model.text_store import Borrowers, TextStore
+from dejafind.model.text_store import Loan, TextStore
 from dejafind.model.tree_model import TreeModel
 from dejafind.query.inputs import Batch, ReadPlan
 from dejafind.query.stamps import STAMP_SIZE
@@ -52,10 +52,10 @@ def _files_within(costs: Sequence[int], size: int, index: int) -> int:
 
 class _KeptBlock(Block):
     has_planned_stamps = True
-    borrowers: Borrowers | None = None
+    loan: Loan | None = None
 
     def release(self) -> None:
-        self.borrowers = None
+        self.loan = None
 
 
 class _KeptFiles(Job):
@@ -92,16 +92,16 @@ class _KeptFiles(Job):
         (text, reading, batch, _), index, count = self._shared, self._index, self._count
         model, store = text.model, text.store
         names = batch.paths[self._at : _native.skip_names(batch.paths, self._at, count)]
-        held, parts, borrowers = bytes(count), b"", None
+        held, parts, loan = bytes(count), b"", None
         model.last_used = time.monotonic()
         if model.lock.acquire(_LOCK_WITHIN_SECONDS):
             try:
-                borrowers = store.borrowers
                 slots = text.slots[index * WIDTH : (index + count) * WIDTH]
                 stamps = batch.stamps[index * STAMP_SIZE : (index + count) * STAMP_SIZE]
                 held, parts = model.table.lend(
                     slots, stamps, names, store.shift, store.last_used, store.searches
                 )
+                loan = store.loan_of(parts)
             finally:
                 model.lock.release()
 
@@ -117,5 +117,5 @@ class _KeptFiles(Job):
         if not lent:
             return None, following
         block = _KeptBlock(store.arena, lent, parts, names, batch, index)
-        block.borrowers = borrowers
+        block.loan = loan
         return block, following

@@ -6,8 +6,10 @@ the kernel. Only the background thread changes it; searches only borrow.
 """
 
 import mmap
+import weakref
 from contextlib import suppress
 
+from dejafind._native import PART_LENGTH, PART_START, PART_WORDS
 from dejafind.model.tree_model import TreeModel
 from dejafind.system import memory
 
@@ -17,19 +19,31 @@ _MOST_HEADROOM = 64 << 20  # left for the searches' own memory
 _TOLERATED_WASTE = 2  # regions' worth of outdated text in a model, beyond as much as it has in use
 
 
-class Borrowers:
-    """The blocks that were lent text between two evictions. Each holds a reference to this object.
+class _EvictedRegion:
+    """A region that is freed when the last reference to this goes, on whichever thread that is."""
 
-    The regions of the eviction that ends it are freed once neither these nor any earlier borrowers are left.
-    """
-
-    def __init__(self, store: "TextStore") -> None:
+    def __init__(self, store: "TextStore", region: int) -> None:
         self._store = store
-        self.evicted: list[int] = []
-        self.later: Borrowers | None = None
+        self._region = region
 
     def __del__(self) -> None:
-        self._store._free(self.evicted)
+        self._store._free(self._region)
+
+
+class Loan:
+    """Keeps the text of one block's parts whole, and no other, since its client may stall for hours."""
+
+    __slots__ = ("__weakref__", "evicted", "parts")
+
+    def __init__(self, parts: bytes) -> None:
+        self.parts = parts
+        self.evicted: list[_EvictedRegion] = []
+
+    def regions(self, shift: int) -> set[int]:
+        """Those that its text lies in."""
+        words = memoryview(self.parts).cast("q")
+        spans = zip(words[PART_START::PART_WORDS], words[PART_LENGTH::PART_WORDS], strict=True)
+        return {one for at, length in spans for one in range(at >> shift, (at + length - 1 >> shift) + 1)}
 
 
 class TextStore:
@@ -47,7 +61,12 @@ class TextStore:
         self._room: dict[TreeModel, tuple[int, int]] = {}  # where each writes next, and where that run ends
         self.last_used = bytearray(8 * count)  # by region, the `searches` when it was last lent
         self.searches = 0
-        self.borrowers = Borrowers(self)
+        self._loans: set[weakref.ref[Loan]] = set()  # unlike a WeakSet, it can be copied as others add to it
+
+    def loan_of(self, parts: bytes) -> Loan:
+        """Call it before releasing the lock under which a table gave these parts."""
+        self._loans.add(weakref.ref(loan := Loan(parts), self._loans.discard))
+        return loan
 
     def held_by(self, model: TreeModel | None = None) -> int:
         """The bytes of the regions of one model, or of all."""
@@ -136,12 +155,12 @@ class TextStore:
             at, end = self._room.get(model, (0, 0))
             if 1 in chosen[min(at, end - 1) >> self.shift : end >> self.shift]:
                 del self._room[model]
-        ended, self.borrowers = self.borrowers, Borrowers(self)
-        ended.evicted, ended.later = regions, self.borrowers
+        evicted = {region: _EvictedRegion(self, region) for region in regions}
+        for reference in self._loans.copy():
+            if loan := reference():
+                loan.evicted += [evicted[region] for region in loan.regions(self.shift) & evicted.keys()]
 
-    def _free(self, regions: list[int]) -> None:
-        """It runs on whichever thread drops the last borrower."""
-        for region in regions if self._mapping else ():
-            assert self._mapping
-            self._mapping.madvise(mmap.MADV_DONTNEED, region << self.shift, 1 << self.shift)
-            self._is_taken[region] = 0
+    def _free(self, region: int) -> None:
+        assert self._mapping
+        self._mapping.madvise(mmap.MADV_DONTNEED, region << self.shift, 1 << self.shift)
+        self._is_taken[region] = 0
