@@ -31,9 +31,8 @@ _TRUSTED = ("ext4", "xfs", "btrfs", "overlay")
 _QUIET_AFTER_EVENTS, _QUIET_AFTER_A_SEARCH = 0.05, 0.01
 _LONGEST_TURN = 0.25
 _BEFORE_RESTARTING = 0.25
-_BEFORE_RETRYING = (
-    1.0  # the files that could not be vouched for, or a hundred times as long as that last took
-)
+# To make a model after a shortage, or to vouch for refused files. The latter waits longer if it is costly.
+_BEFORE_RETRYING = 1.0
 _BETWEEN_LOOKS_AT_THE_POOL, _MOST_LOOKS = 1.0, 60  # while an indexer may be running
 _QUIET_BEFORE_INDEXING = 3.0
 _LONGEST_BEFORE_INDEXING = 120.0
@@ -97,6 +96,7 @@ class WatchedTree:
         self._identity: object = None
         self._nearby_mounts: tuple[int, dict[bytes, bytes]] = -1, {}
         self._start_at = NEVER
+        self._start_failed_at = NEVER  # for want of descriptors, inotify instances or memory
         self._work: Iterator[None] | None = None
         self._work_at = self._waiting_since = self._look_at = NEVER
         self._turn_ends = self._retry_at = 0.0
@@ -121,7 +121,8 @@ class WatchedTree:
 
     def start(self) -> None:
         """Make a model, or else say why not in `why_unmodelled`."""
-        self._start_at, self._identity = NEVER, self._current_identity()
+        self._start_at = self._start_failed_at = NEVER
+        self._identity = self._current_identity()
         self.why_unmodelled = why_not_modelled(self.root)
         if self.why_unmodelled:
             return
@@ -133,7 +134,7 @@ class WatchedTree:
                 os.close(descriptor)
             model = TreeModel(self.root, mount or 0, self._shared.watches, is_overlay=kind == "overlay")
         except OSError as error:
-            self.why_unmodelled = error.strerror or str(error)
+            self.why_unmodelled, self._start_failed_at = error.strerror or str(error), time.monotonic()
             return
         self._seen, self._work = (0, 0, 0), None
         self.model = model
@@ -180,6 +181,8 @@ class WatchedTree:
         self.last_searched, model = time.monotonic(), self.model
         self.check_identity()
         if model is None:
+            if self.last_searched > self._start_failed_at + _BEFORE_RETRYING:
+                raise EventsLost
             raise Unanswerable(self.why_unmodelled)
         return model
 

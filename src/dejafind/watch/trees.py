@@ -226,6 +226,7 @@ class WatchedTrees:
         with self._lock:
             if self._trees.get(tree.root) is tree:
                 tree.restart()
+        self._wake()
 
     def _retire(self, model: TreeModel) -> None:
         self._retired.append(model)
