@@ -15,7 +15,7 @@ import dejafind
 
 @pytest.mark.parametrize("is_indexed", [True, False])
 def test_watching_moves_no_access_time(idle_watcher, tmp_path, quick_settling, is_indexed):
-    files = {"a/b/file": "warming1 warm-up2\n", "a/.ignore": "other\n", "empty/": ""}
+    files = {"a/b/file": "warming\n", "a/.ignore": "other\n", "empty/": ""}
     tree = make(tmp_path / "tree", FILLER | files)
     paths = [tree, *tree.rglob("*")]
     for path in paths:
@@ -25,22 +25,24 @@ def test_watching_moves_no_access_time(idle_watcher, tmp_path, quick_settling, i
     before = {path: path.stat().st_atime for path in paths}
     idle_watcher.watch(tree)
     assert {path: path.stat().st_atime for path in paths} == before
-    idle_watcher.deja("grep", "-c", "warming", cwd=tree)
-    assert (tree / "a/b/file").stat().st_atime > 1  # a search that was asked for reads as rg does
+    idle_watcher.deja("grep", "-c", "warming", "a/b/file", cwd=tree)
+    assert (tree / "a/b/file").stat().st_atime > 1  # a file that a search names is read as rg reads it
 
 
-# Stops the watcher as Ctrl-Z would, at the worst moment. It gets a process group of its own, since the
-# kernel does not stop an orphaned group.
+# Stops the server as Ctrl-Z would, at the worst moment. Its own leases are too brief to aim at, so a longer
+# one is held while it examines files. It gets a process group, as the kernel stops no orphaned one.
 _STOP_INSIDE_A_LEASE = """
-import os
+import fcntl, os, signal, time
 os.setpgid(0, 0)
-def stopping(descriptor, has_no_writer=leases.has_no_writer):
-    is_leased = has_no_writer(descriptor)
-    os.kill(os.getpid(), {number})
-    return is_leased
-leases.has_no_writer = stopping
-import signal
 signal.signal({number}, signal.SIG_DFL)
+def stopping(takers, *_, leave=leases._Takers.__exit__):
+    time.sleep(0.1)  # for the reply to "start"
+    with open({path!r}) as file:
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        os.kill(os.getpid(), {number})
+        time.sleep(0.05)
+    leave(takers)
+leases._Takers.__exit__ = stopping
 """
 
 
@@ -48,9 +50,9 @@ signal.signal({number}, signal.SIG_DFL)
 def test_a_stopped_watcher_holds_no_lease(tmp_path, number):
     needs_events(tmp_path)
     tree = make(tmp_path / "tree", {"file": "text\n"})
-    with Watcher(_STOP_INSIDE_A_LEASE.format(number=int(number))) as watcher:
+    with Watcher(_STOP_INSIDE_A_LEASE.format(number=int(number), path=str(tree / "file"))) as watcher:
         watcher.ask("start", bytes(tree), bytes(tmp_path / "pools"))
-        until(lambda: os.waitid(os.P_PID, watcher.process.pid, os.WSTOPPED | os.WNOHANG))
+        until(lambda: os.waitid(os.P_PID, watcher.process.pid, os.WSTOPPED | os.WNOHANG), 10)
         os.close(os.open(tree / "file", os.O_WRONLY | os.O_NONBLOCK))
 
 

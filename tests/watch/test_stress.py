@@ -1,6 +1,5 @@
 """Quick forms of the stress runs. With STRESS=1 they are run in full, which takes a quarter of an hour."""
 
-import os
 import random
 import shutil
 import subprocess
@@ -9,8 +8,10 @@ from pathlib import Path
 
 import pytest
 from installed import program
-from trees import make
-from watching import NOT_SERVED, STRESS, Watcher, stressed, until
+from runtime_directories import private_runtime_directory
+from self_starting import SelfStarting
+from trees import make, mount_overlay, with_own_mounts
+from watching import NOT_SERVED, STRESS, Watcher, needs_events, stressed, until
 
 import dejafind
 
@@ -32,6 +33,53 @@ def test_write_then_search(watcher, tree):
             with open(tree / name, chance.choice(["w", "a", "r+"])) as file:
                 file.write(text)
         assert watcher.deja("grep", "-l", text, cwd=tree).stdout == f"{name}\n".encode()
+
+
+# Room for three pages of text, whatever the rest of the process takes.
+_LITTLE_TEXT = """
+import mmap
+from dejafind.model import text_store
+from dejafind.watch import catch_up, trees
+trees._MOST_MEMORY, catch_up._BYTES_A_STEP = 64 << 20, 1
+text_store._SMALLEST_REGION_SHIFT = text_store._LARGEST_REGION_SHIFT = mmap.PAGESIZE.bit_length() - 1
+text_store.TextStore.excess = lambda store: store.held_by() - (3 << store.shift)
+"""
+_NO_PAUSES = """
+from dejafind.tree import freshness
+from dejafind.watch import tree
+freshness.SETTLING_NANOSECONDS = 20_000_000
+tree._QUIET_AFTER_EVENTS = tree._QUIET_AFTER_A_SEARCH = tree._BEFORE_RETRYING = 0
+"""
+
+
+@pytest.mark.parametrize("setting", ["plain", "overlay", "little text"])
+def test_write_then_search_with_nothing_set_up(tmp_path, setting):
+    def run(root):
+        chance = random.Random(0)
+        changes = _NO_PAUSES + _LITTLE_TEXT * (setting == "little text")
+        with private_runtime_directory() as runtime:
+            user = SelfStarting(tmp_path / "prefix", runtime, changes)
+            user.start(root)
+            until(lambda: user.search(root) and any(tree["text"] for tree in user.trees().values()), 10)
+            for number in range(stressed(25, 3000)):
+                name = chance.choice(sorted(texts))
+                texts[name] = chance.choice(["needle", "straws"]) + f" {number:06}\n" * 300
+                (root / (written := chance.choice([name, "next"]))).write_text(texts[name])
+                (root / written).rename(root / name)
+                for _ in range(2):
+                    wanted = sorted(name for name, text in texts.items() if "needle" in text)
+                    assert user.search(root, "-l").split() == [*wanted, "top"]
+                    until(lambda: all(tree["settled"] for tree in user.trees().values()))
+            until(lambda: "model: 13 files" in user.deja("grep", "--explain", "needle", cwd=root).stderr)
+
+    def mounted():
+        mount_overlay(tmp_path / "merged", lower)
+        run(tmp_path / "merged")
+
+    needs_events(tmp_path)
+    texts = {f"{number % 3}/{number}": "straws\n" * 300 for number in range(12)}
+    lower = make(tmp_path / "tree", texts | {"top": "needle\n", ".git/": ""})
+    with_own_mounts(mounted) if setting == "overlay" else run(lower)
 
 
 def test_a_checkout_that_changes_many_files(idle_watcher, tmp_path, quick_settling):
@@ -76,19 +124,18 @@ def test_clients_killed_at_random(tree):
                     assert (client.returncode, len(output)) in ((0, 12 * 30_000), (NOT_SERVED, 0))
                     served += client.returncode == 0
         assert served
-        until(lambda: len(watcher.status()["workers"]) == 1)
+        watcher.finish()
         assert watcher.grep(tree, "-c", "line") == b"long:30000\n"
 
 
 def footprint(watcher):
-    """The descriptors, watches and kilobytes that the watcher and its worker hold at rest."""
-    until(lambda: (status := watcher.status())["ready"] and len(status["workers"]) == 1)
+    """The descriptors, watches and kilobytes that the server holds at rest."""
+    watcher.finish()
     watcher.catch_up()
     status = watcher.status()
-    places = [Path(f"/proc/{process}") for process in (status["process"], *status["workers"])]
-    memory = sum(int((place / "status").read_text().partition("RssAnon:")[2].split()[0]) for place in places)
-    time.sleep(0.05)  # for it to close our connection
-    return sum(len(os.listdir(place / "fd")) for place in places), status["watches"][0], memory
+    memory = int(Path(f"/proc/{status['process']}/status").read_text().partition("RssAnon:")[2].split()[0])
+    files = [name for name in watcher.open_files() if not name.startswith("socket:")]  # ours may linger
+    return len(files), status["watches"][0], memory
 
 
 @pytest.mark.parametrize("seconds", [stressed(1.5, 600)])
