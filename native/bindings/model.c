@@ -209,6 +209,16 @@ static PyObject *mark(table_object *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+static PyObject *note_changes(table_object *self, PyObject *arguments)
+{
+    slot_list files;
+    if (!PyArg_ParseTuple(arguments, "O&", as_slots, &files) || !can_use(self, files))
+        return NULL;
+    for (size_t i = 0; i < files.count; i++)
+        table_note_change(&self->table, files.at[i]);
+    Py_RETURN_NONE;
+}
+
 static PyObject *of_kinds(table_object *self, PyObject *arguments)
 {
     slot_list slots;
@@ -373,6 +383,7 @@ static PyMethodDef methods[] = {
     {"column", METHOD(column), METH_VARARGS, NULL},
     {"flagged", METHOD(flagged), METH_VARARGS | METH_KEYWORDS, NULL},
     {"mark", METHOD(mark), METH_VARARGS, NULL},
+    {"note_changes", METHOD(note_changes), METH_VARARGS, NULL},
     {"of_kinds", METHOD(of_kinds), METH_VARARGS, NULL},
     {"closed", METHOD(closed), METH_VARARGS, NULL},
     {"judge", METHOD(judge), METH_VARARGS, NULL},

@@ -35,12 +35,12 @@ static PyObject *inotify_remove(PyObject *module UNUSED, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-/* Only a subdirectory's name is kept. The events of files then repeat, and a run of them is given once. */
+/* Unless `names_files`, only a subdirectory's name is kept. The events of files then repeat, and a run of them is given once. */
 static PyObject *directory_events(PyObject *module UNUSED, PyObject *arguments)
 {
-    int descriptor, last_watch = 0;
+    int descriptor, names_files, last_watch = 0;
     event_batch batch;
-    if (!PyArg_ParseTuple(arguments, "i", &descriptor))
+    if (!PyArg_ParseTuple(arguments, "ip", &descriptor, &names_files))
         return NULL;
     int left = queued_event_bytes(descriptor);
     PyObject *events = left < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyList_New(0);
@@ -50,7 +50,7 @@ static PyObject *directory_events(PyObject *module UNUSED, PyObject *arguments)
             Py_CLEAR(events);
         }
         for (const struct inotify_event *event; events && (event = next_event(&batch));) {
-            bool is_of_file = event->len && !(event->mask & IN_ISDIR);
+            bool is_of_file = !names_files && event->len && !(event->mask & IN_ISDIR);
             if (is_of_file && (event->mask & IN_ATTRIB || event->wd == last_watch))
                 continue;
             last_watch = is_of_file ? event->wd : 0;
@@ -98,7 +98,7 @@ int bind_watch(PyObject *module)
     if (ADD_CONSTANTS(module, CONSTANT(IN_ATTRIB), CONSTANT(IN_MOVED_FROM), CONSTANT(IN_MOVED_TO), CONSTANT(IN_CREATE),
                       CONSTANT(IN_DELETE), CONSTANT(IN_DELETE_SELF), CONSTANT(IN_MOVE_SELF), CONSTANT(IN_UNMOUNT),
                       CONSTANT(IN_Q_OVERFLOW), CONSTANT(IN_IGNORED), CONSTANT(IN_ISDIR), CONSTANT(IN_ONLYDIR),
-                      CONSTANT(IN_DONT_FOLLOW)) < 0)
+                      CONSTANT(IN_DONT_FOLLOW), CONSTANT(IN_MODIFY), CONSTANT(IN_CLOSE_WRITE)) < 0)
         return -1;
     return PyModule_AddFunctions(module, functions);
 }

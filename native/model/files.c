@@ -32,6 +32,14 @@ void table_unwatch(table *self, slot file)
     mark_changed(self, file);
 }
 
+void table_note_change(table *self, slot file)
+{
+    if (STATE(self, file)->watch) { /* one without a watch is in doubt already */
+        self->changes++;
+        table_unwatch(self, file);
+    }
+}
+
 static void apply_event(table *self, const struct inotify_event *event)
 {
     slot file = slot_watched_by(self, event->wd);
@@ -47,8 +55,7 @@ static void apply_event(table *self, const struct inotify_event *event)
     } else if (file && event->mask & IN_CLOSE_NOWRITE) {
         STATE(self, file)->opens -= STATE(self, file)->opens > 0;
     } else if (file) { /* it may have left the tree, and a file that is being written would bring a flood of events */
-        self->changes++;
-        table_unwatch(self, file);
+        table_note_change(self, file);
     }
 }
 

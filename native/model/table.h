@@ -118,6 +118,7 @@ enum { MOST_EXAMINED = 64 };
 
 bool table_drain(table *self); /* applies the queued events of the files' watches */
 void table_unwatch(table *self, slot file); /* and marks it as changed */
+void table_note_change(table *self, slot file); /* as an event of its own watch would */
 
 /* Where to put the text of the files that are examined. */
 typedef struct {

@@ -1,16 +1,19 @@
 """What a model keeps, what it spares a search, and each way in which kept text could go stale."""
 
 import contextlib
+import errno
 import os
 import threading
+import time
 
 import pytest
 from content_searches import FILLER, shared_mapping
 from modelled import REGION, modelled
-from trees import make, mount_overlay, settle, with_own_mounts
+from trees import make, mount, mount_overlay, settle, with_own_mounts
 from watching import needs_events, until
 
 from dejafind import _native
+from dejafind.context import process_context
 from dejafind.model import directories, files, text_jobs, tree_model
 from dejafind.system import inotify, writers
 from dejafind.watch import tree as watched_tree
@@ -173,6 +176,28 @@ def test_a_mapping_that_outlives_its_descriptor_on_an_overlay(root, tmp_path, mo
     with_own_mounts(mounted)
 
 
+@pytest.mark.parametrize("change", ["write", "rename", "mapping"])
+def test_a_file_whose_inode_an_overlay_has_replaced(tmp_path, quick_settling, change):
+    def mounted():
+        # It has no file handles, and an overlay that was mounted without privileges may use none.
+        mount("-t", "ramfs", "ramfs", lower := make(tmp_path / "lower", {}))
+        mount_overlay(merged := tmp_path / "merged", make(lower, {"top": OLD}))
+        (merged / "top").write_bytes(OLD)
+        settle()
+        with modelled() as models, open(merged / "update", "wb", buffering=0) as other:
+            assert models.warm(merged) == 1  # the other
+            mount("-o", "remount", merged)  # empties its cache of names, as a shortage of memory does
+            with open(merged / "top", "r+b", buffering=0) if change == "write" else other as file:
+                file.write(NEW * (change != "mapping"))
+                if change == "rename":
+                    os.rename(merged / "update", merged / "top")
+                elif change == "mapping":
+                    shared_mapping(merged / "top", len(NEW))[:] = NEW
+                assert found(models, merged) == ["top"]
+
+    with_own_mounts(mounted)
+
+
 def test_text_that_searches_need_evicts_what_they_do_not(tmp_path):
     needs_events(tmp_path)
     size = max(REGION, os.sysconf("SC_PAGE_SIZE"))
@@ -203,6 +228,27 @@ def test_evicted_text_stays_whole_for_a_search_that_is_reading_it(models, root, 
     monkeypatch.setattr(text_jobs._KeptFiles, "read", read_then_evict)
     assert models.run(root, "grep", "-l", "old text")[1] == b"a/b/two\ntop\n"
     until(lambda: store._is_taken.count(1) << store.shift == store.held_by())
+
+
+def test_a_search_that_is_held_up_keeps_only_its_own_text_from_being_freed(tmp_path, monkeypatch):
+    needs_events(tmp_path)
+    size = max(REGION, os.sysconf("SC_PAGE_SIZE"))
+    root = make(tmp_path / "tree", {".git/": "", "a/one": "x"} | {f"b/{n}": "x" * size for n in range(20)})
+    stalled, read = [], text_jobs._KeptFiles.read
+
+    def read_and_keep(job):
+        stalled.append(lent := read(job))
+        lent[0].keep()
+        return lent
+
+    with modelled(regions=50) as models:
+        models.warm(root)
+        monkeypatch.setattr(text_jobs._KeptFiles, "read", read_and_keep)
+        assert models.run(root, "grep", "-l", "x", "a")[1] == b"a/one\n"
+        store = models.trees._shared.text
+        models.trees.remove(bytes(root))
+        until(lambda: store._is_taken.count(1) == 1, 5)
+        assert stalled[0][0].part(0)[1] == b"x"
 
 
 def test_outdated_text_does_not_pile_up(models, root):
@@ -242,3 +288,33 @@ def test_a_part_that_must_never_be_remembered_is_not_kept(models, root, private_
     make(private_home, {".config/dejafind/config.toml": f"never_remember = ['{root}/a']"})
     assert "never to remember" in models.explained(root, "grep", "old")
     assert models.trees.roots() == []
+
+
+def is_modelled_soon(models, root):
+    """Asks for no status, which would wake the background thread."""
+    return until(lambda: "model: 1 names" in models.explained(root, "find", "two"), 5)
+
+
+def test_a_tree_watched_by_hand_gets_a_model_again_when_it_comes_back(models, root, tmp_path, monkeypatch):
+    monkeypatch.setattr("dejafind.watch.trees._BETWEEN_MEMORY_CHECKS", 60)
+    models.trees.add(bytes(root), bytes(tmp_path / "pools"), process_context())
+    models.catch_up()
+    watched = models.trees._trees[bytes(root)]
+    (root / "top").unlink()
+    root.rename(tmp_path / "away")
+    until(lambda: watched.has_gone and not models.trees._retired)
+    watched.work_soon(0)  # as a change does that comes just before the tree goes
+    time.sleep(0.4)  # for the thread to fall asleep
+    (tmp_path / "away").rename(root)
+    assert is_modelled_soon(models, root)
+
+
+def test_a_tree_gets_its_model_once_a_shortage_has_passed(models, root, monkeypatch):
+    def refuse():
+        raise OSError(errno.EMFILE, "no inotify instance is left")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_native, "inotify_open", refuse)
+        patch.setattr(watched_tree, "_BEFORE_RETRYING", 60)
+        assert "no inotify instance is left" in models.explained(root, "find", "two")
+    assert is_modelled_soon(models, root)

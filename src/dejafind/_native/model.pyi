@@ -79,6 +79,9 @@ class Table:
         """Those of the slots, or of the whole table, whose flags pass."""
 
     def mark(self, slots: bytes, set: int, clear: int = ..., /) -> None: ...
+    def note_changes(self, files: bytes, /) -> None:
+        """Put these in doubt, as an event of their own watches would."""
+
     def of_kinds(self, slots: bytes, kinds: int, min_depth: int = ..., /) -> bytes:
         """Those with a d_type that has a bit in `kinds`, at least so far below the tree's root."""
 

@@ -11,6 +11,8 @@ IN_Q_OVERFLOW: int
 IN_IGNORED: int
 IN_ISDIR: int
 IN_ONLYDIR: int
+IN_MODIFY: int
+IN_CLOSE_WRITE: int
 IN_DONT_FOLLOW: int
 
 def inotify_open() -> int:
@@ -22,11 +24,11 @@ def inotify_add(descriptor: int, path: bytes, mask: int, /) -> int:
 def inotify_remove(descriptor: int, watch: int, /) -> None:
     """Remove a watch, unless it has gone already."""
 
-def directory_events(descriptor: int, /) -> list[tuple[int, int, bytes]]:
+def directory_events(descriptor: int, names_files: bool, /) -> list[tuple[int, int, bytes]]:
     """The watch, mask and name of each event queued by now on watches of directories.
 
-    Only a subdirectory has its name given. A run of events about one directory's files counts as one, and
-    changes to those files' attributes are left out.
+    Unless `names_files`, only a subdirectory has its name given, a run of events about one directory's files
+    counts as one, and changes to those files' attributes are left out.
     """
 
 def plain_mount_of(descriptor: int, /) -> int | None:

@@ -20,6 +20,9 @@ from dejafind.tree import freshness
 _NAMES = _native.IN_CREATE | _native.IN_DELETE | _native.IN_MOVED_FROM | _native.IN_MOVED_TO
 _ITSELF = _native.IN_MOVE_SELF | _native.IN_DELETE_SELF
 _FOR_A_DIRECTORY = _NAMES | _ITSELF | _native.IN_ATTRIB | _native.IN_ONLYDIR
+# An overlay may give a file that was copied up a new inode at any time, once its name has left the kernel's
+# cache. The file's own watch then falls silent, so there its directory reports writes too.
+_WRITES = _native.IN_MODIFY | _native.IN_CLOSE_WRITE
 _FOR_AN_ANCESTOR = _native.IN_MOVE_SELF | _native.IN_ONLYDIR | _native.IN_DONT_FOLLOW
 _TO_LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_NOATIME
 _SUBVOLUME_INODE = 256  # the number of the top directory of every Btrfs subvolume
@@ -43,11 +46,14 @@ class Directories:
         mount: int,
         has_watch_to_spare: Callable[[], bool],
         on_listed: Callable[[int, bool], None],
+        *,
+        is_overlay: bool,
     ) -> None:
         """`on_listed` is told of each directory whose children were set anew, and whether it has gone."""
         self._table = table
         self._root = os.path.join(root, b"")
         self._mount = mount
+        self._is_overlay = is_overlay
         self._has_watch_to_spare = has_watch_to_spare
         self.on_listed = on_listed
         self.inotify = Inotify()
@@ -92,29 +98,34 @@ class Directories:
                 if not is_encrypted:
                     self._ancestors[self.inotify.add(path, _FOR_AN_ANCESTOR | deletions)] = name
 
-    def drain(self) -> bool:
-        """Apply the queued events, and tell whether any marked a directory. Raises EventsLost."""
-        before = self.version
-        for watch, mask, name in self.inotify.directory_events():
+    def drain(self) -> None:
+        """Apply the queued events. Raises EventsLost."""
+        changed_files: dict[int, set[bytes]] = {}  # their names, by directory
+        for watch, mask, name in self.inotify.directory_events(names_files=self._is_overlay):
             slot = self._watched.get(watch)
             if mask & (_native.IN_Q_OVERFLOW | _native.IN_UNMOUNT):
                 raise EventsLost
             if slot is None:
                 if watch in self._ancestors and (not mask & _NAMES or name == self._ancestors[watch]):
                     raise EventsLost
+            elif name and not mask & _native.IN_ISDIR:
+                changed_files.setdefault(slot, set()).add(name)
+                if mask & _NAMES:
+                    self._mark_changed(slot)
             elif mask & _NAMES:
                 self._mark_changed(slot)
                 # Whatever has a subdirectory's name now may be another directory.
                 if name and (child := self._slots.get(self.paths[slot] + name + b"/")):
                     self._empty(child)
-            elif mask & _native.IN_ATTRIB:
+            elif mask & (_native.IN_ATTRIB | _WRITES):
                 if not name and not self._is_accessible(slot):
                     self._empty(slot)
             elif slot == ROOT_SLOT:
                 raise EventsLost
             else:
                 self._empty(slot)
-        return self.version != before
+        for slot, names in changed_files.items():
+            self._table.note_changes(self._table.children(slot, tuple(names)))
 
     def check_refused(self) -> int:
         """Mark those that may have changed without an event, and tell how many were looked at."""
@@ -191,7 +202,7 @@ class Directories:
         if slot in self.unwatched or parent in self.unwatched or not self._has_watch_to_spare():
             return False
         try:
-            watch = self.inotify.add(descriptor, _FOR_A_DIRECTORY)
+            watch = self.inotify.add(descriptor, _FOR_A_DIRECTORY | _WRITES * self._is_overlay)
         except OSError:
             return False
         if watch in self._watched or watch in self._ancestors:

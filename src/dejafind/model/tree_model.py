@@ -91,7 +91,9 @@ class TreeModel:
             )
             self.files = Files(self.table, root, budget.left_for_files)
             spare = budget.has_one_for_a_directory
-            self.directories = Directories(self.table, root, mount, spare, self._note_listing)
+            self.directories = Directories(
+                self.table, root, mount, spare, self._note_listing, is_overlay=is_overlay
+            )
         except BaseException:
             self.file_events.close()
             raise

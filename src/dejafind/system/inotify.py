@@ -20,9 +20,9 @@ class Inotify:
         """Remove a watch, unless it has gone already."""
         _native.inotify_remove(self.descriptor, watch)
 
-    def directory_events(self) -> list[tuple[int, int, bytes]]:
+    def directory_events(self, *, names_files: bool = False) -> list[tuple[int, int, bytes]]:
         """The watch, mask and name of the events queued by now. See `_native.directory_events`."""
-        return _native.directory_events(self.descriptor)
+        return _native.directory_events(self.descriptor, names_files)
 
     def close(self) -> None:
         """Remove all the watches."""
