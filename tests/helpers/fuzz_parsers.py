@@ -79,7 +79,7 @@ def flags(data):
         parse(command, words, make_values())
     with suppress(DejaError):
         times.moment(words[0], os.environb)
-    find_template.PathTemplate(os.fsencode(words[0])).fill(b"./a/b.c")
+    find_template.PathTemplate(os.fsencode(words[0])).fill(b"./a/b.c\0")
 
 
 TARGETS = {"pattern": pattern, "glob": glob, "ignore": ignore_file, "flags": flags}

@@ -8,6 +8,7 @@ from .locale import *  # noqa: F403
 from .mapped_text import *  # noqa: F403
 from .match import *  # noqa: F403
 from .model import *  # noqa: F403
+from .names import *  # noqa: F403
 from .pool import *  # noqa: F403
 from .server import *  # noqa: F403
 from .simd import *  # noqa: F403

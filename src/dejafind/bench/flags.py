@@ -22,7 +22,6 @@ _LEAST_RATIO = 0.95
 _NOISE = 0.45  # a ratio this far from the least one needs one run, half as far two runs, and so on
 _SPARE_MEMORY = 60_000_000
 _MOST_GROWTH = 1.5  # times that of the input, or of the peer's time if that is more
-_COLOURS = "di=01;34:ln=01;36:ex=01;32:*.c=33:*.md=35"  # without any, fd uses a large palette of its own
 _STEPS = 9  # sizes to try, each about three times the last
 
 
@@ -45,7 +44,6 @@ def run(bench: Bench) -> None:
     if bench.path:
         raise UsageError("bench flags generates its inputs, and takes no PATH")
     peers = peers_by_tool(bench)
-    bench.environment["LS_COLORS"] = _COLOURS
     bench.table("Without a pool")
     every = [cell for seed in bench.options.get("seed", [1]) for cell in cells(seed)]
     chosen = [cell for cell in dict.fromkeys(every) if bench.wanted(str(cell))]

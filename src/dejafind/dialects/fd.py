@@ -162,7 +162,7 @@ def run(request: FdRequest, ctx: "Context", resources: "Resources") -> int:
         elif request.quiet:
             status = 0 if any(search) else 1
         elif request.style:
-            request.style.print(search, ctx)
+            request.style.print(search, ctx, query.threads)
         else:
             for batch in search:
                 ctx.out.write(batch.paths)

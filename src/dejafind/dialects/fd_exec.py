@@ -32,15 +32,15 @@ class ExecSpec(Record):
 
     def run(self, batches: Iterable[Batch], ctx: Context) -> int:
         """Run the commands. The status is 1 if any fails."""
-        paths = (path for batch in batches for path in batch.split())
         succeeded = True
-        for good, output, errors in self._each(paths, ctx) if self.for_each else self._all(list(paths), ctx):
+        for good, output, errors in self._each(batches, ctx) if self.for_each else self._all(batches, ctx):
             ctx.out.write(output)
             ctx.err.write(errors)
             succeeded &= good
         return 0 if succeeded else 1
 
-    def _each(self, paths: Iterator[bytes], ctx: Context) -> Iterator[_Outcome]:
+    def _each(self, batches: Iterable[Batch], ctx: Context) -> Iterator[_Outcome]:
+        paths = (path for batch in batches for path in batch.split())
         threads = min(self.threads or processors.count(), _MOST_AT_ONCE)
         if threads == 1:  # a command that runs alone gets the terminal, so it can ask the user
             yield from (self._for_one(path, ctx, captured=False) for path in paths)
@@ -59,18 +59,19 @@ class ExecSpec(Record):
     def _for_one(self, path: bytes, ctx: Context, *, captured: bool) -> _Outcome:
         output = errors = b""
         for command in self.commands:
-            words = [word.fill(path) for word in command]
+            words = [word.fill(path + b"\0")[0] for word in command]
             good, more_output, more_errors = _execute(words, ctx, captured=captured)
             output, errors = output + more_output, errors + more_errors
             if not good:
                 break
         return good, output + b"\0" * (captured and self.print0), errors
 
-    def _all(self, paths: list[bytes], ctx: Context) -> Iterator[_Outcome]:
+    def _all(self, batches: Iterable[Batch], ctx: Context) -> Iterator[_Outcome]:
+        paths = b"".join([batch.paths for batch in batches])
         for command in self.commands:
             at = next(at for at, word in enumerate(command) if word.has_mark)
-            fixed = [word.fill(b"") for word in command]
-            for group in self._groups([command[at].fill(path) for path in paths], fixed, ctx):
+            fixed = [word.fill(b"\0")[0] for word in command]
+            for group in self._groups(command[at].fill(paths), fixed, ctx):
                 yield _execute([*fixed[:at], *group, *fixed[at + 1 :]], ctx, captured=False)
 
     def _groups(self, arguments: list[bytes], fixed: list[bytes], ctx: Context) -> Iterator[list[bytes]]:

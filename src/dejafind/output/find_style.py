@@ -1,19 +1,21 @@
-"""Prints the results of find with colours, hyperlinks, a template or another separator."""
+"""Prints the results of find with colours, hyperlinks, a template or another separator.
+
+A style is compiled into the steps of native/output/names.h, which a kernel runs on each batch.
+"""
 
 import os
 
-from dejafind.query.inputs import KINDS
+from dejafind import _native
+from dejafind._native import STEP_TEXT
 from dejafind.query.record import Record
-from dejafind.tree.walk import absolute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from dejafind.context import Context
+    from dejafind.output.ls_colors import LsColors
     from dejafind.query.inputs import Batch
-
-_PLAIN_IN_URL = frozenset(b"/:-._~0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")
 
 
 class FindStyle(Record):
@@ -26,45 +28,40 @@ class FindStyle(Record):
     terminator: bytes
     max_results: int | None
 
-    def print(self, batches: "Iterable[Batch]", ctx: "Context") -> None:
-        """Print the results, and take no more batches than `max_results` needs."""
-        formatter, left = _Formatter(self, ctx), self.max_results
+    def print(self, batches: "Iterable[Batch]", ctx: "Context", threads: int) -> None:
+        """Print the results, and take no more batches than `max_results` needs. 0 threads is one a core."""
+        colors, left = None, self.max_results
+        if self.colored and self.template is None:
+            from dejafind.output.ls_colors import colors_for
+
+            colors = colors_for(ctx.env.get(b"LS_COLORS"))
+        steps = self._steps(colors, ctx)
         for batch in batches:
-            ctx.out.write(b"".join(map(formatter.line, batch.split(), batch.kinds[:left])))
+            paths, kinds = batch.paths, batch.kinds[:left]
+            if colors:
+                classes = colors.classes(paths, kinds, ctx.cwd, threads)
+                ctx.out.write(_native.format_names(paths, classes, steps, self.separator, *colors.tables))
+            else:
+                ctx.out.write(_native.format_names(paths, kinds, steps, self.separator))
             if left is not None and (left := left - batch.count) <= 0:
                 break
 
-
-class _Formatter:
-    def __init__(self, style: FindStyle, ctx: "Context") -> None:
-        self._cwd = ctx.cwd
-        self._terminator = style.terminator
-        self._separator = style.separator
-        self._host = os.fsencode(os.uname().nodename) if style.linked else None
-        self._template = self._colors = None
-        if style.template is not None:
+    def _steps(self, colors: "LsColors | None", ctx: "Context") -> tuple[tuple[int, bytes], ...]:
+        if self.template is not None:
             from dejafind.output.find_template import PathTemplate
 
-            self._template = PathTemplate(style.template, style.separator)
-        elif style.colored:
-            from dejafind.output.ls_colors import LsColors
-
-            self._colors = LsColors(ctx.env.get(b"LS_COLORS"), ctx.cwd)
-
-    def line(self, path: bytes, kind: int) -> bytes:
-        slash = self._separator if kind == KINDS["d"] else b""
-        if self._template:
-            text = self._template.fill(path)
-        elif colors := self._colors:
-            start = path.rfind(b"/") + 1
-            while path.endswith(b"/./", 0, start):  # fd colours a "./" before the name as part of it
-                start -= 2
-            parent = path[:start].replace(b"/", self._separator)
-            text = colors.directory(parent) + colors.entry(path, path[start:], kind) + colors.directory(slash)
+            steps = PathTemplate(self.template).steps
+        elif colors:
+            steps = [
+                (_native.STEP_LEADING, colors.of_directory),
+                (_native.STEP_COLORED_NAME, b""),
+                (_native.STEP_IF_DIRECTORY, colors.as_directory(self.separator)),
+            ]
         else:
-            text = path.replace(b"/", self._separator) + slash
-        if self._host is not None:
-            whole = absolute(path, self._cwd)
-            url = b"".join([b"%c" % x if x in _PLAIN_IN_URL else b"%%%02X" % x for x in whole])
-            text = b"\x1b]8;;file://%s%s\x1b\\%s\x1b]8;;\x1b\\" % (self._host, url, text)
-        return text + self._terminator
+            steps = [(_native.STEP_SPELLED, b""), (_native.STEP_IF_DIRECTORY, self.separator)]
+        if self.linked:
+            here = b"" if ctx.cwd.is_deleted() else os.path.join(ctx.cwd.path(), b"")
+            start = b"\x1b]8;;file://" + os.fsencode(os.uname().nodename)
+            link = [(STEP_TEXT, start), (_native.STEP_URL, here), (STEP_TEXT, b"\x1b\\")]
+            steps = [*link, *steps, (STEP_TEXT, b"\x1b]8;;\x1b\\")]
+        return (*steps, (STEP_TEXT, self.terminator))

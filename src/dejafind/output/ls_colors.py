@@ -1,20 +1,34 @@
-"""Colours a path as LS_COLORS says, with the escapes that fd writes."""
+"""Turns LS_COLORS into the tables of native/output/names.h, with the escapes that fd writes."""
 
-import stat
-
+from dejafind import _native
 from dejafind.query.inputs import KINDS
-from dejafind.system.directory import Directory
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.system.directory import Directory
 
 # The colours of the keys that LS_COLORS does not set.
 _BASE = b"di=1;34:ln=1;36:pi=33:so=1;35:bd=1;33:cd=1;33:ex=1;32:su=37;41:sg=30;43:st=37;44:ow=34;42:tw=30;42"
-# With no LS_COLORS at all: fd's colours for the types of file.
-_UNSET = (
-    b"di=38;5;81:ln=38;5;203:ex=1;38;5;203:pi=38;5;16;48;5;81:so=38;5;16;48;5;203:bd=38;5;81;48;5;236:"
-    b"cd=38;5;203;48;5;236:or=38;5;16;48;5;203:su=0:sg=0:st=0:ow=0:tw=0"
-)
 _KEYS = {"p": b"pi", "c": b"cd", "d": b"di", "b": b"bd", "f": b"fi", "l": b"ln", "s": b"so"}
 _BY_KIND = {KINDS[letter]: key for letter, key in _KEYS.items()}
-_OTHERWRITABLE_STICKY = stat.S_IWOTH | stat.S_ISVTX
+# The narrower keys of a kind, and the traits that each asks for. The first that has a colour counts.
+_NARROWER = {
+    KINDS["f"]: {
+        b"su": _native.FILE_SETUID,
+        b"sg": _native.FILE_SETGID,
+        b"ex": _native.FILE_EXECUTABLE,
+        b"mh": _native.FILE_LINKED,
+    },
+    KINDS["d"]: {
+        b"tw": _native.DIRECTORY_OTHER_WRITABLE | _native.DIRECTORY_STICKY,
+        b"ow": _native.DIRECTORY_OTHER_WRITABLE,
+        b"st": _native.DIRECTORY_STICKY,
+    },
+    KINDS["l"]: {b"or": _native.LINK_BROKEN},
+}
+_STATS_A_THREAD = 512  # fewer are done about as soon as a thread has started
+
+_latest: "dict[bytes | None, LsColors]" = {}
 
 
 def _escape(codes: bytes) -> bytes:
@@ -41,61 +55,73 @@ def _escape(codes: bytes) -> bytes:
     return b"\x1b[%sm" % b";".join(filter(None, parts)) if any(parts) else b""
 
 
-def _paint(escape: bytes, text: bytes) -> bytes:
-    return escape + text + b"\x1b[0m" if escape and text else text
+def colors_for(setting: bytes | None) -> "LsColors":
+    """The colours of a value of LS_COLORS, or of none. The latest are kept, for a server's next search."""
+    global _latest
+    colors = _latest.get(setting)
+    if colors is None:
+        colors = LsColors(_default() if setting is None else setting)
+        _latest = {setting: colors}
+    return colors
+
+
+def _default() -> bytes:
+    from dejafind.output.default_colors import default_colors
+
+    return default_colors()
 
 
 class LsColors:
-    """The colours of a value of LS_COLORS, for paths that start from `cwd`."""
+    """The colours of a value of LS_COLORS. Each is the escape that starts it, or empty."""
 
-    def __init__(self, setting: bytes | None, cwd: Directory) -> None:
-        self._cwd = cwd
-        self._by_type: dict[bytes, bytes] = {}
-        self._by_ending: dict[bytes, list[tuple[int, bytes, bytes]]] = {}  # keyed in lower case
-        for rank, item in enumerate((_BASE + b":" + (_UNSET if setting is None else setting)).split(b":")):
-            key, equals, codes = item.partition(b"=")
-            if equals and key.startswith(b"*"):
-                self._by_ending.setdefault(key[1:].lower(), []).append((rank, key[1:], _escape(codes)))
-            elif equals:
-                self._by_type[key] = _escape(codes)
-        self._lengths = {len(ending) for ending in self._by_ending}
+    def __init__(self, setting: bytes) -> None:
+        items = [item.partition(b"=") for item in (_BASE + b":" + setting).split(b":") if b"=" in item]
+        escapes = {codes: _escape(codes) for codes in {codes for _, _, codes in items}}
+        self._by_key = {key: escapes[codes] for key, _, codes in items}
+        self.of_directory = self._of_key(b"di")
 
-    def directory(self, text: bytes) -> bytes:
+        by_class: list[bytes | None] = [self._of_key(b"no")] * _native.CLASS_COUNT
+        self._statted = 0  # a bit for each kind whose colour depends on its traits
+        for kind, key in _BY_KIND.items():
+            narrower = [item for item in _NARROWER.get(kind, {}).items() if self._by_key.get(item[0])]
+            self._statted |= bool(narrower) << kind
+            for traits in range(0, _native.CLASS_COUNT if narrower else 1, _native.CLASS_KIND + 1):
+                own = next((other for other, wanted in narrower if traits & wanted == wanted), key)
+                by_class[kind | traits] = None if own == b"fi" else self._of_key(own)
+
+        endings: list[tuple[bytes, bytes]] = []
+        unmatched = plain = self._of_key(b"fi")
+        for key, _, codes in items:
+            if key == b"*":  # every name has the empty ending, so no earlier one counts
+                endings, unmatched = [], escapes[codes] or plain
+            elif key.startswith(b"*"):
+                endings.append((key[1:], escapes[codes] or plain))
+        self.tables = tuple(by_class), _with_case(endings), unmatched  # the last arguments of `format_names`
+
+    def as_directory(self, text: bytes) -> bytes:
         """The text in the colour of a directory."""
-        return _paint(self._of_type(b"di"), text)
+        return self.of_directory + text + b"\x1b[0m" if self.of_directory and text else text
 
-    def entry(self, path: bytes, name: bytes, kind: int) -> bytes:
-        """The name in the colour that its file has by type, mode or ending."""
-        key = self._key(path, _BY_KIND.get(kind, b"no"))
-        escape = self._of_ending(name) if key == b"fi" else None
-        return _paint(self._of_type(key) if escape is None else escape, name)
+    def classes(self, paths: bytes, kinds: bytes, cwd: "Directory", threads: int) -> bytes:
+        """The class of each entry that has a kind. It is statted only if its colour depends on that."""
+        useful = len(kinds) // _STATS_A_THREAD
+        if useful > 1 and not threads:
+            from dejafind.system import processors
 
-    def _of_type(self, key: bytes) -> bytes:
-        return self._by_type.get(key) or self._by_type.get(b"no", b"")
+            threads = processors.count()
+        return _native.classify_entries(cwd.descriptor, paths, kinds, self._statted, min(useful, threads))
 
-    def _key(self, path: bytes, key: bytes) -> bytes:
-        """A narrower key than that of the type, such as "ex" for "fi", if one applies and has a colour."""
-        if key == b"ln":
-            return b"or" if self._by_type.get(b"or") and not self._cwd.exists(path) else key
-        try:
-            status = self._cwd.stat(path)
-        except OSError:
-            return key
-        mode = status.st_mode
-        special: dict[bytes, object] = {}
-        if key == b"fi":
-            special = {b"su": mode & stat.S_ISUID, b"sg": mode & stat.S_ISGID, b"ex": mode & 0o111}
-            special[b"mh"] = status.st_nlink > 1
-        elif key == b"di":
-            special = {b"tw": mode & _OTHERWRITABLE_STICKY == _OTHERWRITABLE_STICKY}
-            special |= {b"ow": mode & stat.S_IWOTH, b"st": mode & stat.S_ISVTX}
-        return next((other for other, holds in special.items() if holds and self._by_type.get(other)), key)
+    def _of_key(self, key: bytes) -> bytes:
+        return self._by_key.get(key) or self._by_key.get(b"no", b"")
 
-    def _of_ending(self, name: bytes) -> bytes | None:
-        """The last entry that matches. Case counts only where entries that differ in it differ in colour."""
-        lower, matches = name.lower(), []
-        for length in self._lengths:
-            entries = self._by_ending.get(lower[len(lower) - length :], []) if length <= len(lower) else []
-            alike = len({escape for _, _, escape in entries}) == 1
-            matches += [entry for entry in entries if alike or name.endswith(entry[1])]
-        return max(matches)[2] if matches else None
+
+def _with_case(endings: list[tuple[bytes, bytes]]) -> tuple[tuple[bytes, bool, bytes], ...]:
+    """Adds whether each ignores case. Case counts only where entries that differ in it differ in colour."""
+    last = {ending.lower(): color for ending, color in endings}
+    mixed = {ending.lower() for ending, color in endings if color != last[ending.lower()]}
+    return tuple(
+        [
+            (ending, False, color) if ending.lower() in mixed else (ending.lower(), True, color)
+            for ending, color in endings
+        ]
+    )
