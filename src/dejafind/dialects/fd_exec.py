@@ -4,7 +4,6 @@ import os
 import subprocess
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from dejafind.context import Context
 from dejafind.dialects.fd_flags import FdFlags
@@ -45,6 +44,8 @@ class ExecSpec(Record):
         if threads == 1:  # a command that runs alone gets the terminal, so it can ask the user
             yield from (self._for_one(path, ctx, captured=False) for path in paths)
             return
+        from concurrent.futures import Future, ThreadPoolExecutor  # with `logging`, which -X can do without
+
         workers = ThreadPoolExecutor(threads)
         try:
             running: deque[Future[_Outcome]] = deque()
