@@ -25,6 +25,7 @@ int bind_bench(PyObject *module);
 int bind_system(PyObject *module);
 int bind_watch(PyObject *module);
 int bind_locale(PyObject *module);
+int bind_decode(PyObject *module);
 int bind_names(PyObject *module);
 
 /* Adds a type to the module, and returns it borrowed. */

@@ -2,6 +2,7 @@
 from .arrays import *  # noqa: F403
 from .bench import *  # noqa: F403
 from .blocks import *  # noqa: F403
+from .decode import *  # noqa: F403
 from .grep import *  # noqa: F403
 from .index import *  # noqa: F403
 from .locale import *  # noqa: F403

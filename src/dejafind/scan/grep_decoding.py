@@ -2,7 +2,8 @@
 
 import codecs
 
-from dejafind._native import find_cut
+from dejafind._native import decode_bytes, decode_utf16_lines, find_cut
+from dejafind.scan.pair_tables import PAIR_TABLES
 
 # On the web these names mean a superset. Each gets the codec that decodes the most of it alike.
 _WIDER = {
@@ -95,6 +96,7 @@ class Decoder:
         self.codec = codec
         self._decoder = _new_decoder(codec)
         self._keeps_ascii = keeps_ascii(codec)
+        self._pairs = PAIR_TABLES.get(codec)
         self._cuts = cuts
         self._unfinished: list[bytes] = []
 
@@ -109,11 +111,38 @@ class Decoder:
 
     def whole_lines(self, raw: bytes | memoryview, last: bool) -> bytes:
         """The lines that `raw` completes."""
-        parts = [self._decoded(bytes(raw[at : at + _STEP]), False) for at in range(0, len(raw), _STEP)]
-        text = b"".join([*parts, self._decoded(b"", last)])
+        if self._pairs:
+            parts = [self._pairs.decode(memoryview(raw), self._decoder)]
+        else:
+            parts = [self._decoded(bytes(raw[at : at + _STEP]), False) for at in range(0, len(raw), _STEP)]
+        text = b"".join(filter(None, [*parts, self._decoded(b"", last)]))
         end = len(text) if last else find_cut(text, self._cuts, 0, len(text), True)
         if not end and not last:
             self._unfinished.append(text)
             return b""
-        lines, self._unfinished = b"".join([*self._unfinished, text[:end]]), [text[end:]]
+        lines, self._unfinished = b"".join(filter(None, [*self._unfinished, text[:end]])), [text[end:]]
         return lines
+
+
+def decoded_alone(
+    raw: bytes | memoryview, offset: int, codec: str, code_page: bytes, terminator: bytes
+) -> "tuple[bytes | memoryview, int, int, int] | None":
+    """Decodes those lines of a piece that need no earlier text, if there are any. Any thread may call it.
+
+    Returns their UTF-8, where they start and end in the piece, and how many lines probably end in the piece
+    before them. `offset` is that of the piece in its file.
+    """
+    if codec in ("utf-16-le", "utf-16-be"):  # a piece ends after a byte, which need not end a character
+        odd, is_big_endian = offset % 2, codec == "utf-16-be"
+        lines, start, end = decode_utf16_lines(memoryview(raw)[odd:], is_big_endian, terminator[0])
+        ends_terminator = odd and raw[:1] == (terminator if is_big_endian else b"\0")
+        return (lines, odd + start, odd + end, 1 + ends_terminator) if lines else None
+    if not keeps_ascii(codec):
+        return None
+    text = decode_bytes(raw, code_page)
+    if text is None and (codec in PAIR_TABLES or codec == "utf-8"):
+        decoder = Decoder(codec, terminator + b"\0")
+        text = decoder.whole_lines(raw, last=False)
+        if not decoder.holds_nothing():
+            return None
+    return (text, 0, len(raw), 0) if text else None

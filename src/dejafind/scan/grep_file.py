@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from dejafind.scan.grep_decoding import Decoder
 
 _UTF8_MARK = b"\xef\xbb\xbf"
-_UTF16_MARKS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+UTF16_MARKS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 class _EarlierLines:
@@ -93,7 +93,13 @@ class FileScan:
         """Take the next piece, and put what is now known in `into`. Once `is_done`, give it no more."""
         self._into = self._withheld if self._found else into
         try:
-            self._take(self._decoded(piece, last), last, paused)
+            *parts, final = self._decoded(piece, last)
+            for part in parts:
+                self._take(part, False, False)
+                if self.is_done:
+                    break
+            else:
+                self._take(final, last, paused)
         except ValueError as reason:  # a matcher gave up
             error, self.is_done = DejaError(f"{os.fsdecode(self._name)}: {reason}"), False
         if error and not self.is_done:
@@ -131,15 +137,23 @@ class FileScan:
         if self._is_as_on_disk:
             self.outcome = MATCHED if progress.hits else NO_MATCH
 
-    def _decoded(self, piece: GrepPiece, last: bool) -> GrepPiece:
+    def _decoded(self, piece: GrepPiece, last: bool) -> list[GrepPiece]:
+        """The text that the piece completes, in UTF-8, in one part or more."""
+        raw, ready = piece.raw, piece.decoded
         if self._is_first:
             self._is_first = False
             piece = self._sniff(piece)
-        if decoder := self._decoder:
-            is_ready = decoder.codec == self._plan.spec.encoding and decoder.holds_nothing()
-            piece = (is_ready and piece.decoded) or GrepPiece(decoder.whole_lines(piece.raw, last))
-        self._is_as_on_disk = self._is_as_on_disk and piece.nul < 0
-        return piece
+        decoder, mark = self._decoder, len(raw) - len(piece.raw)
+        if not decoder:
+            self._is_as_on_disk = self._is_as_on_disk and piece.nul < 0
+            return [piece]
+        if not (ready and ready.codec == decoder.codec and ready.start >= mark):
+            return [GrepPiece(decoder.whole_lines(piece.raw, last))]
+        parts, rest = [GrepPiece(decoder.whole_lines(raw[mark : ready.start], False))], ready.start
+        if decoder.holds_nothing():  # or else the thread began in the middle of a character or a line
+            parts, rest = [*parts, ready.lines], ready.end
+        parts.append(GrepPiece(decoder.whole_lines(raw[rest:], last)))
+        return [part for part in parts if part.raw] or parts[:1]
 
     def _sniff(self, piece: GrepPiece) -> GrepPiece:
         """Choose the encoding from the first piece, and return that piece without its byte-order mark."""
@@ -147,8 +161,8 @@ class FileScan:
         codec, mark = plan.spec.encoding, 0
         if codec != "none" and start == _UTF8_MARK:
             mark = MARK_LENGTH
-        elif codec != "none" and start[:2] in _UTF16_MARKS:
-            codec, mark = _UTF16_MARKS[start[:2]], 2
+        elif codec != "none" and start[:2] in UTF16_MARKS:
+            codec, mark = UTF16_MARKS[start[:2]], 2
         if codec not in ("auto", "none"):
             from dejafind.scan.grep_decoding import Decoder
 
@@ -235,7 +249,8 @@ class FileScan:
     def _can_take(self, ahead: Ahead) -> bool:
         progress = self._progress
         line = progress.line if self._plan.format.numbers_lines else 1
-        is_plain = progress.binary_offset < 0 and ahead.start == (progress.offset, line, progress.on_nul)
+        offset = progress.offset if self._plan.shows_offsets else ahead.start[0]  # decoding moves it
+        is_plain = progress.binary_offset < 0 and ahead.start == (offset, line, progress.on_nul)
         return is_plain and progress.hits + 1 + ahead.progress.hits < self._plan.limit
 
     def _report_around(self, ahead: Ahead, text: memoryview, hits: bytes) -> None:
@@ -244,7 +259,7 @@ class FileScan:
         self._run_kernel(self._earlier.take(), text[: first[HIT_END]], hits[:HIT_SIZE], first[HIT_LINE] + 1)
         if progress.binary_offset < 0:
             self._into.sink(ahead.output)
-            carry_on(progress, ahead.progress)
+            carry_on(progress, ahead.progress, start - ahead.start[0])
         if not progress.stopped and (rest := text[progress.offset - start :]):
             self._run_kernel(b"", rest, *self._plan.kernel.select(rest))
 

@@ -26,11 +26,20 @@ class Ahead:
         self.output = output
 
 
+class Decoded:
+    """The lines of a piece that could be decoded without the text before it."""
+
+    def __init__(self, codec: str, start: int, end: int, lines: "GrepPiece") -> None:
+        self.codec = codec
+        self.start, self.end = start, end  # where they lie in the piece
+        self.lines = lines
+
+
 class GrepPiece:
     """Whole lines of a file, and what has been learned of them."""
 
     ahead: Ahead | None = None
-    decoded: "GrepPiece | None" = None  # from the chosen encoding, if that needed no earlier text
+    decoded: Decoded | None = None
     _nul: int | None = None
     _selected: tuple[bytes | memoryview, bytes, int] | None = None
     _is_split = False
@@ -68,7 +77,8 @@ class GrepPiece:
     def size(self) -> int:
         """The bytes that it holds beside `raw`."""
         if self.decoded:
-            return len(self.decoded.raw) * (self.decoded.raw is not self.raw) + self.decoded.size()
+            lines = self.decoded.lines
+            return len(lines.raw) * (lines.raw is not self.raw) + lines.size()
         text, hits, _ = self._selected or (b"", b"", 0)
         return len(text) * self._is_split + len(hits) + (size_of(self.ahead.output) if self.ahead else 0)
 

@@ -66,14 +66,21 @@ def size_of(output: "Output") -> int:
     return len(output) if isinstance(output, bytes) else sum(map(len, output))
 
 
-def carry_on(progress: FileProgress, later: FileProgress) -> None:
-    """Take in the search of the text that comes next, which was made with a progress of its own."""
+def carry_on(progress: FileProgress, later: FileProgress, shift: int = 0) -> None:
+    """Take in the search of the text that comes next, which was made with a progress of its own.
+
+    That text lies `shift` bytes further on than it supposed.
+    """
     progress.hits += later.hits
     progress.matched_lines += later.matched_lines
     progress.matches += later.matches
     progress.printed += later.printed
-    progress.offset, progress.line, progress.searched = later.offset, later.line, later.searched
-    progress.shown_to, progress.after_left = later.shown_to, later.after_left
+    progress.offset, progress.line, progress.searched = (
+        later.offset + shift,
+        later.line,
+        later.searched + shift,
+    )
+    progress.shown_to, progress.after_left = later.shown_to + shift, later.after_left
 
 
 class Format:
@@ -149,6 +156,7 @@ class Plan:
             "line_end": self.line_end,
             **format.settings_for(self),
         }
+        self.shows_offsets = format.writes > WRITES_TEXT or bool(settings.get("byte_offset"))
         selecting = self.shown if self.per_file else self.pattern
         self.kernel = _native.Grep(
             selecting._span_matcher if self.multiline else selecting.matcher,

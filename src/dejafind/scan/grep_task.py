@@ -8,13 +8,11 @@ for the rest.
 import os
 
 from dejafind._native import (
-    DECODES_UNLESS_ASCII,
     MOST_OUTPUT,
     NUL_HIDES,
     NUL_QUITS,
     NUL_SOUGHT_IN_LINES,
     UNKNOWN,
-    decode_bytes,
 )
 from dejafind.blocks.block import Block
 from dejafind.errors import DejaError
@@ -58,6 +56,7 @@ class GrepTask:
         self._drain = drain
         self._scan: FileScan | None = None
         self._line_numbers: dict[PieceSource, LineNumbers] = {}
+        self._marked: dict[PieceSource | None, str] = {}  # the codec that a file's byte-order mark names
         # Also cut at a NUL where it ends the search or the line, so that zeros are not held as one line.
         self.cuts = plan.terminator + b"\0" * (plan.detects_binary and not as_if_mapped)
 
@@ -138,22 +137,37 @@ class GrepTask:
         return bytes([scan.outcome])
 
     def _search_piece(self, block: Block) -> "GrepPiece":
+        from dejafind.scan.grep_file import UTF16_MARKS
         from dejafind.scan.grep_piece import GrepPiece
 
         plan, on_nul = self._plan, self._on_nul(block)
         if len(block.data) > _LARGEST_COPIED:
             block.keep()
         piece = GrepPiece(block.data, block) if block.kept else GrepPiece(bytes(block.data))
-        if not plan.is_transcoded:
+        if block.first and plan.spec.encoding != "none" and (codec := UTF16_MARKS.get(bytes(piece.raw[:2]))):
+            self._marked[block.source] = codec
+        if (codec := self._marked.get(block.source)) or plan.is_transcoded:
+            self._decode_ahead(block, piece, codec or plan.spec.encoding, on_nul & ~NUL_SOUGHT_IN_LINES)
+        else:
             self._search_ahead(block, piece, on_nul)
-        elif plan.decodes == DECODES_UNLESS_ASCII and (text := decode_bytes(piece.raw, plan.code_page)):
-            piece.decoded = GrepPiece(text, piece.owner)
-            self._search_ahead(block, piece.decoded, on_nul & ~NUL_SOUGHT_IN_LINES, text is piece.raw)
         return piece
 
+    def _decode_ahead(self, block: Block, piece: "GrepPiece", codec: str, on_nul: int) -> None:
+        """Set the piece's `decoded`, and search that. The merge takes it only if the guesses here hold."""
+        from dejafind.scan.grep_decoding import decoded_alone
+        from dejafind.scan.grep_piece import Decoded, GrepPiece
+
+        plan = self._plan
+        if found := decoded_alone(piece.raw, block.offset, codec, plan.code_page, plan.terminator):
+            text, start, end, lines_before = found
+            piece.decoded = Decoded(codec, start, end, GrepPiece(text, piece.owner))
+            may_report = text is piece.raw or not plan.shows_offsets
+            self._search_ahead(block, piece.decoded.lines, on_nul, may_report, lines_before)
+
     def _search_ahead(
-        self, block: Block, piece: "GrepPiece", on_nul: int, keeps_offsets: bool = True
+        self, block: Block, piece: "GrepPiece", on_nul: int, may_report: bool = True, lines_before: int = 0
     ) -> None:
+        """`lines_before` of the block's lines end before the piece."""
         plan = self._plan
         if not (piece.raw or block.skipped):
             return
@@ -162,8 +176,9 @@ class GrepTask:
             return
         try:
             _, _, terminators = piece.select(plan, on_nul)
-            may_report = keeps_offsets and not plan.spec.stop_on_nonmatch
-            if may_report and (line := self._first_line(block, terminators)):
+            may_report = may_report and not plan.spec.stop_on_nonmatch
+            if may_report and (line := self._first_line(block, lines_before + terminators)):
+                line += lines_before * plan.format.numbers_lines
                 piece.report_ahead(plan, block.names[:-1], block.offset, line, on_nul)
         except ValueError:  # a matcher gave up; `merge` reports that if the search gets this far
             pass
@@ -210,5 +225,6 @@ class GrepTask:
         block.source.cancel()
         for source in [source for source in list(self._line_numbers) if source.is_cancelled]:
             del self._line_numbers[source]
+        self._marked.pop(block.source, None)
         outcome, self._scan = self._scan.outcome, None
         return bytes([outcome])
