@@ -86,7 +86,9 @@ class WatchedTrees:
                 self.remove(around.root)
             tree = self._tree_of(root) or self._take_on(root, cache)
             tree.indexing_context, tree.cache = tree.indexing_context or ctx, cache
-            self._prepare(tree, root, ctx, reads_text=True)
+            with suppress(Unanswerable):  # searches of its other parts will then make their own views
+                _check_settings(root, cache)
+                self._prepare(tree, root, ctx, reads_text=True)
             if not is_indexed:
                 tree.index_soon()
         self._wake()
