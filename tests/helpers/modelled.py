@@ -12,7 +12,7 @@ from watching import until
 from dejafind.dialects.dispatch import dialect_of, guarded
 from dejafind.engine import filtering
 from dejafind.engine.resources import Resources
-from dejafind.model import text_store
+from dejafind.model import text_jobs, text_store
 from dejafind.watch import tree, trees
 
 REGION = 4096
@@ -66,6 +66,7 @@ def modelled(*, regions=None, watches=None):
         ):
             patch.setattr(tree, name, 0)
         patch.setattr(filtering, "_ASKING_COST", 0)
+        patch.setattr(text_jobs, "_SHORTEST_RUN", b"\1")  # or one file in doubt hides the others' kept text
         if regions:
             size = max(REGION, os.sysconf("SC_PAGE_SIZE"))
             patch.setattr(text_store, "_LARGEST_REGION_SHIFT", size.bit_length() - 1)

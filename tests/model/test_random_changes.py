@@ -191,7 +191,6 @@ def churn(root, seed, **limits):
     with pytest.MonkeyPatch.context() as patch, modelled(**limits) as models:
         patch.setattr(batches.Answer, "batches", lambda *given: answers.append(1) or answer(*given))
         patch.setattr(text_jobs, "_KeptBlock", lambda *given: blocks.append(1) or block(*given))
-        patch.setattr(text_jobs, "_SHORTEST_RUN", b"\1")
         models.warm(root)
         ChangingTree(models, root, seed).run(steps := stressed(70, 3000))
     assert len(answers) > steps / 3
