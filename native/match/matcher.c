@@ -194,7 +194,7 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
     bool same_subject = resumes(&state->subject, subject, length, from);
     if (!same_subject)
         span_finder_forget(&state->spans);
-    if (state->sought_groups && is_cancelled()) /* match_group may have been cut short */
+    if (is_cancelled()) /* each of a line's many matches may scan all of it, and match_group may have been cut short */
         return give_up(state);
     state->sought_groups = false;
     if (from > length)

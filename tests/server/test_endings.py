@@ -6,7 +6,6 @@ import select
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -63,8 +62,14 @@ def test_ctrl_c_inside_a_slow_line(idle_watcher, tmp_path, lines):
         until(lambda: ticks() > before + 10)
         client.send_signal(signal.SIGINT)
         assert (*client.communicate(timeout=20), client.returncode) == (b"", b"", -signal.SIGINT)
-    until(lambda: (now := ticks(), time.sleep(0.1)) and ticks() == now, 10)
+    before = ticks()
     idle_watcher.finish()
+    tasks = Path(f"/proc/{idle_watcher.process.pid}/task")
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a spare thread has ended
+        until(
+            lambda: ticks() > before + 30 or all(fields_of(task.name)[0] == "S" for task in tasks.iterdir())
+        )
+    assert ticks() <= before + 30
 
 
 def test_a_search_that_is_silent_for_long_is_waited_for(small_tree):
