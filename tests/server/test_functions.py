@@ -31,6 +31,7 @@ def walks(warm_watcher, tree, monkeypatch):
     [
         (dejafind.find, "o", {}),
         (dejafind.find, "no such name", {}),
+        (dejafind.find, "o", {"min_size": 10}),
         (dejafind.find, "t*", {"paths": ["a", "."], "syntax": "glob", "types": "f", "hidden": True}),
         (dejafind.grep, "new text", {}),
         (dejafind.grep, "no such text", {}),
@@ -58,7 +59,8 @@ def test_results_stay_those_of_the_directory_of_the_call(walks, tree):
 
 
 def test_what_no_model_can_answer_is_walked_here(walks, tree):
-    assert list(dejafind.find("top", min_size=1)) == ["top"]
+    (tree / "top").chmod(0o755)
+    assert list(dejafind.find("top", types="x")) == ["top"]
     assert list(dejafind.find("top", "/proc/self/cwd")) == ["/proc/self/cwd/top"]
     make(tree, {"a/.ignore": "{\n"})
     problems = []
