@@ -29,7 +29,7 @@ static struct {
     char bytes[256 << 10];
 } received;
 
-/* Read until `size` bytes are at hand. False if the server has gone. */
+/* Read until `size` bytes are at hand. False if the server has gone, or is stopped while there is still another way. */
 static bool receive(size_t size)
 {
     if (received.end - received.start >= size)
@@ -40,9 +40,9 @@ static bool receive(size_t size)
         long got = SYSTEM(read, connection, received.bytes + received.end, sizeof received.bytes - received.end);
         if (got > 0)
             received.end += (size_t)got;
-        else if (got == -EAGAIN)
+        else if (got == -EAGAIN && has_begun)
             becomes_ready(connection, POLLIN, NULL);
-        else
+        else if (got != -EAGAIN || !is_attended(POLLIN))
             return false;
     }
     return true;

@@ -33,6 +33,7 @@ struct request {
 struct answer answer;
 
 static int connection;
+static struct ucred peer;
 static struct sockaddr_un address;
 /* The server removes this file once it runs again. Until then it spares other commands the time-out. */
 static char stalled_mark[sizeof address.sun_path];
@@ -81,21 +82,37 @@ static bool find_socket(char **environment, unsigned user)
 
 static bool is_server_of(unsigned user)
 {
-    struct ucred peer;
     socklen_t size = sizeof peer;
     return !SYSTEM(getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == user && peer.pid > 0;
 }
 
-/* Wait for the connection to be ready. False, having left the mark, if the server has not read what we sent. */
-static bool is_attended(short events)
+/* Whether a signal or a debugger has stopped the server. Its state follows its name, which may hold a ")". */
+static bool is_stopped(void)
 {
-    int unread;
-    if (becomes_ready(connection, events, &(struct timespec){.tv_nsec = TIMEOUT_NANOSECONDS}))
-        return true;
-    if (!SYSTEM(ioctl, connection, TIOCOUTQ, &unread) && !unread) /* it is searching, and has found nothing so far */
-        return true;
-    SYSTEM(mknodat, AT_FDCWD, stalled_mark, S_IFREG | 0600);
+    static char path[sizeof "/proc/4294967295/stat"], line[64];
+    copy_string(write_number(copy_string(path, "/proc/"), (unsigned)peer.pid), "/stat");
+    long file = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    long size = SYSTEM(read, file, line, sizeof line);
+    SYSTEM(close, file);
+    for (long at = size - 3; at >= 0; at--)
+        if (line[at] == ')')
+            return line[at + 2] == 'T' || line[at + 2] == 't';
     return false;
+}
+
+bool is_attended(short events)
+{
+    while (!becomes_ready(connection, events, &(struct timespec){.tv_nsec = TIMEOUT_NANOSECONDS})) {
+        /* A server that has read it all and still runs is searching, and has found nothing so far. */
+        int unread;
+        if (SYSTEM(ioctl, connection, TIOCOUTQ, &unread) || unread || is_stopped()) {
+            SYSTEM(mknodat, AT_FDCWD, stalled_mark, S_IFREG | 0600);
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool is_terminal(int descriptor)

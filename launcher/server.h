@@ -16,3 +16,7 @@ extern struct answer {
 
 /* Let the server run the command, and fill in `answer`. */
 void ask_server(char **argv, char **environment);
+
+/* Wait for the connection to be ready. False, having left the mark of a time-out, if the server has not read what we
+ * sent, or has been stopped since. */
+bool is_attended(short events);

@@ -184,6 +184,13 @@ def test_a_hung_or_dead_server_leaves_the_ordinary_path(small_tree):
         assert watcher.attempt("find", "top", cwd=small_tree).stdout == b"top\n"
 
 
+def test_a_server_that_is_stopped_after_it_read_the_request_leaves_the_ordinary_path(small_tree):
+    stops = "import signal; from dejafind.dialects import fd; fd.run = lambda *_: signal.raise_signal(signal.SIGSTOP)"
+    with Watcher(stops, falls_back=True) as watcher:
+        assert watcher.attempt("find", "top", cwd=small_tree).stdout == b"top\n"
+        assert (watcher.fallbacks(), fields_of(watcher.process.pid)[0]) == (1, "T")
+
+
 def test_the_mark_of_a_time_out_turns_one_client_away_at_once(idle_watcher, small_tree):
     (mark := idle_watcher.home / "dejafind/stalled").touch()
     assert idle_watcher.attempt("find", cwd=small_tree).returncode == NOT_SERVED
