@@ -38,8 +38,8 @@ def seconds_of_cpu(process):
 
 
 def test_inside_a_slow_line(tmp_path):
-    (tmp_path / "line").write_text("a" * 300_000)
-    with start(*DEJA, "grep", "--count-matches", "a.*z|a", tmp_path / "line") as process:
+    (tmp_path / "line").write_text("a" * 5_000_000)
+    with start(*DEJA, "grep", "--count-matches", "a.{0,1000}z|a", tmp_path / "line") as process:
         while process.poll() is None and seconds_of_cpu(process) < 0.5:
             time.sleep(0.02)
         assert interrupt(process) == (-signal.SIGINT, b"")

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 from content_searches import FILLER, grep_checked
-from dejafind.engine.warm_cache import WarmCache
 from extras import lacking
 from programs import DEJA, run
 from searches import cache_directory, checked, store_of
@@ -13,6 +12,7 @@ from trees import NOBODY, make, mount, mount_ext4, settle, with_own_mounts
 
 import dejafind
 from dejafind.contents import indexing, writing
+from dejafind.model.open_indexes import OpenIndexes
 from dejafind.system import file_systems
 from dejafind.system.credentials import credentials
 from dejafind.tree import freshness
@@ -54,7 +54,7 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(
                 assert dejafind.index(disk).added == 1
             assert checked(disk).reused == grep_checked(disk, "zebra").ruled_out == (not older_pool)
             assert grep_checked(disk, r"[2-9]\s[01]").output == b""
-            kept = WarmCache()
+            kept = OpenIndexes()
             kept.content_index(store := kept.open_store(cache_directory(), bytes(disk)))
             run(["umount", disk], check=True)
             with open(device, "r+b") as file:
@@ -64,7 +64,7 @@ def test_a_second_image_with_clamped_times_gives_its_own_answers(
             run(["losetup", "-d", device])  # takes effect at the unmount
         assert checked(disk).paths == ["other"]
         assert grep_checked(disk, "2 1", "-l").output == b"other\n"
-        assert kept.content_index(store).files == older_pool  # as a watcher's worker would find
+        assert kept.content_index(store).files == older_pool  # as the server would find
         assert dejafind.index(disk).added == 1
         store = store_of(disk)
         assert len(writing.listed(store.pool, store.manifest)) == 1

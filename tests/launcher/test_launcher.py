@@ -169,7 +169,8 @@ def test_bytecode_is_used_only_while_it_is_current(tmp_path):
     module = package / "dialects/wc.py"
 
     def status_after(text, seconds):
-        module.write_text(f"def parse(*_): pass\ndef run(*_): return {text}")
+        parse = "def parse(*_): return type('Request', (), {'explain': False})"
+        module.write_text(f"{parse}\ndef run(*_): return {text}")
         os.utime(module, (seconds, seconds))
         return run([launcher, "wc"]).returncode
 

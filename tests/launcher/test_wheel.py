@@ -1,5 +1,6 @@
 """Each way of installing gives a command that works away from the checkout. Slow, so only CI runs these."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -43,9 +44,15 @@ def pip(*arguments, python=BASE_PYTHON, **variables):
 
 @pytest.fixture(scope="module")
 def wheels(tmp_path_factory):
-    """A directory with our wheel and those it needs."""
-    directory = tmp_path_factory.mktemp("wheels")
-    pip("wheel", "--wheel-dir", directory, CHECKOUT, python=sys.executable)
+    """A directory with our wheel and those it needs. The workers of one run share it."""
+    base = tmp_path_factory.getbasetemp()
+    directory = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "wheels"
+    with open(directory.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not directory.exists():
+            built = tmp_path_factory.mktemp("building")
+            pip("wheel", "--wheel-dir", built, CHECKOUT, python=sys.executable)
+            built.rename(directory)
     return directory
 
 
@@ -114,7 +121,8 @@ def test_a_git_url(tmp_path):
         lacking("a git checkout")
     output(program("git"), "-c", "safe.directory=*", "clone", "--quiet", CHECKOUT, tmp_path / "clone")
     venv.create(tmp_path / "env", symlinks=True)
-    pip("install", f"git+file://{tmp_path}/clone", python=tmp_path / "env/bin/python")
+    quickly = "--config-settings=setup-args=-Doptimization=0"
+    pip("install", quickly, f"git+file://{tmp_path}/clone", python=tmp_path / "env/bin/python")
     assert (tmp_path / "env" / SITE_PACKAGES / "dejafind/py.typed").exists()
     check(tmp_path / "env/bin/deja", tmp_path)
 

@@ -57,7 +57,7 @@ def test_ctrl_c_inside_a_slow_line(idle_watcher, tmp_path, lines):
         return int(fields_of(idle_watcher.process.pid)[11])
 
     (tmp_path / "slow").write_text(("a" * 1_000_000 + "\n") * lines)
-    words, before = ["grep", "--count-matches", "-j2", "a.*z|a", "slow"], ticks()
+    words, before = ["grep", "--count-matches", "-j2", "a.{0,1000}z|a", "slow"], ticks()
     with idle_watcher.serving(*words, cwd=tmp_path) as client:
         until(lambda: ticks() > before + 10)
         client.send_signal(signal.SIGINT)
@@ -185,7 +185,8 @@ def test_a_hung_or_dead_server_leaves_the_ordinary_path(small_tree):
 
 
 def test_a_server_that_is_stopped_after_it_read_the_request_leaves_the_ordinary_path(small_tree):
-    stops = "import signal; from dejafind.dialects import fd; fd.run = lambda *_: signal.raise_signal(signal.SIGSTOP)"
+    stops = "import signal; from dejafind.server.answering import Answerer\n"
+    stops += "Answerer.check_client = lambda *_: signal.raise_signal(signal.SIGSTOP)"
     with Watcher(stops, falls_back=True) as watcher:
         assert watcher.attempt("find", "top", cwd=small_tree).stdout == b"top\n"
         assert (watcher.fallbacks(), fields_of(watcher.process.pid)[0]) == (1, "T")

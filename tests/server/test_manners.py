@@ -209,7 +209,8 @@ def test_it_takes_on_neither_the_root_nor_the_home_directory(user, private_home)
     user.start(private_home)
     user.search(private_home)
     assert user.deja("find", "--max-depth=1", "usr", "/").stdout == "/usr/\n"
-    assert (user.status()["answered"], user.trees()) == (2, {})
+    status = user.status()  # it declines to walk /, which holds /proc
+    assert (status["clients"], status["answered"], status["trees"]) == (2, 1, [])
     user.search(private_home / "part")
     assert list(user.trees()) == [str(private_home / "part")]
 
@@ -218,7 +219,7 @@ def test_an_ignored_tree_is_watched_only_once_a_search_enters_it(user, root):
     make(root, {".gitignore": "modules"} | {f"modules/{number}/file": "needle" for number in range(50)})
     user.start(root)
     settled(user, root)
-    assert user.status()["watches"][0] < 10
+    assert user.status()["watches"][0] < 10 + len(root.parents)
     user.search(root, "--no-ignore")
     settled(user, root)
     assert user.status()["watches"][0] > 100

@@ -54,7 +54,7 @@ def test_a_watcher_adds_no_second_line(tree, tmp_path):
     with Watcher(_TRUNCATE_ONCE_OPEN.format(switch=str(switch))) as watcher:
         watcher.watch(tree)
         switch.touch()
-        result = watcher.deja("find", "--size", "+1b", cwd=tree)
+        result = watcher.deja("find", "--type=x", cwd=tree)  # which no model answers
         switch.unlink()
         assert (result.returncode, result.stderr.count(b"\n")) == (2, 1), result.stderr
         assert b"was cut short while in use" in result.stderr
