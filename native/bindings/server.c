@@ -11,6 +11,19 @@
 
 enum { IO_PRIORITY_OF_PROCESS = 1 }; /* musl comes without the kernel's headers */
 
+static PyObject *paths_are_missing(PyObject *module UNUSED, PyObject *arguments)
+{
+    const char *paths;
+    size_t length;
+    bool are;
+    if (!PyArg_ParseTuple(arguments, "y#", &paths, &length))
+        return NULL;
+    Py_BEGIN_ALLOW_THREADS
+    are = are_missing(paths, length);
+    Py_END_ALLOW_THREADS
+    return PyBool_FromLong(are);
+}
+
 static PyObject *meets_no_link(PyObject *module UNUSED, PyObject *arguments)
 {
     int directory;
@@ -82,6 +95,7 @@ static PyObject *keep_free_memory(PyObject *module UNUSED, PyObject *arguments)
 }
 
 static PyMethodDef functions[] = {
+    {"are_missing", paths_are_missing, METH_VARARGS, NULL},
     {"meets_no_link", meets_no_link, METH_VARARGS, NULL},
     {"survey_paths", survey, METH_VARARGS, NULL},
     {"process_identity", process_identity, METH_VARARGS, NULL},

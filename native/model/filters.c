@@ -6,10 +6,25 @@ static inline bool passes(unsigned flags, flag_test test)
     return (!test.any | !!(flags & test.any)) & ((flags & (test.all | test.none)) == test.all);
 }
 
+/* Most runs of the table have no entry that passes, and the compiler tests this many at once. */
+enum { RUN = 64 };
+
+static bool any_passes(const uint16_t *flags, flag_test test)
+{
+    uint16_t any = (uint16_t)test.any, tested = (uint16_t)(test.all | test.none), all = (uint16_t)test.all, found = 0;
+    for (size_t i = 0; i < RUN; i++)
+        found |= (uint16_t)((!any | !!(flags[i] & any)) & ((flags[i] & tested) == all));
+    return found;
+}
+
 void keep_flagged(const table *self, slot_list slots, flag_test test, size_t most, buffer *into)
 {
     const uint16_t *flags = &FLAGS(self, 0);
     for (size_t i = 0, count = slots.at ? slots.count : self->count; i < count && most; i++) {
+        if (!slots.at && i % RUN == 0 && i + RUN <= count && !any_passes(flags + i, test)) {
+            i += RUN - 1;
+            continue;
+        }
         slot entry = slots.at ? slots.at[i] : (slot)i;
         if (passes(flags[entry], test)) {
             buffer_add(into, &(slot){entry}, sizeof entry);

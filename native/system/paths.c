@@ -47,3 +47,15 @@ uint64_t survey_paths(int directory, const char *paths, size_t length, buffer *k
         close(parent);
     return total;
 }
+
+bool are_missing(const char *paths, size_t length)
+{
+    for (size_t at = 0; at < length; at += strlen(paths + at) + 1) {
+        int file = open_without_links(AT_FDCWD, paths + at);
+        if (file >= 0)
+            close(file);
+        if (file >= 0 || errno != ENOENT)
+            return false;
+    }
+    return true;
+}

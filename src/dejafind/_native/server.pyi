@@ -12,6 +12,9 @@ def process_identity(process: int, line_starts: bytes, links: bytes, /) -> bytes
     These are the rest of those lines of `status`, the device and inode behind each link, and the label.
     """
 
+def are_missing(paths: bytes, /) -> bool:
+    """Whether each NUL-ended absolute path is surely missing, for any process with our view of the files."""
+
 def meets_no_link(directory: int, path: bytes, /) -> bool:
     """Whether a path ends, or turns out to be missing, before any symbolic link. False if that is unknown."""
 

@@ -24,6 +24,10 @@ _OPENING_COST_PER_FILE = 512
 # Asking an open index takes about as long as scanning this much text in memory.
 _ASKING_COST = 1 << 20
 _FEW_FILES = _ASKING_COST // FILE_COST
+_SMALL_TREE = (
+    8  # times that cost. Such a tree gets no index by itself, and even finding its pool is not worth it
+)
+_TOO_LITTLE = "index: not used, because scanning so little memory is quicker"
 
 
 class FilteredWalks:
@@ -51,6 +55,9 @@ class FilteredWalks:
 
     def files(self, source: "FileSource", spec: "WalkSpec") -> "Iterator[Batch]":
         """The files of one walk that must be read."""
+        if (models := self._walks.models) and models.cost_of_tree(spec.real) <= _SMALL_TREE * _ASKING_COST:
+            self._ctx.stats.notes.append(_TOO_LITTLE)
+            return source.files(spec, self._ctx)
         store = self._walks.store_for_contents(spec.real)
         return self._through_index(store, source, spec) if store else source.files(spec, self._ctx)
 
@@ -89,7 +96,7 @@ class FilteredWalks:
         before = index_filter.unknown_cost
         for batch in begun or source.files(stamped, ctx):
             if batch.text and batch.count <= _FEW_FILES and cost_of(batch.stamps) <= _ASKING_COST:
-                ctx.stats.notes.append("index: not used, because scanning so little memory is quicker")
+                ctx.stats.notes.append(_TOO_LITTLE)
                 yield batch
                 continue
             plan = index_filter.plan(batch)

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
         def source(self, ordinary: FileSource, cache: CacheDirectory) -> FileSource:
             """A source for one search, which leaves to `ordinary` each walk that no model can answer."""
 
+        def cost_of_tree(self, real: bytes) -> float:
+            """About how much the tree with this directory has to read, as `cost_of`; infinite if unknown."""
+
         def open_store(self, cache: CacheDirectory, tree: bytes) -> Store:
             """A tree's pool, for reading its index alone."""
 

@@ -17,7 +17,7 @@ from dejafind.query.stamps import STAMP_SIZE
 
 # A block costs some Python under the GIL. So there are few, but enough for the threads to share.
 _BLOCKS_A_BATCH = 4
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 20, 8 << 20
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 3 << 20, 8 << 20
 _FILE_WEIGHT = 2 << 10  # starting on a file costs as much as scanning this many bytes
 
 _SHORTEST_RUN = b"\1" * 6  # fewer files than this are read from the disk in the time that a block costs

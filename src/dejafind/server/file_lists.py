@@ -119,6 +119,9 @@ class _OnlyModels:
         self.open_store = trees.open_store
         self.content_index = trees.content_index
 
+    def cost_of_tree(self, real: bytes) -> float:
+        return float("inf")  # the caller reads from the disk, so an index is worth asking in any tree
+
     def source(self, ordinary: "FileSource", cache: CacheDirectory) -> "FileSource":
         return self._trees.source(self, cache)
 

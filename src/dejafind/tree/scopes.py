@@ -53,16 +53,23 @@ class IgnoreInputs:
         self.presence: dict[bytes, bool] = {}  # of the names that were looked for above the root
         self.texts: dict[bytes, bytes] = {}
         self.changed_meanwhile = False
+        self._missing: tuple[bytes, set[bytes]] | None = None  # packed, and as a set
 
     def are_unchanged(self, ctx: "Context") -> bool:
-        """Whether this caller would find the same by looking again."""
-        process = ctx.process
-        kinds = _native.survey_paths(AT_CWD, b"\0".join([*self.presence, b""]))[0] if self.presence else b""
-        for kind, (path, was_there) in zip(kinds, self.presence.items(), strict=True):
-            if (_exists(path, process) if kind & _native.MAYBE_LINKED else kind != 0) != was_there:
+        """Whether this caller would find the same by looking again. Nothing may be added after this."""
+        if self._missing is None:
+            empty = [
+                path for known in (self.presence, self.texts) for path, found in known.items() if not found
+            ]
+            paths = {path for path in empty if b"\0" not in path and _native.are_missing(path + b"\0")}
+            self._missing = b"".join([path + b"\0" for path in paths]), paths
+        # Most of the files do not exist, and one call tells that of them all.
+        passed = self._missing[1] if _native.are_missing(self._missing[0]) else ()
+        for path, was_there in self.presence.items():
+            if (was_there or path not in passed) and _exists(path, ctx.process) != was_there:
                 return False
         for path, text in self.texts.items():
-            if read_regular(AT_CWD, path, os.O_NOATIME, process) != text:
+            if (text or path not in passed) and read_regular(AT_CWD, path, os.O_NOATIME, ctx.process) != text:
                 return False
         return not self.changed_meanwhile
 

@@ -6,7 +6,6 @@ Each generator yields after about a millisecond, with the model's lock released.
 from collections.abc import Iterator
 from contextlib import suppress
 
-from dejafind import _native
 from dejafind._native import (
     ENTRY_CHANGED,
     ENTRY_IN_DOUBT,
@@ -31,6 +30,7 @@ from dejafind.query import stamps
 from dejafind.tree import freshness
 
 LARGEST_TEXT = 64 << 20  # a larger file is read from the disk, in pieces
+_LARGEST_BINARY = 1 << 20  # a search needs only the start of such a file, but opening it would cost more
 
 _WORK_A_STEP = 50  # in the units of View.update
 _STATS_A_STEP = 400
@@ -127,7 +127,7 @@ def load_text(model: TreeModel, store: TextStore, *, wanted_only: bool) -> Itera
         settled = _NEVER_SETTLED if model.is_overlay else freshness.settled_before()
         with model.lock:
             some = table.flagged(some, none=hindrances)
-            store.written(model, model.files.examine(some, (store.arena, *room, _native.WINDOW, settled)))
+            store.written(model, model.files.examine(some, (store.arena, *room, _LARGEST_BINARY, settled)))
         yield
 
 

@@ -16,7 +16,7 @@ from dejafind.model.slots import WIDTH, Unanswerable
 from dejafind.model.text_store import TextStore
 from dejafind.model.tree_model import TreeModel, WatchBudget
 from dejafind.query.record import Record
-from dejafind.query.stamps import cost_of
+from dejafind.query.stamps import FILE_COST, cost_of
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system import file_systems
 from dejafind.system.mounts import Mounts
@@ -41,6 +41,7 @@ _INDEXER_PAUSE_FACTOR = 20  # between runs, the indexer pauses this many times a
 # Between two searches, each file's opens are examined about this often. Otherwise a long build would keep us
 # busy for nobody, and two servers of one tree would examine each other's opens for ever.
 _PASSES_OVER_OPENS = 3
+_MOST_WEIGHED = WORTH_INDEXING // FILE_COST  # a tree with more files is large, whatever their sizes
 _BYTES_AN_ENTRY = 200  # in a model and its views. A model may take half of the memory budget.
 _TOLERATED_GARBAGE = 100_000  # slots or watch numbers that are used up, beyond twice those in use
 
@@ -56,6 +57,7 @@ class Shared(Record):
     mounts: Mounts
     ctx: Context  # the server's own
     retire: Callable[[TreeModel], None]  # has a model closed in the background
+    obstacle: str = ""  # why no tree can have a model
 
 
 def why_not_modelled(root: bytes) -> str:
@@ -85,6 +87,8 @@ class WatchedTree:
         self.why_unmodelled = ""
         self.restarts = 0
         self.last_searched = time.monotonic()
+        self.cost = float("inf")  # of reading all its needed files, when they were last counted
+        self._weighed_at: object = None  # the counts of changes and watches, at that time
         self.keeps_text = False  # it has had a search of contents
         self.prepare: Callable[[TreeModel], None] = lambda _: None  # makes the views that a new model needs
 
@@ -123,7 +127,7 @@ class WatchedTree:
         """Make a model, or else say why not in `why_unmodelled`."""
         self._start_at = self._start_failed_at = NEVER
         self._identity = self._current_identity()
-        self.why_unmodelled = why_not_modelled(self.root)
+        self.why_unmodelled = self._shared.obstacle or why_not_modelled(self.root)
         if self.why_unmodelled:
             return
         try:
@@ -289,7 +293,9 @@ class WatchedTree:
         if self.keeps_text:
             self._prepare_index(model)
             yield
-            shared.text.compact(model)
+            if self._weighed_at != (totals := (*self._totals(model)[:2], model.files.counts.watches)):
+                self._weighed_at = totals
+                self._weigh(model)
             yield from catch_up.load_text(model, shared.text, wanted_only=True)
             yield from catch_up.load_text(model, shared.text, wanted_only=False)
         if self._opens_to_examine > 0:
@@ -297,6 +303,13 @@ class WatchedTree:
                 self._opens_to_examine -= count
                 yield
         shared.text.give_back_excess()
+
+    def _weigh(self, model: TreeModel) -> None:
+        self._shared.text.compact(model)
+        with model.lock:
+            needed = model.table.flagged(all=_native.ENTRY_NEEDED, most=_MOST_WEIGHED)
+            is_all = len(needed) < _MOST_WEIGHED * WIDTH
+            self.cost = cost_of(model.table.column(needed, _native.STAMP_COLUMN)) if is_all else float("inf")
 
     def _is_too_large(self, model: TreeModel) -> bool:
         with model.lock:

@@ -74,7 +74,10 @@ class WatchedTrees:
         self._is_closed = False
         self._wakeup = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._thread = threading.Thread(target=self._run, name="trees", daemon=True)
-        self._thread.start()
+        try:
+            self._thread.start()
+        except RuntimeError:  # the trees are still listed, but searches walk them
+            self._shared = self._shared.replace(obstacle="the server cannot start a thread")
 
     # For the server.
 
@@ -145,7 +148,8 @@ class WatchedTrees:
         for root in self.roots():
             self.remove(root)
         self._wake()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     # For the engine: see TreeModels in engine/resources.py.
 
@@ -153,6 +157,10 @@ class WatchedTrees:
         """See TreeModels."""
         self._shared.text.searches += 1
         return _ModelledFiles(self, ordinary, cache)
+
+    def cost_of_tree(self, real: bytes) -> float:
+        """See TreeModels."""
+        return tree.cost if (tree := self._tree_of(real)) and tree.model else float("inf")
 
     def open_store(self, cache: CacheDirectory, tree: bytes) -> Store:
         """See TreeModels."""
