@@ -14,8 +14,9 @@ static bool may_have_mark(const uint8_t *text, size_t length)
 bool is_candidate_file(match_state *state, const uint8_t *text, size_t length)
 {
     span line;
-    return length && (may_have_mark(text, length) || match_record(state, text, length, 0, &line) != MATCH_NONE ||
-                      memchr(text, 0, length));
+    /* The NUL comes first, since a regex is at its slowest on the bytes of a binary file. */
+    return length && (may_have_mark(text, length) || memchr(text, 0, length) ||
+                      match_record(state, text, length, 0, &line) != MATCH_NONE);
 }
 
 typedef struct {
