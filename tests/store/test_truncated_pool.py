@@ -48,17 +48,17 @@ Store.tables = tables
 """
 
 
-def test_a_watcher_adds_no_second_line(tree, tmp_path):
+def test_it_ends_a_server_with_one_line_and_the_search_goes_on_without(tree, tmp_path, capfd):
     dejafind.index(tree)
     switch = tmp_path / "truncate"
-    with Watcher(_TRUNCATE_ONCE_OPEN.format(switch=str(switch))) as watcher:
+    with Watcher(_TRUNCATE_ONCE_OPEN.format(switch=str(switch)), falls_back=True) as watcher:
         watcher.watch(tree)
         switch.touch()
-        result = watcher.deja("find", "--type=x", cwd=tree)  # which no model answers
-        switch.unlink()
-        assert (result.returncode, result.stderr.count(b"\n")) == (2, 1), result.stderr
-        assert b"was cut short while in use" in result.stderr
-        assert watcher.deja("grep", "-c", "hay", cwd=tree).stdout.count(b"\n") == 200
+        result = watcher.attempt("find", "--one-file-system", "file", cwd=tree)  # which no model answers
+        assert (result.returncode, result.stdout.count(b"\n"), result.stderr) == (0, 200, b"")
+        assert (watcher.process.wait(60), watcher.fallbacks()) == (2, 1)
+    told = capfd.readouterr().err
+    assert (told.count("\n"), "was cut short while in use" in told) == (1, True)
 
 
 def test_a_compaction_is_not_taken_for_it(tree):
