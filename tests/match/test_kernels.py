@@ -1,5 +1,6 @@
 """The literal search and the DFA, compared with Python's re on texts long enough for their fast loops."""
 
+import functools
 import random
 import re
 import threading
@@ -13,6 +14,7 @@ from dejafind.match.pattern import compile_pattern
 pytestmark = pytest.mark.kernels
 
 
+@functools.cache  # each SIMD level asks for the same, and re compiles slowly
 def reference_spans(words, text, caseless):
     """The span of each leftmost word in turn. On a tie, the earliest in the list wins."""
     wide = {b"k": "|\u212a".encode(), b"s": "|\u017f".encode()} if caseless else {}
@@ -37,7 +39,7 @@ def test_literals_match_as_pythons_re_does(simd, count, caseless):
         matcher = compile_pattern(
             words, syntax="fixed", case="insensitive" if caseless else "sensitive"
         ).matcher
-        assert matcher.spans(text) == reference_spans(words, text, caseless), words
+        assert matcher.spans(text) == reference_spans(tuple(words), text, caseless), words
 
 
 @pytest.mark.parametrize("words", [["needle"], ["needle", "thread"]])
