@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "literal_lookup.h"
+
 #define CHUNK 8192       /* bytes; a chunk may be searched again for wide letters, so it should fit the L1 cache */
 #define FOLDED_CHUNK 192 /* bytes that are folded at a time; what lies past a match is wasted */
 #define PERIOD 48        /* false candidates between two looks at the probes */
@@ -16,24 +18,6 @@ typedef struct {
     span *found;
     bool may_be_wide; /* false only if the bytes that were scanned are known to be ASCII */
 } search;
-
-INLINE size_t length_of(const literals *self, size_t index)
-{
-    return (size_t)(self->starts.at[index + 1] - self->starts.at[index]);
-}
-
-INLINE unsigned byte_of(const literals *self, size_t index, size_t depth)
-{
-    return self->bytes[self->starts.at[index] + depth];
-}
-
-/* The first string of [low, high) whose byte at `depth` is at least `byte`. */
-INLINE size_t first_from(const literals *self, size_t low, size_t high, size_t depth, unsigned byte)
-{
-    for (size_t count = high - low; count; count /= 2)
-        low += byte_of(self, low + count / 2, depth) < byte ? count - count / 2 : 0;
-    return low;
-}
 
 /* The width of the Kelvin sign or long s at `at`, if there is one that stands for a letter. */
 INLINE size_t wide_letter(const search *s, size_t at)
@@ -100,35 +84,6 @@ static bool match_at(const search *s, size_t start)
             break;
     }
     return best != INT64_MAX;
-}
-
-/* The first eight bytes, or as many as there are. Both targets are little-endian. */
-INLINE uint64_t head_of(const literals *self, const uint8_t *bytes, size_t length)
-{
-    uint64_t head = 0;
-    if (length >= 8)
-        memcpy(&head, bytes, 8);
-    else
-        memcpy(&head, bytes, length);
-    return head | (uint64_t)self->caseless * 0x2020202020202020;
-}
-
-/* Hashes the first `width` bytes to the number of a bit of `keys`. */
-INLINE size_t key_of(const literals *self, uint64_t head, size_t width)
-{
-    return head * (0x9e3779b97f4a7c15 << (64 - 8 * width)) >> self->key_shift;
-}
-
-INLINE bool has_key(const literals *self, uint64_t head, size_t width)
-{
-    size_t key = key_of(self, head, width);
-    return self->keys[key / 64] >> key % 64 & 1;
-}
-
-INLINE bool may_start(const literals *self, uint64_t head)
-{
-    return has_key(self, head, self->key_width) ||
-           (self->shortest < self->key_width && has_key(self, head, self->shortest));
 }
 
 INLINE bool try_at(const search *s, size_t at)
