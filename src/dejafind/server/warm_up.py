@@ -28,6 +28,15 @@ _COMMANDS = (
     ["grep", "--no-cache", "-i", r"warm(ing|-up)\w"],
     ["find", "--no-cache", "warm"],
     ["wc", "-l", "__init__.py"],
+    ["grep", "--no-cache", "-w", "-C1", "-tpy", "--color=always", "--heading", "warm"],
+    ["grep", "--no-cache", "--json", "-S", "-g*.py", r"^\s*(warm|cold)\b[\w.-]{2,9}\S+\D\W$"],
+    ["grep", "--no-cache", "-oU", "-r$1", r"warm(.*)\n[^\s\d]"],
+    ["grep", "--no-cache", "-c", r"(?<=warm )(\w+)\1"],
+    ["grep", "--no-cache", "-lP", r"warm\w+"],
+    # PCRE2 takes 2 to 5 ms to list the members of a property, which are then remembered.
+    ["grep", "--no-cache", r"\pL\p{Lu}\p{Ll}\pN\pP\p{Han}\p{Cyrillic}\p{Greek}\p{Emoji}", "__init__.py"],
+    ["find", "--no-cache", "-epy", "-tf", r"^warm_\w+\.py$"],
+    ["find", "--no-cache", "-g", "*warm*.{c,py}"],
 )
 
 
