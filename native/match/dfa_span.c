@@ -123,20 +123,29 @@ static bool backward_is_ready(span_finder *self)
     return dfa_ready(&self->backward);
 }
 
-dfa_result span_find(span_finder *self, const uint8_t *text, size_t length, size_t from, span *found)
+dfa_result span_at(span_finder *self, const uint8_t *text, size_t length, size_t start, span *found)
 {
     dfa *forward = &self->forward;
     if (!dfa_ready(forward))
         return DFA_GAVE_UP;
-    side before = dfa_side_before(forward, text, from);
-    found->start = from;
-    dfa_result result = run_forward(self, ANCHORED(forward, before), text, length, from, &found->end);
-    if (result == DFA_NONE) {
-        result = run_forward(self, IDLE(forward, before), text, length, from, &found->end);
-        if (result == DFA_MATCH)
-            result = backward_is_ready(self) ? run_backward(&self->backward, text, length, from, found) : DFA_GAVE_UP;
-    }
-    if (result != DFA_MATCH) /* a run that was cut short has proved nothing */
+    found->start = start;
+    uint32_t state = ANCHORED(forward, dfa_side_before(forward, text, start));
+    dfa_result result = run_forward(self, state, text, length, start, &found->end);
+    if (result != DFA_MATCH && result != DFA_NONE) /* a run that was cut short has proved nothing */
+        span_finder_forget(self);
+    return result;
+}
+
+dfa_result span_find(span_finder *self, const uint8_t *text, size_t length, size_t from, span *found)
+{
+    dfa *forward = &self->forward;
+    dfa_result result = span_at(self, text, length, from, found);
+    if (result != DFA_NONE)
+        return result;
+    result = run_forward(self, IDLE(forward, dfa_side_before(forward, text, from)), text, length, from, &found->end);
+    if (result == DFA_MATCH)
+        result = backward_is_ready(self) ? run_backward(&self->backward, text, length, from, found) : DFA_GAVE_UP;
+    if (result != DFA_MATCH)
         span_finder_forget(self);
     return result;
 }

@@ -19,6 +19,9 @@ typedef struct {
 /* Finds the leftmost match that starts at `from` or later. */
 dfa_result span_find(span_finder *self, const uint8_t *text, size_t length, size_t from, span *found);
 
+/* Finds the match that starts at `start`. */
+dfa_result span_at(span_finder *self, const uint8_t *text, size_t length, size_t start, span *found);
+
 /* Must be called first, unless the last search had the same subject, and its match ended at or before `from`. */
 static inline void span_finder_forget(span_finder *self)
 {

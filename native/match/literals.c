@@ -355,7 +355,7 @@ bool literals_find(const literals *self, literal_probes *probes, const alphabet 
     if (length - from < self->shortest)
         return false;
     /* One byte is often matched many times in a row, and memchr starts sooner than the probes. */
-    if (self->longest == 1 && self->ranks.count == 1 && !self->caseless && (self->before & self->after) == ANYWHERE) {
+    if (self->only_byte >= 0) {
         const uint8_t *at = memchr(text + from, *self->bytes, length - from);
         if (at)
             *found = (span){(size_t)(at - text), (size_t)(at - text) + 1};
@@ -443,6 +443,8 @@ bool literals_prepare(literals *self, const alphabet *letters)
         self->keys[key / 64] |= 1ull << key % 64;
         self->starts_ascii |= string[0] < 0x80;
     }
+    bool is_one_byte = count == 1 && self->longest == 1 && !self->caseless;
+    self->only_byte = is_one_byte && (self->before & self->after) == ANYWHERE ? *self->bytes : -1;
     if (self->folds.count)
         return prepare_folds(self);
     return !count || count > MAX_SIMD_LITERALS || prepare_vectors(self, letters);

@@ -32,6 +32,7 @@ typedef struct {
 
     /* Set by literals_prepare. */
     size_t shortest, longest;
+    int only_byte; /* if every match is this one byte, wherever it stands; or else -1 */
     /* For each offset, by the low and by the high nibble of a byte: a bit for each eighth of the list in which
      * some string has that nibble there. */
     uint8_t (*nibbles)[2][16];

@@ -7,6 +7,7 @@
 #include "prefilters.h"
 
 #define SHORTEST_PREFILTERED 32 /* bytes of a selected record; the DFA alone is quicker on fewer */
+#define FIRST_START_REST 16     /* searches that go without try_first_start after it has failed */
 
 _Thread_local const uint8_t *cancel_flag;
 
@@ -25,6 +26,7 @@ struct match_state {
     backtracker_state pcre2;
     bookmark records, subject;
     span last; /* the last match in `subject`, whose groups are found only when asked for */
+    size_t first_start_rest;
     bool sought_groups;
     const span *last_groups;
     char failure[MESSAGE_SIZE];
@@ -42,6 +44,8 @@ bool matcher_prepare(matcher *self)
         memset(crosses, true, sizeof self->before_literal.crosses);
         self->before_literal.longest = SIZE_MAX;
     }
+    if (!self->strings.bytes)
+        self->strings.only_byte = -1;
     if (self->letters.edge >= 0)
         crosses[self->letters.edge] = false;
     return (self->spares = calloc(SPARE_STATES, sizeof *self->spares));
@@ -187,10 +191,37 @@ static dfa_result scan_subject(match_state *state, size_t from, bool same_subjec
     return dfa_scan(&state->scan.automaton, subject, length, from, SIZE_MAX, where);
 }
 
-match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found)
+/* Finds a match with one run of the DFA, if it starts at the first place that the next literal allows, as that of
+ * `\w*word` does. Gives DFA_PAUSED if that does not settle it. */
+static dfa_result try_first_start(match_state *state, size_t from)
 {
     const matcher *pattern = state->pattern;
-    length = searched_length(pattern, subject, length);
+    const uint8_t *subject = state->subject.text;
+    size_t length = state->subject.length;
+    if (pattern->pcre2.code || pattern->letters.edge < 0)
+        return DFA_PAUSED;
+    if (state->first_start_rest) {
+        state->first_start_rest--;
+        return DFA_PAUSED;
+    }
+    span hit;
+    if (pattern->strings.bytes) {
+        if (!find_literal(state, subject, length, from, &hit))
+            return DFA_NONE;
+        from = earliest_start(&pattern->before_literal, subject, from, hit.start);
+    }
+    dfa_result verdict = span_at(&state->spans, subject, length, from, &state->last);
+    if (verdict == DFA_MATCH || verdict == DFA_GAVE_UP)
+        return verdict;
+    state->first_start_rest = FIRST_START_REST;
+    return DFA_PAUSED;
+}
+
+/* match_next for a pattern that is more than literals. Not inlined, so that those need not save its registers. */
+static __attribute__((noinline)) match_result next_of_regex(match_state *state, const uint8_t *subject, size_t length,
+                                                            size_t from, span *found)
+{
+    const matcher *pattern = state->pattern;
     bool same_subject = resumes(&state->subject, subject, length, from);
     if (!same_subject)
         span_finder_forget(&state->spans);
@@ -200,13 +231,12 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
     if (from > length)
         return MATCH_NONE;
     span where = {from, from};
-    dfa_result verdict = DFA_MATCH;
-    if (pattern->program.size)
+    dfa_result verdict = pattern->program.size ? try_first_start(state, from) : DFA_MATCH;
+    if (verdict == DFA_PAUSED) {
         verdict = scan_subject(state, from, same_subject, &where);
-    else if (!pattern->pcre2.code && !find_literal(state, subject, length, from, &state->last))
-        return MATCH_NONE;
-    if (verdict == DFA_MATCH && pattern->program.size && !pattern->pcre2.code)
-        verdict = span_find(&state->spans, subject, length, where.start, &state->last);
+        if (verdict == DFA_MATCH && !pattern->pcre2.code)
+            verdict = span_find(&state->spans, subject, length, where.start, &state->last);
+    }
     if (verdict == DFA_NONE || verdict == DFA_GAVE_UP)
         return verdict == DFA_NONE ? MATCH_NONE : give_up(state);
 
@@ -220,6 +250,21 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
         return is_cancelled() ? give_up(state) : MATCH_NONE;
     *found = state->last;
     state->subject.resume = found->end;
+    return MATCH_FOUND;
+}
+
+match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found)
+{
+    const matcher *pattern = state->pattern;
+    length = searched_length(pattern, subject, length);
+    if (pattern->program.size || pattern->pcre2.code)
+        return next_of_regex(state, subject, length, from, found);
+    if (from < length && subject[from] == pattern->strings.only_byte)
+        state->last = *found = (span){from, from + 1};
+    else if (from <= length && find_literal(state, subject, length, from, found))
+        state->last = (span){found->start, found->end};
+    else
+        return MATCH_NONE;
     return MATCH_FOUND;
 }
 

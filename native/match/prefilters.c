@@ -19,8 +19,7 @@ static size_t passed(dfa_result verdict, size_t length, size_t from, const span 
     return (verdict == DFA_NONE ? length : verdict == DFA_GAVE_UP ? from : where->end) - from;
 }
 
-/* The first position from `from` on at which a match that reaches `at` may start. */
-static size_t earliest_start(const reach *back, const uint8_t *text, size_t from, size_t at)
+size_t earliest_start(const reach *back, const uint8_t *text, size_t from, size_t at)
 {
     size_t limit = at - MIN(at - from, back->longest);
     while (at > limit && back->crosses[text[at - 1]])

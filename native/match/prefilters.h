@@ -23,4 +23,7 @@ typedef struct {
  * take part. `same_text` says that the last call with streams had this text too. */
 dfa_result prefiltered_find(prefiltered_scan *self, const uint8_t *text, size_t length, size_t from, bool with_streams,
                             bool same_text, span *where);
+/* The first position from `from` on at which a match that reaches `at` may start. */
+size_t earliest_start(const reach *back, const uint8_t *text, size_t from, size_t at);
+
 void prefiltered_scan_free(prefiltered_scan *self);
