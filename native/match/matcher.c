@@ -268,6 +268,11 @@ match_result match_next(match_state *state, const uint8_t *subject, size_t lengt
     return MATCH_FOUND;
 }
 
+int matcher_only_byte(const matcher *pattern)
+{
+    return pattern->program.size || pattern->pcre2.code || pattern->crlf ? -1 : pattern->strings.only_byte;
+}
+
 bool match_group(const match_state *given, size_t group, span *found)
 {
     match_state *state = (match_state *)given; /* the groups are only a cache */

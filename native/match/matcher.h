@@ -30,6 +30,9 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
  * terminator, or a whole text for a pattern that may cross lines. */
 match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found);
 
+/* The byte, if the matches are all the places where one byte stands; or else -1. */
+int matcher_only_byte(const matcher *pattern);
+
 /* Where a group matched in the last match_next, whose subject must still be there; false if it took no part. */
 bool match_group(const match_state *state, size_t group, span *found);
 

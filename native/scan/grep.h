@@ -174,6 +174,7 @@ typedef struct {
 } selection;
 
 /* grep_select.c */
+int64_t count_byte(slice text, uint8_t byte);
 bool grep_begin(grep_work *work); /* takes the states of the matchers; false when out of memory */
 void grep_end(grep_work *work);   /* gives them back, even after that */
 void grep_free(grep_work *work);  /* frees the buffers */

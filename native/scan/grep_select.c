@@ -31,13 +31,18 @@ AVX2_KERNEL static int64_t count_avx2(const uint8_t *at, size_t length, uint8_t 
 }
 #endif
 
-static int64_t count_terminators(const grep_settings *settings, slice text)
+int64_t count_byte(slice text, uint8_t byte)
 {
 #if defined(__x86_64__)
     if (simd_in_use == SIMD_AVX2)
-        return count_avx2(text.data, text.length, (uint8_t)settings->terminator);
+        return count_avx2(text.data, text.length, byte);
 #endif
-    return count_in_lanes(text.data, text.length, (uint8_t)settings->terminator);
+    return count_in_lanes(text.data, text.length, byte);
+}
+
+static int64_t count_terminators(const grep_settings *settings, slice text)
+{
+    return count_byte(text, (uint8_t)settings->terminator);
 }
 
 /* The lines before a hit are counted only if their number is shown, or tells how much context to keep. */

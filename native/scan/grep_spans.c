@@ -74,6 +74,12 @@ size_t grep_spans(grep_work *work, slice subject, span line)
     clear(&work->spans);
     clear(&work->placed);
     work->replaced.length = 0;
+    int byte = settings->writes < WRITES_TEXT ? matcher_only_byte(settings->shown) : -1;
+    if (byte >= 0) { /* only the number of matches is wanted */
+        size_t end = line.end < subject.length ? line.end : subject.length;
+        int64_t all = count_byte(part_of(subject, line.start, end), (uint8_t)byte);
+        return (size_t)(all < settings->most_spans ? all : settings->most_spans);
+    }
     for (span match; count < (size_t)settings->most_spans && cursor.from < line.end &&
                      grep_next_match(work, work->shown, subject, &cursor, &match) && match.start < line.end; count++) {
         if (settings->writes == WRITES_RECORDS) {
