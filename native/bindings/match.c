@@ -66,11 +66,11 @@ static bool add_literals(literals *set, const alphabet *letters, PyObject *plan)
 
 static bool add_streams(stream_program *program, PyObject *plan)
 {
-    static char *names[] = {"code", "bitmaps", "longest", "is_exact", NULL};
+    static char *names[] = {"code", "bitmaps", "longest", "shortest", "is_exact", NULL};
     const uint8_t(*bitmaps)[32];
     Py_ssize_t size;
-    return parse_fields(plan, "O&y#np", names, to_numbers, &program->code, &bitmaps, &size, &program->back.longest,
-                        &program->is_exact) &&
+    return parse_fields(plan, "O&y#nnp", names, to_numbers, &program->code, &bitmaps, &size, &program->back.longest,
+                        &program->shortest, &program->is_exact) &&
            (streams_prepare(program, bitmaps, (size_t)size / sizeof *bitmaps) || PyErr_NoMemory());
 }
 

@@ -38,8 +38,9 @@ typedef struct {
 typedef struct {
     /* Set by the binding. */
     numbers code;
-    reach back;   /* only its `longest` */
-    int is_exact; /* whether a mark means a match, in text without escapes */
+    reach back;      /* only its `longest` */
+    size_t shortest; /* so many bytes from the start of a match hold no terminator */
+    int is_exact;    /* whether a mark means a match, in text without escapes */
 
     /* Set by streams_prepare. */
     size_t size;

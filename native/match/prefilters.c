@@ -4,8 +4,9 @@
 #define REST (512 << 10)    /* bytes */
 #define SHORTEST_STREAM 96  /* bytes; the DFA has read fewer before the streams have begun */
 
-/* Rough costs in cycles, as measured on AMD Zen: of 64 bytes in each way, and of starting the DFA at a candidate. */
-enum { STREAM_CYCLES = 40, DFA_CYCLES = 150, CANDIDATE_CYCLES = 120 };
+/* Rough costs in cycles, as measured on AMD Zen: of 64 bytes in each way, of starting the DFA at a candidate,
+ * and of passing over one. */
+enum { STREAM_CYCLES = 40, DFA_CYCLES = 150, CANDIDATE_CYCLES = 120, SHORT_RECORD_CYCLES = 30 };
 
 static void charge(prefilter_account *account, size_t cycles, size_t bytes, size_t allowance)
 {
@@ -82,6 +83,13 @@ static dfa_result next_of_streams(prefiltered_scan *self, const uint8_t *text, s
     if (mark == chunk->end && mark - start < STREAM_CHUNK / 2) { /* the next chunk overlaps this one */
         chunk->end = 0;
         return *where = (span){start, start}, DFA_PAUSED;
+    }
+    /* A record that is too short is passed over, which matters where most records hold an escape. */
+    const uint8_t *end = memchr(text + start, self->pattern->terminator, MIN(program->shortest, length - start));
+    if (end) {
+        size_t next = (size_t)(end - text) + 1;
+        *cycles += SHORT_RECORD_CYCLES;
+        return *where = (span){next, next}, DFA_PAUSED;
     }
     return confirm(self, text, length, start, mark, where, cycles);
 }

@@ -68,6 +68,21 @@ def test_meaning(source, text, options, expected):
     assert found(source, text, **options) == expected
 
 
+def test_a_union_holds_what_its_sets_do():
+    rng = random.Random(1)
+    for _ in range(500):
+        codes = [rng.sample(range(40), rng.choice([0, 1, 3, 20])) for _ in range(rng.randrange(4))]
+        assert sets.union(*map(sets.of_codes, codes)) == sets.of_codes(set().union(*codes))
+
+
+@pytest.mark.parametrize("start", ["", "é", "яé"])
+def test_a_record_as_short_as_a_match_is_not_passed_over(start):
+    lines = [(start + "a" * length).encode() for length in [*range(30), *range(30, 0, -1)]]
+    text = b"\n".join(["é".encode(), *lines] * 3)
+    records = compile_pattern([r"\w{20}"]).matcher.records(text)
+    assert [text[a:b] for a, b in records] == [line for line in lines if len(line.decode()) >= 20] * 3
+
+
 def test_no_pattern_matches_nothing_and_an_empty_one_everything():
     for syntax in ("regex", "fixed", "pcre2"):
         assert compile_pattern([], syntax=syntax, word=True).matcher.records(b"a\n\n") == []

@@ -68,6 +68,7 @@ class StreamPlan(TypedDict):
     code: list[int]
     bitmaps: bytes
     longest: int  # -1 for no bound
+    shortest: int  # so many bytes from the start of a match hold no terminator
     is_exact: bool
 
 @type_check_only

@@ -324,5 +324,6 @@ def plan_streams(tree: Node, terminator: bytes, multiline: bool) -> "StreamPlan 
         "code": code,
         "bitmaps": b"".join([members.to_bytes(32, "little") for members in classes]),
         "longest": -1 if longest is None else longest,
+        "shortest": 0 if multiline else shortest,
         "is_exact": builder.is_exact,
     }

@@ -38,13 +38,19 @@ def of_codes(codes: "Iterable[int]") -> Set:
 def union(*sets: Set) -> Set:
     if len(sets) == 1:
         return sets[0]
+    # The ranges of the longest set that lie past all the others need no sorting. In [\w.-] that is over 700.
+    *others, longest = sorted(sets, key=len) or [()]
+    last = max([members[-1] for members in others if members], default=0)
+    cut = 0
+    while cut < len(longest) and longest[cut] <= last:
+        cut += 2
     bounds: list[int] = []
-    for start, end in sorted([pair for members in sets for pair in ranges(members)]):
+    for start, end in sorted([pair for members in (*others, longest[:cut]) for pair in ranges(members)]):
         if not bounds or start > bounds[-1]:
             bounds += start, end
         elif end > bounds[-1]:
             bounds[-1] = end
-    return tuple(bounds)
+    return (*bounds, *longest[cut:])
 
 
 def _flip(members: Set) -> Set:
