@@ -242,6 +242,7 @@ def test_any_other_bus_error_goes_where_it_would_have(tmp_path, earlier, later, 
         earlier,
         later,
     )
-    result = run_program([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    no_handler = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":handle_sigbus=0"}
+    result = run_program([sys.executable, "-c", script], cwd=tmp_path, env=no_handler, text=True)
     assert (result.returncode, result.stdout) == (status, f"False False\n{maps_again}\n")
     assert said in result.stderr

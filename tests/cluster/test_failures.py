@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import socket
 import threading
 
@@ -11,7 +12,6 @@ from extras import need, without
 from programs import deja
 
 import dejafind
-from dejafind import _native
 from dejafind.blocks import defaults
 from dejafind.cluster import client, tasks
 from dejafind.context import process_context
@@ -116,10 +116,12 @@ def test_an_ignore_file_that_is_a_fifo_is_opened_only_to_be_read(cluster, tmp_pa
     for name in ("kept", "ignored"):
         (tree / name).touch()
     with contextlib.closing(inotify.Inotify()) as opens:
-        opens.add(bytes(fifo), _native.IN_OPEN)
+        opens.add(bytes(fifo), 0x20)  # IN_OPEN
         rules = WalkRules(ignore_files=(bytes(fifo),), git_ignore=False)
         assert outside_rules.global_texts(rules, process_context()) == {bytes(fifo): b""}
-        assert list(opens.queued()) == []
+        assert not select.select([opens.descriptor], [], [], 0)[0]
+        os.close(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK))
+        assert select.select([opens.descriptor], [], [], 0)[0]
     threading.Thread(target=fifo.write_text, args=["ignored\n"], daemon=True).start()
     result = deja("find", "--ignore-file", fifo, "--scheduler", cluster.address, cwd=tree)
     assert (result.returncode, result.stdout) == (0, b"kept\n")
