@@ -118,6 +118,12 @@ class _Builder:
         else:
             for _ in range(node.most - node.least):
                 entry = self.emit(OP_SPLIT, *split_targets(self.build(body, entry)))
+        if copies > 1 and isinstance(body, OneOf):  # each copy is an instruction that leads to the next
+            entry = self.build(body, entry)
+            operation, argument, _ = self.code[-INSTRUCTION_WORDS:]
+            last = entry + copies - 1
+            self.code += [word for before in range(entry, last) for word in (operation, argument, before)]
+            return last
         for _ in range(copies):
             entry = self.build(body, entry)
         return entry
