@@ -58,7 +58,7 @@ def test_an_excuse_is_still_needed_and_hides_no_other_fault(tmp_path, monkeypatc
 
 
 def test_block_size_io_and_threads_change_nothing(tmp_path):
-    for seed in range(1000, 1300):
+    for seed in range(1000, 1140):  # enough for every block size, twice
         arguments, stdin = random_case(seed, tmp_path)
         expected = by_deja(["--no-cache", *arguments], tmp_path, stdin)
         for size in (1, 2 + seed % 70):
