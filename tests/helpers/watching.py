@@ -32,6 +32,8 @@ from dejafind.system import inotify, leases
 from dejafind.server import daemon
 from dejafind.watch import tree
 from dejafind.engine import filtering
+from dejafind.model import text_jobs
+text_jobs._SHORTEST_RUN = bytes([1])  # so that a changed file's neighbours still come from memory
 filtering._ASKING_COST = 0  # so that small trees go through the index too
 freshness.SETTLING_NANOSECONDS = {settling}
 tree._QUIET_AFTER_EVENTS = tree._BEFORE_RESTARTING = 0.005

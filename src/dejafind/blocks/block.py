@@ -118,6 +118,10 @@ class Block:
         self.origin = origin
         self.index = index
 
+    def size(self) -> int:
+        """The bytes that it keeps in memory."""
+        return len(self.data)
+
     def keep(self) -> None:
         """Keep `data` valid for as long as this object lives."""
         self.kept = True

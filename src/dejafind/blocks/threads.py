@@ -142,7 +142,7 @@ class Scheduler:
                 slot.result = self._task(block)
                 weight = self._weigh(slot.result)
                 if block.kept:
-                    weight += len(block.data)
+                    weight += block.size()
                 else:
                     block.release()
                 if job and (following := job.jobs_instead()):

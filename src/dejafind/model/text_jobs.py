@@ -54,6 +54,10 @@ class _KeptBlock(Block):
     has_planned_stamps = True
     loan: Loan | None = None
 
+    def size(self) -> int:
+        """`data` is the text of every model, of which it holds only its own files."""
+        return sum(memoryview(self.parts).cast("q")[_native.PART_LENGTH :: _native.PART_WORDS])
+
     def release(self) -> None:
         self.loan = None
 
