@@ -74,7 +74,8 @@ def test_counting_a_search_towards_a_server_is_cheap(tmp_path, tree):
     counted = imported(
         script, "wc", "needle.c", cwd=tree, env={"DEJA_AUTO_INDEX": "", "_DEJA_NO_SERVER": "1"}
     )
-    assert counted - plain == {"dejafind.cli.recent_searches", "dejafind.engine.watcher_link", "errno"}
+    added = {"dejafind.cli.recent_searches", "dejafind.engine.watcher_link"}
+    assert counted - plain == added | ({"errno"} - plain)  # a newer Python has imported it already
 
 
 def test_wc_imports_the_filters_only_for_a_tree(tmp_path, tree):
