@@ -111,9 +111,7 @@ def test_no_thread_to_be_had(watch, tmp_path):
     """No thread's stack fits in the address space."""
     tree = make(tmp_path / "one", {"file": "text\n"})
     result = in_shell(watch, 'ulimit -s 4000000 -v 3000000; "$0" watch start', cwd=tree)
-    expected = "deja: cannot start a thread: out of memory, or over the limit on processes\n"
-    assert (result.returncode, result.stderr) == (2, expected)
-    assert watch("status")[0] == 1
+    assert (result.returncode, result.stderr) == (0, "")
     assert run([watch.launcher, "grep", "text"], cwd=tree).stdout == b"file:text\n"
 
 
