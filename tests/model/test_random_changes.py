@@ -1,6 +1,7 @@
 """Changes a tree at random while its model works in the background, and holds each answer to the live one."""
 
 import contextlib
+import ctypes
 import os
 import random
 import shutil
@@ -183,6 +184,9 @@ class ChangingTree:
             self.search()
             if self.chance.random() < 0.5:
                 self.models.catch_up()
+        for mapping, handle in self.mappings:
+            ctypes.CDLL(None).munmap(ctypes.byref(mapping.obj), ctypes.c_size_t(4096))
+            os.close(handle)
 
 
 def churn(root, seed, **limits):
