@@ -52,7 +52,7 @@ def pytest_unconfigure(config):
         return
     comparisons = sum(reason.endswith(PEER) for reason in reasons)
     kinds = {
-        "comparisons with the real fd, rg and wc, which matter most": comparisons,
+        "comparisons with the real fd, rg, wc, find and grep, which matter most": comparisons,
         "tests that need a program, a library or root": len(reasons) - comparisons,
     }
     skipped = ", and ".join(f"{count} {kind}" for kind, count in kinds.items() if count)

@@ -11,7 +11,13 @@ from extras import PEER, lacking
 DEJA = [sys.executable, "-m", "dejafind"]
 
 # How each peer's --version must start: other releases print and count differently.
-_PEER_VERSIONS = {"fd": "fd 10.", "rg": "ripgrep 15.", "wc": "wc (GNU coreutils) 9.11"}
+_PEER_VERSIONS = {
+    "fd": "fd 10.",
+    "rg": "ripgrep 15.",
+    "wc": "wc (GNU coreutils) 9.11",
+    "find": "find (GNU findutils) 4.10",
+    "grep": "grep (GNU grep) 3.12",
+}
 
 
 def run(command, *, env=None, **options):
@@ -37,7 +43,7 @@ def _find_peer(name):
 
 
 def peer(name):
-    """The path of the real fd, rg or wc. Without it the test skips, except in CI."""
+    """The path of the real fd, rg, wc, find or grep. Without it the test skips, except in CI."""
     path = _find_peer(name)
     if path is None:
         lacking(f"{_PEER_VERSIONS[name].rstrip('.')} {PEER}")
