@@ -95,10 +95,13 @@ def confirm_ignore_files(model: TreeModel, ctx: Context) -> Iterator[None]:
         yield
 
 
-def examine_opened(model: TreeModel) -> Iterator[int]:
-    """Take a lease on each file that was opened, and yield how many each step took."""
+def examine_opened(model: TreeModel, *, presumed: bool) -> Iterator[int]:
+    """Take a lease on each file that was opened, and yield how many each step took.
+
+    It takes either those that a search has presumed to be unchanged, or those that are still in doubt.
+    """
     with model.lock:
-        opened = model.table.flagged(any=ENTRY_OPENED | ENTRY_PRESUMED)
+        opened = model.table.flagged(any=ENTRY_PRESUMED if presumed else ENTRY_OPENED)
     for some in runs(opened, MOST_EXAMINED):
         with model.lock:
             model.files.examine(model.table.flagged(some, none=ENTRY_CHANGED))

@@ -299,10 +299,17 @@ class WatchedTree:
             yield from catch_up.load_text(model, shared.text, wanted_only=True)
             yield from catch_up.load_text(model, shared.text, wanted_only=False)
         if self._opens_to_examine > 0:
-            for count in catch_up.examine_opened(model):
+            yield from self._examine_opened(model)
+        shared.text.give_back_excess()
+
+    def _examine_opened(self, model: TreeModel) -> Iterator[None]:
+        """A presumption is always checked. The other files wait while a program is still opening more."""
+        for presumed in (True, False):
+            for count in catch_up.examine_opened(model, presumed=presumed):
                 self._opens_to_examine -= count
                 yield
-        shared.text.give_back_excess()
+                if not presumed and self._work_at != NEVER:
+                    return
 
     def _weigh(self, model: TreeModel) -> None:
         self._shared.text.compact(model)

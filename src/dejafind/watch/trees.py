@@ -41,7 +41,9 @@ _MOST_MEMORY, _SHARE_OF_MEMORY = 2_000_000_000, 0.1
 _MOST_TREES, _MOST_CLOSING, _MOST_NEW_IN_A_SEARCH = 12, 4, 2
 
 # All in seconds.
-_BETWEEN_DRAINS = 0.001  # events are taken in batches, but a search on many cores fills a queue in 8 ms
+# Events are taken in batches. A program that reads files can fill a queue in 30 ms of one core's time.
+_BETWEEN_DRAINS = max(0.001, 0.016 / (os.cpu_count() or 1))
+_FOR_A_WAITING_SEARCH = 0.001  # to let it have the model's lock
 _UNSEARCHED_FOR = 1800  # then a tree is dropped, unless it is watched by hand
 _UNSEARCHED_WHEN_SHORT_FOR = 120  # likewise, if another tree lacks watches
 _BETWEEN_MEMORY_CHECKS = 2.0
@@ -277,8 +279,10 @@ class WatchedTrees:
         ready = dict(poll.poll(None if due == NEVER else max(0, due - now) * 1000))
         if ready.pop(self._wakeup, None):
             os.eventfd_read(self._wakeup)
-        if ready or any(tree.model and tree.model.lock.waiting for tree in trees):
+        if ready:
             time.sleep(_BETWEEN_DRAINS)
+        elif any(tree.model and tree.model.lock.waiting for tree in trees):
+            time.sleep(_FOR_A_WAITING_SEARCH)
         return [by_descriptor[descriptor] for descriptor in ready]
 
     def _serve(self, tree: WatchedTree, *, has_events: bool) -> None:
