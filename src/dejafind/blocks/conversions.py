@@ -3,6 +3,8 @@
 import io
 import os
 
+from dejafind.blocks.archives.formats import FORMATS, format_of
+from dejafind.blocks.archives.reader import Reader
 from dejafind.blocks.jobs import OpenFile
 from dejafind.blocks.urls import is_url
 from dejafind.blocks.waiting import InterruptibleReader
@@ -20,21 +22,9 @@ if TYPE_CHECKING:
     from dejafind.query.inputs import Input
     from dejafind.query.reading import ReadSpec
 
-# By suffix: a module of Python's, or a command that reads standard input.
-_DECOMPRESSORS: dict[bytes, str | list[str]] = {
-    b".gz": "gzip",
-    b".tgz": "gzip",
-    b".bz2": "bz2",
-    b".tbz2": "bz2",
-    b".xz": "lzma",
-    b".txz": "lzma",
-    b".lzma": "lzma",
-    b".lz4": ["lz4", "-d", "-c"],
-    b".br": ["brotli", "-d", "-c"],
-    b".zst": ["zstd", "-q", "-d", "-c"],
-    b".zstd": ["zstd", "-q", "-d", "-c"],
-    b".Z": ["gzip", "-d", "-c"],
-}
+# By suffix, for the formats that archives/ lacks: a command that reads standard input.
+_DECOMPRESSORS = {b".lz4": ["lz4", "-d", "-c"], b".br": ["brotli", "-d", "-c"], b".Z": ["gzip", "-d", "-c"]}
+_SUFFIXES = (*FORMATS, *_DECOMPRESSORS)
 _LONGEST_MESSAGE = 2000  # of a failed program's standard error
 _LONGEST_NAME = 255
 
@@ -63,7 +53,7 @@ class Conversions:
             yield self._stream(reading, given.name, path, given) if self._is_picked(path) else given
             return
         if not isinstance(given, Batch) or not (
-            self._program or any(suffix + b"\0" in given.paths for suffix in _DECOMPRESSORS)
+            self._program or any(suffix + b"\0" in given.paths for suffix in _SUFFIXES)
         ):
             yield given
             return
@@ -92,11 +82,9 @@ class Conversions:
             fifo = _Fifo(path, reading)
             return io.BufferedReader(fifo) if buffering else fifo
 
+        if not program and (format := format_of(path)):
+            return Reader(os.fsdecode(name), format, open_source(), is_local=not url)
         method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
-        if isinstance(method, str):
-            from dejafind.blocks.decompression import Decompressed
-
-            return Decompressed(os.fsdecode(name), method, open_source)
         if not program and not _is_installed(method[0], ctx):
             return open_source(buffering=0)  # ripgrep too searches the file as it is, and says nothing
         if not url:
@@ -118,7 +106,7 @@ class Conversions:
 
 
 def _is_compressed(path: bytes) -> bool:
-    return path.endswith(tuple(_DECOMPRESSORS))
+    return path.endswith(_SUFFIXES)
 
 
 def _picker(globs: "Sequence[bytes]", cwd: bytes) -> "Callable[[bytes], bool]":

@@ -14,7 +14,7 @@ _SEARCH_PACKAGES = ("blocks", "contents", "dialects", "engine", "match", "output
 _UNSERVED = {
     *(
         "blocks.conversions",
-        "blocks.decompression",
+        "blocks.archives",
         "blocks.direct",
         "dialects.fd_exec",
         "dialects.offloading",

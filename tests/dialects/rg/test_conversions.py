@@ -53,9 +53,6 @@ def test_what_follows_a_stream_is_treated_as_in_ripgrep(tree, suffix):
         root = tree({f"f.{suffix}": packed})
         arguments = ["-z", "one|two", f"f.{suffix}"]
         expected = by_ripgrep(arguments, root, os.devnull)
-        if suffix == "gz" and layout.endswith("padding between"):  # a listed difference
-            assert expected == (2, b"one\n")
-            expected = (0, b"one\ntwo\n")
         for size in ("1M", "2"):
             said = bytearray()
             assert by_deja([f"--block-size={size}", *arguments], root, complaints=said) == expected, layout
