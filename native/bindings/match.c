@@ -96,24 +96,33 @@ static bool add_pcre2(backtracker *pcre2, PyObject *plan)
            PyErr_Format(PyExc_ValueError, "%s", error);
 }
 
+static bool add_backreferences(backreferences *self, const alphabet *letters, PyObject *plan)
+{
+    PyObject *program;
+    return PyArg_ParseTuple(plan, "OO&p", &program, to_numbers, &self->uppers, &self->is_utf8) &&
+           add_program(&self->program, letters, program);
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"",        "multiline", "crlf",  "word", "literals", "before_literal",
-                            "streams", "program",   "pcre2", NULL};
+    static char *names[] = {"",        "multiline", "crlf",  "word",  "literals",       "before_literal",
+                            "streams", "program",   "pcre2", "posix", "backreferences", NULL};
     PyObject *self = PyType_GenericAlloc(type, 0);
-    PyObject *strings = Py_None, *streams = Py_None, *program = Py_None, *pcre2 = Py_None;
+    PyObject *strings = Py_None, *streams = Py_None, *program = Py_None, *pcre2 = Py_None, *references = Py_None;
     if (!self)
         return NULL;
     matcher *kernel = &((Matcher *)self)->kernel;
     int multiline = 0;
     kernel->before_literal.longest = SIZE_MAX;
-    bool made = PyArg_ParseTupleAndKeywords(arguments, keywords, "c|$ppO&OnOOO", names, &kernel->terminator, &multiline,
+    bool made = PyArg_ParseTupleAndKeywords(arguments, keywords, "c|$ppO&OnOOOpO", names, &kernel->terminator, &multiline,
                                             &kernel->crlf, to_numbers, &kernel->letters.word, &strings,
-                                            &kernel->before_literal.longest, &streams, &program, &pcre2);
+                                            &kernel->before_literal.longest, &streams, &program, &pcre2,
+                                            &kernel->letters.is_posix, &references);
     kernel->letters.edge = multiline ? -1 : kernel->terminator;
     if (!made || (strings != Py_None && !add_literals(&kernel->strings, &kernel->letters, strings)) ||
         (streams != Py_None && !add_streams(&kernel->streams, streams)) ||
         (program != Py_None && !add_program(&kernel->program, &kernel->letters, program)) ||
+        (references != Py_None && !add_backreferences(&kernel->references, &kernel->letters, references)) ||
         (pcre2 != Py_None && !add_pcre2(&kernel->pcre2, pcre2)) || !(matcher_prepare(kernel) || PyErr_NoMemory()))
         Py_CLEAR(self);
     return self;
@@ -263,7 +272,7 @@ static const struct {
     NAMED(SIDE_EDGE), NAMED(SIDE_LINE_FEED), NAMED(SIDE_CARRIAGE_RETURN), NAMED(SIDE_ASCII_WORD),
     NAMED(SIDE_WIDE_WORD), NAMED(SIDE_INVALID), NAMED(SIDE_COUNT), NAMED(ANYWHERE), NAMED(MAX_SIMD_LITERALS),
     NAMED(OP_MATCH), NAMED(OP_BYTE), NAMED(OP_CHARACTER), NAMED(OP_SPLIT), NAMED(OP_ASSERT), NAMED(OP_SAVE),
-    NAMED(INSTRUCTION_WORDS), NAMED(READS_BYTES), NAMED(READS_CHARACTERS),
+    NAMED(OP_BACKREFERENCE), NAMED(INSTRUCTION_WORDS), NAMED(READS_BYTES), NAMED(READS_CHARACTERS),
     NAMED(STREAM_CLASS), NAMED(STREAM_AND), NAMED(STREAM_OR), NAMED(STREAM_FILL), NAMED(STREAM_WORDS),
     NAMED(MAX_PROBE_OFFSET), NAMED(SIDE_OTHER),
     NAMED(STEP_ONE), NAMED(STEP_MANY), NAMED(STEP_DIRECTORIES), NAMED(STEP_OPEN), NAMED(STEP_OR),

@@ -88,6 +88,7 @@ enum { ANYWHERE = -1 }; /* the assertion that always holds */
 typedef struct {
     int edge;     /* the byte that ends a record, or -1 if matches may cross it */
     numbers word; /* the set of \w; empty if no assertion looks past ASCII */
+    int is_posix; /* the longest match wins, and no assertion holds inside a character */
 } alphabet;
 
 static inline side side_of(const alphabet *letters, uint32_t code)
@@ -105,6 +106,8 @@ static inline side side_before(const alphabet *letters, const uint8_t *text, siz
 {
     if (at == 0 || text[at - 1] < 0x80)
         return at ? side_of(letters, text[at - 1]) : SIDE_EDGE;
+    if (letters->is_posix)
+        return side_of(letters, decode_before(text, at).code);
     /* As in ripgrep, stray continuation bytes count as part of the character before them. */
     size_t start = at - 1;
     while (start > 0 && at - start < 4 && (text[start] & 0xc0) == 0x80 && text[start - 1] != letters->edge)
@@ -118,9 +121,19 @@ static inline int64_t assertion_bit(side before, side after)
     return (int64_t)1 << (before * SIDE_COUNT + after);
 }
 
+static inline bool is_inside_character(const uint8_t *text, size_t length, size_t at)
+{
+    size_t start = at;
+    while (start > 0 && start < length && at - start < 3 && (text[start] & 0xc0) == 0x80)
+        start--;
+    return start < at && start + decode(text, length, start).width > at;
+}
+
 /* The bit that an assertion must have to hold at `at`. */
 static inline int64_t assertion_bit_at(const alphabet *letters, const uint8_t *text, size_t length, size_t at)
 {
     side after = at == length ? SIDE_EDGE : side_of(letters, decode(text, length, at).code);
+    if (after == SIDE_INVALID && letters->is_posix && is_inside_character(text, length, at))
+        return 0;
     return assertion_bit(side_before(letters, text, at), after);
 }

@@ -20,7 +20,7 @@ typedef struct {
 } literal_probes;
 
 typedef struct {
-    /* Set by the binding, from _literal_plan in match/pattern.py. */
+    /* Set by the binding, from literal_plan in match/pattern.py. */
     uint8_t *bytes;        /* the strings, sorted and joined; in lower case if `caseless` */
     numbers starts, ranks; /* one start more than strings. At one position the lowest rank wins. */
     int caseless;

@@ -21,7 +21,8 @@ struct match_state {
     const matcher *pattern;
     nfa_run run;
     prefiltered_scan scan;
-    span_finder spans;
+    span_finder spans, longest; /* for POSIX, the first finds only where a match starts */
+    backreference_state references;
     group_finder groups;
     backtracker_state pcre2;
     bookmark records, subject;
@@ -56,6 +57,8 @@ static void destroy_state(match_state *state)
     nfa_run_free(&state->run);
     prefiltered_scan_free(&state->scan);
     span_finder_free(&state->spans);
+    span_finder_free(&state->longest);
+    backreference_state_free(&state->references);
     group_finder_free(&state->groups);
     backtracker_state_free(&state->pcre2);
     free(state);
@@ -72,6 +75,7 @@ void matcher_clear(matcher *self)
     streams_free(&self->streams);
     nfa_free(&self->program);
     backtracker_free(&self->pcre2);
+    backreferences_free(&self->references);
 }
 
 match_state *match_state_new(const matcher *pattern)
@@ -86,6 +90,7 @@ match_state *match_state_new(const matcher *pattern)
     state->scan.probes = pattern->strings.first_probes;
     state->scan.automaton = (dfa){.run = &state->run, .kind = DFA_EARLIEST};
     state->spans.forward = (dfa){.run = &state->run, .kind = DFA_PREFERRED};
+    state->longest.forward = (dfa){.run = &state->run, .kind = DFA_LONGEST};
     if (!pattern->program.size || nfa_run_start(&state->run, &pattern->program, &pattern->letters))
         return state;
     destroy_state(state);
@@ -130,6 +135,15 @@ static bool find_literal(match_state *state, const uint8_t *text, size_t length,
     return literals_find(&pattern->strings, &state->scan.probes, &pattern->letters, text, length, from, found);
 }
 
+static match_result search_backreferences(match_state *state, const uint8_t *text, size_t length, size_t from,
+                                          span *found)
+{
+    const matcher *pattern = state->pattern;
+    match_result result =
+        backreferences_search(&pattern->references, &state->references, &pattern->letters, text, length, from, found);
+    return result == MATCH_GAVE_UP ? give_up(state) : result;
+}
+
 /* Decides whether one record matches, given that the DFA has not ruled it out. */
 static match_result confirm(match_state *state, const uint8_t *record, size_t length, dfa_result verdict)
 {
@@ -138,6 +152,8 @@ static match_result confirm(match_state *state, const uint8_t *record, size_t le
     /* The NFA stands in for the DFA, so it too sees a carriage return that ends the record. */
     if (verdict == DFA_NEEDS_NFA && !nfa_search(&state->run, record, length, 0, 0, &found))
         return is_cancelled() ? give_up(state) : MATCH_NONE;
+    if (pattern->references.program.size)
+        return search_backreferences(state, record, length, 0, NULL);
     if (!pattern->pcre2.code)
         return MATCH_FOUND;
     length = searched_length(pattern, record, length);
@@ -210,7 +226,8 @@ static dfa_result try_first_start(match_state *state, size_t from)
             return DFA_NONE;
         from = earliest_start(&pattern->before_literal, subject, from, hit.start);
     }
-    dfa_result verdict = span_at(&state->spans, subject, length, from, &state->last);
+    span_finder *finder = pattern->letters.is_posix ? &state->longest : &state->spans;
+    dfa_result verdict = span_at(finder, subject, length, from, &state->last);
     if (verdict == DFA_MATCH || verdict == DFA_GAVE_UP)
         return verdict;
     state->first_start_rest = FIRST_START_REST;
@@ -223,19 +240,25 @@ static __attribute__((noinline)) match_result next_of_regex(match_state *state, 
 {
     const matcher *pattern = state->pattern;
     bool same_subject = resumes(&state->subject, subject, length, from);
-    if (!same_subject)
+    if (!same_subject) {
         span_finder_forget(&state->spans);
+        span_finder_forget(&state->longest);
+    }
     if (is_cancelled()) /* each of a line's many matches may scan all of it, and match_group may have been cut short */
         return give_up(state);
     state->sought_groups = false;
     if (from > length)
         return MATCH_NONE;
+    if (pattern->references.program.size)
+        return search_backreferences(state, subject, length, from, found);
     span where = {from, from};
     dfa_result verdict = pattern->program.size ? try_first_start(state, from) : DFA_MATCH;
     if (verdict == DFA_PAUSED) {
         verdict = scan_subject(state, from, same_subject, &where);
         if (verdict == DFA_MATCH && !pattern->pcre2.code)
             verdict = span_find(&state->spans, subject, length, where.start, &state->last);
+        if (verdict == DFA_MATCH && pattern->letters.is_posix)
+            verdict = span_at(&state->longest, subject, length, state->last.start, &state->last);
     }
     if (verdict == DFA_NONE || verdict == DFA_GAVE_UP)
         return verdict == DFA_NONE ? MATCH_NONE : give_up(state);

@@ -154,7 +154,7 @@ void nfa_follow(nfa_run *self, nfa_thread from, int64_t sides, size_t at, size_t
 bool nfa_search(nfa_run *self, const uint8_t *text, size_t length, size_t from, size_t group, span *found)
 {
     const nfa *program = self->program;
-    bool matched = false;
+    bool matched = false, seeks_longest = self->letters->is_posix && !group;
     for (size_t at = from, pending = 0; at <= length && (pending || !matched); at++) {
         if (at % 64 == 63 && is_cancelled())
             return false;
@@ -174,12 +174,15 @@ bool nfa_search(nfa_run *self, const uint8_t *text, size_t length, size_t from, 
         pending = 0;
         for (const nfa_thread *thread = self->ready; thread < self->ready + self->ready_count; thread++) {
             const instruction *step = nfa_at(program, thread->pc);
+            if (seeks_longest && matched && thread->group.start > found->start)
+                break;
             if (thread->wait)
                 self->pending[pending++] = (nfa_thread){thread->pc, thread->wait - 1, thread->group};
             else if (step->op == OP_MATCH) {
                 matched = true;
                 *found = thread->group;
-                break; /* the threads after this one have lower priority */
+                if (!seeks_longest)
+                    break; /* the threads after this one have lower priority */
             } else if (at < length && nfa_accepts(program, step, text[at], next.code))
                 self->pending[pending++] =
                     (nfa_thread){(uint32_t)step->next, step->op == OP_BYTE ? 0 : next.width - 1, thread->group};

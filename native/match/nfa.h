@@ -11,6 +11,7 @@ enum {
     OP_SPLIT,     /* goes to `next`, and with lower priority to the argument */
     OP_ASSERT,    /* goes on if the assertion that is the argument holds */
     OP_SAVE,      /* notes the position: argument 2n starts group n, and 2n + 1 ends it */
+    OP_BACKREFERENCE, /* reads what the group that is the argument matched; only backreferences.c runs it */
 };
 enum { READS_BYTES = 1, READS_CHARACTERS = 2 }; /* how a program reads text that is not ASCII */
 

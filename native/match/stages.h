@@ -2,6 +2,7 @@
  * and those before it only rule text out. */
 #pragma once
 
+#include "backreferences.h"
 #include "bit_streams.h"
 #include "literals.h"
 #include "nfa.h"
@@ -18,6 +19,7 @@ struct matcher {
     stream_program streams; /* present if it has a `size`, and then only with a program */
     nfa program;            /* present if it has a `size` */
     backtracker pcre2;      /* present if it has `code` */
+    backreferences references; /* present if its program has a `size`, and then only with a `program` */
     match_state **spares;   /* states that threads have given back, with all that they have learnt */
 };
 

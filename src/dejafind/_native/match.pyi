@@ -28,6 +28,7 @@ OP_CHARACTER: Final[int]
 OP_SPLIT: Final[int]
 OP_ASSERT: Final[int]
 OP_SAVE: Final[int]
+OP_BACKREFERENCE: Final[int]
 INSTRUCTION_WORDS: Final[int]
 READS_BYTES: Final[int]
 READS_CHARACTERS: Final[int]
@@ -83,6 +84,9 @@ class ProgramPlan(TypedDict):
 # The pattern, PCRE2's options, and whether a subject may be searched a slice of starting positions at a time.
 Pcre2Plan: TypeAlias = tuple[bytes, int, bool]
 
+# The program, `uppers` and `is_utf8` of native/match/backreferences.h.
+BackreferencePlan: TypeAlias = tuple[ProgramPlan, list[int], bool]
+
 @final
 class Matcher:
     """Made by match/pattern.py. Raises ValueError if PCRE2 refuses the pattern or gives up on a text."""
@@ -100,6 +104,8 @@ class Matcher:
         streams: StreamPlan | None = None,
         program: ProgramPlan | None = None,
         pcre2: Pcre2Plan | None = None,
+        posix: bool = False,
+        backreferences: BackreferencePlan | None = None,
     ) -> Self: ...
     def records(self, text: bytes, /) -> list[tuple[int, int]]:
         """The start and end of each record that holds a match."""

@@ -29,7 +29,7 @@ _CORRECTED = b"revision 2"
 _COMMONEST_FIRST = (
     b" etirsan_ocld\tu0pfm,h()gbx.;=*-v1yESTRA/CIwk>2NDLOPM\"F:#3{}U4B8G6'&5[]H7<V9XzqW+K!jY|\\%@Q$Z?J~^`"
 )
-_FREQUENCIES = bytes.maketrans(
+FREQUENCIES = bytes.maketrans(
     bytes(range(256)) + _COMMONEST_FIRST,
     b"\1" * 128
     + b"\17" * 64
@@ -113,7 +113,7 @@ def _compile_plain(patterns: "Sequence[str]", options: PatternOptions) -> Patter
 def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Pattern:
     from dejafind.match.regex import plan_regex
 
-    plan = plan_regex(patterns, options, _FREQUENCIES)
+    plan = plan_regex(patterns, options, FREQUENCIES)
 
     def matcher_for(program: "ProgramPlan | None", streams: "StreamPlan | None") -> _native.Matcher:
         try:
@@ -122,7 +122,7 @@ def _compile_regex(patterns: "Sequence[str]", options: PatternOptions) -> Patter
                 multiline=plan.multiline,
                 crlf=options.drops_carriage_return(),
                 word=_word_characters() if plan.has_unicode_boundary else (),
-                literals=_literal_plan(*plan.prefilter) if plan.prefilter else None,
+                literals=literal_plan(*plan.prefilter) if plan.prefilter else None,
                 before_literal=plan.before_literal,
                 streams=streams,
                 program=program,
@@ -166,7 +166,7 @@ def _compile_strings(
     wide: bool,
     anchors: tuple[bool, bool] = (False, False),
 ) -> Pattern:
-    """A pattern that needs only the literal search. See _literal_plan for `caseless` and `wide`."""
+    """A pattern that needs only the literal search. See literal_plan for `caseless` and `wide`."""
     at_start, at_end = (True, True) if options.word or options.whole else anchors
 
     def requirement(edges: bool) -> "Requirement | None":
@@ -175,7 +175,7 @@ def _compile_strings(
         start, end = b"\n" * (edges and at_start), b"\n" * (edges and at_end)
         return of_strings([start + string + end for string in strings], wide)
 
-    return _compile_literals(_literal_plan(strings, caseless, wide), options, at_start, at_end, requirement)
+    return _compile_literals(literal_plan(strings, caseless, wide), options, at_start, at_end, requirement)
 
 
 def _compile_folded(texts: "Sequence[str]", options: PatternOptions) -> Pattern:
@@ -185,7 +185,7 @@ def _compile_folded(texts: "Sequence[str]", options: PatternOptions) -> Pattern:
     letters = sorted(set("".join(texts)))
     variants = dict(zip(letters, case_variants(letters), strict=True))
     folds = {ord(letter): min(group) for group in variants.values() for letter in group}
-    plan = _literal_plan([text.translate(folds).encode() for text in texts], True, False)
+    plan = literal_plan([text.translate(folds).encode() for text in texts], True, False)
     for code in sorted(folds):
         plan["folds"] += (
             (code, int.from_bytes(folds[code].encode().lower(), "little")) if code >= 0x80 else ()
@@ -225,7 +225,7 @@ def _compile_literals(
     return pattern
 
 
-def _literal_plan(strings: list[bytes], caseless: bool, wide: bool) -> "LiteralPlan":
+def literal_plan(strings: list[bytes], caseless: bool, wide: bool) -> "LiteralPlan":
     """Plans a search for strings, none of them empty. Where two match at one place, the earlier wins.
 
     `caseless` ignores ASCII case. `wide` also lets k and s match U+212A and U+017F, as Unicode folds them.
@@ -245,7 +245,7 @@ def _literal_plan(strings: list[bytes], caseless: bool, wide: bool) -> "LiteralP
     # Have SIMD compare the offsets with the rarest bytes, and different bytes where there is a choice.
     columns = zip(*[string[:MAX_PROBE_OFFSET] for string in strings[:MAX_SIMD_LITERALS]], strict=False)
     offsets = {bytes(column): offset for offset, column in enumerate(columns)}
-    rarest = sorted(offsets, key=lambda column: sum(column.translate(_FREQUENCIES)))
+    rarest = sorted(offsets, key=lambda column: sum(column.translate(FREQUENCIES)))
     probes = [offsets[column] for column in rarest if offsets[column] < lengths[0]]
     if len(strings) > 16:
         # Neighbours in the sorted list then share a bit of the SIMD tables. They start alike, so the first

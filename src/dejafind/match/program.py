@@ -1,12 +1,13 @@
 """Turns a tree into the instructions that nfa.c runs.
 
 Look-around is left out and a back-reference stands for any text. The program for such a pattern matches too
-much, and only picks the records that PCRE2 must see.
+much, and only picks the records that PCRE2 or backreferences.c must see.
 """
 
 from dejafind._native import (
     INSTRUCTION_WORDS,
     OP_ASSERT,
+    OP_BACKREFERENCE,
     OP_BYTE,
     OP_CHARACTER,
     OP_MATCH,
@@ -35,11 +36,14 @@ if TYPE_CHECKING:
 MAX_INSTRUCTIONS = 2_000_000
 
 
-def build_program(tree: Node, reads: int) -> "ProgramPlan":
-    """The automaton for a tree. `reads` is the union of what its nodes' `reads` give."""
+def build_program(tree: Node, reads: int, keeps_backreferences: bool = False) -> "ProgramPlan":
+    """The automaton for a tree. `reads` is the union of what its nodes' `reads` give.
+
+    With `keeps_backreferences` it is for backreferences.c alone.
+    """
     if _size(tree) > MAX_INSTRUCTIONS:
         raise PatternError(f"the regex is too large: written out, it has over {MAX_INSTRUCTIONS:,} steps")
-    builder = _Builder(reads)
+    builder = _Builder(reads, keeps_backreferences)
     builder.build(Group(tree, 0), builder.emit(OP_MATCH, 0, 0))
     bounds: list[int] = []
     starts = [0]
@@ -59,7 +63,8 @@ def _size(node: Node) -> int:
 class _Builder:
     """Builds from the end backwards, so that each instruction knows the next."""
 
-    def __init__(self, reads: int) -> None:
+    def __init__(self, reads: int, keeps_backreferences: bool) -> None:
+        self.keeps_backreferences = keeps_backreferences
         self.code: list[int] = []  # operation, argument and next, in a row
         self.sets: dict[sets.Set, int] = {}
         self.known: dict[object, tuple[int, int]] = {}  # the operation and argument of each set seen so far
@@ -96,6 +101,8 @@ class _Builder:
             following = self.emit(OP_SAVE, 2 * node.number, following)
         elif isinstance(node, Repeat):
             following = self.repeat(node, following)
+        elif isinstance(node, Backreference) and self.keeps_backreferences:
+            following = self.emit(OP_BACKREFERENCE, int(node.group), following)
         elif isinstance(node, Backreference):
             following = self.repeat(self.anything, following)
         return following

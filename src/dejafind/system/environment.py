@@ -38,6 +38,17 @@ def character_set(env: "Mapping[bytes, bytes]") -> str | None:
     return name
 
 
+def locale_variables(env: "Mapping[bytes, bytes]") -> dict[bytes, bytes]:
+    """Those of the variables that choose a locale."""
+    return {name: env[name] for name in _OF_LOCALE if name in env}
+
+
+def in_locale(env: "Mapping[bytes, bytes]", action: "Callable[[], Result]") -> "Result":
+    """Call `action` while the variables that choose a locale are those of `env`."""
+    with _LOCK:
+        return _with_variables(env, _OF_LOCALE, action)
+
+
 def in_time_zone(env: "Mapping[bytes, bytes]", action: "Callable[[], Result]") -> "Result":
     """Call `action` while local time is that of `env`."""
     import time
