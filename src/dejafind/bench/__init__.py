@@ -32,6 +32,7 @@ runner.py      Bench: cases, scratch space, peers
 contenders.py  what is timed: a whole process or a call
 results.py     the figures, and how each is formatted
 corpus.py      trees of names, trees of text, one big file
+logs_corpus.py rotated logs
 copies.py      two copies of a tree, and the changes made in both
 searches.py    searches drawn from the words of a tree
 cells.py       flags, patterns and kinds of input, crossed
@@ -48,6 +49,7 @@ BENCHMARKS = {
     "grep": "Time deja grep without a pool beside ripgrep, on the tree PATH if given.",
     "flags": "List the flags and inputs on which deja without a pool loses to ripgrep or fd.",
     "index": "Time repeated and indexed searches beside ripgrep, on the tree PATH if given.",
+    "logs": "Time the search for an id in generated, rotated logs beside rg -z, with nothing set up.",
     "wc": "Time deja wc beside GNU wc, on the text of PATH if given.",
     "io": "Compare the ways to read a file, on the disk of the directory PATH if given.",
     "memory": "Measure loads, stores and flushes, on DRAM and on a mapping in PATH.",

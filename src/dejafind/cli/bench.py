@@ -40,6 +40,8 @@ class BenchFlags(FlagValues):
     size: int | None = None
     time_cap: int | None = None
     memory_cap: int | None = None
+    keep: Path | None = None
+    tenfold = False
 
 
 # The flags that only some benchmarks take.
@@ -49,6 +51,8 @@ _BENCHMARKS_OF_FLAG = {
     "size": ("flags",),
     "time_cap": ("flags",),
     "memory_cap": ("flags",),
+    "keep": ("logs",),
+    "tenfold": ("logs",),
 }
 
 
@@ -92,6 +96,10 @@ COMMAND = Command(
                 "--time-cap", "flags: kill a search after SECONDS.", stores("time_cap", _positive), "SECONDS"
             ),
             Flag("--memory-cap", "flags: kill a search above MB.", stores("memory_cap", _megabytes), "MB"),
+        ],
+        "For logs": [
+            Flag("--keep", "Keep the generated files in DIR, or reuse them.", stores("keep", Path), "DIR"),
+            Flag("--tenfold", "Make the files ten times as large.", {"tenfold": True}),
         ],
         "Output": [
             Flag("--json", "Print every measurement as JSON, in place of tables.", {"json": True}),
