@@ -24,7 +24,9 @@ static const grep_field fields[] = {
     TEXT(path_color), TEXT(line_color), TEXT(column_color), TEXT(match_color), TEXT(highlight_color), TEXT(color_end),
     TEXT(path_separator), TEXT(path_end), TEXT(match_separator), TEXT(context_separator), TEXT(context_break),
     TEXT(file_separator), TEXT(line_end), TEXT(replacement), TEXT(link), TEXT(directory), TEXT(grapheme_classes),
-    TEXT(grapheme_rules), TEXT(code_page), {0},
+    TEXT(grapheme_rules), TEXT(code_page),
+    NUMBER(gnu.is_on), NUMBER(gnu.checks_encoding), NUMBER(gnu.aligns), NUMBER(gnu.refuses_output),
+    TEXT(gnu.hit_color), TEXT(gnu.context_color), TEXT(gnu.context_match_color), {0},
 };
 
 bool fill_grep_settings(grep_settings *settings, PyObject *values, PyObject *conditions)
@@ -157,7 +159,8 @@ static PyObject *decode_bytes(PyObject *module UNUSED, PyObject *arguments)
 static PyMemberDef members[] = {
     MEMBER(offset), MEMBER(line), MEMBER(shown_to), MEMBER(after_left), MEMBER(hits), MEMBER(matched_lines),
     MEMBER(matches), MEMBER(searched), MEMBER(printed), MEMBER(binary_offset), MEMBER(on_nul), MEMBER(stopped),
-    MEMBER(window_start), MEMBER(window_end), MEMBER(window_size), {0},
+    MEMBER(window_start), MEMBER(window_end), MEMBER(window_size), MEMBER(hid_text), MEMBER(last_hit_end),
+    MEMBER(largest_number), {0},
 };
 static PyMethodDef methods[] = {
     {"__reduce__", METHOD(progress_reduce), METH_NOARGS, NULL},
@@ -190,6 +193,7 @@ int bind_grep_values(PyObject *module)
         CONSTANT(LINK_COLUMN), CONSTANT(NUL_QUITS), CONSTANT(NUL_HIDES), CONSTANT(NUL_SOUGHT_IN_LINES), CONSTANT(WINDOW),
         CONSTANT(MARK_LENGTH), CONSTANT(UNKNOWN), CONSTANT(NO_MATCH), CONSTANT(MATCHED), CONSTANT(MOST_OUTPUT),
         CONSTANT(RECORD_FILE), CONSTANT(RECORD_MATCH), CONSTANT(RECORD_CONTEXT), CONSTANT(RECORD_END),
+        CONSTANT(MATCHED_UNSEEN), CONSTANT(GNU_WINDOW),
         {"HIT_WORDS", sizeof(hit) / 8}, {"HIT_START", offsetof(hit, start) / 8}, {"HIT_END", offsetof(hit, end) / 8},
         {"HIT_LINE", offsetof(hit, line) / 8}, {"HIT_LINES", offsetof(hit, lines) / 8},
         {"RECORD_WORDS", sizeof(record) / 8}, {"RECORD_KIND", offsetof(record, kind) / 8},

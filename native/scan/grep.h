@@ -26,6 +26,15 @@ typedef struct {
     bool wanted;
 } condition;
 
+/* What only GNU grep's form of output needs. A colour is the sequence that starts it, or empty. */
+typedef struct {
+    int64_t is_on;
+    int64_t checks_encoding; /* text that is not UTF-8 is not shown */
+    int64_t aligns;          /* -T */
+    int64_t refuses_output;  /* a file that is LEFT_OUT is left to Python */
+    slice hit_color, context_color, context_match_color;
+} gnu_settings;
+
 /* A field that is named like one of ripgrep's flags means the same. */
 typedef struct {
     const matcher *selecting, *shown;
@@ -52,6 +61,7 @@ typedef struct {
     slice replacement, link; /* templates, whose fields are groups and LINK_ constants */
     slice directory;         /* that the paths of links start from */
     slice grapheme_classes, grapheme_rules; /* see output/graphemes.py */
+    gnu_settings gnu;
 } grep_settings;
 
 /* A template is a run of these, each followed by `length` bytes that come before its field. */
@@ -73,6 +83,7 @@ enum {
     UNKNOWN,  /* it was not searched to its end as it is on disk: it failed, or is binary or encoded */
     NO_MATCH, /* every byte was searched, and no line matched */
     MATCHED,
+    MATCHED_UNSEEN, /* GNU grep would say "binary file matches" */
 };
 
 /* What a NUL byte does. 0 is nothing. */
@@ -84,6 +95,7 @@ enum {
 
 enum { WINDOW = 1 << 16 }; /* how much ripgrep reads at a time, which decides where a binary file stops */
 enum { MARK_LENGTH = 3 };  /* what it reads first, to look for a byte-order mark */
+enum { GNU_WINDOW = 96 << 10 }; /* how much GNU grep reads at a time */
 
 /* How far the search of one file has got. Python sees it as FileProgress. */
 typedef struct {
@@ -94,6 +106,11 @@ typedef struct {
     int64_t binary_offset;    /* of the first NUL, or -1 */
     int64_t on_nul, stopped;  /* the NUL_ flags, and whether no further line is to be shown */
     int64_t window_start, window_end, window_size; /* where ripgrep would be reading */
+
+    /* Only for GNU grep's form. */
+    int64_t hid_text;       /* some was not shown, for a NUL or for bad encoding */
+    int64_t last_hit_end;   /* an offset */
+    int64_t largest_number; /* that a field could have, which gives its width */
 } file_progress;
 
 #define START_OF_FILE \
@@ -216,7 +233,7 @@ enum { CODE_PAGE_ENTRY = 4, CODE_PAGE_SIZE = 256 * CODE_PAGE_ENTRY };
 size_t decode_code_page(uint8_t *to, slice text, const uint8_t *code_page);
 
 /* grep_files.c. Searches whole files, gives each its outcome, and returns how many it has finished. It stops at
- * a file that is left to Python, when the output is full, and after the result that ends the search.
+ * a file that is left to Python, when the output is full, and after MATCHED_UNSEEN or the result that ends the search.
  * `planned` has the ranges of the files, the first of which has `first_place` in its batch. */
 size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t count, const char *names,
                   line_ranges planned, size_t first_place, int64_t on_nul, uint8_t *outcomes, grep_totals *totals);

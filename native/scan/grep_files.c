@@ -121,6 +121,26 @@ static bool grep_file(grep_work *work, slice text, file_progress *file, uint8_t 
     return true;
 }
 
+/* The same for GNU grep, to which a file is binary from the start if its first read has a NUL. */
+static bool grep_file_as_gnu(grep_work *work, slice text, file_progress *file, uint8_t *outcome)
+{
+    const uint8_t *nul = memchr(text.data, 0, text.length);
+    if (nul && file->on_nul) {
+        if ((file->binary_offset = nul - text.data) >= GNU_WINDOW)
+            return false;
+        if (was_abandoned(file))
+            return true;
+        if (!buffer_reserve(&work->split, text.length))
+            return work->halt = OUT_OF_MEMORY, true;
+        split_at_nuls(work->split.data, text, (uint8_t)work->settings->terminator);
+        text.data = work->split.data;
+    }
+    report(work, file, part_of(text, 0, 0), text, false);
+    if (!nul)
+        *outcome = file->hits ? MATCHED : NO_MATCH;
+    return true;
+}
+
 size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_t count, const char *names,
                   line_ranges planned, size_t first_place, int64_t on_nul, uint8_t *outcomes, grep_totals *totals)
 {
@@ -128,7 +148,7 @@ size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_
         const part *file = &parts[index];
         line_ranges ranges = take_ranges(&planned, first_place + index);
         outcomes[index] = UNKNOWN;
-        if (file->error == LEFT_OUT)
+        if (file->error == LEFT_OUT && !work->settings->gnu.refuses_output)
             continue;
         if (has_enough_output(work))
             work->halt = OUTPUT_IS_FULL;
@@ -136,6 +156,7 @@ size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_
             return index;
         file_progress progress = START_OF_FILE;
         progress.on_nul = on_nul;
+        progress.largest_number = file->length + work->settings->line_number;
         size_t output = work->output.length, records = work->records.length, spans = work->record_spans.length;
         size_t handed_over = work->handed_over;
         grep_use_path(work, (slice){(const uint8_t *)names + file->name, strlen(names + file->name)});
@@ -144,7 +165,7 @@ size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_
             outcomes[index] = pass_over(work->settings, ranges.first->end, &progress);
         else if (ranges_fit(ranges, text.length))
             outcomes[index] = grep_ranges(work, text, ranges, &progress);
-        else if (!grep_file(work, text, &progress, outcomes + index))
+        else if (!(work->settings->gnu.is_on ? grep_file_as_gnu : grep_file)(work, text, &progress, outcomes + index))
             return index;
         if (!work->halt)
             grep_finish(work, &progress, totals);
@@ -153,6 +174,8 @@ size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_
                 work->output.length = output, work->records.length = records, work->record_spans.length = spans;
             return index;
         }
+        if (progress.hid_text)
+            return outcomes[index] = MATCHED_UNSEEN, index + 1;
     }
     return count;
 }

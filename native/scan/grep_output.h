@@ -94,6 +94,10 @@ void close_link(grep_work *work);
 /* grep_text.c */
 void write_text(grep_work *work, slice line, bool is_match, int64_t number, int64_t offset);
 
+/* grep_gnu.c. show_as_gnu counts and writes a hit or a line of context, and is false if that is not shown. */
+bool show_as_gnu(grep_work *work, file_progress *file, slice line, bool is_hit, int64_t number, int64_t offset);
+void end_as_gnu(grep_work *work, file_progress *file);
+
 /* grep_json.c */
 void write_json_start(grep_work *work);
 void write_json_line(grep_work *work, slice line, bool is_match, int64_t number, int64_t offset);

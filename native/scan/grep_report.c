@@ -33,6 +33,11 @@ static void show(grep_work *work, file_progress *file, slice text, int64_t text_
     const grep_settings *settings = work->settings;
     slice line = part_of(text, at, end);
     int64_t offset = text_offset + (int64_t)at;
+    if (settings->gnu.is_on) {
+        if (!show_as_gnu(work, file, line, lines > 0, number, offset))
+            file->after_left = 0;
+        return;
+    }
     if (file->on_nul & NUL_SOUGHT_IN_LINES && file->binary_offset < 0) {
         const uint8_t *nul = memchr(line.data, 0, line.length);
         file->binary_offset = nul ? offset + (nul - line.data) : -1;
@@ -112,15 +117,15 @@ static void report(grep_work *work, file_progress *file, slice earlier, selectio
     int64_t number = file->line + hits->line, printed_before = printed(work);
     for (hit next; !file->stopped && grep_next_hit(work, hits, &next);) {
         bool is_past_limit = file->hits >= settings->limit;
-        if (is_past_limit && settings->passthru)
+        if (is_past_limit && (settings->passthru || settings->gnu.is_on))
             break;
         at = show_after(work, file, text, at, (size_t)next.start, number);
         if (settings->before && !file->stopped)
             show_before(work, file, earlier, text, at, &next);
         if (file->stopped)
             break;
-        show(work, file, text, file->offset, (size_t)next.start, (size_t)next.end, next.lines, file->line + next.line);
         file->after_left = is_past_limit ? file->after_left - 1 : settings->after;
+        show(work, file, text, file->offset, (size_t)next.start, (size_t)next.end, next.lines, file->line + next.line);
         at = (size_t)next.end;
         number = file->line + hits->line;
         if (may_pause && has_enough_output(work)) {

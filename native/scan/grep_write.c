@@ -67,7 +67,9 @@ static void write_binary_note(grep_work *work, file_progress *file)
 void grep_write_end(grep_work *work, file_progress *file)
 {
     const grep_settings *settings = work->settings;
-    if (settings->writes == WRITES_PATHS && !was_abandoned(file) && is_result(settings, file))
+    if (settings->gnu.is_on)
+        end_as_gnu(work, file);
+    else if (settings->writes == WRITES_PATHS && !was_abandoned(file) && is_result(settings, file))
         grep_write_path(work);
     else if (settings->writes == WRITES_COUNTS && !was_abandoned(file) && (file->hits || settings->include_zero))
         write_count(work, file);

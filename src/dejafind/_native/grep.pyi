@@ -28,6 +28,8 @@ MARK_LENGTH: int
 UNKNOWN: int
 NO_MATCH: int
 MATCHED: int
+MATCHED_UNSEEN: int
+GNU_WINDOW: int
 MOST_OUTPUT: int
 RECORD_FILE: int
 RECORD_MATCH: int
@@ -74,6 +76,9 @@ class FileProgress:
     window_start: int
     window_end: int
     window_size: int
+    hid_text: int
+    last_hit_end: int
+    largest_number: int
     def __new__(cls, pickled: bytes = b"", /) -> Self: ...
     @property
     def was_abandoned(self) -> bool:

@@ -35,6 +35,7 @@ class _FileSearch(Search):
     query: "GrepQuery"
     _filtered: "FilteredWalks | None" = None
     _reads = False
+    _wanted_files = REGULAR_FILES
 
     def inputs(self, operands: "Sequence[Operand]", source: "FileSource | None" = None) -> "Iterable[Input]":
         """What must be read of some operands. `source` gives the files of directories, if not a walk."""
@@ -45,7 +46,7 @@ class _FileSearch(Search):
             if not source and (served := self._from_server(root, query, query.match)) is not None:
                 return served
             spec = walks.spec(
-                root, REGULAR_FILES, with_stamps=query.sort == "modified", for_reading=self._reads
+                root, self._wanted_files, with_stamps=query.sort == "modified", for_reading=self._reads
             )
             if self._filtered:
                 return self._filtered.files(source or walks.source, spec)
@@ -85,7 +86,7 @@ class GrepSearch(_FileSearch):
     ) -> None:
         """`drain` takes the items of findings that are not complete yet, so that none grows without bound."""
         self.drain = drain
-        self.plan = Plan(query.match, format)
+        self.plan = self._new_plan(query, format)
         if device := resources.device:
             self.plan.kernel = device.grep_kernel(self.plan)
             query = query.replace(read=device.reading(query.read))
@@ -100,6 +101,12 @@ class GrepSearch(_FileSearch):
                 from dejafind.engine.filtering import FilteredWalks
 
                 self._filtered = FilteredWalks(self.walks, query, self.plan, ctx, self._follows_plans)
+
+    def _new_plan(self, query: "GrepQuery", format: "Format") -> Plan:
+        return Plan(query.match, format)
+
+    def _new_task(self, as_if_mapped: bool) -> GrepTask:
+        return GrepTask(self.plan, as_if_mapped, self.drain)
 
     def _obstacle_to_index(self) -> str:
         """Why it would not help to know which files have no match; empty if it would."""
@@ -129,7 +136,7 @@ class GrepSearch(_FileSearch):
         """Search some operands in this process. `source` gives the files of directories, if not a walk."""
         query = self.query
         as_if_mapped = query.may_map and would_be_mapped(query.operands, self.ctx.cwd)
-        task = GrepTask(self.plan, as_if_mapped, self.drain)
+        task = self._new_task(as_if_mapped)
         results = pipeline.run(
             self.inputs(operands, source),
             task,

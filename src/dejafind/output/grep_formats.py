@@ -85,7 +85,6 @@ class TextFormat(Format):
         self._context_break = b""
         if (match.before or match.after) and not match.passthru and spec.context_separator is not None:
             self._context_break = spec.context_separator + line_end
-        # Each file's output starts with this; GrepPrinter leaves it out before the first file.
         self.separator = line_end if spec.heading else self._context_break
 
     def settings_for(self, plan: Plan) -> dict[str, int | bytes]:

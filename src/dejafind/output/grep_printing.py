@@ -4,11 +4,11 @@ import time
 
 from dejafind._native import Grep
 from dejafind.context import Context, Writer
-from dejafind.output.grep_formats import TextFormat, format_for, path_settings
+from dejafind.output.grep_formats import format_for, path_settings
 from dejafind.output.grep_spec import GrepOutput
 from dejafind.query.grep import MatchSpec
 from dejafind.query.inputs import Batch, ExplicitPaths
-from dejafind.scan.grep_plan import Findings
+from dejafind.scan.grep_plan import BinaryMatch, Findings, Format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,14 +28,16 @@ _MUCH_OUTPUT, _PIPE_SIZE = 4 << 20, 256 << 10
 class GrepPrinter:
     """Prints one search, which must be made with `format`. Errors go to ctx.on_error, in their place."""
 
-    def __init__(self, spec: GrepOutput, match: MatchSpec, ctx: Context) -> None:
+    def __init__(
+        self, spec: GrepOutput, match: MatchSpec, ctx: Context, format: Format | None = None
+    ) -> None:
         self._spec = spec
         self._ctx = ctx
         self._nanoseconds = self._written = 0
         self.totals = Findings()
-        self.format = format_for(spec, match)
+        self.format = format or format_for(spec, match)
         # To take off the start of the first write.
-        self._separator = self.format.separator if isinstance(self.format, TextFormat) else b""
+        self._separator = self.format.separator
 
     def print_findings(self, search: "Iterable[Findings]") -> bool:
         """Print all that a search yields. Returns whether it succeeded."""
@@ -63,6 +65,8 @@ class GrepPrinter:
                 continue
             self._write(text)
             text = item if isinstance(item, bytes) else b""
+            if isinstance(item, BinaryMatch):  # to GNU grep, its lines were a group
+                self._separator = b""
             if isinstance(item, Exception):
                 self._ctx.on_error(item)
         self._write(text)

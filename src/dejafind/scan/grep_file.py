@@ -187,7 +187,7 @@ class FileScan:
             progress.window_start = self._seen if self._seen >= WINDOW else 0
         elif progress.on_nul and progress.binary_offset < 0:
             clean_to = start + piece.nul if piece.nul >= 0 else self._seen
-            progress.slide_window(piece.raw, start, clean_to, self._plan.terminator[0])
+            self._slide_window(piece.raw, start, clean_to)
             if piece.nul >= 0:
                 self._turn_binary(clean_to)
         else:
@@ -204,6 +204,9 @@ class FileScan:
         while self._held and self._held_from + len(self._held[0].raw) <= progress.window_start:
             self._held_from += len(self._held[0].raw)
             self._report(self._held.pop(0))
+
+    def _slide_window(self, text: bytes | memoryview, start: int, clean_to: int) -> None:
+        self._progress.slide_window(text, start, clean_to, self._plan.terminator[0])
 
     def _turn_binary(self, nul: int) -> None:
         """Report the held text: as plain up to the window with the NUL, and as binary from there."""

@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 UNLIMITED = 1 << 61
 
 
+class BinaryMatch(Exception):
+    """Stands among the errors for GNU grep's note that a file has text which it does not show."""
+
+    def __init__(self, path: bytes) -> None:
+        self.path = path
+
+
 class Findings:
     """What some files gave: the output and the errors, in order, and the totals."""
 
@@ -91,6 +98,8 @@ class Format:
     first_hit_is_enough = False  # the search of a file may stop there
     ends_at_first_result = False  # and the whole search at its first result
     tells_every_file = False  # a file without a match has output too
+    separator = b""  # starts each file's output, but is left out before the first
+    reports_ahead = True  # a piece of a file can be written before those ahead of it
 
     def settings_for(self, plan: "Plan") -> dict[str, int | bytes]:
         """More fields of `grep_settings` in native/scan/grep.h. An unknown name is a TypeError."""

@@ -8,6 +8,7 @@ for the rest.
 import os
 
 from dejafind._native import (
+    MATCHED_UNSEEN,
     MOST_OUTPUT,
     NUL_HIDES,
     NUL_QUITS,
@@ -17,7 +18,7 @@ from dejafind._native import (
 from dejafind.blocks.block import Block
 from dejafind.errors import DejaError
 from dejafind.query.inputs import ReadPlan, is_named_file, was_walked
-from dejafind.scan.grep_plan import Findings, Plan
+from dejafind.scan.grep_plan import BinaryMatch, Findings, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -109,6 +110,9 @@ class GrepTask:
                 into.add(found.output)
                 into.count(found.totals)
                 outcomes += found.outcomes
+                if found.outcomes and found.outcomes[-1] == MATCHED_UNSEEN:
+                    into.add(BinaryMatch(block.part(len(outcomes) - 1)[0]))
+                    continue
                 if found.is_full:
                     break
                 if len(outcomes) == block.count or (into.results and plan.format.ends_at_first_result):
@@ -128,13 +132,17 @@ class GrepTask:
         return outcomes
 
     def _search_one(self, block: Block, index: int, error: Exception | None, into: Findings) -> bytes:
-        from dejafind.scan.grep_file import FileScan
         from dejafind.scan.grep_piece import GrepPiece
 
         name, data = block.part(index)
-        scan = FileScan(self._plan, name, self._on_nul(block))
+        scan = self._new_scan(block, name)
         scan.add(GrepPiece(data), into, last=True, error=error)
         return bytes([scan.outcome])
+
+    def _new_scan(self, block: Block, name: bytes) -> "FileScan":
+        from dejafind.scan.grep_file import FileScan
+
+        return FileScan(self._plan, name, self._on_nul(block))
 
     def _search_piece(self, block: Block) -> "GrepPiece":
         from dejafind.scan.grep_file import UTF16_MARKS
@@ -176,7 +184,7 @@ class GrepTask:
             return
         try:
             _, _, terminators = piece.select(plan, on_nul)
-            may_report = may_report and not plan.spec.stop_on_nonmatch
+            may_report = may_report and plan.format.reports_ahead and not plan.spec.stop_on_nonmatch
             if may_report and (line := self._first_line(block, lines_before + terminators)):
                 line += lines_before * plan.format.numbers_lines
                 piece.report_ahead(plan, block.names[:-1], block.offset, line, on_nul)
@@ -206,9 +214,7 @@ class GrepTask:
                 block.source.cancel()
                 return outcomes
         if block.first:
-            from dejafind.scan.grep_file import FileScan
-
-            self._scan = FileScan(self._plan, block.names[:-1], self._on_nul(block))
+            self._scan = self._new_scan(block, block.names[:-1])
         assert self._scan
         skipped, lines = block.skipped or (0, 0)
         if (piece.raw or skipped) and (numbers := self._line_numbers.get(block.source)):
