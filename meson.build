@@ -8,6 +8,9 @@ python = import('python').find_installation(pure: false)
 compiler = meson.get_compiler('c')
 
 c_args = ['-D_GNU_SOURCE', '-Wshadow', '-Wvla']
+# With -fipa-ra, GCC 12 leaves out vzeroupper in a vector kernel that calls a plain function of the same file. On Intel
+# CPUs the next SSE instruction then stalls, which took as long as all else for each match.
+c_args += compiler.get_supported_arguments('-fno-ipa-ra')
 list_files = 'import glob, sys; print(*sorted(glob.glob(sys.argv[1], recursive=True)))'
 
 # Every C file under native/ belongs to the one extension module.
