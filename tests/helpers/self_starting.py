@@ -21,10 +21,14 @@ main()
 """
 
 
+def state_of(process):
+    return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0]
+
+
 def has_ended(process):
     """A server is not our child, and process 1 may leave it a zombie."""
     try:
-        return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2].startswith("Z")
+        return state_of(process) == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
 

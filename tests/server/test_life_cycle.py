@@ -42,7 +42,7 @@ def test_one_that_started_by_itself_ends_once_idle(small_tree):
 
 def test_one_that_started_by_itself_ends_with_its_sockets():
     with Watcher(BY_ITSELF) as watcher:
-        shutil.rmtree(watcher.home / "dejafind")
+        shutil.rmtree(watcher.home / "dejafind", ignore_errors=True)  # it removes what is left as it ends
         assert watcher.process.wait(20) == 0
 
 

@@ -15,7 +15,7 @@ from extras import need_root
 from programs import run
 from runtime_directories import listener_in
 from seccomp_filters import refusing
-from self_starting import SelfStarting, has_ended
+from self_starting import SelfStarting, has_ended, state_of
 from trees import make
 from watching import needs_events, until
 
@@ -310,6 +310,7 @@ def test_none_starts_in_a_shell_without_sockets_or_with_limits(user, root, under
 @pytest.mark.parametrize("is_queue_full", [False, True])
 def test_a_stopped_server_is_passed_over_and_stop_ends_it(user, root, is_queue_full):
     os.kill(process := user.start(root), signal.SIGSTOP)
+    until(lambda: state_of(process) == "T")  # a busy machine may let it begin another answer first
     assert user.search(root, times=ENOUGH + 1) == "file:needle\n"
     with suppress(BlockingIOError):
         while is_queue_full:

@@ -109,6 +109,7 @@ class Server:
         """Run until it is time to end. After an upgrade, this may become the new release's server instead."""
         if self._by_itself:
             daemons.report_removals(self._sockets.lock)
+            self._end_if_unreachable()
         self._has_threads = self._threads.start()
         try:
             while not (self._is_ending or self._answerer.is_outdated):
