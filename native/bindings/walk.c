@@ -1,5 +1,6 @@
 /* _native.Walk: turns a WalkPlan into a walk_plan, and makes the walk's calls into Python. */
 #include "tree/walk.h"
+#include "expression.h"
 #include "tree.h"
 
 typedef struct {
@@ -108,13 +109,23 @@ static void *pointers_from(walk_object *self, PyObject *tuple, const void *(*con
     return items;
 }
 
+/* The program's matchers take the place of the plan's, so that each thread has their states. */
+static bool use_program(walk_plan *plan, PyObject *compiled)
+{
+    if (!(plan->program = program_of(compiled)))
+        return false;
+    plan->matchers = plan->program->matchers;
+    plan->matcher_count = plan->program->matcher_count;
+    return true;
+}
+
 static bool start(walk_object *self, PyObject *plan)
 {
     walk_plan *to = &self->walk.plan;
     *to = (walk_plan){.enter = call_enter, .trust_key = call_trust_key, .count_processors = call_count_processors,
                       .callback_data = self};
     status_tests *tests = &to->tests;
-    PyObject *containing, *markers, *outermost, *matchers, *tables;
+    PyObject *containing, *markers, *outermost, *matchers, *tables, *compiled;
     bool complete = READ_SETTINGS(plan,
         SETTING("root", "i", &to->root), SETTING("root_device", "K", &to->root_device),
         SETTING("open_flags", "i", &to->open_flags), SETTING("threads", "n", &to->threads),
@@ -133,6 +144,7 @@ static bool start(walk_object *self, PyObject *plan)
         SETTING("by_time", "p", &tests->by_time), SETTING("times", "(LL)", &tests->after, &tests->before),
         SETTING("user", "(iL)", &tests->by_user, &tests->user), SETTING("executable", "p", &tests->executable),
         SETTING("group", "(iL)", &tests->by_group, &tests->group), SETTING("empty", "p", &tests->empty),
+        SETTING("program", "O", &compiled), SETTING("contents_first", "p", &to->contents_first),
 
         SETTING("shown", "y", &to->shown), SETTING("terminator", "c", &to->terminator),
         SETTING("mark_directories", "p", &to->mark_directories), SETTING("with_stamps", "p", &to->with_stamps),
@@ -144,6 +156,7 @@ static bool start(walk_object *self, PyObject *plan)
     const scope *rules;
     return complete && (self->kept = Py_BuildValue("[O]", plan)) &&
            (to->matchers = pointers_from(self, matchers, kernel_of, &to->matcher_count)) &&
+           (compiled == Py_None || use_program(to, compiled)) &&
            (to->markers = pointers_from(self, markers, string_of, &to->marker_count)) &&
            (to->ignore_containing = pointers_from(self, containing, string_of, &to->ignore_containing_count)) &&
            catalog_from(&self->pool, tables, &to->catalog) &&
@@ -234,6 +247,8 @@ static PyType_Spec walk_spec = {
 
 int bind_walk(PyObject *module)
 {
+    if (bind_locale_object(module) < 0 || bind_program(module) < 0 || bind_entry(module) < 0)
+        return -1;
     return !add_type(module, &walk_spec) ? -1 : ADD_CONSTANTS(module,
         CONSTANT(WALK_REUSED), CONSTANT(WALK_READ_NEW), CONSTANT(WALK_READ_CHANGED), CONSTANT(WALK_READ_RECENT),
         CONSTANT(WALK_READ_UNTRUSTED), CONSTANT(WALK_READ_DAMAGED), CONSTANT(WALK_LOOP), CONSTANT(WALK_GAVE_UP),

@@ -140,10 +140,10 @@ static bool passes_tests(visitor *self, entry *it, const status_tests *wanted)
 }
 
 /* Queues the current entry as a directory to visit. */
-static void descend(visitor *self)
+void descend(visitor *self)
 {
     job *below = job_new(self->job, (const char *)self->path.data, self->path.length, self->job->scope,
-                         self->plan->follow);
+                         keeps_ancestors(self->plan));
     if (!below) {
         self->failed = true;
         return;

@@ -4,16 +4,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool follow)
+job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool with_ancestors)
 {
     size_t depth = parent ? parent->depth + 1 : 0;
-    size_t ancestors_size = follow ? (depth + 1) * sizeof *parent->ancestors : 0;
+    size_t ancestors_size = with_ancestors ? (depth + 1) * sizeof *parent->ancestors : 0;
     job *self = calloc(1, sizeof *self + ancestors_size + length + 2);
     if (!self)
         return NULL;
     *self = (job){.scope = rules, .depth = depth, .path = (char *)self->ancestors + ancestors_size};
     if (parent) {
-        memcpy(self->ancestors, parent->ancestors, follow ? depth * sizeof *parent->ancestors : 0);
+        memcpy(self->ancestors, parent->ancestors, with_ancestors ? depth * sizeof *parent->ancestors : 0);
         *(char *)mempcpy(self->path, path, length) = '/';
     }
     return self;
@@ -66,10 +66,12 @@ int directory_descriptor(visitor *self)
 }
 
 /* Sets the trust key for this directory, and records it as an ancestor. False if the walk must not enter it. */
-static bool identify_directory(visitor *self, const struct statx *status)
+static bool identify_directory(visitor *self, struct statx *status)
 {
     stamp now = stamp_of(status);
     const walk_plan *plan = self->plan;
+    if (plan->program && !test_directory(self, status))
+        return false;
     if (plan->one_file_system && now.device != plan->root_device) {
         report_if_asked(self, WALK_OTHER_FILE_SYSTEM);
         return false;
@@ -80,7 +82,7 @@ static bool identify_directory(visitor *self, const struct statx *status)
         self->device_trust_key = plan->trust_key(plan->callback_data, now.device, self->job->path, self->whole_second);
     }
     self->trust_key = is_encrypted(status) ? 0 : self->device_trust_key;
-    if (plan->follow) {
+    if (keeps_ancestors(plan)) {
         self->job->ancestors[self->job->depth].device = now.device;
         self->job->ancestors[self->job->depth].inode = now.inode;
     }
@@ -97,9 +99,30 @@ static void use_listing(visitor *self, const listing *names)
     if (markers)
         self->job->scope = plan->enter(plan->callback_data, self->job->scope, self->job->path, markers);
     if (self->job->scope)
-        select_entries(self, names);
+        (plan->program ? evaluate_entries : select_entries)(self, names);
     else
         self->failed = true;
+}
+
+static void report_unreadable(visitor *self)
+{
+    if (self->plan->program)
+        leave_directory(self);
+    else
+        report(self, errno, 0, NULL);
+}
+
+/* Tests a directory before it is opened, if a program may keep the walk out. Opening one can mount a file system. */
+static bool may_open(visitor *self)
+{
+    const walk_plan *plan = self->plan;
+    struct statx status;
+    if (!plan->program || !(plan->program->prunes || plan->one_file_system || self->job->depth >= plan->max_depth))
+        return true;
+    if (!stat_below(plan->root, self->job->path, AT_NO_AUTOMOUNT, &status))
+        return test_directory(self, &status);
+    leave_directory(self);
+    return false;
 }
 
 /* Uses the remembered listing if it still holds. Gives WALK_REUSED when nothing is left to do, or why to read. */
@@ -133,7 +156,7 @@ static void read_live(visitor *self, int why)
     struct statx status;
     self->descriptor = open_below(plan->root, self->job->path, O_RDONLY | O_DIRECTORY | plan->open_flags);
     if (self->descriptor < 0 || stat_below(self->descriptor, "", 0, &status)) {
-        report(self, errno, 0, NULL);
+        report_unreadable(self);
         return;
     }
     stamp now = stamp_of(&status);
@@ -142,7 +165,7 @@ static void read_live(visitor *self, int why)
     const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
     listing *names = listing_read(self->descriptor, key, self->spelled.length);
     if (!names) {
-        report(self, errno, 0, NULL);
+        report_unreadable(self);
         return;
     }
     if (!self->trust_key) {
@@ -166,14 +189,15 @@ void visit(visitor *self, job *directory)
     self->found = (job){0};
     self->last = &self->found;
     self->descriptor = -1;
+    self->is_tested = self->reaches_action = false;
     self->path.length = 0;
     buffer_add(&self->path, directory->path, strlen(directory->path));
 
     const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
     const listing *known = catalog_find(&plan->catalog, key, self->spelled.length);
-    int outcome = known ? try_remembered(self, known) : WALK_READ_NEW;
-    if (outcome != WALK_REUSED)
-        read_live(self, outcome);
+    int why = known ? try_remembered(self, known) : WALK_READ_NEW;
+    if (why != WALK_REUSED && may_open(self))
+        read_live(self, why);
 
     if (self->descriptor >= 0)
         close(self->descriptor);

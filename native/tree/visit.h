@@ -2,6 +2,7 @@
  * The plan, which tree/walk.py writes, says what to trust, skip and select. */
 #pragma once
 
+#include "expression/program.h"
 #include "layers.h"
 #include "listing.h"
 #include "match/matcher.h"
@@ -70,6 +71,8 @@ typedef struct {
     int full_path; /* they see `absolute` and the path from the root instead */
     const char *absolute;
     status_tests tests;
+    const program *program; /* if not NULL, it selects in place of all these but `min_depth`: see evaluate.c */
+    int contents_first;     /* with a program, a directory comes after what it holds */
 
     /* What to give. */
     const char *shown; /* precedes each path */
@@ -116,7 +119,7 @@ typedef struct job {
     const scope *scope;
     size_t depth;
     char *path; /* from the root, ending in a slash; empty for the root */
-    struct { uint64_t device, inode; } ancestors[]; /* depth + 1 of them, if links are followed */
+    struct { uint64_t device, inode; } ancestors[]; /* depth + 1 of them, if the plan `keeps_ancestors` */
 } job;
 
 /* One thread's state. */
@@ -133,17 +136,27 @@ typedef struct {
     bool whole_second; /* device_trust_key is the answer for this and `device` */
     size_t produced; /* bytes of events and listings */
     size_t statted;
+    bool is_tested, reaches_action; /* what the plan's program has made of the directory */
     bool failed;
 } visitor;
 
+static inline bool keeps_ancestors(const walk_plan *plan)
+{
+    return plan->follow || plan->program;
+}
+
 /* A job for the directory `path` under `parent`, or for the root if that is NULL. NULL if memory ran out. */
-job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool follow);
+job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool with_ancestors);
 
 /* Leaves the events and the subdirectories in `found`. */
 void visit(visitor *self, job *directory);
 
-/* For visit.c and select.c alone. */
+/* For visit.c, select.c and evaluate.c alone. */
 void select_entries(visitor *self, const listing *names);
+void evaluate_entries(visitor *self, const listing *names);
+bool test_directory(visitor *self, struct statx *status); /* whether to enter it */
+void leave_directory(visitor *self);                      /* gives it as LEFT_TO_CALLER */
+void descend(visitor *self);
 void report(visitor *self, int code, uint32_t detail, const stamp *when);
 int directory_descriptor(visitor *self);
 const char *spell_path(visitor *self, const char *prefix, size_t prefix_length, size_t strip);

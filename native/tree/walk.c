@@ -103,7 +103,7 @@ bool walk_start(walk *self, const scope *rules)
 {
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
-    self->head.next = job_new(NULL, "", 0, rules, self->plan.follow);
+    self->head.next = job_new(NULL, "", 0, rules, keeps_ancestors(&self->plan));
     if (self->head.next)
         self->head.next->previous = &self->head;
     return self->head.next;

@@ -41,8 +41,11 @@ def accepts(flag, values, text):
     return True
 
 
+# The arguments of gnu-find name files and programs, so tests/dialects/gnu_find runs each of its flags.
 @pytest.mark.parametrize(
-    "command", [one for one in every_command() if any(one.flags())], ids=lambda one: one.name
+    "command",
+    [one for one in every_command() if any(one.flags()) and one.name != "gnu-find"],
+    ids=lambda one: one.name,
 )
 def test_every_flag_sets_declared_names(command, monkeypatch):
     values_class = values_class_of(command, monkeypatch)

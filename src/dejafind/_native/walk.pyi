@@ -3,7 +3,11 @@ from typing import NamedTuple, Self, TypedDict, final, type_check_only
 
 from dejafind.tree.scopes import Scope
 
+from .entry import *  # noqa: F403
+from .locale_object import *  # noqa: F403
 from .match import Matcher
+from .program import *  # noqa: F403
+from .program import Program as Program
 
 # The codes of events. native/tree/visit.h describes them.
 WALK_REUSED: int
@@ -75,6 +79,8 @@ class WalkPlan(TypedDict):
     group: tuple[int, int]
     executable: bool
     empty: bool
+    program: Program | None
+    contents_first: bool
     # What to give.
     shown: bytes
     terminator: bytes

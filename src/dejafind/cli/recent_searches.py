@@ -58,7 +58,12 @@ def count(command: str, request: "Request", ctx: "Context") -> float | None:
         paths = [cache.directory, *[root for root in roots if not cache.forbids(root)]]
     namespaces = os.readlink(b"/proc/self/ns/mnt") + os.readlink(b"/proc/self/ns/pid")
     directory = _private_directory(ctx)
-    line = b"%.3f %s %d %s\n" % (_now(), namespaces, command != "find", b"\0".join(paths).hex().encode())
+    line = b"%.3f %s %d %s\n" % (
+        _now(),
+        namespaces,
+        not command.endswith("find"),
+        b"\0".join(paths).hex().encode(),
+    )
     file = os.open(directory + _FILE, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
     try:
         os.write(file, line)

@@ -23,10 +23,15 @@ SHIMS = {
     "fdfind": ("find", "[fd error]: "),
     "wc": ("wc", "wc: "),
 }
-_DIALECTS = {"find": "dejafind.dialects.fd", "grep": "dejafind.dialects.rg", "wc": "dejafind.dialects.wc"}
+_DIALECTS = {
+    "find": "dejafind.dialects.fd",
+    "grep": "dejafind.dialects.rg",
+    "wc": "dejafind.dialects.wc",
+    "gnu-find": "dejafind.dialects.gnu_find",
+}
 # The peer's status for a wrong command line, and for any other failure; other commands give 2 for both.
 # They are not in the dialects, since importing one may be what fails.
-_FAILURE_STATUSES = {"find": (2, 1), "wc": (1, 1)}
+_FAILURE_STATUSES = {"find": (2, 1), "wc": (1, 1), "gnu-find": (1, 1)}
 
 
 def dialect_of(command: str) -> "Dialect | None":
@@ -76,7 +81,11 @@ def on_write_failure(command: str, ctx: "Context") -> tuple[str, int, bool]:
     it by SIGPIPE. Otherwise a closed pipe is no failure.
     """
     status = _FAILURE_STATUSES.get(command, (2, 2))[1]
-    return (ctx.prefix + "write error: ", status, True) if command == "wc" else (ctx.prefix, status, False)
+    return (
+        (ctx.prefix + "write error: ", status, True)
+        if command in ("wc", "gnu-find")
+        else (ctx.prefix, status, False)
+    )
 
 
 def _message_for(error: Exception, ctx: "Context") -> str | None:

@@ -44,3 +44,20 @@ class FindSearch(Search):
                 mark_directories=query.mark_directories,
             )
             yield from self._source.files(spec, self.ctx)
+
+
+class ProgramSearch(Search):
+    """Yields the entries on which a program reaches an action, for one directory at a time."""
+
+    walks: "Walks"
+
+    def __init__(self, query: "FindQuery", ctx: "Context", resources: "Resources", **program: object) -> None:
+        """`program` has the fields of WalkSpec that describe it."""
+        self._where = query.where
+        self._program = program
+        super().__init__(query, ctx, resources)
+
+    def under(self, root: bytes) -> "Iterator[Batch]":
+        """As FileSource.files. Raises OSError if the root cannot be resolved."""
+        spec = self.walks.spec(root, self._where, (), **self._program)
+        return self._closed_at_end(batch for batch in self.walks.source.files(spec, self.ctx))

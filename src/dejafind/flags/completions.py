@@ -137,7 +137,8 @@ def _zsh_specs(command: Command) -> Iterator[str]:
                 yield f"*{name}=-[{label}]::{value}:{action}"
             else:
                 rest = r":*\;::argument:_files" if flag.rest else ""
-                yield f"*{name}{'=' if name.startswith('--') else '+'}[{label}]:{value}:{action}{rest}"
+                joint = "=" if name.startswith("--") else "+" * (len(name) == 2)
+                yield f"*{name}{joint}[{label}]:{value}:{action}{rest}"
     if command.subcommands:
         entries = (rf"{name}\:{quote(_label(summary))}" for name, summary in command.subcommands)
         yield f"1:command:(({' '.join(entries)}))"
@@ -164,7 +165,10 @@ def _fish(program: str, top: Command, commands: Sequence[Command]) -> str:
 
 
 def _fish_flag(flag: Flag) -> str:
-    words = [f"-l {name[2:]}" if name.startswith("--") else f"-s {name[1]}" for name in flag.names]
+    words = [
+        f"-l {name[2:]}" if name.startswith("--") else f"{'-s' if len(name) == 2 else '-o'} {name[1:]}"
+        for name in flag.names
+    ]
     if flag.value:
         kind = _value_kind(flag)
         offers = {"directory": "(__fish_complete_directories)", "command": "(__fish_complete_command)"}

@@ -7,6 +7,7 @@ from dejafind import _native
 from dejafind.context import Context
 from dejafind.model.directories import LONGEST_PATH
 from dejafind.model.files import LookUp
+from dejafind.model.selecting import ProgramPass
 from dejafind.model.slots import WIDTH, Unanswerable, each, runs
 from dejafind.model.text_jobs import ModelText
 from dejafind.model.text_store import TextStore
@@ -31,6 +32,8 @@ def check_supported(spec: WalkSpec) -> None:
     stamps_others = (spec.with_stamps or spec.for_reading) and set(where.types) != {"f"}
     if goes_elsewhere or tests_status or stamps_others or rules.ignore_files or rules.max_depth == 0:
         raise Unanswerable("these flags need a walk")
+    if spec.contents_first:
+        raise Unanswerable("a model gives a directory before what it holds")
     if len(spec.shown) > LONGEST_PATH:
         raise Unanswerable("the path is very long")
 
@@ -50,15 +53,18 @@ class Answer:
             raise Unanswerable("the server is busy with this tree")
         try:
             view, self.snapshot = model.snapshot_for(spec, ctx)
-            self._errors = model.errors_in(self.snapshot, spec.shown)
+            self._errors = [] if spec.program else model.errors_in(self.snapshot, spec.shown)
             self._events = view.events_of(self.snapshot) if ctx.stats.walk else None
             names = view.names_of(self.snapshot) if spec.matchers and not spec.where.full_path else None
-            if self._needs_stamps or sizes or times:
+            if self._needs_stamps or sizes or times or spec.tests_stamps:
                 self.is_new = self.snapshot.files is None
                 self._slots = view.files_of(self.snapshot)
                 self.in_doubt = model.settle(self.snapshot, self._slots)
+            self._pass = spec.program and ProgramPass(model, view, self.snapshot, spec)
         finally:
             model.lock.release()
+        if self._pass:
+            return
         if not (self._needs_stamps and spec.where is REGULAR_FILES):
             self._slots = self._selected(view, self.snapshot, names, ctx)
         if sizes or times:
@@ -105,10 +111,13 @@ class Answer:
         """As FileSource.files. With stamps, it is one batch, for an index to pick from."""
         for error in self._errors:
             ctx.on_error(error)
-        count = len(self._slots) // WIDTH
         if self._events and ctx.stats.walk:
             ctx.stats.walk.add_all(self._events)
             ctx.stats.walk.statted += self.in_doubt
+        if self._pass:
+            yield from self._pass.batches(ctx)
+            return
+        count = len(self._slots) // WIDTH
         what = (
             f"{count} files, of which {self.in_doubt} were in doubt"
             if self._needs_stamps

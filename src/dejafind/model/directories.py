@@ -68,6 +68,8 @@ class Directories:
         self.unwatched: dict[int, bool] = {}  # checked by stamp; False while that is too young to trust
         self.denied: set[int] = set()  # we may not list them
         self.foreign: set[int] = set()  # left to the ordinary walk: mount points, encrypted, or too deep
+        # Not refused: we may list them, but could not stat their entries when we last did.
+        self.unsearchable: set[int] = set()
 
     @property
     def watches(self) -> int:
@@ -157,6 +159,7 @@ class Directories:
         self.unwatched.pop(slot, None)
         self.denied.discard(slot)
         self.foreign.discard(slot)
+        self.unsearchable.discard(slot)
 
     def _set_children(self, slot: int, descriptor: int) -> None:
         removed = list(each(self._table.relist(slot, descriptor)))
@@ -188,6 +191,8 @@ class Directories:
                 return self._refuse(slot, self.foreign)
             self.denied.discard(slot)
             is_watched = slot in self._watches or self._watch(slot, parent, descriptor)
+            if not os.access(b".", os.X_OK, dir_fd=descriptor, effective_ids=True):
+                self.unsearchable.add(slot)
             if not is_watched:
                 self._take_stamp(slot, descriptor)
             self._set_children(slot, descriptor)

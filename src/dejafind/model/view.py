@@ -39,6 +39,7 @@ class Snapshot:
         self.selected = selected
         # Each of these is worked out when it is first needed.
         self.names: bytes | None = None  # of `selected.kept`
+        self.outline: _native.Outline | None = None  # of the same
         self.files: bytes | None = None  # the regular ones among those
         self.numbers: tuple[bytes, bytes, bytes] | None = None  # some slots, an index's column, and theirs
         self.events: WalkStats | None = None
@@ -165,6 +166,14 @@ class View:
             snapshot.names = self._table.spell(snapshot.selected.kept, 0)
             self.is_for_names = True
         return snapshot.names
+
+    def outline_of(self, snapshot: Snapshot) -> _native.Outline:
+        """Its entries, for a program to run over."""
+        if snapshot.outline is None:
+            kept = snapshot.selected.kept
+            columns = [self._table.column(kept, one) for one in (_native.PARENT_COLUMN, _native.KIND_COLUMN)]
+            snapshot.outline = _native.Outline(kept, columns[0], columns[1], self.names_of(snapshot))
+        return snapshot.outline
 
     def events_of(self, snapshot: Snapshot) -> WalkStats:
         """What a walk would have counted."""

@@ -11,7 +11,7 @@ def quote(name: bytes, *, utf8: bool, always: bool = False) -> bytes:
     """The name, quoted if a shell needs that or `always` is set."""
     encoding = "utf-8" if utf8 else "ascii"
     text = name.decode(encoding, "surrogateescape")
-    if all(map(_is_printable, text)):
+    if all(map(is_printable, text)):
         if not (always or _SPECIAL.intersection(text) or text in ("", "{", "}") or text[0] in "#~"):
             return name
         if "'" in text and not _UNSAFE_IN_DOUBLE_QUOTES.intersection(text[1:] if text[0] in "#~" else text):
@@ -20,15 +20,16 @@ def quote(name: bytes, *, utf8: bool, always: bool = False) -> bytes:
     for letter in text:
         if letter == "'":
             quoted += "'\\''"
-        elif _is_printable(letter):
+        elif is_printable(letter):
             quoted += "''" * escaping + letter
         else:
             quoted += "'$'" * (not escaping)
             for byte in letter.encode(encoding, "surrogateescape"):
                 quoted += "\\" + _ESCAPES.get(byte, f"{byte:03o}")
-        escaping = not _is_printable(letter)
+        escaping = not is_printable(letter)
     return (quoted + "'").encode()
 
 
-def _is_printable(letter: str) -> bool:
+def is_printable(letter: str) -> bool:
+    """As iswprint in a UTF-8 locale."""
     return unicodedata.category(letter) not in ("Cc", "Cn", "Cs", "Zl", "Zp")

@@ -22,6 +22,7 @@ _OF_TIME_ZONE = (b"TZ", b"TZDIR")
 _LOCK = _thread.allocate_lock()
 _MOST_LOCALES = 64
 _character_sets: "dict[tuple[bytes | None, ...], str]" = {}  # by the values of _OF_LOCALE
+_locales: "dict[tuple[bytes | None, ...], _native.Locale]" = {}  # likewise
 
 
 def character_set(env: "Mapping[bytes, bytes]") -> str | None:
@@ -47,6 +48,16 @@ def in_locale(env: "Mapping[bytes, bytes]", action: "Callable[[], Result]") -> "
     """Call `action` while the variables that choose a locale are those of `env`."""
     with _LOCK:
         return _with_variables(env, _OF_LOCALE, action)
+
+
+def locale_of(env: "Mapping[bytes, bytes]") -> _native.Locale:
+    """The locale that `env` names, or C if that is not installed."""
+    values = tuple(map(env.get, _OF_LOCALE))
+    if (locale := _locales.get(values)) is None:
+        locale = in_locale(env, _native.Locale)
+        if env is not os.environb and len(_locales) < _MOST_LOCALES and character_set(env):
+            _locales[values] = locale
+    return locale
 
 
 def in_time_zone(env: "Mapping[bytes, bytes]", action: "Callable[[], Result]") -> "Result":

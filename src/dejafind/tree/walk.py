@@ -51,6 +51,11 @@ class WalkSpec(Record):
     threads: int = 0  # 0 is one for each core
     pool_root: bytes | None = None  # the resolved path whose pool remembers the walk, if not `real`
     for_reading: bool = False  # the files will be read, so a source that has their text should bring it
+    # Gives the entries on which it reaches an action, in place of all of `where` but `min_depth`. One that
+    # meets an error has LEFT_TO_CALLER in its kind, and nothing under it is given.
+    program: "_native.Program | None" = None
+    contents_first: bool = False  # with a program, a directory comes after what it holds
+    tests_stamps: bool = False  # the program tests sizes or times that a stamp holds
 
     @property
     def shown(self) -> bytes:
@@ -157,6 +162,8 @@ def _plan(
         "group": where.group,
         "executable": "x" in where.types,
         "empty": "e" in where.types,
+        "program": spec.program,
+        "contents_first": spec.contents_first,
         "shown": spec.shown,
         "terminator": spec.terminator,
         "mark_directories": spec.mark_directories,
