@@ -28,12 +28,12 @@ def shown_name(operand: bytes, cwd: "Directory") -> bytes:
     return os.fsencode(without_passwords(os.fsdecode(operand)))
 
 
-def url_stream(url: bytes, ctx: "Context") -> Stream:
+def url_stream(url: bytes, ctx: "Context", storage_options: "dict[str, Any] | None" = None) -> Stream:
     """The input for a URL. Nothing is fetched until the pipeline opens it."""
 
     def open_stream() -> "Any":
         from dejafind import readahead
 
-        return readahead.open(os.fsdecode(url))
+        return readahead.open(os.fsdecode(url), storage_options=storage_options)
 
     return Stream(shown_name(url, ctx.cwd), open_stream)

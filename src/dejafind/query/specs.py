@@ -40,6 +40,8 @@ class WalkRules(Record):
     glob_base: bytes | None = None  # what globs with a slash start from, if not the current directory
     # Globs of file names, each with whether it selects (-t) or rejects (-T); the last match wins.
     type_globs: tuple[tuple[bytes, bool], ...] = ()
+    # As lines of an ignore file in each root, each with whether it ignores case. Nothing undoes a skip.
+    excludes: tuple[tuple[bytes, bool], ...] = ()
 
 
 TYPE_NAMES = {

@@ -210,6 +210,9 @@ class Scopes(IgnoreFiles):
         """The layers that outweigh the tree's ignore files, and those that they outweigh."""
         rules = self._rules
         first = self._unanchored(_override_rules(rules), BY_GLOB, rules.glob_base)
+        if lines := [(os.fsdecode(line), caseless) for line, caseless in rules.excludes]:
+            excludes = Rules(tuple([rule for line in lines for rule in ignore.line_rules(*line)]))
+            first = (Layer(excludes, BY_GLOB, only_skips=True), *first)
         last: tuple[Layer, ...] = ()
         for path in reversed(rules.ignore_files):
             last += self._unanchored(self._load_named(path), BY_IGNORE_FILE)
