@@ -142,3 +142,10 @@ def test_nothing_outside_the_text_is_read(simd, fenced, sources, options):
         for copy in fenced(text):
             assert matcher.records(copy) == matcher.records(text)
             assert matcher.spans(copy, 1) == matcher.spans(text, 1)
+
+
+@pytest.mark.parametrize("source", [r"[^a]*[st]", r"[b-dé ]*[st]\s", r"(?:b.)?\s*[st]\s"])
+def test_a_match_across_lines_keeps_its_optional_start(source):
+    text = "aa bé bc s\n" + "0" * 3000
+    expected = [match.span() for match in re.finditer(source.encode(), text.encode())]
+    assert compile_pattern([source], multiline=True).matcher.spans(text.encode()) == expected

@@ -243,6 +243,10 @@ class _Builder:
 
     def repeat(self, body: Node, least: int, most: int | None, at: "Positions") -> "Positions":
         if at is None and not least:
+            if self.multiline:  # it cannot rule a match out, but the search must go back over it to the start
+                members = self.bytes_in(body)
+                self.escapes |= members & _HIGH
+                self.crossed |= members & self.readable
             return None
         if least > _MAX_COST * _LONGEST_RUN:
             raise _Unsuited
