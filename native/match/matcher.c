@@ -3,11 +3,14 @@
 
 #include "cancel.h"
 #include "dfa_span.h"
+#include "greedy.h"
 #include "groups.h"
 #include "prefilters.h"
 
 #define SHORTEST_PREFILTERED 32 /* bytes of a selected record; the DFA alone is quicker on fewer */
 #define FIRST_START_REST 16     /* searches that go without try_first_start after it has failed */
+#define NEAR_RECORD 256         /* bytes; a match after fewer than these that do not match counts towards `density` */
+#define MOST_DENSITY 8
 
 _Thread_local const uint8_t *cancel_flag;
 
@@ -24,6 +27,8 @@ struct match_state {
     span_finder spans, longest; /* for POSIX, the first finds only where a match starts */
     backreference_state references;
     group_finder groups;
+    greedy_finder greedy;
+    int density; /* above 0 while most records match */
     backtracker_state pcre2;
     bookmark records, subject;
     span last; /* the last match in `subject`, whose groups are found only when asked for */
@@ -60,6 +65,7 @@ static void destroy_state(match_state *state)
     span_finder_free(&state->longest);
     backreference_state_free(&state->references);
     group_finder_free(&state->groups);
+    greedy_finder_free(&state->greedy);
     backtracker_state_free(&state->pcre2);
     free(state);
 }
@@ -160,11 +166,41 @@ static match_result confirm(match_state *state, const uint8_t *record, size_t le
     return backtracker_search(&pattern->pcre2, &state->pcre2, record, length, 0, state->failure);
 }
 
+/* The greedy search, if the program alone decides, and by the order of its branches. */
+static greedy_result try_greedy(match_state *state, const uint8_t *subject, size_t length, size_t from)
+{
+    const matcher *pattern = state->pattern;
+    if (!pattern->program.size || pattern->pcre2.code || pattern->references.program.size || pattern->letters.is_posix)
+        return GREEDY_UNDECIDED;
+    return greedy_search(&state->greedy, &pattern->program, &pattern->letters, subject, length, from);
+}
+
+/* Tries one record after another while most match, since the prefilters then rule nothing out. Moves `from` past
+ * those that do not. */
+static bool try_next_records(match_state *state, const uint8_t *text, size_t length, size_t *from, span *record)
+{
+    for (; state->density > 0 && *from < length; *from = record->end + 1, state->density -= 2) {
+        const uint8_t *end = memchr(text + *from, state->pattern->terminator, MIN(length - *from, GREEDY_LONGEST + 1));
+        *record = (span){*from, end ? (size_t)(end - text) : length};
+        greedy_result result = try_greedy(state, text + *from, record->end - *from, 0);
+        if (result == GREEDY_UNDECIDED)
+            state->density = -4 * MOST_DENSITY;
+        if (result != GREEDY_NONE)
+            return result == GREEDY_MATCH;
+    }
+    return false;
+}
+
 match_result match_record(match_state *state, const uint8_t *text, size_t length, size_t from, span *record)
 {
     const matcher *pattern = state->pattern;
     bool by_record = pattern->letters.edge < 0; /* a multiline matcher would not stop at a terminator */
     bool same_text = resumes(&state->records, text, length, from);
+    if (!by_record && state->density > 0 && try_next_records(state, text, length, &from, record)) {
+        state->density += state->density < MOST_DENSITY;
+        state->records.resume = same_text ? record->end : UNSET; /* the prefilters may know of another text */
+        return MATCH_FOUND;
+    }
     for (; from < length; from = record->end + 1, same_text = true) {
         span hit = {from, from};
         size_t inside = from;
@@ -188,6 +224,7 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
         size_t size = record->end - record->start;
         match_result result =
             by_record ? match_next(state, start, size, 0, &hit) : confirm(state, start, size, verdict);
+        state->density += record->start - from < NEAR_RECORD && state->density < MOST_DENSITY;
         if (result != MATCH_NONE)
             return state->records.resume = record->end, result;
     }
@@ -251,6 +288,16 @@ static __attribute__((noinline)) match_result next_of_regex(match_state *state, 
         return MATCH_NONE;
     if (pattern->references.program.size)
         return search_backreferences(state, subject, length, from, found);
+    greedy_result quick = try_greedy(state, subject, length, from);
+    if (quick == GREEDY_NONE)
+        return MATCH_NONE;
+    if (quick == GREEDY_MATCH) {
+        state->sought_groups = true;
+        state->last_groups = state->greedy.groups;
+        *found = state->last = state->last_groups[0];
+        state->subject.resume = same_subject ? found->end : UNSET; /* as in match_record */
+        return MATCH_FOUND;
+    }
     span where = {from, from};
     dfa_result verdict = pattern->program.size ? try_first_start(state, from) : DFA_MATCH;
     if (verdict == DFA_PAUSED) {
