@@ -25,7 +25,7 @@ static const grep_field fields[] = {
     TEXT(path_separator), TEXT(path_end), TEXT(match_separator), TEXT(context_separator), TEXT(context_break),
     TEXT(file_separator), TEXT(line_end), TEXT(replacement), TEXT(link), TEXT(directory), TEXT(grapheme_classes),
     TEXT(grapheme_rules), TEXT(code_page),
-    NUMBER(gnu.is_on), NUMBER(gnu.checks_encoding), NUMBER(gnu.aligns), NUMBER(gnu.refuses_output),
+    NUMBER(gnu.is_on), NUMBER(gnu.checks_encoding), NUMBER(gnu.aligns), NUMBER(gnu.has_limit),
     TEXT(gnu.hit_color), TEXT(gnu.context_color), TEXT(gnu.context_match_color), {0},
 };
 

@@ -53,9 +53,23 @@ static PyObject *rules_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     return (PyObject *)self;
 }
 
+static PyObject *rules_skips(rules_object *self, PyObject *arguments)
+{
+    const char *path;
+    Py_ssize_t length;
+    int is_directory;
+    if (!PyArg_ParseTuple(arguments, "y#p", &path, &length, &is_directory))
+        return NULL;
+    const char *slash = memrchr(path, '/', (size_t)length);
+    size_t name_length = (size_t)(path + length - (slash ? slash + 1 : path));
+    const glob_rule *rule = rules_match(&self->list, path, (size_t)length, name_length ? name_length : length > 0, is_directory);
+    return PyBool_FromLong(rule && !(rule->flags & RULE_KEEPS));
+}
+
+static PyMethodDef rules_methods[] = {{"skips", METHOD(rules_skips), METH_VARARGS, NULL}, {0}};
 static PyType_Spec rules_spec = {
     "dejafind._native.Rules", sizeof(rules_object), 0, Py_TPFLAGS_DEFAULT,
-    (PyType_Slot[]){{Py_tp_new, rules_new}, {Py_tp_dealloc, rules_dealloc}, {0}},
+    (PyType_Slot[]){{Py_tp_new, rules_new}, {Py_tp_dealloc, rules_dealloc}, {Py_tp_methods, rules_methods}, {0}},
 };
 
 static void layer_dealloc(layer_object *self)

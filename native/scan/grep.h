@@ -31,7 +31,7 @@ typedef struct {
     int64_t is_on;
     int64_t checks_encoding; /* text that is not UTF-8 is not shown */
     int64_t aligns;          /* -T */
-    int64_t refuses_output;  /* a file that is LEFT_OUT is left to Python */
+    int64_t has_limit;       /* -m */
     slice hit_color, context_color, context_match_color;
 } gnu_settings;
 

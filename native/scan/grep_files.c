@@ -148,7 +148,7 @@ size_t grep_files(grep_work *work, const uint8_t *data, const part *parts, size_
         const part *file = &parts[index];
         line_ranges ranges = take_ranges(&planned, first_place + index);
         outcomes[index] = UNKNOWN;
-        if (file->error == LEFT_OUT && !work->settings->gnu.refuses_output)
+        if (file->error == LEFT_OUT && !work->settings->gnu.is_on) /* to which it is an error */
             continue;
         if (has_enough_output(work))
             work->halt = OUTPUT_IS_FULL;

@@ -133,7 +133,8 @@ bool show_as_gnu(grep_work *work, file_progress *file, slice line, bool is_hit, 
     if (settings->writes != WRITES_TEXT)
         return true;
     if (file->binary_offset >= 0) {
-        file->stopped = is_hit; /* all that is left to tell is whether it matches */
+        /* All that is left to tell is whether it matches, and with -m where the last hit ends. */
+        file->stopped = is_hit && !settings->gnu.has_limit;
         file->hid_text |= is_hit;
         return false;
     }

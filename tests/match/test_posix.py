@@ -63,7 +63,7 @@ def test_each_syntax_selects_the_paths_that_find_does(name, tmp_path):
     ],
 )
 def test_the_longest_match_wins(pattern, subject, matches):
-    compiled, _ = compile_posix([pattern], PosixOptions(syntax=EGREP, locale=UTF8))
+    compiled = compile_posix([pattern], PosixOptions(syntax=EGREP, locale=UTF8))
     assert [subject[start:end] for start, end in compiled.matcher.spans(subject)] == matches
 
 
@@ -72,7 +72,7 @@ def test_cases_are_those_of_the_locale():
     text = "i I \u0131 \u0130 k K \u212a s \u017f".encode()
 
     def found(pattern, locale):
-        compiled, _ = compile_posix([pattern], PosixOptions(syntax=EGREP, locale=locale, caseless=True))
+        compiled = compile_posix([pattern], PosixOptions(syntax=EGREP, locale=locale, caseless=True))
         return " ".join(text[start:end].decode() for start, end in compiled.matcher.spans(text))
 
     assert found(b"i|k|s", UTF8) == "i I \u0131 k K s \u017f"

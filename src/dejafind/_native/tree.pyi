@@ -7,6 +7,8 @@ class Rules:
     """A list of globs, each (flags, prefix, steps, suffix): see native/match/glob.h."""
 
     def __new__(cls, rules: tuple[tuple[int, bytes, bytes, bytes], ...], /) -> Self: ...
+    def skips(self, path: bytes, is_directory: bool, /) -> bool:
+        """Whether the last rule that matches is one that does not keep."""
 
 @final
 class Layer:

@@ -29,6 +29,7 @@ DEJA = Command(
         ("grep", "Search the contents of files, as ripgrep does."),
         ("wc", "Count lines, words and bytes, as GNU wc does."),
         ("gnu-find", "Find files by an expression, as GNU find does."),
+        ("gnu-grep", "Search the contents of files, as GNU grep does."),
         ("index", "Index the contents of a tree now."),
         ("cache", "List, verify or clear the pools."),
         ("watch", "Keep a tree watched, so that searches take milliseconds."),

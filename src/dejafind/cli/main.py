@@ -32,7 +32,7 @@ def main() -> "NoReturn":
     found_no_server = process.take_no_server_mark()
     arguments, ctx = called_as(process.restore(), sys.argv[1:], process_context())
     # ripgrep and fd take a closed input or output for /dev/null; GNU's programs fail to read or write it.
-    is_lenient = arguments[:1] not in (["wc"], ["gnu-find"])
+    is_lenient = arguments[:1] not in (["wc"], ["gnu-find"], ["gnu-grep"])
     process.fill_closed_descriptors(writable=is_lenient)
     if is_lenient:
         ctx = ctx.replace(stdin=0)

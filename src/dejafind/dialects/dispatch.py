@@ -28,6 +28,7 @@ _DIALECTS = {
     "grep": "dejafind.dialects.rg",
     "wc": "dejafind.dialects.wc",
     "gnu-find": "dejafind.dialects.gnu_find",
+    "gnu-grep": "dejafind.dialects.gnu_grep",
 }
 # The peer's status for a wrong command line, and for any other failure; other commands give 2 for both.
 # They are not in the dialects, since importing one may be what fails.
@@ -83,7 +84,7 @@ def on_write_failure(command: str, ctx: "Context") -> tuple[str, int, bool]:
     status = _FAILURE_STATUSES.get(command, (2, 2))[1]
     return (
         (ctx.prefix + "write error: ", status, True)
-        if command in ("wc", "gnu-find")
+        if command in ("wc", "gnu-find", "gnu-grep")
         else (ctx.prefix, status, False)
     )
 

@@ -15,6 +15,7 @@ _VERSIONS_UNDER_SHIMS = {
     "grep": f"ripgrep 15.2.0 (dejafind {__version__})",
     "find": f"fd 10.4.2 (dejafind {__version__})",
     "gnu-find": f"find (GNU findutils) 4.10.0\nThis is dejafind {__version__}, standing in for GNU find.",
+    "gnu-grep": f"grep (GNU grep) 3.12\nThis is dejafind {__version__}, standing in for GNU grep.",
     "wc": f"wc (GNU coreutils) 9.11\nThis is dejafind {__version__}, standing in for GNU wc.",
 }
 

@@ -20,12 +20,17 @@ def invocation(command: Command, shim: str) -> str:
 def sections(command: Command) -> dict[str, list[Flag]]:
     """The flags that help shows, by heading."""
     shown = {heading: [flag for flag in flags if flag.help] for heading, flags in command.sections()}
-    return {heading: flags for heading, flags in shown.items() if flags} | {"Help": [*_INFO_SECTION]}
+    return {heading: flags for heading, flags in shown.items() if flags} | {"Help": _info_flags(command)}
 
 
 def all_flags(command: Command) -> list[Flag]:
     """Every flag that the command accepts, even those that help leaves out."""
-    return [*command.flags(), *_INFO_SECTION]
+    return [*command.flags(), *_info_flags(command)]
+
+
+def _info_flags(command: Command) -> list[Flag]:
+    """GNU grep has another use for -h."""
+    return [flag for flag in _INFO_SECTION if not command.flag_named(flag.names[0])]
 
 
 def spelling(flag: Flag) -> tuple[list[str], str]:

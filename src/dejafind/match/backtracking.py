@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dejafind.match import PatternOptions
 
 # From pcre2.h. With MATCH_INVALID_UTF, PCRE2 takes any bytes and matches only the valid characters.
-_CASELESS, _DOTALL, _MULTILINE, _UCP = 0x8, 0x20, 0x400, 0x20000
+CASELESS, DOLLAR_AT_END_ONLY, _DOTALL, _MULTILINE, UCP = 0x8, 0x10, 0x20, 0x400, 0x20000
 UTF = 0x80000 | 0x4000000
 
 _WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200c}\x{200d}"
@@ -63,8 +63,8 @@ def plan_as_given(patterns: "Sequence[str]", options: "PatternOptions", caseless
         source = f"(?m:^)(?:{source})(?m:$)"
     elif options.word:
         source = rf"(?<!\w)(?:{source})(?!\w)"
-    flags = _CASELESS * caseless | _DOTALL * options.dotall | _MULTILINE * (not options.names)
-    flags |= (UTF | _UCP) * options.unicode
+    flags = CASELESS * caseless | _DOTALL * options.dotall | _MULTILINE * (not options.names)
+    flags |= (UTF | UCP) * options.unicode
     depends_on_start = "\\G" in source or "(*" in source
     source = ("(*ANYCRLF)" if options.crlf else "(*LF)") + source
     return source.encode(errors="surrogateescape"), flags, not depends_on_start

@@ -46,7 +46,7 @@ def explain(stats: Statistics, cache: CacheSpec) -> list[str]:
 def tell(command: str, lines: list[str], ctx: Context) -> None:
     """Add lines to the --explain of a command. Only grep's start with the program's name."""
     for line in lines:
-        (ctx.warn if command == "grep" else ctx.note)(line)
+        (ctx.warn if command.endswith("grep") else ctx.note)(line)
 
 
 def _about_files(files: FilterStats) -> list[str]:

@@ -42,6 +42,8 @@ class WalkRules(Record):
     type_globs: tuple[tuple[bytes, bool], ...] = ()
     # As lines of an ignore file in each root, each with whether it ignores case. Nothing undoes a skip.
     excludes: tuple[tuple[bytes, bool], ...] = ()
+    # Compiled rules, as in match/ignore.py, of which the last that matches decides. Nothing undoes a skip.
+    name_rules: tuple[tuple[int, bytes, bytes, bytes], ...] = ()
 
 
 TYPE_NAMES = {

@@ -99,6 +99,7 @@ class Format:
     ends_at_first_result = False  # and the whole search at its first result
     tells_every_file = False  # a file without a match has output too
     separator = b""  # starts each file's output, but is left out before the first
+    needs_sizes = False  # the output depends on the size of a file, which a pipe lacks
     reports_ahead = True  # a piece of a file can be written before those ahead of it
 
     def settings_for(self, plan: "Plan") -> dict[str, int | bytes]:

@@ -28,6 +28,7 @@ _COMMANDS = (
     ["grep", "--no-cache", "-i", r"warm(ing|-up)\w"],
     ["find", "--no-cache", "warm"],
     ["wc", "-l", "__init__.py"],
+    ["gnu-grep", "--no-cache", "-rniwE", "--include=*.py", r"warm(ing|-up)\w"],
     ["grep", "--no-cache", "-w", "-C1", "-tpy", "--color=always", "--heading", "warm"],
     ["grep", "--no-cache", "--json", "-S", "-g*.py", r"^\s*(warm|cold)\b[\w.-]{2,9}\S+\D\W$"],
     ["grep", "--no-cache", "-oU", "-r$1", r"warm(.*)\n[^\s\d]"],
@@ -48,7 +49,10 @@ def import_search_modules() -> None:
     names = set(_OTHER_MODULES)
     for package in _SEARCH_PACKAGES:
         places = importlib.import_module(f"dejafind.{package}").__path__
-        names |= {f"{package}.{module.name}" for module in pkgutil.iter_modules(places)}
+        names |= {
+            module.name.removeprefix("dejafind.")
+            for module in pkgutil.walk_packages(places, f"dejafind.{package}.")
+        }
     for name in sorted(names - _UNSERVED):
         importlib.import_module(f"dejafind.{name}")
 

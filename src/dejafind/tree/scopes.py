@@ -213,6 +213,8 @@ class Scopes(IgnoreFiles):
         if lines := [(os.fsdecode(line), caseless) for line, caseless in rules.excludes]:
             excludes = Rules(tuple([rule for line in lines for rule in ignore.line_rules(*line)]))
             first = (Layer(excludes, BY_GLOB, only_skips=True), *first)
+        if rules.name_rules:
+            first = (Layer(Rules(rules.name_rules), BY_GLOB, only_skips=True), *first)
         last: tuple[Layer, ...] = ()
         for path in reversed(rules.ignore_files):
             last += self._unanchored(self._load_named(path), BY_IGNORE_FILE)

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind.match.posix.locales import Locale
 
-_CLASSES = frozenset("alpha upper lower digit xdigit alnum space blank punct print graph cntrl".split())  # noqa: SIM905
+CLASSES = frozenset("alpha upper lower digit xdigit alnum space blank punct print graph cntrl".split())  # noqa: SIM905
 _UNCLOSED = "Unmatched [, [^, [:, [., or [="
 _BAD_RANGE = "Invalid range end"
 _LONGEST_NAME = 31
@@ -35,12 +35,11 @@ class Brackets:
         is_list = not (self._ranges or self._classes or self._has_symbols)
         # Whether it is like [:space:], which is nearly always a mistake.
         self.resembles_class = is_list and inside[0] == inside[-1] == ":" and bool(inside.strip(":"))
-        # Whether GNU's DFA can match it under UTF-8.
-        self.is_simple = (
-            not (self.is_negated or self._has_symbols)
-            and set(self._classes) <= {"digit"}
-            and all(0x30 <= low <= 0x39 >= high >= 0x30 for low, high in self._ranges)
+        has_only_digits = set(self._classes) <= {"digit"} and all(
+            0x30 <= code <= 0x39 for ends in self._ranges for code in ends
         )
+        is_simple = has_only_digits and not self.is_negated
+        self.suits_dfa = not self._has_symbols and (is_simple or not locale.is_utf8)  # see parser.py
 
     def _read_item(self, is_first: bool) -> None:
         text = self._text
@@ -54,7 +53,7 @@ class Brackets:
                 raise PatternError(_BAD_RANGE)
             self._add_range(self._code(name), self._code(last))
         elif kind == ":":
-            if name not in _CLASSES:
+            if name not in CLASSES:
                 raise PatternError("Invalid character class name")
             self._classes.append("alpha" if self._caseless and name in ("upper", "lower") else name)
         elif self.at == len(text):

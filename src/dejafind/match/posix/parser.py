@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_COUNT = 32767  # RE_DUP_MAX
 TOO_BIG = "Regular expression too big"
+BARE_CLASS = "character class syntax is [[:space:]], not [:space:]"  # a warning that is fatal to grep
 _BAD_INTERVAL = "Invalid content of \\{\\}"
 _BAD_REPEAT = "Invalid preceding regular expression"
 
@@ -68,7 +69,6 @@ class Parser:
         self._is_leading = True  # whether the branch has only assertions so far
         self._skipped_to = -1  # the end of the last repetition of nothing
         self.warnings: list[str] = []
-        self.resembles_class = False  # whether it has brackets like [:space:]
         self.is_ambiguous = False  # whether the other reading may differ
         self.suits_dfa = True
         self.tree = self._alternatives(is_nested=False)
@@ -203,8 +203,8 @@ class Parser:
         if kind == "[":
             brackets = Brackets(self._text, self._at, self._syntax, locale, caseless)
             self._at = brackets.at
-            self.resembles_class |= brackets.resembles_class
-            self.suits_dfa &= brackets.is_simple or not locale.is_utf8
+            self.warnings += [BARE_CLASS] * brackets.resembles_class
+            self.suits_dfa &= brackets.suits_dfa
             self.is_ambiguous |= caseless and not locale.is_utf8
             return OneOf(brackets.members(self._as_dfa and not locale.is_utf8), locale.is_utf8)
         if kind in ("w", "W", "s", "S"):

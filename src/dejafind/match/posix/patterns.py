@@ -6,7 +6,7 @@ from dejafind.match.posix.strings import compile_strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from dejafind.match.pattern import Pattern
     from dejafind.match.posix.locales import Locale
@@ -22,19 +22,20 @@ def compile_path_regex(pattern: bytes, syntax: int, locale: "Locale", caseless: 
         terminator=b"\0",
         anchors_at_newlines=True,
     )
-    return compile_posix([pattern], options)[0]
+    return compile_posix([pattern], options)
 
 
-def compile_posix(patterns: "Sequence[bytes]", options: PosixOptions) -> "tuple[Pattern, list[str]]":
-    """One pattern for all the alternatives, and GNU grep's warnings about them. Raises PatternError."""
-    warnings: list[str] = []
+def compile_posix(
+    patterns: "Sequence[bytes]", options: PosixOptions, warn: "Callable[[str], None]" = lambda _: None
+) -> "Pattern":
+    """One pattern for all the alternatives. `warn` is given GNU grep's warnings. Raises PatternError."""
     if not (_are_plain(patterns, options) and (pattern := compile_strings(patterns, options))):
         from dejafind.match.posix.regexes import compile_regexes
 
-        pattern, warnings = compile_regexes(patterns, options)
+        pattern = compile_regexes(patterns, options, warn)
     settings = options.as_dict() | {"locale": options.locale.encoding}
     pattern.key += repr(("posix", *settings.values(), *patterns)).encode()
-    return pattern, warnings
+    return pattern
 
 
 def _are_plain(patterns: "Sequence[bytes]", options: PosixOptions) -> bool:

@@ -6,44 +6,48 @@ from dejafind.match import sets
 from dejafind.match.nodes import Assertion, Backreference, Choice, Concat, Node, OneOf, Text, choice
 from dejafind.match.pattern import FREQUENCIES, Pattern, literal_plan
 from dejafind.match.posix.options import InvalidPatterns
-from dejafind.match.posix.parser import TOO_BIG, Parser, assertion
+from dejafind.match.posix.parser import BARE_CLASS, TOO_BIG, Parser, assertion
 from dejafind.match.posix.strings import compile_strings
 from dejafind.match.program import build_program
 from dejafind.match.regex import RegexPlan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from dejafind.match.posix.options import PosixOptions
     from dejafind.match.requirement import Requirement
 
 
-def compile_regexes(patterns: "Sequence[bytes]", options: "PosixOptions") -> tuple[Pattern, list[str]]:
+def compile_regexes(
+    patterns: "Sequence[bytes]", options: "PosixOptions", warn: "Callable[[str], None]"
+) -> Pattern:
     """As patterns.compile_posix, but for the key."""
     try:
-        return _compile(patterns, options)
+        return _compile(patterns, options, warn)
     except RecursionError:
         raise PatternError("stack overflow") from None
 
 
-def _compile(patterns: "Sequence[bytes]", options: "PosixOptions") -> tuple[Pattern, list[str]]:
+def _compile(patterns: "Sequence[bytes]", options: "PosixOptions", warn: "Callable[[str], None]") -> Pattern:
     parsers = _parse_all(patterns, options)
     tree = choice([parser.tree for parser in parsers])
     if not options.as_grep:
-        return _compile_tree(tree, options), []
+        return _compile_tree(tree, options)
     dfa_parsers = [
         Parser(pattern, options, as_dfa=True) if parser.is_ambiguous else parser
         for pattern, parser in zip(patterns, parsers, strict=True)
     ]
-    if any(parser.resembles_class for parser in parsers):
-        raise PatternError("character class syntax is [[:space:]], not [:space:]")
+    for warning in [warning for parser in dfa_parsers for warning in parser.warnings]:
+        if warning == BARE_CLASS:
+            raise PatternError(warning)
+        warn(warning)
     pattern = _compile_tree(tree, options)
     has_wide_boundary = options.word and not options.whole and options.locale.is_utf8
     if dfa_parsers != parsers and all(parser.suits_dfa for parser in parsers) and not has_wide_boundary:
         shown, pattern = pattern, _compile_tree(choice([parser.tree for parser in dfa_parsers]), options)
         pattern._span_matcher = shown.matcher
-    return pattern, [warning for parser in dfa_parsers for warning in parser.warnings]
+    return pattern
 
 
 def _parse_all(patterns: "Sequence[bytes]", options: "PosixOptions") -> list[Parser]:

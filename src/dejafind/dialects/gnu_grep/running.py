@@ -1,0 +1,149 @@
+"""Carries out a request: compiles the patterns, searches, and prints GNU grep's messages."""
+
+import _signal  # type: ignore[import-not-found]
+import errno
+import os
+
+from dejafind.engine.gnu_grep import GnuGrepSearch
+from dejafind.errors import DejaError, PatternError, describe
+from dejafind.match.posix import syntaxes
+from dejafind.match.posix.options import InvalidPatterns, PosixOptions
+from dejafind.match.posix.patterns import compile_posix
+from dejafind.output.gnu_grep import GnuFormat
+from dejafind.output.grep_printing import GrepPrinter
+from dejafind.output.grep_spec import GrepOutput
+from dejafind.query.statistics import Statistics
+from dejafind.scan.grep_plan import BinaryMatch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dejafind.context import Context
+    from dejafind.dialects.gnu_grep.requests import GnuRequest
+    from dejafind.engine.resources import Resources
+    from dejafind.match.pattern import Pattern
+    from dejafind.query.gnu_grep import GnuGrepQuery, GnuMatchSpec
+
+_SYNTAXES = {"basic": syntaxes.GREP, "extended": syntaxes.EGREP, "fixed": syntaxes.FIXED, "perl": 0}
+_NO_OUTPUT = GrepOutput()
+_ERRORS_OF_WRITING = (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO)
+
+
+def run(request: "GnuRequest", ctx: "Context", resources: "Resources") -> int:
+    """The status is 0 if a line was selected, 1 if none was, and 2 after an error."""
+    query = request.query
+    if query is None:
+        return _print_misuse(request, ctx)
+    match = query.match
+    if _selects_nothing(match):
+        if request.output.mode != "files-without-match":
+            return 1
+        match = match.replace(sources=(), invert=False, max_count=None, engine="fixed")
+        query = query.replace(match=match)
+    for warning in request.warnings:
+        ctx.warn(f"warning: {warning}")
+    try:
+        return _search(query, _compile(match, request, ctx), request, ctx, resources)
+    except InvalidPatterns as invalid:
+        for number, problem in invalid.problems:
+            ctx.warn(_place_of(match.sources[number], request) + problem)
+        return 2
+    except BrokenPipeError:  # GNU grep is ended by the signal, and scripts see that in its status
+        return -int(_signal.SIGPIPE)
+    except OSError as error:
+        if error.filename is None and error.errno in _ERRORS_OF_WRITING:
+            raise DejaError(f"write error: {error.strerror}") from None
+        raise
+
+
+def _print_misuse(request: "GnuRequest", ctx: "Context") -> int:
+    assert request.misuse
+    if request.misuse.args:
+        ctx.warn(request.misuse)
+    name = ctx.shim or "deja gnu-grep"
+    ctx.note(f"Usage: {name} [OPTION]... PATTERNS [FILE]...\nTry '{name} --help' for more information.")
+    return request.misuse.status
+
+
+def _selects_nothing(match: "GnuMatchSpec") -> bool:
+    """Whether that is plain before any file is opened or any pattern compiled."""
+    if match.max_count == 0:
+        return True
+    return match.sources == (b"",) and not match.boundary if match.invert else not match.sources
+
+
+def _compile(match: "GnuMatchSpec", request: "GnuRequest", ctx: "Context") -> "Pattern":
+    options = PosixOptions(
+        syntax=_SYNTAXES[match.engine],
+        locale=request.locale,
+        caseless=match.case == "insensitive",
+        word=match.boundary == "word",
+        whole=match.boundary == "line",
+        terminator=b"\0" if match.null_data else b"\n",
+        as_grep=True,
+    )
+    if match.engine == "perl" and match.sources:
+        from dejafind.match.posix.perl import compile_perl
+
+        if len(match.sources) > 1:
+            raise PatternError("the -P option only supports a single pattern")
+        return compile_perl(match.sources[0], options)
+    return compile_posix(match.sources, options, lambda warning: ctx.warn(f"warning: {warning}"))
+
+
+def _place_of(source: bytes, request: "GnuRequest") -> str:
+    """The file and line that a pattern first came from, to start a message; empty for an argument."""
+    for name, text in request.pattern_texts:
+        if source in (lines := text.split(b"\n")):
+            return f"{name}:{lines.index(source) + 1}: " if name else ""
+    return ""
+
+
+def _search(
+    query: "GnuGrepQuery", pattern: "Pattern", request: "GnuRequest", ctx: "Context", resources: "Resources"
+) -> int:
+    errors, match = _ErrorPrinter(request, ctx), query.match
+    ctx = ctx.replace(on_error=errors.print, stats=Statistics(counts_walk=request.explain))
+    format = GnuFormat(
+        request.output,
+        has_limit=match.max_count is not None,
+        checks_encoding=request.locale.is_utf8 and match.binary != "text",
+    )
+    printer = GrepPrinter(_NO_OUTPUT, match, ctx, format)
+    with GnuGrepSearch(query, pattern, format, ctx, resources, printer.drain) as search:
+        printer.print_findings(search)
+    if request.explain:
+        from dejafind.output.explain import explain
+
+        for line in explain(ctx.stats, query.cache):
+            ctx.warn(line)
+    if printer.totals.matched_files and (format.ends_at_first_result or not errors.has_failed):
+        return 0
+    return 2 if errors.has_failed else 1
+
+
+class _ErrorPrinter:
+    """Tells of what the search passes over."""
+
+    def __init__(self, request: "GnuRequest", ctx: "Context") -> None:
+        assert request.query
+        self._ctx = ctx
+        self._is_silent = not request.messages
+        self._tells_of_binary = request.query.match.binary == "report"
+        self._implied_root = "./" if request.query.operands == (b"",) else ""  # which is not shown
+        self.has_failed = False
+
+    def print(self, error: Exception) -> None:
+        if isinstance(error, BinaryMatch):
+            if self._tells_of_binary:
+                self._ctx.warn(f"{os.fsdecode(error.path)}: binary file matches")
+            return
+        if isinstance(error, OSError) and error.errno == errno.ELOOP and error.filename is None:
+            message = f"{_looping_path(error)}: warning: recursive directory loop"
+        else:
+            message, self.has_failed = describe(error), True
+        if not self._is_silent:
+            self._ctx.warn(message.removeprefix(self._implied_root))
+
+
+def _looping_path(error: OSError) -> str:
+    return str(error.strerror).partition(": ")[2].rpartition(" points to an ancestor ")[0]
