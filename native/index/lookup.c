@@ -207,7 +207,7 @@ AVX2_KERNEL static void test_first_bits_avx2(const content_index *self, const se
 static void first_test(const content_index *self, const segment *in, const probe *probes, uint64_t *pieces)
 {
 #if defined(__x86_64__)
-    if (simd_in_use == SIMD_AVX2 && in->header.row_bytes >= 32 && has_short_rows(in)) {
+    if (simd_in_use != SIMD_PORTABLE && in->header.row_bytes >= 32 && has_short_rows(in)) {
         test_first_bits_avx2(self, in, probes, pieces);
         return;
     }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "avx512.h"
+
 /* Before each stream lies a word whose top bit stands for the byte before the chunk. */
 #define GROUP 4 /* words that an instruction handles at once */
 #define STRIDE (GROUP + STREAM_CHUNK / 64)
@@ -94,6 +96,10 @@ VECTOR_KERNEL static void classify_vectors(const byte_class *class, const uint8_
 
 static void classify_words(const byte_class *class, const uint8_t *text, size_t count, uint64_t *bits)
 {
+#if defined(__x86_64__)
+    if (simd_in_use == SIMD_AVX512)
+        return classify_avx512(class, text, count, bits);
+#endif
 #ifdef VECTOR_KERNEL
     if (simd_in_use != SIMD_PORTABLE)
         return classify_vectors(class, text, count, bits);
@@ -116,7 +122,8 @@ static size_t classify(const byte_class *class, const chunk_text *text, uint64_t
         for (size_t word = text->whole_count + 1; word < text->count; word++)
             stream[word] = 0;
     }
-    return simd_in_use == SIMD_PORTABLE ? PORTABLE_CLASS_CYCLES : class->is_range ? RANGE_CYCLES : TABLE_CYCLES;
+    size_t cycles = class->is_range ? RANGE_CYCLES : TABLE_CYCLES;
+    return simd_in_use == SIMD_PORTABLE ? PORTABLE_CLASS_CYCLES : simd_in_use == SIMD_AVX512 ? cycles / 2 : cycles;
 }
 
 /* This and `fill` return whether the stream that they make has a bit. */

@@ -50,6 +50,14 @@ static inline character decode(const uint8_t *text, size_t length, size_t at)
     return code < least[width] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? invalid : (character){code, width};
 }
 
+static inline bool are_all_ascii(const uint8_t *bytes, size_t count)
+{
+    uint8_t seen = 0;
+    for (size_t at = 0; at < count; at++)
+        seen |= bytes[at];
+    return seen < 0x80;
+}
+
 /* These two decode a character of one or two bytes without a branch. `second` is the next byte less 0x80. */
 static inline bool is_short(uint32_t lead, uint32_t second)
 {

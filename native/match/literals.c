@@ -1,7 +1,6 @@
 #include "literals.h"
 
-#include <stdlib.h>
-
+#include "avx512.h"
 #include "literal_lookup.h"
 
 #define CHUNK 8192       /* bytes; a chunk may be searched again for wide letters, so it should fit the L1 cache */
@@ -52,6 +51,18 @@ INLINE spelling spelling_at(const search *s, size_t at)
     return width ? (spelling){width == 3 ? 'k' : 's', width} : (spelling){byte, 1};
 }
 
+/* Whether one string, which is not caseless, stands at `start` and may end where it does. */
+INLINE bool is_at(const search *s, size_t index, size_t start)
+{
+    const literals *self = s->set;
+    size_t length = length_of(self, index);
+    if (length > s->length - start || memcmp(s->text + start, self->bytes + self->starts.at[index], length) ||
+        !holds(s, self->after, start + length))
+        return false;
+    *s->found = (span){start, start + length};
+    return true;
+}
+
 /* Finds the best string that starts at `start`, by narrowing the sorted list a byte at a time. */
 static bool match_at(const search *s, size_t start)
 {
@@ -61,6 +72,8 @@ static bool match_at(const search *s, size_t start)
     if (!holds(s, self->before, start))
         return false;
     for (size_t low = 0, high = self->ranks.count, depth = 0, at = start; low < high; depth++) {
+        if (low + 1 == high && !self->caseless) /* the rest of the last string is compared at once */
+            return (self->ranks.at[low] < best && is_at(s, low, start)) || best != INT64_MAX;
         if (length_of(self, low) == depth) {
             if (self->ranks.at[low] < best && holds(s, self->after, at)) {
                 best = self->ranks.at[low];
@@ -77,7 +90,10 @@ static bool match_at(const search *s, size_t start)
         }
         unsigned byte = unread & 0xff;
         unread >>= 8;
-        if (byte_of(self, low, depth) != byte_of(self, high - 1, depth)) {
+        if (!depth) {
+            low = self->first_with[byte];
+            high = self->first_with[byte + 1];
+        } else if (byte_of(self, low, depth) != byte_of(self, high - 1, depth)) {
             low = first_from(self, low, high, depth, byte);
             high = first_from(self, low, high, depth, byte + 1);
         } else if (byte_of(self, low, depth) != byte)
@@ -179,7 +195,7 @@ static __attribute__((noinline)) void adapt(const search *s, size_t at)
     for (size_t i = 1; i <= count; i++) {
         size_t offset = (probes->last_tried + i) % count;
         uint8_t byte = s->text[at + offset];
-        if (!(self->nibbles[offset][0][byte & 15] & self->nibbles[offset][1][byte >> 4])) {
+        if (!(self->tables[offset].low[byte & 15] & self->tables[offset].high[byte >> 4])) {
             probes->changed = (probes->changed + 1) % PROBES;
             probes->replaced = probes->offsets[probes->changed];
             probes->offsets[probes->changed] = probes->last_tried = (uint8_t)offset;
@@ -190,8 +206,6 @@ static __attribute__((noinline)) void adapt(const search *s, size_t at)
     probes->checks_sides = self->before != ANYWHERE || self->after != ANYWHERE;
 }
 
-typedef enum { ONE_STRING, ONE_CASELESS_STRING, MANY_STRINGS } probe_method;
-
 typedef struct {
     size_t offset;
     vector low, high; /* the nibble tables; for one string, `low` is its byte */
@@ -201,8 +215,7 @@ typedef struct {
 VECTOR_KERNEL INLINE vector candidates_at(probe_method method, const probe probes[PROBES], const uint8_t *at)
 {
     vector hits = ~(vector){0};
-#pragma GCC unroll 4
-    for (size_t i = 0; i < PROBES; i++) {
+    EACH_PROBE(i) {
         vector bytes = load(at + probes[i].offset);
         if (method == MANY_STRINGS)
             hits &= LOOK_UP(probes[i].low, bytes & 15) & LOOK_UP(probes[i].high, bytes >> 4);
@@ -217,13 +230,16 @@ VECTOR_KERNEL INLINE vector candidates_at(probe_method method, const probe probe
 VECTOR_KERNEL INLINE uint64_t next_word(probe_method method, bool checks_sides, search *s, size_t *at, size_t stop)
 {
     const literals *self = s->set;
+#if defined(__x86_64__)
+    if (!checks_sides && simd_in_use == SIMD_AVX512)
+        return next_word_avx512(self, s->probes->offsets, s->text, at, stop, &s->may_be_wide);
+#endif
     probe probes[PROBES];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < PROBES; i++) {
+    EACH_PROBE(i) {
         size_t offset = s->probes->offsets[i];
         uint8_t byte = self->bytes[offset] | (method == ONE_STRING ? 0 : 0x20);
         probes[i] = method == MANY_STRINGS
-                        ? (probe){offset, TABLE_OF(self->nibbles[offset][0]), TABLE_OF(self->nibbles[offset][1])}
+                        ? (probe){offset, TABLE_OF(self->tables[offset].low), TABLE_OF(self->tables[offset].high)}
                         : (probe){offset, .low = (vector){0} + byte};
     }
     const vector not_before = TABLE_OF(self->not_before), not_after = TABLE_OF(self->not_after);
@@ -232,7 +248,7 @@ VECTOR_KERNEL INLINE uint64_t next_word(probe_method method, bool checks_sides, 
     uint64_t bits = 0;
     for (size_t width = self->shortest; text < end; text += 64) {
         vector hits[VECTORS_A_WORD], any = {0};
-        prefetch(text, 1024);
+        prefetch(text, PREFETCH_DISTANCE);
         EACH_VECTOR(i) {
             const uint8_t *here = text + i * WIDTH;
             hits[i] = candidates_at(method, probes, here);
@@ -269,12 +285,8 @@ VECTOR_KERNEL INLINE bool scan_vectors(probe_method method, search *s, size_t at
             continue;
         }
         for (bits &= ~0ull << (at - MIN(at, base)); bits; bits &= bits - 1) {
-            size_t start = base + (size_t)__builtin_ctzll(bits), end = start + self->shortest;
-            if (method == ONE_STRING) {
-                if (!memcmp(s->text + start, self->bytes, self->shortest) && holds(s, self->before, start) &&
-                    holds(s, self->after, end))
-                    return *s->found = (span){start, end}, true;
-            } else if (try_at(s, start))
+            size_t start = base + (size_t)__builtin_ctzll(bits);
+            if (method == ONE_STRING ? holds(s, self->before, start) && is_at(s, 0, start) : try_at(s, start))
                 return true;
             if (++probes->misses == PERIOD)
                 adapt(s, start);
@@ -287,24 +299,32 @@ VECTOR_KERNEL INLINE bool scan_vectors(probe_method method, search *s, size_t at
 VECTOR_KERNEL static bool scan_simd(search *s, size_t at, size_t stop)
 {
     s->probes->scanned -= at; /* so that adding a position gives the count */
-    bool hit = s->set->ranks.count > 1 ? scan_vectors(MANY_STRINGS, s, at, stop)
-               : s->set->caseless      ? scan_vectors(ONE_CASELESS_STRING, s, at, stop)
-                                       : scan_vectors(ONE_STRING, s, at, stop);
+    bool hit = s->set->method == MANY_STRINGS ? scan_vectors(MANY_STRINGS, s, at, stop)
+               : s->set->method == ONE_STRING ? scan_vectors(ONE_STRING, s, at, stop)
+                                              : scan_vectors(ONE_CASELESS_STRING, s, at, stop);
     s->probes->scanned += hit ? s->found->end : stop;
     return hit;
 }
 
-/* Copies a text that is too short for a word to where there is room, since hashing takes cycles for each byte. */
-VECTOR_KERNEL static bool scan_short(const search *s, size_t at)
+/* A bit for each candidate among the `count` positions from `at` on, in a text that is too short for a word. */
+VECTOR_KERNEL INLINE uint64_t short_word(const search *s, size_t at, size_t count)
 {
-    const literals *self = s->set;
+#if defined(__x86_64__)
+    if (simd_in_use == SIMD_AVX512)
+        return short_word_avx512(s->set, s->probes->offsets, s->text + at, count);
+#endif
     uint8_t padded[64 + 64] = {0};
     memcpy(padded, s->text + at, s->length - at);
-    search copy = {self, s->probes, .text = padded};
-    size_t base = 0, count = s->length - at - self->shortest + 1;
-    uint64_t bits = next_word(MANY_STRINGS, false, &copy, &base, 1) & ~0ull >> (64 - count);
-    for (; bits; bits &= bits - 1)
-        if (try_at(s, at + (size_t)__builtin_ctzll(bits)))
+    search copy = {s->set, s->probes, .text = padded};
+    size_t base = 0;
+    return next_word(MANY_STRINGS, false, &copy, &base, 1) & ~0ull >> (64 - count);
+}
+
+/* Probes a short text too, since hashing takes cycles for each byte. */
+VECTOR_KERNEL static bool scan_short(const search *s, size_t at)
+{
+    for (uint64_t bits = short_word(s, at, s->length - at - s->set->shortest + 1); bits; bits &= bits - 1)
+        if (match_at(s, at + (size_t)__builtin_ctzll(bits)))
             return true;
     return false;
 }
@@ -315,7 +335,7 @@ VECTOR_KERNEL static bool scan_short(const search *s, size_t at)
 static bool scan(search *s, size_t at, size_t stop)
 {
 #ifdef VECTOR_KERNEL
-    if (simd_in_use != SIMD_PORTABLE && s->set->nibbles) {
+    if (simd_in_use != SIMD_PORTABLE && s->set->tables) {
         if (s->length >= s->set->shortest + 63)
             return scan_simd(s, at, stop);
         if (s->set->shortest <= 64)
@@ -324,14 +344,6 @@ static bool scan(search *s, size_t at, size_t stop)
 #endif
     s->may_be_wide = true;
     return scan_hashed(s, at, stop);
-}
-
-static bool is_ascii(const uint8_t *text, size_t from, size_t stop)
-{
-    uint8_t seen = 0;
-    for (size_t at = from; at < stop; at++)
-        seen |= text[at];
-    return seen < 0x80;
 }
 
 /* Looks for a wide letter by its rarest byte, which lies `offset` bytes into it. */
@@ -367,10 +379,10 @@ bool literals_find(const literals *self, literal_probes *probes, const alphabet 
     for (size_t stop; from < end; from = stop, s.may_be_wide = false) {
         bool hit = scan(&s, from, stop = MIN(from + CHUNK, end));
         stop = hit ? found->start : stop;
-        size_t reach = MIN(stop + self->longest + 2, length);
-        if ((s.may_be_wide || !is_ascii(text, stop, reach)) &&
-            ((self->long_s && has_wide_letter(&s, from, reach, 0xc5, 0)) ||
-             (self->kelvin && has_wide_letter(&s, from, reach, 0xaa, 2))))
+        size_t last = MIN(stop + self->longest + 2, length);
+        if ((s.may_be_wide || !are_all_ascii(text + stop, last - stop)) &&
+            ((self->long_s && has_wide_letter(&s, from, last, 0xc5, 0)) ||
+             (self->kelvin && has_wide_letter(&s, from, last, 0xaa, 2))))
             for (size_t at = from; at < stop; at++)
                 if (match_at(&s, at))
                     return true;
@@ -378,85 +390,4 @@ bool literals_find(const literals *self, literal_probes *probes, const alphabet 
             return true;
     }
     return false;
-}
-
-static bool prepare_vectors(literals *self, const alphabet *letters)
-{
-    size_t count = self->ranks.count, offsets = MIN(self->shortest, MAX_PROBE_OFFSET + 1);
-    if (!(self->nibbles = calloc(offsets, sizeof *self->nibbles)))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t offset = 0; offset < offsets; offset++) {
-            unsigned byte = byte_of(self, i, offset), eighth = 1u << (i * 8 / count);
-            self->nibbles[offset][0][byte & 15] |= eighth;
-            self->nibbles[offset][1][byte >> 4] |= eighth;
-            if (self->caseless && byte - 'a' < 26)
-                self->nibbles[offset][1][(byte ^ 0x20) >> 4] |= eighth;
-        }
-    }
-    for (unsigned byte = 0; byte < 0x80; byte++) {
-        int64_t as_before = 0, as_after = 0;
-        for (side other = 0; other < SIDE_COUNT; other++) {
-            as_before |= assertion_bit(side_of(letters, byte), other);
-            as_after |= assertion_bit(other, side_of(letters, byte));
-        }
-        if (!(self->before & as_before))
-            ascii_set_add(self->not_before, byte);
-        if (!(self->after & as_after) && self->shortest == self->longest)
-            ascii_set_add(self->not_after, byte);
-    }
-    return true;
-}
-
-static bool prepare_folds(literals *self)
-{
-    self->fold_limit = MAX(0x800, (size_t)self->folds.at[self->folds.count - 2] + 1);
-    if (!(self->folded = calloc(self->fold_limit, sizeof *self->folded)))
-        return false;
-    for (uint32_t code = 0; code < 0x80; code++)
-        self->folded[code] = code | (code - 'A' < 26) << 5;
-    for (uint32_t code = 0x80; code < 0x800; code++)
-        self->folded[code] = 0x80c0 | code >> 6 | (code & 0x3f) << 8;
-    for (size_t i = 0; i < self->folds.count; i += 2)
-        self->folded[self->folds.at[i]] = (uint32_t)self->folds.at[i + 1];
-    return true;
-}
-
-bool literals_prepare(literals *self, const alphabet *letters)
-{
-    size_t count = self->ranks.count, key_bits = 12;
-    /* Past 2^21 bits, the table leaves the L2 cache, which costs more than a few false candidates. */
-    while (key_bits < 26 && (size_t)1 << key_bits < count * (key_bits < 21 ? 256 : 32))
-        key_bits++;
-    self->key_shift = 64 - (unsigned)key_bits;
-    if (!(self->keys = calloc(1, (size_t)1 << key_bits >> 3)))
-        return false;
-    self->shortest = SIZE_MAX;
-    for (size_t i = 0; i < count; i++) {
-        self->shortest = MIN(self->shortest, length_of(self, i));
-        self->longest = MAX(self->longest, length_of(self, i));
-    }
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *string = self->bytes + self->starts.at[i];
-        size_t width = length_of(self, i) < self->key_width ? self->shortest : self->key_width;
-        size_t key = key_of(self, head_of(self, string, width), width);
-        self->keys[key / 64] |= 1ull << key % 64;
-        self->starts_ascii |= string[0] < 0x80;
-    }
-    bool is_one_byte = count == 1 && self->longest == 1 && !self->caseless;
-    self->only_byte = is_one_byte && (self->before & self->after) == ANYWHERE ? *self->bytes : -1;
-    if (self->folds.count)
-        return prepare_folds(self);
-    return !count || count > MAX_SIMD_LITERALS || prepare_vectors(self, letters);
-}
-
-void literals_free(literals *self)
-{
-    free(self->bytes);
-    free(self->starts.at);
-    free(self->ranks.at);
-    free(self->folds.at);
-    free(self->nibbles);
-    free(self->keys);
-    free(self->folded);
 }

@@ -8,6 +8,16 @@
 enum { MAX_SIMD_LITERALS = 64 }; /* with more strings the nibble tables pass too much, and hashing is faster */
 enum { PROBES = 3, MAX_PROBE_OFFSET = 255 };
 
+#define EACH_PROBE(i) _Pragma("GCC unroll 4") for (size_t i = 0; i < PROBES; i++)
+
+typedef enum { ONE_STRING, ONE_CASELESS_STRING, MANY_STRINGS } probe_method;
+
+/* For one offset, a bit for each eighth of the list in which some string has such a byte there. */
+typedef struct {
+    uint8_t low[16], high[16]; /* by its nibbles */
+    uint8_t eighths[128];      /* by its lower seven bits */
+} probe_tables;
+
 /* The offsets in a string whose bytes SIMD compares. They start as a guess, and change while too many of the
  * candidates that they pass are false. Each thread has its own. */
 typedef struct {
@@ -33,9 +43,9 @@ typedef struct {
     /* Set by literals_prepare. */
     size_t shortest, longest;
     int only_byte; /* if every match is this one byte, wherever it stands; or else -1 */
-    /* For each offset, by the low and by the high nibble of a byte: a bit for each eighth of the list in which
-     * some string has that nibble there. */
-    uint8_t (*nibbles)[2][16];
+    uint32_t first_with[257]; /* the first string that starts with this byte or a greater one */
+    probe_method method;
+    probe_tables *tables;            /* for each offset; NULL if there are too many strings for SIMD */
     ascii_set not_before, not_after; /* bytes that the assertions do not allow beside a match */
     uint64_t *keys;                  /* a bit is set at the hash of each string's first bytes */
     unsigned key_shift;

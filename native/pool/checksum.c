@@ -42,13 +42,11 @@ static void reduce_portable(const uint8_t *at, size_t stripes, uint64_t *product
 #if defined(__x86_64__)
 #include <immintrin.h>
 typedef uint64_t vector __attribute__((vector_size(32)));
-#define VECTOR_LEVEL SIMD_AVX2
 #define VECTOR_KERNEL AVX2_KERNEL
 #define MULTIPLY_HALVES(v) ((vector)_mm256_mul_epu32((__m256i)(v), (__m256i)((v) >> 32)))
 #else
 #include <arm_neon.h>
 typedef uint64x2_t vector;
-#define VECTOR_LEVEL SIMD_NEON
 #define VECTOR_KERNEL
 #define MULTIPLY_HALVES(v) vmull_u32(vmovn_u64(v), vshrn_n_u64(v, 32))
 #endif
@@ -87,7 +85,7 @@ uint64_t checksum(const void *bytes, size_t length)
     size_t done = 0;
     if (length >= LONG) {
         uint64_t products[LANES], sums[LANES];
-        (simd_in_use == VECTOR_LEVEL ? reduce_vectors : reduce_portable)(at, length / STRIPE, products, sums);
+        (simd_in_use != SIMD_PORTABLE ? reduce_vectors : reduce_portable)(at, length / STRIPE, products, sums);
         for (int lane = 0; lane < LANES; lane++)
             state = mix(state, products[lane], sums[lane]);
         done = length / STRIPE * STRIPE;

@@ -43,6 +43,7 @@ static void (*const kernels[SIMD_LEVELS])(text_counts *, const uint8_t *, size_t
     [SIMD_PORTABLE] = portable_count,
 #if defined(__x86_64__)
     [SIMD_AVX2] = avx2_count,
+    [SIMD_AVX512] = avx2_count,
 #elif defined(__aarch64__)
     [SIMD_NEON] = neon_count,
 #endif

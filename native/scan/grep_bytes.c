@@ -1,5 +1,6 @@
 /* What is done to the bytes of a file before they are searched as lines: binary ones are cut, and encoded ones decoded. */
 #include "grep.h"
+#include "match/characters.h"
 
 /* ripgrep reads through a window that slides by whole lines, and drops the window in which it meets a NUL. */
 void slide_window(file_progress *file, slice text, int64_t offset, int64_t clean_to, uint8_t terminator)
@@ -24,10 +25,7 @@ void split_at_nuls(uint8_t *restrict to, slice text, uint8_t terminator)
 
 bool is_ascii(slice text)
 {
-    uint8_t all = 0;
-    for (size_t i = 0; i < text.length; i++)
-        all |= text.data[i];
-    return all < 128;
+    return are_all_ascii(text.data, text.length);
 }
 
 size_t decode_code_page(uint8_t *to, slice text, const uint8_t *code_page)

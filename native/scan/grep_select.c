@@ -25,15 +25,29 @@ static inline __attribute__((always_inline)) int64_t count_in_lanes(const uint8_
 }
 
 #if defined(__x86_64__)
+#include <immintrin.h>
+
 AVX2_KERNEL static int64_t count_avx2(const uint8_t *at, size_t length, uint8_t byte)
 {
     return count_in_lanes(at, length, byte);
+}
+
+AVX512_KERNEL static int64_t count_avx512(const uint8_t *at, size_t length, uint8_t byte)
+{
+    const __m512i sought = _mm512_set1_epi8((char)byte);
+    int64_t count = 0;
+    for (; length >= 64; at += 64, length -= 64)
+        count += __builtin_popcountll(_mm512_cmpeq_epi8_mask(_mm512_loadu_si512(at), sought));
+    uint64_t rest = (1ull << length) - 1;
+    return count + __builtin_popcountll(_mm512_mask_cmpeq_epi8_mask(rest, _mm512_maskz_loadu_epi8(rest, at), sought));
 }
 #endif
 
 int64_t count_byte(slice text, uint8_t byte)
 {
 #if defined(__x86_64__)
+    if (simd_in_use == SIMD_AVX512)
+        return count_avx512(text.data, text.length, byte);
     if (simd_in_use == SIMD_AVX2)
         return count_avx2(text.data, text.length, byte);
 #endif
