@@ -52,6 +52,7 @@ static uint32_t intern_state(dfa *self)
         return *slot;
     uint32_t state = (uint32_t)(self->table.length / sizeof *candidate);
     memset(TABLE(self) + state, 0, row_bytes);
+    TABLE(self)[state + STAYING_COLUMN(self)] = state;
     TABLE(self)[state + self->row_size - 1] = (uint32_t)self->pc_lists.length;
     self->table.length += row_bytes;
     self->pc_lists.length += (candidate[0] + 2) * sizeof *candidate;
@@ -75,7 +76,7 @@ bool dfa_reset(dfa *self)
     const nfa *program = self->run->program;
     dfa_free(self);
     size_t wide_columns = program->reads == READS_CHARACTERS ? WIDE_COLUMNS : 0;
-    *self = (dfa){self->run, self->kind, self->resets + 1, .row_size = program->class_count + wide_columns + 1};
+    *self = (dfa){self->run, self->kind, self->resets + 1, .row_size = program->class_count + wide_columns + 2};
     size_t zeros = IDLE(self, 0) * sizeof(uint32_t);
     bool ready = buffer_reserve(&self->table, zeros);
     if (ready)
@@ -161,37 +162,51 @@ static bool take_same_steps(const nfa_run *run, uint32_t one, uint32_t other)
     return side_of(run->letters, one) == side_of(run->letters, other);
 }
 
-/* Gives a character the column of those like it, or a new one. False if it has none. */
-static bool find_column(dfa *self, uint32_t code)
+static uint16_t choose_column(dfa *self, uint32_t code)
 {
-    const nfa *program = self->run->program;
-    if (!self->columns && (self->columns = calloc(COLUMN_CODES, sizeof *self->columns)))
+    size_t i = 0;
+    while (i < WIDE_COLUMNS && self->examples[i] && !take_same_steps(self->run, self->examples[i], code))
+        i++;
+    if (i == WIDE_COLUMNS)
+        return NO_COLUMN;
+    self->examples[i] = code;
+    return (uint16_t)(self->run->program->class_count + i + 1);
+}
+
+static bool has_wide_slots(dfa *self)
+{
+    return self->wide || (self->wide = calloc(WIDE_SLOTS, sizeof *self->wide));
+}
+
+size_t dfa_find_column(dfa *self, uint32_t code)
+{
+    if (!self->columns && (self->columns = calloc(COLUMN_CODES + 1, sizeof *self->columns)))
         for (size_t byte = 0; byte < 0x80; byte++)
-            self->columns[byte] = program->classes[byte] + 1;
-    if (!self->columns || code >= COLUMN_CODES)
-        return false;
-    if (!self->columns[code]) {
-        size_t i = 0;
-        while (i < WIDE_COLUMNS && self->examples[i] && !take_same_steps(self->run, self->examples[i], code))
-            i++;
-        if (i < WIDE_COLUMNS)
-            self->examples[i] = code;
-        self->columns[code] = i < WIDE_COLUMNS ? (uint16_t)(program->class_count + i + 1) : NO_COLUMN;
+            self->columns[byte] = self->run->program->classes[byte] + 1;
+    if (!self->columns)
+        return NO_COLUMN;
+    if (code == NOT_A_CHARACTER || code < COLUMN_CODES) {
+        uint16_t *column = &self->columns[MIN(code, INVALID_CODE)];
+        return *column ? *column : (*column = choose_column(self, code));
     }
-    return self->columns[code] != NO_COLUMN;
+    if (!has_wide_slots(self))
+        return NO_COLUMN;
+    struct wide_step *known = wide_slot(self, UNKNOWN, code); /* no step is from there, so it can hold the column */
+    if (known->from != UNKNOWN || known->code != code)
+        *known = (struct wide_step){UNKNOWN, code, choose_column(self, code)};
+    return known->to;
 }
 
 uint32_t dfa_compute_wide_step(dfa *self, uint32_t state, uint32_t code)
 {
-    size_t resets = self->resets;
-    bool has_column = find_column(self, code);
-    uint32_t next = has_column ? dfa_step_by_column(self, state, code) : UNKNOWN;
+    size_t resets = self->resets, column = dfa_find_column(self, code);
+    uint32_t next = column == NO_COLUMN ? UNKNOWN : TABLE(self)[state + column - 1];
     next = next ? next : compute_step(self, state, 0x80, code);
     if (!next || resets != self->resets)
         return next;
-    if (has_column)
-        TABLE(self)[state + self->columns[code] - 1] = next;
-    else if (self->wide || (self->wide = calloc(WIDE_SLOTS, sizeof *self->wide)))
+    if (column != NO_COLUMN)
+        TABLE(self)[state + column - 1] = next;
+    if (!dfa_known_wide_step(self, state, code) && has_wide_slots(self))
         *wide_slot(self, state, code) = (struct wide_step){state, code, next};
     return next;
 }

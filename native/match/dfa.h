@@ -1,7 +1,7 @@
 /* A lazy DFA, which takes one table look-up a byte. A state is a list of program counters (pcs). States and steps
  * are computed when the text first needs them, and all are dropped when they take too much memory.
  *
- * This is the cache. dfa_scan.c runs it to learn whether there is a match, and dfa_span.c to learn where. */
+ * This is the cache. dfa_scan.c and dfa_lanes.c run it to learn whether there is a match, and dfa_span.c to learn where. */
 #pragma once
 
 #include "buffer.h"
@@ -15,6 +15,7 @@ typedef enum {
 
 /* Characters beyond ASCII that take the same steps share a column of the table, as long as there are columns. */
 enum { WIDE_COLUMNS = 12, COLUMN_CODES = 0x10000, NO_COLUMN = UINT16_MAX };
+enum { INVALID_CODE = COLUMN_CODES }; /* takes the place of NOT_A_CHARACTER in `columns` */
 
 /* A zeroed dfa with `run` and `kind` set is ready for dfa_ready. */
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
     buffer table;    /* a row for each state: the step for each column, then an offset in `pc_lists` */
     buffer pc_lists; /* for each state: how many pcs it has, the side before it and IS_ANCHORED, and the pcs */
     uint32_t *states;       /* a hash table of rows */
-    struct wide_step *wide; /* recent steps over characters without a column; NULL until there is one */
+    struct wide_step *wide; /* recent steps over characters that `columns` lacks; NULL until there is one */
     uint16_t *columns;      /* by code, one more than its column, or 0 if not yet known; NULL until needed */
     uint32_t examples[WIDE_COLUMNS]; /* a character of each wide column in use */
     size_t row_size, state_count, slot_count;
@@ -37,6 +38,7 @@ typedef struct {
 enum { UNKNOWN, FINISHED };
 #define IDLE(self, before) (uint32_t)((2 + (before)) * (self)->row_size)
 #define ANCHORED(self, before) IDLE(self, SIDE_COUNT + (before))
+#define STAYING_COLUMN(self) ((self)->row_size - 2) /* its step leads back to the same state */
 #define TABLE(self) ((uint32_t *)(self)->table.data)
 
 /* A step is the next state. Except under DFA_EARLIEST, it has this bit too if a match ends before the character. */
@@ -49,6 +51,9 @@ bool dfa_reset(dfa *self);
 uint32_t dfa_compute_step(dfa *self, uint32_t state, int byte); /* -1 is the end of the text */
 uint32_t dfa_compute_wide_step(dfa *self, uint32_t state, uint32_t code);
 void dfa_free(dfa *self);
+
+/* Gives a character beyond ASCII the column of those like it, or a new one. Returns one more than that, or NO_COLUMN. */
+size_t dfa_find_column(dfa *self, uint32_t code);
 
 static inline bool dfa_ready(dfa *self)
 {
@@ -72,10 +77,17 @@ static inline uint32_t dfa_step_by_column(const dfa *self, size_t state, uint32_
     return column < NO_COLUMN - 1 ? TABLE(self)[state + column] : UNKNOWN;
 }
 
+/* The same for any character that is not ASCII, with or without `columns`. */
+static inline uint32_t dfa_known_wide_step(const dfa *self, uint32_t state, uint32_t code)
+{
+    bool is_listed = self->columns && (code < COLUMN_CODES || code == NOT_A_CHARACTER);
+    return is_listed ? dfa_step_by_column(self, state, MIN(code, INVALID_CODE)) : UNKNOWN;
+}
+
 /* The step over a character that is not ASCII. */
 static inline uint32_t dfa_wide_step(dfa *self, uint32_t state, uint32_t code)
 {
-    uint32_t next = self->columns && code < COLUMN_CODES ? dfa_step_by_column(self, state, code) : UNKNOWN;
+    uint32_t next = dfa_known_wide_step(self, state, code);
     if (next)
         return next;
     const struct wide_step *known = self->wide ? wide_slot(self, state, code) : NULL;
@@ -92,6 +104,16 @@ static inline side dfa_side_before(const dfa *self, const uint8_t *text, size_t 
 {
     return self->run->program->has_assertions ? side_before(self->run->letters, text, at) : SIDE_EDGE;
 }
+
+static inline uint32_t dfa_idle_at(const dfa *self, const uint8_t *text, size_t at)
+{
+    return IDLE(self, dfa_side_before(self, text, at));
+}
+
+/* For dfa_scan. Both move `where` and `state` on, but not over a match or a missing step. The first runs many bytes at
+ * once, more the longer that has gone well, until it nears the pause. The second runs a few words of binary data. */
+void dfa_skip_ahead(dfa *self, const uint8_t *text, size_t length, size_t pause, span *where, uint32_t *state);
+void dfa_skip_binary(dfa *self, const uint8_t *text, size_t length, size_t stop, span *where, uint32_t *state);
 
 /* Runs a DFA_EARLIEST until the first match ends or a character needs the NFA, and sets `where->end` to that
  * position. No match starts before `where->start`. Gives DFA_PAUSED soon after that has reached `pause`. */
