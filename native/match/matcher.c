@@ -251,7 +251,7 @@ static dfa_result try_first_start(match_state *state, size_t from)
     const matcher *pattern = state->pattern;
     const uint8_t *subject = state->subject.text;
     size_t length = state->subject.length;
-    if (pattern->pcre2.code || pattern->letters.edge < 0)
+    if (pattern->pcre2.code)
         return DFA_PAUSED;
     if (state->first_start_rest) {
         state->first_start_rest--;
@@ -280,6 +280,8 @@ static __attribute__((noinline)) match_result next_of_regex(match_state *state, 
     if (!same_subject) {
         span_finder_forget(&state->spans);
         span_finder_forget(&state->longest);
+        if (pattern->letters.edge < 0) /* try_first_start may keep the streams from hearing of a new subject */
+            state->scan.chunk.end = 0;
     }
     if (is_cancelled()) /* each of a line's many matches may scan all of it, and match_group may have been cut short */
         return give_up(state);

@@ -137,8 +137,13 @@ def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencie
     plan = RegexPlan(multiline)
     plan.groups = parser.group_count, parser.group_names
     plan.depends_on_pcre2 = backtracks or parser.used_properties
-    plan.exact_literals = None if multiline else _exact_literals(parser.tree, options)
-    if plan.exact_literals:
+    literals = _exact_literals(parser.tree)
+    if literals and multiline and tree is parser.tree:  # then the search for them is the only stage
+        plan.tree, plan.prefilter = tree, literals
+        plan.is_corrected = _is_corrected(plan, options, nodes, reachable)
+        return plan
+    if literals and not multiline and not any(options.terminator in string for string in literals[0]):
+        plan.exact_literals = literals
         return plan
     if backtracks:
         from dejafind.match.backtracking import plan_from_tree
@@ -182,13 +187,11 @@ def _is_corrected(plan: RegexPlan, options: PatternOptions, nodes: list[Node], r
     )
 
 
-def _exact_literals(tree: Node, options: PatternOptions) -> "Literals | None":
+def _exact_literals(tree: Node) -> "Literals | None":
     """The strings of a pattern that turns out to be only text once its escapes are read."""
     branches = tree.parts if isinstance(tree, Choice) else [tree]
     texts = [branch for branch in branches if isinstance(branch, Text)]
     if len(texts) < len(branches) or len({(text.caseless, text.unicode) for text in texts}) > 1:
-        return None
-    if any(options.terminator in text.data for text in texts):
         return None
     caseless = texts[0].caseless
     return [text.data for text in texts], caseless, caseless and texts[0].unicode
