@@ -2,6 +2,7 @@
 
 #include "blocks/guarded_mapping.h"
 #include "blocks/prefilter.h"
+#include "match/stages.h"
 #include "system/mapping.h"
 
 typedef struct {
@@ -82,6 +83,7 @@ static PyObject *candidate_ranges(PyObject *module UNUSED, PyObject *arguments)
         return NULL;
     rules.counts_lines = counts_lines;
     const matcher *pattern = matcher_of(given);
+    rules.terminator = pattern ? pattern->terminator : 0;
     match_state *state = pattern ? match_state_new(pattern) : NULL;
     if (state && from <= to && to <= (size_t)text.len && rules.block_size) {
         buffer ranges = {0};

@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "scan/count.h"
+#include "scan/grep.h"
 
-enum { CHUNK = 64 << 10 }; /* is matched and then counted, so it should stay in the L2 cache */
+enum { CHUNK = 32 << 10 }; /* is matched and then counted, so it should stay in the cache */
 
 static bool may_have_mark(const uint8_t *text, size_t length)
 {
@@ -30,17 +30,19 @@ typedef struct {
     int64_t lines;
 } range_search;
 
-/* After the first newline at or past `at`, or else `end`. */
-static size_t line_end(const uint8_t *text, size_t at, size_t end)
+/* After the first terminator at or past `at`, or else `end`. */
+static size_t line_end(const range_rules *rules, const uint8_t *text, size_t at, size_t end)
 {
-    const uint8_t *newline = at < end ? memchr(text + at, '\n', end - at) : NULL;
-    return newline ? (size_t)(newline - text) + 1 : end;
+    const uint8_t *found = at < end ? memchr(text + at, rules->terminator, end - at) : NULL;
+    return found ? (size_t)(found - text) + 1 : end;
 }
 
 static size_t lines_on(const range_search *self, size_t at, size_t count)
 {
+    if (count >= self->end - at)
+        return self->end;
     for (; count && at < self->end; count--)
-        at = line_end(self->text, at, self->end);
+        at = line_end(self->rules, self->text, at, self->end);
     return at;
 }
 
@@ -48,19 +50,20 @@ static size_t lines_on(const range_search *self, size_t at, size_t count)
 static size_t lines_back(const range_search *self, size_t at, size_t count)
 {
     size_t kept = (size_t)self->last.end;
+    if (count >= at - MIN(at, kept))
+        return kept;
     for (; count && at > kept; count--) {
-        const uint8_t *newline = memrchr(self->text + kept, '\n', at - 1 - kept);
-        at = newline ? (size_t)(newline - self->text) + 1 : kept;
+        const uint8_t *found = memrchr(self->text + kept, self->rules->terminator, at - 1 - kept);
+        at = found ? (size_t)(found - self->text) + 1 : kept;
     }
     return MAX(at, kept);
 }
 
 static void count_to(range_search *self, size_t at)
 {
-    text_counts counts = {0};
-    if (self->rules->counts_lines)
-        count_text(&counts, self->text + MIN(at, self->counted), MAX(at, self->counted) - MIN(at, self->counted), 0);
-    self->lines += at < self->counted ? -(int64_t)counts.lines : (int64_t)counts.lines;
+    slice between = {self->text + MIN(at, self->counted), MAX(at, self->counted) - MIN(at, self->counted)};
+    int64_t lines = self->rules->counts_lines ? count_byte(between, self->rules->terminator) : 0;
+    self->lines += at < self->counted ? -lines : lines;
     self->counted = at;
 }
 
@@ -84,7 +87,7 @@ static bool keep(range_search *self, size_t from, size_t to)
         if ((size_t)(self->last.end - self->last.start) >= most)
             start_range(self, (size_t)self->last.end, 0);
         size_t full = (size_t)self->last.start + most - 1, limit = MIN(full + most, to);
-        size_t end = line_end(self->text, full, limit);
+        size_t end = line_end(self->rules, self->text, full, limit);
         self->last.end = (int64_t)(end < limit ? end : to); /* a long line is not searched for its end again */
     }
     self->counted = (size_t)self->last.end;
@@ -97,17 +100,17 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
 {
     if (may_have_mark(text, length) || memchr(text, 0, MIN(rules->head, length)))
         return false;
-    const uint8_t *first = from ? memchr(text + from, '\n', to - from) : NULL;
+    const uint8_t *first = from ? memchr(text + from, rules->terminator, to - from) : NULL;
     if (from && !first)
         return true;
-    size_t at = first ? (size_t)(first - text) + 1 : 0, end = line_end(text, to, length);
+    size_t at = first ? (size_t)(first - text) + 1 : 0, end = line_end(rules, text, to, length);
     range_search self = {rules, text, end, ranges, .last.end = (int64_t)at, .counted = at};
     size_t unseen = 0;
     if (rules->after)
         keep(&self, at, lines_on(&self, at, rules->after));
 
     while (at < end) {
-        size_t stop = at + CHUNK > to ? end : line_end(text, at + CHUNK, end);
+        size_t stop = at + CHUNK > to ? end : line_end(rules, text, at + CHUNK, end);
         span line;
         match_result result = match_record(state, text + at, stop - at, 0, &line);
         if (result == MATCH_NONE) {
@@ -119,8 +122,8 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
             line = (span){0, stop - at - 1};
         /* Where matches come thick, ever more of what follows is kept unseen, so that little is matched twice. */
         size_t wanted = lines_back(&self, at + line.start, rules->before);
-        at = line_end(text, at + line.end, end);
-        const uint8_t *last = memrchr(text + at, '\n', MIN(unseen, end - at));
+        at = line_end(rules, text, at + line.end, end);
+        const uint8_t *last = memrchr(text + at, rules->terminator, MIN(unseen, end - at));
         at = last ? (size_t)(last - text) + 1 : at;
         bool joins = keep(&self, wanted, lines_on(&self, at, rules->after));
         unseen = joins ? MIN(4 * unseen + rules->block_size / 512, rules->block_size) : 0;

@@ -12,6 +12,7 @@ typedef struct {
     size_t before, after; /* lines to keep around a match, and at the edges for the matches beyond them */
     size_t block_size;    /* a range ends at the first line end after so many bytes, unless that line is long */
     bool counts_lines;
+    uint8_t terminator;
 } range_rules;
 
 /* Whole lines, and what lies between them and the range before. */
@@ -19,7 +20,7 @@ typedef struct {
     int64_t start, end, bytes_skipped, lines_skipped;
 } candidate_range;
 
-/* Adds ranges that hold all matching lines of the text from after the first newline at or past `from` (or from 0)
+/* Adds ranges that hold all matching lines of the text from after the first terminator at or past `from` (or from 0)
  * to after the first at or past `to`. Unless that text is empty, the last range ends where it does, and may be
  * empty. None are added if the text is binary or has a byte-order mark, and the result is then false. */
 bool find_candidate_ranges(match_state *state, const range_rules *rules, const uint8_t *text, size_t length,

@@ -12,13 +12,7 @@ if TYPE_CHECKING:
 def prefilter_for(query: "GrepQuery", plan: "Plan", as_if_mapped: bool) -> Prefilter | None:
     """None if the lines without a match matter, or the bytes on disk are not the lines that are searched."""
     spec = plan.spec
-    if (
-        spec.invert
-        or plan.passthru
-        or plan.multiline
-        or spec.null_data
-        or spec.encoding not in ("auto", "none")
-    ):
+    if spec.invert or plan.passthru or plan.multiline or spec.encoding not in ("auto", "none"):
         return None
     prefilter = Prefilter((plan.shown if plan.per_file else plan.pattern).matcher)
     prefilter.empties_files = not query.exact_totals
