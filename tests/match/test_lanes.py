@@ -1,4 +1,4 @@
-"""The DFA's lanes, which guess their states and run on a copy of text beyond ASCII, find what Python's re finds."""
+"""The lanes of the DFA, which guess their states and may run on a copy, find what Python's re finds."""
 
 import os
 import random
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.kernels
 
 TEXTS = int(os.environ.get("MATCH_CASES", "40")) // 10
 SEED = os.environ.get("MATCH_SEED", "")
-# No letter here is new enough for Python and Unicode 17 to differ. The last few are bytes that start no character.
+# Python and Unicode 17 agree on these letters. The last few are bytes that start no character.
 LETTERS = [*"ab Q.éЖж語検😀𝒜", *(os.fsdecode(bytes([byte])) for byte in b"\x80\xbf\xc3\xe8\xed\xf0\xff")]
 CHARACTER = r"[^\n\udc80-\udcff]"
 
