@@ -1,4 +1,4 @@
-/* What entry.c, server.c and relay.c use in place of the C library, which has not started when they run.
+/* What entry.c and the code that it calls use in place of the C library, which has not started when they run.
  *
  * They may use its types and constants, but none of its functions, and no errno. meson.build checks that. */
 #pragma once

@@ -5,6 +5,7 @@
 
 #include "bare.h"
 #include "server.h"
+#include "system_program.h"
 
 #ifdef EARLY_ENTRY
 /* The kernel leaves argc, argv and the environment on the stack. _start, the library's entry, also reads rdx. */
@@ -20,7 +21,7 @@ __asm__(".text\n"
 __attribute__((used)) static void before_library(char **stack)
 {
     size_t count = (size_t)stack[0];
-    if (count)
+    if (count && !may_suit_system_program(stack + 1))
         ask_server(stack + 1, stack + count + 2);
     if (answer.outcome == ANSWERED)
         SYSTEM(exit_group, answer.status);

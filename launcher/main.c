@@ -1,4 +1,4 @@
-/* The `deja` command. It knows no flags: it hands the command line to a server, or else starts Python. */
+/* The `deja` command. It parses no flags: it hands the command line to a server, or else starts Python. */
 
 #include <signal.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 
 #include "interpreter.h"
 #include "server.h"
+#include "system_program.h"
 
 static void die_of_sigpipe(void)
 {
@@ -23,8 +24,10 @@ int main(int argc, char **argv)
 {
     if (argc < 1)
         return 2;
-    if (answer.outcome == NOT_ASKED) /* entry.c may have done it */
+    if (answer.outcome == NOT_ASKED) { /* entry.c may have done it */
+        try_system_program(argv);
         ask_server(argv, environ);
+    }
     switch (answer.outcome) {
     case ANSWERED:
         return answer.status;

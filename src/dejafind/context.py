@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class Writer:
     """An output, as bytes and unbuffered: callers hand over whole batches."""
 
+    has_written = False
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
 
@@ -27,6 +29,7 @@ class Writer:
         """Write all of it, waiting if need be."""
         rest = memoryview(data)
         while rest:
+            self.has_written = True
             try:
                 rest = rest[os.write(self.descriptor, rest) :]
             except BlockingIOError:  # the caller left its pipe non-blocking
@@ -118,6 +121,14 @@ class Context(Record):
             return self.cwd.read(path)
         with open(self.stdin, "rb", closefd=False) as file:
             return file.read()
+
+    def has_piped_input(self) -> bool:
+        """Whether standard input is a file, a pipe or a socket, and so is meant to be searched."""
+        try:
+            mode = os.fstat(self.stdin).st_mode
+        except OSError:
+            return False
+        return stat.S_ISREG(mode) or stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
 
     def say(self, text: str) -> None:
         """Write a line to standard output."""

@@ -4,10 +4,27 @@ import os
 import re
 
 import pytest
-from installed import install
+from installed import install, program
 from programs import peer, run
 
 NAMES = ["fd", "fdfind", "rg", "wc"]
+CONFIGURE = """
+AC_INIT([sample], [1])
+AC_PROG_EGREP
+AC_PROG_FGREP
+AC_EGREP_HEADER([f?printf], [stdio.h], [AC_DEFINE([HAS_PRINTF])])
+AC_SUBST([sources], [$(find . -name '?.c')])
+AC_SUBST([users], [$($GREP -rl --include='?.c' stdio .)])
+AC_CONFIG_FILES([result])
+AC_OUTPUT
+"""
+
+
+@pytest.fixture(scope="module")
+def gnu_shims(shims, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("gnu")
+    run([shims.parent / "bin/deja", "shims", directory, "find", "grep"], check=True)
+    return directory
 
 
 @pytest.fixture
@@ -49,6 +66,56 @@ def test_links_to_an_older_installation_are_taken_over(launcher, tmp_path):
     assert {(tmp_path / name).resolve() for name in NAMES} == {launcher}
 
 
+def test_only_the_named_links_are_made_or_removed(launcher, tmp_path):
+    directory = tmp_path / "bin"
+    assert run([launcher, "shims", directory, "grep", "find", "rg", "grep"]).returncode == 0
+    assert sorted(os.listdir(directory)) == ["find", "grep", "rg"]
+    assert run([launcher, "shims", "--remove", directory, "find"]).returncode == 0
+    assert sorted(os.listdir(directory)) == ["grep", "rg"]
+    assert run([launcher, "shims", "--remove", directory]).returncode == 0
+    assert os.listdir(directory) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "is_handed_over"),
+    [
+        ("grep -c needle small", True),
+        ("grep --color=never -e needle", True),
+        ("grep -c needle large", False),
+        ("grep -nr needle .", False),
+        ("grep --recursive needle", False),
+        ("grep -d recurse needle", False),
+        ("find . -name small", False),
+        ("find . -name small -exec echo {} +", True),
+        ("find . -name absent -delete", True),
+    ],
+)
+def test_what_the_systems_program_does_sooner_goes_to_it(gnu_shims, tmp_path, line, is_handed_over):
+    name, *arguments = line.split()
+    (tmp_path / "small").write_text("needle\n")
+    (tmp_path / "large").touch()
+    os.truncate(tmp_path / "large", 40 << 20)
+    options = {"cwd": tmp_path, "input": b"needle\n"}
+    ours, theirs = (run([path, *arguments], **options) for path in (gnu_shims / name, peer(name)))
+    assert (ours.returncode, ours.stdout) == (theirs.returncode, theirs.stdout)
+    only_ours_refuses = run([gnu_shims / name, *arguments], env={"DEJA_SIMD": "bogus"}, **options)
+    assert (b"DEJA_SIMD" not in only_ours_refuses.stderr) == is_handed_over
+
+
+def test_a_configure_script_gives_the_same_result(gnu_shims, tmp_path):
+    (tmp_path / "configure.ac").write_text(CONFIGURE)
+    (tmp_path / "result.in").write_text("@DEFS@ @sources@ @users@\n")
+    (tmp_path / "a.c").write_text("#include <stdio.h>\n")
+    run([program("autoconf")], cwd=tmp_path, check=True)
+    results = []
+    for path in (f"{gnu_shims}:{os.environ['PATH']}", os.environ["PATH"]):
+        done = run(["./configure"], cwd=tmp_path, env={"PATH": path}, text=True)
+        assert (f"{gnu_shims}/grep" in done.stdout) == (not results)
+        results.append((done.returncode, done.stderr, (tmp_path / "result").read_text()))
+    assert results[0] == results[1]
+    assert results[0][2].endswith("-DHAS_PRINTF=1 ./a.c ./a.c\n")
+
+
 @pytest.mark.parametrize("operands", [[], [""], ["a", "b"], ["file"], ["file/below"]], ids=str)
 def test_bad_directories(launcher, tmp_path, operands):
     (tmp_path / "file").touch()
@@ -64,9 +131,12 @@ def test_bad_directories(launcher, tmp_path, operands):
         ("fd", r"fd 10\.\d+\.\d+ "),
         ("fdfind", r"fd 10\.\d+\.\d+ "),
         ("wc", r"wc \(GNU coreutils\) 9\.11\n"),
+        ("find", r"find \(GNU findutils\) 4\.10\.0\n"),
+        ("grep", r"grep \(GNU grep\) 3\.12\n"),
     ],
 )
-def test_version_and_help(shims, name, start):
+def test_version_and_help(shims, gnu_shims, name, start):
+    shims = shims if name in NAMES else gnu_shims
     assert re.match(start + ".*dejafind", run([shims / name, "--version"], text=True).stdout)
     assert f"Usage:\n  {name} [" in run([shims / name, "--help"], text=True).stdout
 

@@ -15,6 +15,7 @@ class CapturingWriter(Writer):
 
     def write(self, data):
         self.written += data
+        self.has_written = bool(self.written)
 
     def is_terminal(self):
         return False

@@ -35,7 +35,7 @@ DEJA = Command(
         ("watch", "Keep a tree watched, so that searches take milliseconds."),
         ("doctor", "Tell what this machine gives dejafind."),
         ("bench", "Measure dejafind beside its peers."),
-        ("shims", "Make links named rg, fd, fdfind and wc."),
+        ("shims", "Make links named rg, fd, wc, find or grep."),
         ("help", "Describe a command and all its flags."),
     ],
 )

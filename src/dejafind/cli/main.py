@@ -74,7 +74,7 @@ def run(arguments: list[str], ctx: Context, *, found_no_server: bool = False) ->
             return 0
 
     try:
-        return guarded(action, command, ctx)
+        return guarded(action, command, ctx, arguments[1:])
     except KeyboardInterrupt:
         return -int(_signal.SIGINT)
 

@@ -13,6 +13,9 @@ from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse
 from dejafind.flags.table import Command, Flag, FlagValues
 
+# find and grep are made only when named, since nearly every script on the machine would run them.
+_MADE_BY_DEFAULT = ["rg", "fd", "fdfind", "wc"]
+
 
 class _ShimsFlags(FlagValues):
     remove = False
@@ -20,14 +23,16 @@ class _ShimsFlags(FlagValues):
 
 COMMAND = Command(
     "shims",
-    "Make links named rg, fd, fdfind and wc.",
-    ["[--remove] DIR"],
+    "Make links named rg, fd, wc, find or grep.",
+    ["[--remove] DIR [NAME...]"],
     {"Flags": [Flag("--remove", "Remove the links from DIR, and nothing else.", {"remove": True})]},
     description="Called by one of those names, deja behaves as that program. With DIR early on PATH, editors "
-    "and scripts use it without a change to their settings. DIR is made if it is missing. A file that is "
-    "not a link to deja is never replaced: it is reported, and the status is 2.",
+    "and scripts use it without a change to their settings. A NAME is rg, fd, fdfind, wc, find or grep. With "
+    "none, the first four are made, or all six removed. DIR is made if it is missing. A file that is not a "
+    "link to deja is never replaced: it is reported, and the status is 2.",
     examples=[
         ("~/.local/share/dejafind/bin", "Make the links, and see how to put them on PATH."),
+        ("~/.local/share/dejafind/bin find grep", "Stand in for GNU find and GNU grep."),
         ("--remove ~/.local/share/dejafind/bin", "Go back to the real programs."),
     ],
 )
@@ -37,21 +42,26 @@ def run(arguments: list[str], ctx: Context) -> int:
     """Make or remove the links."""
     flags = _ShimsFlags()
     operands = parse(COMMAND, arguments, flags)
-    if len(operands) != 1 or not operands[0]:
-        raise UsageError("shims takes one directory, such as ~/.local/share/dejafind/bin")
+    if not operands or not operands[0]:
+        raise UsageError("shims takes a directory, such as ~/.local/share/dejafind/bin")
+    names = list(dict.fromkeys(operands[1:]))
+    if unknown := [name for name in names if name not in SHIMS]:
+        raise UsageError(f"there is no shim named {unknown[0]!r}; the names are {', '.join(SHIMS)}")
     directory = Path(operands[0])
     if not directory.is_absolute():
         directory = os.fsdecode(ctx.cwd.path()) / directory
     if os.path.lexists(directory) and not directory.is_dir():
         raise DejaError(f"{directory} is not a directory")
-    return _remove(directory, ctx) if flags.remove else _make(directory, ctx)
+    if flags.remove:
+        return _remove(directory, names or list(SHIMS), ctx)
+    return _make(directory, names or _MADE_BY_DEFAULT, ctx)
 
 
-def _make(directory: Path, ctx: Context) -> int:
+def _make(directory: Path, names: list[str], ctx: Context) -> int:
     launcher = _launcher()
     directory.mkdir(parents=True, exist_ok=True)
     made = []
-    for name in SHIMS:
+    for name in names:
         link = directory / name
         if _is_ours(link):
             link.unlink()
@@ -65,14 +75,17 @@ def _make(directory: Path, ctx: Context) -> int:
     if made:
         ctx.say(f"Linked {', '.join(made)} in {directory} to {launcher}.")
         ctx.say(_advice(directory, made, ctx))
-    return 0 if len(made) == len(SHIMS) else 2
+    return 0 if made == names else 2
 
 
-def _remove(directory: Path, ctx: Context) -> int:
-    ours = [name for name in SHIMS if _is_ours(directory / name)]
+def _remove(directory: Path, names: list[str], ctx: Context) -> int:
+    ours = [name for name in names if _is_ours(directory / name)]
     for name in ours:
         (directory / name).unlink()
-    ctx.say(f"Removed {', '.join(ours)} from {directory}." if ours else f"{directory} has no links to deja.")
+    which = "links" if len(names) == len(SHIMS) else "such link"
+    ctx.say(
+        f"Removed {', '.join(ours)} from {directory}." if ours else f"{directory} has no {which} to deja."
+    )
     return 0
 
 

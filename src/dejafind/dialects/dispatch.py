@@ -4,11 +4,11 @@ The command and the server both use it, so that they fail alike.
 """
 
 from dejafind import _native
-from dejafind.errors import CWD_IS_DELETED, DejaError, PoolTruncated, UsageError, describe
+from dejafind.errors import CWD_IS_DELETED, DejaError, PatternError, PoolTruncated, UsageError, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import TypeVar
 
     from dejafind.context import Context
@@ -22,6 +22,8 @@ SHIMS = {
     "fd": ("find", "[fd error]: "),
     "fdfind": ("find", "[fd error]: "),
     "wc": ("wc", "wc: "),
+    "find": ("gnu-find", "find: "),
+    "grep": ("gnu-grep", "grep: "),
 }
 _DIALECTS = {
     "find": "dejafind.dialects.fd",
@@ -57,10 +59,23 @@ def choose_simd(ctx: "Context") -> None:
             raise UsageError(f"DEJA_SIMD: {error}") from None
 
 
-def guarded(action: "Callable[[], int]", command: str, ctx: "Context") -> int:
-    """The status of `action`, which runs `command`. Any error but a bug becomes one line and a status."""
+def guarded(action: "Callable[[], int]", command: str, ctx: "Context", words: "Sequence[str]" = ()) -> int:
+    """The status of `action`, which runs `command`. Any error but a bug becomes one line and a status.
+
+    Given the `words` after the command, it also tells a user who typed GNU's syntax which command takes that.
+    """
+    may_advise = bool(words) and command in ("find", "grep")
     try:
-        return action()
+        status = action()
+        if may_advise and ctx.out.is_terminal() and ctx.err.is_terminal():
+            from dejafind.dialects import habits
+
+            has_results = ctx.out.has_written if command == "find" else status == 0
+            if advice := (habits.after_results if has_results else habits.after_no_result)(
+                command, words, ctx
+            ):
+                ctx.warn(advice)
+        return status
     except BrokenPipeError:
         return 0
     except PoolTruncated as error:
@@ -70,6 +85,11 @@ def guarded(action: "Callable[[], int]", command: str, ctx: "Context") -> int:
         message = _message_for(error, ctx)
         if message is None:
             raise
+        if may_advise and isinstance(error, DejaError):
+            from dejafind.dialects import habits
+
+            advice = habits.after_refusal(command, words, isinstance(error, PatternError), ctx)
+            message += f"; {advice}" if advice else ""
         ctx.warn(message)
         for_usage, for_others = _FAILURE_STATUSES.get(command, (2, 2))
         return for_usage if isinstance(error, UsageError) else for_others

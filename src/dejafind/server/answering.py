@@ -164,7 +164,7 @@ class Answerer:
         self.answered += 1
         self.hang_ups.add(connection, ctx.cancellation)
         try:
-            status = self._run(admitted, arguments[0], ctx)
+            status = self._run(admitted, arguments[0], arguments[1:], ctx)
             held.may_have_cycles = client.err.has_written or admitted.reads_input or ctx.cancellation.is_set
             return client.verdict(status)
         except Exception:  # a bug, which ends only this command
@@ -189,7 +189,7 @@ class Answerer:
             raise Declined
         return process
 
-    def _run(self, admitted: Admitted, command: str, ctx: ServedContext) -> int:
+    def _run(self, admitted: Admitted, command: str, words: list[str], ctx: ServedContext) -> int:
         _native.cancel_on(ctx.cancellation.flag)
 
         def action() -> int:
@@ -198,7 +198,7 @@ class Answerer:
                 explain.tell(command, self._explanation(), ctx)
             return status
 
-        return dispatch.guarded(action, command, ctx)
+        return dispatch.guarded(action, command, ctx, words)
 
 
 class _Held:

@@ -155,8 +155,6 @@ class _Frames:
 class _RelayedWriter(Writer):
     """One of the launcher's outputs. A write waits while the launcher does, and fails once that has gone."""
 
-    has_written = False
-
     def __init__(self, frames: _Frames, kind: bytes, is_terminal: bool, identity: tuple[int, int]) -> None:
         self.descriptor = -1
         self._frames = frames
