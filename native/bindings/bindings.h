@@ -19,6 +19,7 @@ int bind_mapped_text(PyObject *module);
 int bind_grep(PyObject *module);
 int bind_wc(PyObject *module);
 int bind_index(PyObject *module);
+int bind_sections(PyObject *module);
 int bind_arrays(PyObject *module);
 int bind_model(PyObject *module);
 int bind_bench(PyObject *module);

@@ -180,7 +180,7 @@ static PyType_Spec index_spec = {
 
 /* Reads the files, asks `weigh` for the weights, and lays the segment out. */
 static PyObject *build(builder *self, const char *paths, size_t paths_length, const char *stamps, size_t count,
-                       const build_limits *limits, PyObject *weigh_grams)
+                       const build_limits *limits, const uint8_t *counts_only, PyObject *weigh_grams)
 {
     buffer taken = {0}, head = {0}, rows = {0};
     Py_BEGIN_ALLOW_THREADS
@@ -188,7 +188,9 @@ static PyObject *build(builder *self, const char *paths, size_t paths_length, co
         stamp expected;
         memcpy(&expected, stamps, sizeof expected);
         stamps += sizeof expected;
-        buffer_add_byte(&taken, !*limits->cancelled && !self->shortage && build_file(self, path, &expected, limits));
+        build_limits own = *limits;
+        own.most_text *= !*counts_only++;
+        buffer_add_byte(&taken, !*limits->cancelled && !self->shortage && build_file(self, path, &expected, &own));
     }
     Py_END_ALLOW_THREADS
     if (self->shortage) {
@@ -221,18 +223,21 @@ static PyObject *build(builder *self, const char *paths, size_t paths_length, co
 static PyObject *build_segment(PyObject *module UNUSED, PyObject *arguments)
 {
     const char *paths, *stamps;
-    size_t paths_length, stamps_length;
+    const uint8_t *counts_only;
+    size_t paths_length, stamps_length, count;
     build_limits limits = {0};
     Py_buffer cancelled;
     PyObject *weigh_grams;
-    if (!PyArg_ParseTuple(arguments, "y#y#(nnnn)Ow*|p", &paths, &paths_length, &stamps, &stamps_length,
+    if (!PyArg_ParseTuple(arguments, "y#y#y#(nnnn)Ow*|p", &paths, &paths_length, &stamps, &stamps_length,
+                          &counts_only, &count,
                           &limits.piece_bytes, &limits.most_text, &limits.most_binary, &limits.binary_within,
                           &weigh_grams, &cancelled, &limits.takes_leases))
         return NULL;
     limits.cancelled = cancelled.buf;
     builder *self = calloc(1, sizeof *self);
-    PyObject *result = !self ? PyErr_NoMemory()
-                             : build(self, paths, paths_length, stamps, stamps_length / sizeof(stamp), &limits, weigh_grams);
+    count = Py_MIN(count, stamps_length / sizeof(stamp));
+    PyObject *result =
+        !self ? PyErr_NoMemory() : build(self, paths, paths_length, stamps, count, &limits, counts_only, weigh_grams);
     if (self)
         builder_free(self);
     free(self);

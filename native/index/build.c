@@ -134,8 +134,7 @@ static int read_file(builder *self, int descriptor, const stamp *file, const bui
     return (int)kind;
 }
 
-/* Whether no writer is seen. One could change the file and keep its stamp, in a long write or through a mapping. */
-static bool nobody_writes(int descriptor, bool takes_lease)
+bool nobody_writes(int descriptor, bool takes_lease)
 {
     if (takes_lease) {
         /* A lease is refused while the file is open for writing. Should one be broken, SIGURG harms nobody. */

@@ -26,6 +26,9 @@ typedef struct {
     uint8_t weights[2 * TRIGRAMS];
 } builder;
 
+/* Whether no writer is seen. One could change the file and keep its stamp, in a long write or through a mapping. */
+bool nobody_writes(int descriptor, bool takes_lease);
+
 /* Adds a file, if it has this stamp from first to last and no lease shows a writer. */
 bool build_file(builder *self, const char *path, const stamp *expected, const build_limits *limits);
 

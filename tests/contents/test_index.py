@@ -337,7 +337,7 @@ def test_a_filter_passes_every_part_of_every_line(tmp_path_factory, texts, piece
     stamps = b"".join(_native.stamp_at(-100, path) for path in paths)
     limits = piece_bytes, 1 << 20, 0, 100
     _, head, rows, _ = _native.build_segment(
-        b"\0".join(paths), stamps, limits, building._weights, bytearray(1)
+        b"\0".join(paths), stamps, bytes(len(paths)), limits, building._weights, bytearray(1)
     )
     index = _native.Index(rows + head, [(len(rows), len(head), 0, len(rows))])
     for number, path in enumerate(paths):

@@ -34,7 +34,9 @@ def tree(tmp_path_factory):
 
 def start_indexer(root, rules=None):
     return background.spawn_indexer(
-        os.fsencode(root), rules or FD_RULES, cache_directory().directory, process_context()
+        background.IndexJob(root=os.fsencode(root), rules=rules or FD_RULES),
+        cache_directory().directory,
+        process_context(),
     )
 
 

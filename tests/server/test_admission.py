@@ -15,7 +15,7 @@ Directory.read = refuse
 def test_a_warning_is_printed_only_if_the_command_is_served(small_tree):
     setting = {"cwd": small_tree, "env": {"RIPGREP_CONFIG_PATH": "top"}}
     with Watcher(UNREADABLE_FLAGS) as watcher:
-        declined = watcher.attempt("grep", "-z", "text", **setting)
+        declined = watcher.attempt("grep", "--pre=cat", "text", **setting)
         assert (declined.returncode, declined.stderr) == (NOT_SERVED, b"")
         served = watcher.deja("grep", "text", "a", **setting)
         assert served.stderr == b"deja: RIPGREP_CONFIG_PATH: top: Permission denied\n"

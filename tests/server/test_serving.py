@@ -23,7 +23,7 @@ from dejafind.system.restrictions import Allowance
 @pytest.mark.parametrize(
     "line",
     [
-        *("find -x echo", "find -X echo", "find -l", "grep --pre cat old", "grep -z old"),
+        *("find -x echo", "find -X echo", "find -l", "grep --pre cat old"),
         *("grep --hostname-bin=hostname old", "grep --no-cache old", "find --no-cache", "wc -r --no-cache"),
         *("grep -f - .", "grep -f /dev/stdin .", "find --ignore-file /dev/fd/3"),
         *("wc --files0-from=top", "grep old memory://file", "grep old /proc/self/cwd"),

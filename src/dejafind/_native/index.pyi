@@ -52,6 +52,7 @@ class Index:
 def build_segment(
     paths: bytes,
     stamps: bytes,
+    counts_only: bytes,
     limits: tuple[int, int, int, int],
     weigh: Callable[[int], tuple[bytes, int, float]],
     cancelled: bytearray,
@@ -60,5 +61,6 @@ def build_segment(
 ) -> tuple[bytes, bytes, bytes, bytes]:
     """(a 1 for each file taken, the head, the rows, the counts). See native/index/build.h.
 
-    `weigh` gets the number of pieces, and gives the arguments of lay_out.
+    A file with a 1 in `counts_only` gets no grams. `weigh` gets the number of pieces, and gives the
+    arguments of lay_out.
     """

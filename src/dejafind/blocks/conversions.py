@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # By suffix, for the formats that archives/ lacks: a command that reads standard input.
 _DECOMPRESSORS = {b".lz4": ["lz4", "-d", "-c"], b".br": ["brotli", "-d", "-c"], b".Z": ["gzip", "-d", "-c"]}
-_SUFFIXES = (*FORMATS, *_DECOMPRESSORS)
+SUFFIXES = (*FORMATS, *_DECOMPRESSORS)
 _LONGEST_MESSAGE = 2000  # of a failed program's standard error
 _LONGEST_NAME = 255
 
@@ -53,7 +53,7 @@ class Conversions:
             yield self._stream(reading, given.name, path, given) if self._is_picked(path) else given
             return
         if not isinstance(given, Batch) or not (
-            self._program or any(suffix + b"\0" in given.paths for suffix in _SUFFIXES)
+            self._program or any(suffix + b"\0" in given.paths for suffix in SUFFIXES)
         ):
             yield given
             return
@@ -106,7 +106,7 @@ class Conversions:
 
 
 def _is_compressed(path: bytes) -> bool:
-    return path.endswith(_SUFFIXES)
+    return path.endswith(SUFFIXES)
 
 
 def _picker(globs: "Sequence[bytes]", cwd: bytes) -> "Callable[[bytes], bool]":

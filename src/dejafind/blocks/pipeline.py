@@ -12,7 +12,7 @@ from dejafind.blocks import defaults
 from dejafind.blocks.jobs import Reading
 from dejafind.blocks.text_sources import Disk
 from dejafind.blocks.threads import Scheduler
-from dejafind.query.inputs import Batch
+from dejafind.query.inputs import Batch, Excerpts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,6 +67,10 @@ def run(
     may_use_memory = not text and read.io == "auto" and not read.converts
 
     def source_of(given: "Input") -> "TextSource":
+        if isinstance(given, Excerpts):
+            from dejafind.blocks.excerpts import ExcerptSource
+
+            return ExcerptSource(source)
         return (may_use_memory and isinstance(given, Batch) and given.text) or source
 
     jobs = (job for given in inputs for job in source_of(given).jobs(given, reading))

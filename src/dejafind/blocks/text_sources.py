@@ -4,7 +4,7 @@ from dejafind import _native
 from dejafind.blocks import defaults
 from dejafind.blocks.block import Block, PieceSource
 from dejafind.blocks.jobs import Job, OpenFile, Reading
-from dejafind.query.inputs import Batch, ExplicitPaths, ReadPlan
+from dejafind.query.inputs import Batch, Descriptor, ExplicitPaths, ReadPlan, Stream
 from dejafind.query.stamps import SIZE, STAMP_SIZE, field_of, stamp_number
 
 TYPE_CHECKING = False
@@ -25,11 +25,11 @@ class Disk:
     """Reads files through the page cache, and descriptors and streams as they are."""
 
     def jobs(self, given: "Input", reading: Reading) -> "Iterator[Job]":
-        if not isinstance(given, Batch):
+        if isinstance(given, Descriptor | Stream):
             from dejafind.blocks import pieces
 
             yield pieces.job_for(reading, given)
-        elif given.count:
+        elif isinstance(given, Batch) and given.count:
             yield SmallFiles(reading, given, 0, 0, given.count)
 
 

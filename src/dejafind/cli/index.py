@@ -9,18 +9,18 @@ from dejafind.contents.background import read_job
 from dejafind.contents.indexing import Progress
 from dejafind.context import Context
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
-from dejafind.engine.indexing import index
+from dejafind.engine.indexing import NamedFiles, index
 from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
 from dejafind.flags.table import CACHE_DIR_FLAG, Command, Flag, stores, whole_number
 from dejafind.output.amounts import amount
-from dejafind.query.specs import IndexQuery
+from dejafind.query.specs import CacheSpec, IndexQuery
 
 
 class IndexFlags(CacheFlags):
     """What the flags of `deja index` set."""
 
-    hidden = follow = no_ignore = False
+    hidden = follow = no_ignore = archives = False
     threads = 0
     job = ""
 
@@ -34,6 +34,7 @@ COMMAND = Command(
             Flag("--hidden", "Index hidden files too.", {"hidden": True}),
             Flag("--no-ignore", "Index ignored files too.", {"no_ignore": True}),
             Flag("-L --follow", "Follow symbolic links.", {"follow": True}),
+            Flag("-z --search-zip", "Index the text of archives too, from now on.", {"archives": True}),
             Flag("-j --threads", "Use this many threads.", stores("threads", whole_number), "COUNT"),
             CACHE_DIR_FLAG,
             Flag("--in-background", "", stores("job"), "JOB"),
@@ -43,7 +44,7 @@ COMMAND = Command(
     "date. It can be interrupted, and goes on from there the next time. Nobody has to run it: a grep that "
     "reads a lot starts it in the background, unless DEJA_AUTO_INDEX is 0, CI is set, or the settings say "
     "auto_start = false.",
-    examples=[("linux/", "Index a tree before the first search.")],
+    examples=[("linux/", "Index a tree before the first search."), ("-z logs/", "Rotated logs too.")],
 )
 
 
@@ -52,7 +53,7 @@ def run(arguments: list[str], ctx: Context) -> int:
     flags = IndexFlags()
     paths = parse(COMMAND, arguments, flags)
     if flags.job:
-        return _in_background(flags.job, ctx)
+        return _in_background([flags.job, *paths], ctx)
     rules = without_ignore_files(RG_RULES) if flags.no_ignore else RG_RULES
     rules = rules.replace(hidden=flags.hidden, follow=flags.follow)
     reporting = ctx.replace(on_error=lambda error: ctx.warn(describe(error)))
@@ -61,7 +62,7 @@ def run(arguments: list[str], ctx: Context) -> int:
             operands=(os.fsencode(path),), rules=rules, cache=flags.cache_spec(), threads=flags.threads
         )
         with _progress_bar(path, ctx) as progress:
-            done = index(query, reporting, progress, on_wait=ctx.warn)
+            done = index(query, reporting, progress, archives=flags.archives, on_wait=ctx.warn)
         assert done
         live = f", {done.left_out:,} left to be searched live" if done.left_out else ""
         size = amount(done.pool_size, "bytes")
@@ -69,15 +70,19 @@ def run(arguments: list[str], ctx: Context) -> int:
     return 0
 
 
-def _in_background(word: str, ctx: Context) -> int:
+def _in_background(words: list[str], ctx: Context) -> int:
     try:
-        start, query = read_job(word)
+        start, pools, job = read_job(words)
     except (ValueError, EOFError, TypeError):
         raise UsageError("--in-background is for dejafind's own use") from None
     # Only the walk may need the search's directory. Leaving it at the first report of progress, which comes
     # after the walk, lets its file system be unmounted.
     os.chdir(start)
-    index(query, ctx, lambda done, total: os.chdir("/"))
+    query = IndexQuery(
+        operands=(job.root,), rules=job.rules, cache=CacheSpec(directory=pools), in_background=True
+    )
+    source = NamedFiles(job.files) if job.files else None
+    index(query, ctx, lambda done, total: os.chdir("/"), source=source, archives=job.archives)
     return 0
 
 

@@ -9,7 +9,8 @@ import os
 import time
 
 from dejafind.errors import describe
-from dejafind.query.specs import CacheSpec, IndexQuery, WalkRules, may_start_processes
+from dejafind.query.record import Record
+from dejafind.query.specs import CacheSpec, WalkRules, may_start_processes
 from dejafind.system import file_systems
 from dejafind.tree import freshness
 
@@ -18,10 +19,20 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.store.cache_directory import CacheDirectory
     from dejafind.store.store import Store
-    from dejafind.tree.walk import WalkSpec
 
 WORTH_INDEXING = 16 << 20  # a cost, as query/stamps.py reckons it
 _STATE_HOLDS_FOR_SECONDS = 3600
+# A job travels in the arguments, of which Linux takes 2 MiB, and 128 KiB for each. Later names are left out.
+_MOST_BYTES_OF_NAMES, _LONGEST_WORD = 1 << 19, 1 << 16
+
+
+class IndexJob(Record):
+    """What an indexer in the background is to index."""
+
+    root: bytes
+    rules: WalkRules
+    archives: bool = False  # their text too
+    files: tuple[object, ...] = ()  # the operands of a search, whose paths stand in for a walk of the root
 
 
 def lock_path(cache: "CacheDirectory", real: bytes) -> bytes:
@@ -41,51 +52,57 @@ class IndexerLauncher:
     def __init__(self, spec: CacheSpec, ctx: "Context") -> None:
         self._ctx = ctx
         self._may_start = spec.starts_indexer
-        self._thresholds: dict[bytes, int | None] = {}  # by root; None where an indexer would do no good
+        self._outlooks: dict[bytes, int | str] = {}  # by root: the cost that starts one, or why none would
 
-    def can_start(self, store: "Store", walk: "WalkSpec") -> bool:
-        """Whether an indexer could start for this walk, and do any good."""
-        return self._threshold(store, walk) is not None
+    def obstacle(self, store: "Store", real: bytes) -> str:
+        """Why no indexer could start for a directory and do any good; empty if one could."""
+        return outlook if isinstance(outlook := self._outlook(store, real), str) else ""
 
     def consider(
-        self, store: "Store", walk: "WalkSpec", unindexed_cost: int, *, damaged: bool = False
+        self, store: "Store", real: bytes, job: IndexJob, unindexed_cost: int, *, damaged: bool = False
     ) -> None:
-        """Start the indexer if the walk has met enough unindexed files so far, or the index is damaged."""
+        """Start the indexer if the search has met enough unindexed files so far, or the index is damaged."""
         if unindexed_cost < WORTH_INDEXING and not damaged:
             return
-        threshold = self._threshold(store, walk)
-        if threshold is not None and (damaged or unindexed_cost >= threshold):
+        threshold = self._outlook(store, real)
+        if isinstance(threshold, int) and (damaged or unindexed_cost >= threshold):
             self._may_start = False
             try:
-                spawn_indexer(walk.root, walk.rules, store.cache.directory, self._ctx)
+                spawn_indexer(job, store.cache.directory, self._ctx)
                 self._ctx.stats.notes.append("index: being built in the background")
             except OSError as error:
                 self._ctx.stats.notes.append(f"index: the indexer did not start: {describe(error)}")
 
-    def _threshold(self, store: "Store", walk: "WalkSpec") -> int | None:
-        if not (self._may_start and may_start_processes(self._ctx.env, store.cache.settings)):
-            return None
-        if walk.real not in self._thresholds:
+    def _outlook(self, store: "Store", real: bytes) -> int | str:
+        if not self._may_start:
+            return "this search starts no further process"
+        if not may_start_processes(self._ctx.env, store.cache.settings):
+            return "DEJA_AUTO_INDEX, CI or auto_start in the settings keeps the indexer from starting"
+        if real not in self._outlooks:
             try:
-                is_possible = _can_index(store.cache, walk.real, self._ctx)
-                left_out = _unindexable_cost(lock_path(store.cache, walk.real)) if is_possible else None
-            except OSError:
-                left_out = None
-            self._thresholds[walk.real] = None if left_out is None else WORTH_INDEXING + left_out
-        return self._thresholds[walk.real]
+                why = _why_unindexable(store.cache, real, self._ctx)
+                left_out = None if why else _unindexable_cost(lock_path(store.cache, real))
+            except OSError as error:
+                why, left_out = describe(error), None
+            why = why or "an indexer is at work, or has just ended"
+            self._outlooks[real] = why if left_out is None else WORTH_INDEXING + left_out
+        return self._outlooks[real]
 
 
-def _can_index(cache: "CacheDirectory", real: bytes, ctx: "Context") -> bool:
-    """Whether the tree's stamps are trusted, and a pool could be written."""
+def _why_unindexable(cache: "CacheDirectory", real: bytes, ctx: "Context") -> str:
+    """Empty if the tree's stamps are trusted, and a pool could be written."""
     descriptor = os.open(real, os.O_PATH)
     try:
-        trusted = freshness.trusts_contents(file_systems.kind_of(descriptor), cache.settings.extra_trusted)
+        kind = file_systems.kind_of(descriptor)
     finally:
         os.close(descriptor)
+    if not freshness.trusts_contents(kind, cache.settings.extra_trusted):
+        return f"stamps on {kind} are not trusted"
     nearest = cache.directory
     while not ctx.cwd.exists(nearest):
         nearest = os.path.dirname(nearest) or b"."
-    return trusted and os.access(nearest, os.W_OK, dir_fd=ctx.cwd.descriptor)
+    is_writable = os.access(nearest, os.W_OK, dir_fd=ctx.cwd.descriptor)
+    return "" if is_writable else "the directory of pools cannot be written"
 
 
 def _unindexable_cost(path: bytes) -> int | None:
@@ -110,33 +127,37 @@ def _unindexable_cost(path: bytes) -> int | None:
     return cost if 0 <= since < _STATE_HOLDS_FOR_SECONDS else 0
 
 
-def spawn_indexer(root: bytes, rules: WalkRules, pools: bytes, ctx: "Context") -> int:
+def spawn_indexer(job: IndexJob, pools: bytes, ctx: "Context") -> int:
     """Start `deja index` in the background, at low priority, and give its process id."""
     import marshal
 
     from dejafind.system import processes
 
-    if rules.globs or rules.ignore_files:  # these see a path as it is spelled from the caller's directory
+    root, rules = job.root, job.rules
+    names = b"".join([one + b"\0" for one in job.files if isinstance(one, bytes) and one])
+    names = names[: names.rfind(0, 0, _MOST_BYTES_OF_NAMES) + 1]
+    if rules.globs or rules.ignore_files or names:  # these are spelled from the caller's directory
         start = ctx.cwd.path()
     else:
         start, root = b"/", ctx.cwd.resolve(root)
     env = dict(ctx.env)
     if env.get(b"DEJA_CONFIG"):
         env[b"DEJA_CONFIG"] = ctx.cwd.absolute(env[b"DEJA_CONFIG"])
-    job = marshal.dumps((start, root, rules.as_dict(), pools)).hex()
-    command = [*processes.own_command(), "index", "--in-background", job]
+    text = marshal.dumps((start, pools, root, rules.as_dict(), job.archives, names)).hex()
+    words = [text[at : at + _LONGEST_WORD] for at in range(0, len(text), _LONGEST_WORD)]
+    command = [*processes.own_command(), "index", "--in-background", *words]
     child = processes.spawn_detached([os.fsencode(word) for word in command], env)
     processes.lower_priority(child, own_session=True)
     return child
 
 
-def read_job(word: str) -> tuple[bytes, IndexQuery]:
-    """The directory to walk from and the query that `spawn_indexer` passed on.
+def read_job(words: list[str]) -> tuple[bytes, bytes, IndexJob]:
+    """The directory to start from, that of the pools, and the job that `spawn_indexer` passed on.
 
-    Raises ValueError, EOFError or TypeError for any other word.
+    Raises ValueError, EOFError or TypeError for any other words.
     """
     import marshal
 
-    start, root, rules, pools = marshal.loads(bytes.fromhex(word))
-    cache = CacheSpec(directory=pools)
-    return start, IndexQuery(operands=(root,), rules=WalkRules(**rules), cache=cache, in_background=True)
+    start, pools, root, rules, archives, names = marshal.loads(bytes.fromhex("".join(words)))
+    files = tuple(bytes(names).split(b"\0")[:-1])
+    return start, pools, IndexJob(root=root, rules=WalkRules(**rules), archives=archives, files=files)

@@ -1,13 +1,13 @@
 """What goes into a segment: which files, and how many bits each gram is worth."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
 from dejafind import _native
-from dejafind.contents.segments import ContentIndex, Head, credentials_key, is_of, segments_in
+from dejafind.contents.segments import MOST_TEXT, ContentIndex, Head, credentials_key, is_of, segments_in
 from dejafind.query.stamps import DEVICE, INODE, STAMP_SIZE, column, cost_of, field_of, whole_second_device
 from dejafind.system import writers
 
@@ -16,7 +16,6 @@ SEGMENT_COST = 48 << 20
 # Smaller pieces leave less to scan, but the pool is larger and takes longer to build. For the Linux
 # tree it is 10.9% of the text, and would be 11.8% with 12 KiB.
 PIECE_BYTES = 16 << 10
-MOST_TEXT = 128 << 20  # a larger file is searched live: its grams would take too much memory to hold
 MOST_BINARY = 16 << 20  # a larger binary file is not read just to count it
 BINARY_WITHIN = 32 << 10  # well inside what ripgrep reads first
 
@@ -70,13 +69,21 @@ def place(groups: list[SegmentFiles], path: bytes, stamp: bytes) -> None:
     group.cost += cost
 
 
-def build(tree: bytes, files: SegmentFiles, cancelled: bytearray, takes_leases: bool) -> BuiltSegment:
-    """Read the files into a segment. Another thread ends it early by setting the byte in `cancelled`."""
+def build(
+    tree: bytes, files: SegmentFiles, cancelled: bytearray, takes_leases: bool, logs: Container[bytes] = ()
+) -> BuiltSegment:
+    """Read the files into a segment. Another thread ends it early by setting the byte in `cancelled`.
+
+    The files whose stamps are in `logs` have their grams elsewhere, and are only counted.
+    """
     paths, stamps = bytes(files.paths), bytes(files.stamps)
     above = os.path.join(tree, b"")
     whole_paths = above + paths[:-1].replace(b"\0", b"\0" + above) + b"\0"
     limits = PIECE_BYTES, MOST_TEXT, MOST_BINARY, BINARY_WITHIN
-    taken, *parts = _native.build_segment(whole_paths, stamps, limits, _weights, cancelled, takes_leases)
+    are_logs = bytes([stamp in logs for _, stamp in each(paths, stamps)])
+    taken, *parts = _native.build_segment(
+        whole_paths, stamps, are_logs, limits, _weights, cancelled, takes_leases
+    )
     return BuiltSegment(
         [*parts, _native.compress(paths, taken, 0)], _native.compress(stamps, taken, STAMP_SIZE)
     )

@@ -4,7 +4,7 @@ from dejafind import _native
 from dejafind.contents import queries
 from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, IS_PLAIN, ContentIndex, as_set, kind_table
 from dejafind.contents.verdicts import Candidates
-from dejafind.query.inputs import ReadPlan
+from dejafind.query.inputs import ExplicitPaths, NamedPlan, ReadPlan
 from dejafind.query.record import Record
 from dejafind.query.stamps import STAMP_SIZE, cost_of
 from dejafind.query.statistics import FilterStats
@@ -47,6 +47,14 @@ class ContentQuery(Record):
     exact_totals: bool  # rule out only files whose every byte would be searched, and count those bytes
     reports_every_file: bool  # a file that is ruled out stays in the plan, with an empty range
     lines_suffice: bool  # no line need be read but those that may match
+
+    # These concern logs alone.
+    unpacks: bool = False  # an archive stands for its text
+    detects_binary: bool = True  # a NUL anywhere in a file may change its output
+    takes_excerpts: bool = False  # no line need be read but those that may match, and so many around them:
+    before: int = 0
+    after: int = 0
+    output_file: tuple[int, int] = (0, 0)  # as in GrepQuery
 
 
 class IndexFilter:
@@ -97,14 +105,16 @@ class IndexFilter:
         passed = self.index.kernel.files_of(self._candidates.among(pieces))
         return _native.marked(verdicts, passed, _READ), always_read + len(passed) // 4
 
-    def plan(self, batch: "Batch") -> ReadPlan:
-        """See ContentFilter."""
+    def plan(self, batch: "Batch", archives: bytes = b"") -> ReadPlan:
+        """See ContentFilter. `archives` has a 1 for each file whose own bytes are not what is searched."""
         index, query, stats = self.index, self._query, self._stats
         numbers = index.numbers_of(batch)
         if not self._whole_verdicts and 2 * batch.count > index.files:
             self._whole_verdicts, _ = self._verdicts(index.all_pieces)
         table = self._whole_verdicts or self._verdicts(index.kernel.pieces_of(numbers))[0]
         verdicts = _native.gather(table, numbers, 1)
+        if archives:
+            verdicts = _native.marked(verdicts, _native.positions(archives), _READ)
         kept = batch if query.reports_every_file else batch.subset(verdicts)
         stats.checked += batch.count
         stats.ruled_out += batch.count - kept.count
@@ -118,7 +128,13 @@ class IndexFilter:
             stats.unknown += unknown.count(1)
             self.unknown_cost += cost_of(_native.compress(kept.stamps, unknown, STAMP_SIZE))
         ranges = index.kernel.ranges(self._candidates.known.candidates, numbers, self._are_plain(numbers))
-        return ReadPlan(kept, ranges, needs_whole_files=not query.lines_suffice)
+        kind = NamedPlan if isinstance(batch, ExplicitPaths) else ReadPlan
+        return kind(kept, ranges, needs_whole_files=not query.lines_suffice)
+
+    def hand_over(self, stamps: bytes) -> None:
+        """Leave out of the statistics some planned files, which another filter has taken on."""
+        self._stats.checked -= len(stamps) // STAMP_SIZE
+        self._stats.unknown -= self.index.lacks(self.index.kernel.number(stamps)).count(1)
 
     def _are_plain(self, numbers: bytes) -> bytes:
         return _native.gather(self.index.kinds_through(_IS_PLAIN)[0], numbers, 1)

@@ -13,9 +13,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from dejafind.contents import background, building, upkeep, waiting, writing
+from dejafind.contents import background, building, log_indexing, upkeep, waiting, writing
 from dejafind.contents.building import BuiltSegment, SegmentFiles
 from dejafind.contents.guards import Guards, why_untrusted
+from dejafind.contents.log_planning import LogPlan
 from dejafind.contents.segments import ContentIndex, mark_of, trust_key_of
 from dejafind.context import Context
 from dejafind.errors import DejaError, describe, is_shortage
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int], None]  # the work done, and all there is
 
+_GARBAGE_WITH_LOGS = 0.15  # of a pool
 _MOST_BUILDERS = 8  # unless asked for more: each takes about 50 MB
 
 
@@ -50,6 +52,7 @@ class Indexer:
 
     _store: Store
     _guards: Guards
+    _logs: LogPlan
 
     def __init__(
         self,
@@ -59,12 +62,14 @@ class Indexer:
         on_wait: Callable[[str], None],
         *,
         in_background: bool,
+        archives: bool = False,
     ) -> None:
         self._source = source
         self._spec = spec
         self._ctx = ctx
         self._on_wait = on_wait
         self._in_background = in_background  # job control cannot stop it, so it may take leases
+        self._archives = archives
         self._groups: list[SegmentFiles] = []
         self._files_to_reindex: dict[bytes, bytes] = {}  # by stamp, the paths from segments that were dropped
         self._files = self._unknown = self._left_out = self._unindexable_cost = 0
@@ -95,7 +100,7 @@ class Indexer:
                 self._store = store
                 self._guards = cleanup.enter_context(closing(Guards(tree, cache.settings.extra_trusted)))
                 self._refresh(tree, progress, after_walk)
-                unindexable_cost = self._unindexable_cost
+                unindexable_cost = max(self._unindexable_cost, 0)
             except KeyboardInterrupt:
                 unindexable_cost = 0
                 raise
@@ -103,7 +108,8 @@ class Indexer:
                 rest_seconds = time.monotonic() - began if self._in_background else 0
                 background.write_indexer_state(lock, rest_seconds, unindexable_cost)
         left_out = min(self._left_out, self._unknown)
-        return Indexed(self._files, self._unknown - left_out, left_out, store.pool.size if store.pool else 0)
+        added = self._unknown - left_out + self._logs.added_to_known_files()
+        return Indexed(self._files, added, left_out, store.pool.size if store.pool else 0)
 
     def _refresh(self, tree: int, progress: Progress, after_walk: Callable[[], None]) -> None:
         store, trust_key = self._store, trust_key_of(credentials())
@@ -114,6 +120,7 @@ class Indexer:
         if dropped := [*outdated, *building.damaged(index)]:
             self._commit(partial(writing.drop, names=dropped))
             index = ContentIndex(store)
+        log_indexing.drop_damaged(store, self._commit)
         if newest := self._plan(index):  # wait, once, until the latest change is old enough to be trusted
             time.sleep(max(0, newest - freshness.settled_before()) / 1e9 + 0.01)
             self._plan(index)
@@ -123,9 +130,11 @@ class Indexer:
         for stamp, path in self._files_to_reindex.items():  # those that this walk's rules leave out
             if self._is_trusted(path, stamp):
                 building.place(self._groups, path, stamp)
-        room = sum(group.cost for group in self._groups) // 4
+        room = sum(min(group.cost, building.SEGMENT_COST) for group in self._groups) // 4
         self._write(lambda wait: upkeep.compact_if_due(store, wait=wait, room=room))
-        self._build(trust_key, progress)
+        self._build(trust_key, tree, progress)
+        if store.manifest.logs:  # a rotation leaves much garbage at once, and this is the time to copy
+            self._write(lambda wait: upkeep.compact_if_due(store, wait=wait, most_garbage=_GARBAGE_WITH_LOGS))
 
     def _is_trusted(self, path: bytes, stamp: bytes) -> bool:
         return self._guards.trusts(path, stamp) and self._store.allows(path)
@@ -135,36 +144,61 @@ class Indexer:
         self._groups, self._files, self._unknown, self._left_out, self._unindexable_cost = [], 0, 0, 0, 0
         settled, now = freshness.settled_before(), time.time_ns()
         newest = 0
+        self._logs = LogPlan(
+            index, self._is_trusted, archives=self._archives, in_background=self._in_background
+        )
         for path, stamp in self._unknown_files(index):
             self._unknown += 1
             self._files_to_reindex.pop(stamp, None)
             ctime, trusted = field_of(stamp, CTIME), self._is_trusted(path, stamp)
-            if trusted and ctime < settled:
+            if stamp in self._logs.being_written:
+                self._left_out += 1
+            elif trusted and ctime < settled:
                 building.place(self._groups, path, stamp)
             else:
                 self._left_out += 1
                 self._unindexable_cost += cost_of(stamp)
                 newest = max(newest, ctime if trusted and ctime <= now else 0)
-        return newest
+        return max(newest, self._logs.newest)
 
     def _unknown_files(self, index: ContentIndex) -> Iterator[tuple[bytes, bytes]]:
         """The stamp of each, with its path from the pool's tree."""
         shown, way = len(self._spec.shown), inside(self._store.tree, self._spec.real)
         for batch in self._source.files(self._spec, self._ctx):
             self._files += batch.count
+            self._logs.add(batch, lambda path: way + path[shown:])
             unknown = batch.subset(index.lacks(index.numbers_of(batch)))
             for path, stamp in building.each(unknown.paths, unknown.stamps):
                 yield way + path[shown:], stamp
 
-    def _build(self, trust_key: int, progress: Progress) -> None:
+    @property
+    def _threads(self) -> int:
+        return self._spec.threads or min(processors.count(), _MOST_BUILDERS)
+
+    def _build_logs(self, tree: int, on_step: Callable[[int], None]) -> None:
+        def step(done: int) -> None:
+            self._ctx.cancellation.check()
+            on_step(done)
+
+        indexer = log_indexing.LogIndexer(
+            self._store, self._guards, self._commit, takes_leases=self._in_background
+        )
+        indexer.run(self._logs.builds, self._threads, step)
+        log_indexing.drop_outdated(self._store, tree, self._commit, is_tight=indexer.lacked_room)
+        self._unindexable_cost += self._logs.unindexable_cost()
+
+    def _build(self, trust_key: int, tree: int, progress: Progress) -> None:
         self._unindexable_cost += sum(group.cost for group in self._groups)
         if not self._in_background:  # a write that starts after this moves the stamp, so one look is enough
             self._left_out += sum(map(len, self._groups))
             self._groups = building.without_writers(self._groups)
+            self._logs.leave_out_written()
             self._left_out -= sum(map(len, self._groups))
-        total, done = sum(group.cost for group in self._groups), 0
-        progress(done, total)
+        done = self._logs.size
+        total = done + sum(group.cost for group in self._groups)
+        progress(0, total)
         self._guards.sync()
+        self._build_logs(tree, lambda read: progress(read, total))
         for group, built in self._segments():
             self._ctx.cancellation.check()
             if built.stamps:
@@ -177,7 +211,7 @@ class Indexer:
 
     def _segments(self) -> Iterator[tuple[SegmentFiles, BuiltSegment]]:
         """Build the groups on several threads, and give them in order."""
-        threads = self._spec.threads or min(processors.count(), _MOST_BUILDERS)
+        threads, logs = self._threads, self._logs.stamps
         cancelled = bytearray(1)
         running: deque[tuple[SegmentFiles, Callable[[], BuiltSegment]]] = deque()
         with ThreadPoolExecutor(threads) as builders:
@@ -187,7 +221,7 @@ class Indexer:
                     while self._groups and len(running) < 2 * threads:
                         group = self._groups.pop(0)
                         build = partial(
-                            building.build, self._store.tree, group, cancelled, self._in_background
+                            building.build, self._store.tree, group, cancelled, self._in_background, logs
                         )
                         try:
                             running.append((group, builders.submit(build).result if has_threads else build))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 HAS_GRAMS, IS_PLAIN, IS_BINARY = _native.HAS_GRAMS, _native.IS_PLAIN, _native.IS_BINARY
 IS_COUNTED = _native.IS_COUNTED
 
+MOST_TEXT = 32 << 20  # a larger file is only counted in a segment, and is a log: see logs.py
 COUNTS_SIZE = _native.SEGMENT_COUNTS_SIZE
 _HEADER_SIZE = _native.SEGMENT_HEADER_SIZE
 _UNKNOWN_CREDENTIALS = -1  # equals no stored trust key
@@ -68,6 +69,11 @@ def indexed_files(store: "Store") -> int:
     return sum([segment.counts.length for segment in segments]) // COUNTS_SIZE
 
 
+def has_size_of_a_log(files: bytes) -> bool:
+    """Whether any of some stamps is that of a file too large to have grams in a segment."""
+    return 1 in stamps.at_least(files, MOST_TEXT + 1)
+
+
 def trust_key_of(identity: bytes) -> int:
     """The trust key of the segments that a process with these credentials builds."""
     return _native.checksum(identity)
@@ -101,6 +107,31 @@ def credentials_key() -> int:
         return _UNKNOWN_CREDENTIALS
 
 
+class TrustedKeys:
+    """The trust keys under which this process may use what a pool holds."""
+
+    def __init__(self, store: "Store") -> None:
+        self.own = credentials_key()
+        self._every = [mark_of(EVERY_MOUNTING)] if store.cache.settings.extra_trusted else []
+        self._marks: dict[int, int] = {}  # by device
+
+    def for_stamp(self, stamp: bytes) -> list[int]:
+        """Those that a file's stamp counts under."""
+        device = stamps.whole_second_device(stamp)
+        keys = [self.own ^ mark for mark in self.marks_of(device)] if device else [self.own]
+        return keys if self.own != _UNKNOWN_CREDENTIALS else []
+
+    def marks_of(self, device: int) -> list[int]:
+        """The marks under which a device's whole-second stamps count."""
+        if device not in self._marks:
+            self._marks[device] = _current_mark(device)
+        return [mark for mark in (*self._every, self._marks[device]) if mark]
+
+    def is_current(self) -> bool:
+        """False once a device that was asked about has been mounted afresh."""
+        return all(_current_mark(device) == mark for device, mark in self._marks.items())
+
+
 class Head:
     """The files of an intact segment, with the number of the first in the whole index."""
 
@@ -127,21 +158,15 @@ class ContentIndex:
         self.recent_verdicts: dict[object, Any] = {}  # for verdicts.py, so that they last while this is open
         self.lock = allocate_lock()  # held to change those
         self._translated_kinds: dict[tuple[bytes, int], tuple[bytes, int]] = {}
-        self._marks: dict[int, int] = {}  # by device
-        trust_key = credentials_key()
+        self._keys = TrustedKeys(store)
+        trust_key = self._keys.own
         for segment in segments_in(store.read(store.manifest.segments)):
             data = store.read(segment.head) if is_of(trust_key, segment) else None
             if data is None or len(data) < _HEADER_SIZE:
                 continue
-            mark = segment.trust_key ^ trust_key
-            is_trusted = store.cache.settings.extra_trusted and mark == mark_of(EVERY_MOUNTING)
-            if mark and not is_trusted:  # all its files are on the device of the first
-                device = stamps.field_of(
-                    bytes(data[_HEADER_SIZE:][:STAMP_SIZE]).ljust(STAMP_SIZE), stamps.DEVICE
-                )
-                if device not in self._marks:
-                    self._marks[device] = _current_mark(device)
-                if mark != self._marks[device]:
+            if mark := segment.trust_key ^ trust_key:  # all its files are on the device of the first
+                first = bytes(data[_HEADER_SIZE:][:STAMP_SIZE]).ljust(STAMP_SIZE)
+                if mark not in self._keys.marks_of(stamps.field_of(first, stamps.DEVICE)):
                     continue
             self.heads.append(head := Head(segment, data, self.files, mark))
             self.files += head.files
@@ -173,7 +198,7 @@ class ContentIndex:
 
     def is_current(self) -> bool:
         """False once a device that a segment depends on has been mounted afresh."""
-        return all(_current_mark(device) == mark for device, mark in self._marks.items())
+        return self._keys.is_current()
 
     @property
     def is_damaged(self) -> bool:
@@ -183,6 +208,11 @@ class ContentIndex:
     def numbers_of(self, batch: "Batch") -> bytes:
         """The 32-bit number of each file of a batch with stamps."""
         return batch.numbered(self.kernel.number)
+
+    def kind_of(self, stamp: bytes) -> int | None:
+        """The bits that are known of one file; None if it is unknown."""
+        number = memoryview(self.kernel.number(stamp)).cast("I")[0]
+        return self.kinds[number] if number < self.files else None
 
     def lacks(self, numbers: bytes) -> bytes:
         """A 1 for each number that stands for an unknown file."""

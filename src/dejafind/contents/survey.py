@@ -4,12 +4,14 @@ import os
 from dataclasses import dataclass, field
 
 from dejafind import _native, pool
-from dejafind.contents import queries, writing
-from dejafind.contents.segments import Head
+from dejafind.contents import log_writing, logs, queries, writing
+from dejafind.contents.segments import HAS_GRAMS, Head, as_bytes, as_set, kind_table
 from dejafind.errors import describe, is_shortage
-from dejafind.query.stamps import STAMP_SIZE
+from dejafind.query.stamps import STAMP_SIZE, stamp_number
 from dejafind.store.manifest import Manifest
 from dejafind.tree import catalog
+
+_HAS_GRAMS = kind_table(lambda kind: bool(kind & HAS_GRAMS))
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Survey:
     names: int = 0
     files: int = 0  # indexed, and unchanged since
     outdated: int = 0
-    text_bytes: int = 0
+    text_bytes: int = 0  # in those files, of which a search can rule out pieces
     queries: int = 0
     faults: list[str] = field(default_factory=list)
 
@@ -53,16 +55,28 @@ def _count(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
         found.names += len(listing.kinds) if listing else 0
     found.queries = len(queries.listed(opened, manifest))
     segments = writing.listed(opened, manifest)
-    if not (segments and found.tree and os.path.isdir(found.tree)):
+    records = [one for one in log_writing.records(opened, manifest) if one.entry.state == logs.INDEXED]
+    if not ((segments or records) and found.tree and os.path.isdir(found.tree)):
         return
     tree = os.open(found.tree, os.O_PATH | os.O_DIRECTORY)
     try:
+        current = log_writing.still_current(records, tree)
+        sizes = {entry.stamp: entry.size for (entry, _), same in zip(records, current, strict=True) if same}
+        found.text_bytes, in_no_segment = sum(sizes.values()), set(sizes)
         for segment in segments:
-            stamps = bytes(Head(segment, opened.read(segment.head), 0, 0).stamps)
+            head = Head(segment, opened.read(segment.head), 0, 0)
+            stamps = bytes(head.stamps)
             unchanged = _native.still_stamped(tree, bytes(opened.read(segment.paths)), stamps)
             found.files += unchanged.count(1)
             found.outdated += unchanged.count(0)
-            found.text_bytes += _native.total_size(_native.compress(stamps, unchanged, STAMP_SIZE))
+            covered = as_bytes(
+                as_set(unchanged) & as_set(bytes(head.kinds).translate(_HAS_GRAMS)), head.files
+            )
+            found.text_bytes += _native.total_size(_native.compress(stamps, covered, STAMP_SIZE))
+            in_no_segment.difference_update(
+                [stamp_number(stamps, at) for at in range(head.files * bool(sizes))]
+            )
+        found.files += len(in_no_segment)
     finally:
         os.close(tree)
 
@@ -70,22 +84,17 @@ def _count(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
 def _verify(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
     parts = {
         "tables of listings": manifest.tables,
-        "lists": [extent for extent in (manifest.segments, manifest.queries) if extent],
+        "lists": [extent for extent in (manifest.segments, manifest.queries, manifest.logs) if extent],
         "parts of the content index": [
             part for one in writing.listed(opened, manifest) for part in one.parts
         ],
+        "parts of logs": log_writing.all_parts(opened, manifest),
         "past queries": list(queries.listed(opened, manifest).values()),
     }
-    outcomes = {name: [_is_intact(opened, extent) for extent in extents] for name, extents in parts.items()}
+    outcomes = {
+        name: [log_writing.is_intact(opened, extent) for extent in extents] for name, extents in parts.items()
+    }
     outcomes["listings"] = [bool(one and one.is_intact) for one in catalog.listings(opened, manifest)]
     for name, intact in outcomes.items():
         if not all(intact):
             found.faults.append(f"{intact.count(False)} of {len(intact)} {name} damaged")
-
-
-def _is_intact(opened: pool.Pool, extent: pool.Extent) -> bool:
-    try:
-        opened.read(extent)
-    except pool.PoolDamaged:
-        return False
-    return True

@@ -4,8 +4,9 @@ A set of pieces has a bit for each: see native/index/lookup.h.
 """
 
 from dejafind import _native
-from dejafind._native import difference, intersection, union
+from dejafind._native import difference, intersection
 from dejafind.contents import queries
+from dejafind.contents.narrowing import Narrowing, requirement_of
 from dejafind.contents.segments import as_bytes
 from dejafind.query.record import Record
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from dejafind.contents.segments import ContentIndex
     from dejafind.match.pattern import Pattern, Requirement
 
-# Each literal costs about 0.4 ms on 80,000 files, and thousands of alternatives pass most files anyway.
-_MOST_LITERALS = 5000
 _MOST_RECENT = 64  # each takes 2 bits a piece
 
 
@@ -43,7 +42,6 @@ class Candidates:
         self._by_file = by_file
         self._key = by_file, *[pattern.key for pattern in patterns]
         self._requirement: Requirement | None = None
-        self._literals_left = 0
         self.known: PieceVerdicts = index.recent_verdicts.get(self._key) or self._from_past_query()
 
     def _from_past_query(self) -> PieceVerdicts:
@@ -59,10 +57,9 @@ class Candidates:
         asked = intersection(pieces, self.known.unasked)
         if asked != self._index.no_pieces:
             if self._requirement is None:
-                needed = [pattern.requirement(edges=True) for pattern in self._patterns]
-                self._requirement = "and", [requirement for requirement in needed if requirement]
-            self._literals_left = _MOST_LITERALS
-            self._learn(difference(asked, self._narrow(asked, self._requirement)), asked, False)
+                self._requirement = requirement_of(self._patterns, edges=True)
+            passed = Narrowing(self._ask, by_file=self._by_file).narrow(asked, self._requirement)
+            self._learn(difference(asked, passed), asked, False)
         return intersection(pieces, self.known.candidates)
 
     def rule_out(self, numbers: bytes) -> None:
@@ -82,34 +79,6 @@ class Candidates:
             if len(recent) > _MOST_RECENT:
                 del recent[next(iter(recent))]
 
-    def _narrow(self, pieces: bytes, requirement: "Requirement") -> bytes:
-        """Those of the pieces whose grams may meet the requirement."""
-        if self._literals_left <= 0 or pieces == self._index.no_pieces:
-            return pieces
-        operator, parts = ("or", [requirement]) if isinstance(requirement, bytes) else requirement
-        if operator == "and":
-            for part in parts:
-                pieces = self._narrow(pieces, part)
-            return pieces
-        if self._by_file:
-            parts = [*map(_line_by_line, parts)]
-        literals = tuple([part for part in parts if isinstance(part, bytes)])
-        self._literals_left -= len(literals)
-        if self._literals_left < 0:
-            return pieces
-        passed = self._kernel.narrow(pieces, literals) if literals else self._index.no_pieces
-        if self._by_file:
-            passed = self._kernel.pieces_of(self._kernel.files_of(passed))
-        # Each further alternative is asked only about the pieces that none before it has passed.
-        for part in parts:
-            if not isinstance(part, bytes):
-                passed = union(passed, self._narrow(difference(pieces, passed), part))
-        return passed
-
-
-def _line_by_line(requirement: "Requirement") -> "Requirement":
-    """The same, with a string that spans lines cut at their ends, since each may be in another piece."""
-    if isinstance(requirement, bytes) and b"\n" in requirement[1:-1]:
-        first, *others, last = requirement.split(b"\n")
-        return "and", [first + b"\n", *[b"\n" + line + b"\n" for line in others], b"\n" + last]
-    return requirement
+    def _ask(self, pieces: bytes, literals: tuple[bytes, ...]) -> bytes:
+        passed = self._kernel.narrow(pieces, literals)
+        return self._kernel.pieces_of(self._kernel.files_of(passed)) if self._by_file else passed

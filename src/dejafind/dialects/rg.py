@@ -66,7 +66,7 @@ def parse(arguments: "Sequence[str]", ctx: Context) -> RgRequest:
     )
     reads_input = _PATTERNS_FROM_STDIN in flags.pattern_sources
     request = RgRequest(query=query, output=output, reads_input=reads_input, **flags.shared_with(RgRequest))
-    return request.replace(runs_programs=query.read.converts or bool(request.hostname_program))
+    return request.replace(runs_programs=bool(query.read.preprocessor or request.hostname_program))
 
 
 def _matches_nothing(match: MatchSpec) -> bool:

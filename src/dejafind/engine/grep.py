@@ -6,8 +6,9 @@ from dejafind._native import WINDOW
 from dejafind.blocks import pipeline
 from dejafind.engine.operands import inputs_of
 from dejafind.engine.search import Search
-from dejafind.query.inputs import ReadPlan
+from dejafind.query.inputs import ExplicitPaths, ReadPlan
 from dejafind.query.specs import REGULAR_FILES
+from dejafind.query.stamps import ARCHIVE_COST
 from dejafind.scan.grep_plan import Plan
 from dejafind.scan.grep_task import GrepTask
 from dejafind.scan.prefilter import prefilter_for
@@ -17,42 +18,47 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterable, Iterator, Sequence
 
     from dejafind.context import Context
-    from dejafind.engine.filtering import FilteredWalks
+    from dejafind.engine.filtering import FilteredFiles
     from dejafind.engine.resources import Resources
     from dejafind.query.grep import GrepQuery
-    from dejafind.query.inputs import Batch, Input, Operand
+    from dejafind.query.inputs import Input, Operand
     from dejafind.scan.grep_plan import Drain, Findings, Format
-    from dejafind.system.directory import Directory
+    from dejafind.system.directory import Directory, Survey
     from dejafind.tree.sources import FileSource
 
 _MOST_MAPPED_FILES = 10  # ripgrep's limit
 _LARGEST_BINARY_LINE = 64 << 20
+# Named files of fewer bytes are read sooner than the code for pools is loaded, or in a server, than it runs.
+_WORTH_A_POOL, _WORTH_A_POOL_IF_SERVED = 16 << 20, 2 << 20
 
 
 class _FileSearch(Search):
     """Finds the files of a GrepQuery, in the order that it asks for."""
 
     query: "GrepQuery"
-    _filtered: "FilteredWalks | None" = None
-    _reads = False
+    _filtered: "FilteredFiles | None" = None
+    _reads = _filters_named = False
     _wanted_files = REGULAR_FILES
 
     def inputs(self, operands: "Sequence[Operand]", source: "FileSource | None" = None) -> "Iterable[Input]":
         """What must be read of some operands. `source` gives the files of directories, if not a walk."""
         query, ctx, walks = self.query, self.ctx, self.walks
 
-        def walk(root: bytes) -> "Iterable[Batch]":
+        def walk(root: bytes) -> "Iterable[Input]":
             assert walks
-            if not source and (served := self._from_server(root, query, query.match)) is not None:
+            may_ask = not (source or query.read.converts)  # a server would judge the files' own bytes
+            if may_ask and (served := self._from_server(root, query, query.match)) is not None:
                 return served
             spec = walks.spec(
                 root, self._wanted_files, with_stamps=query.sort == "modified", for_reading=self._reads
             )
             if self._filtered:
-                return self._filtered.files(source or walks.source, spec)
+                return self._filtered.walked(source or walks.source, spec)
             return (source or walks.source).files(spec, ctx)
 
         found = inputs_of(operands, ctx, walk if walks else None)
+        if self._filtered and self._filters_named and operands is query.operands:
+            found = _with_named_files_filtered(found, self._filtered)
         if query.is_in_walk_order:
             return found
         from dejafind.engine.sorting import sorted_inputs
@@ -94,13 +100,28 @@ class GrepSearch(_FileSearch):
         self.query = query
         # Sorting and direct I/O make inputs of their own from a ReadPlan.
         self._follows_plans = query.is_in_walk_order and query.read.io != "direct"
-        if self.walks and self.walks.pools:
-            if obstacle := self._obstacle_to_index():
-                ctx.stats.notes.append(f"index: not used, because {obstacle}")
-            else:
-                from dejafind.engine.filtering import FilteredWalks
+        if query.cache.enabled:
+            self._choose_filters()
 
-                self._filtered = FilteredWalks(self.walks, query, self.plan, ctx, self._follows_plans)
+    def _choose_filters(self) -> None:
+        query, ctx, resources = self.query, self.ctx, self.resources
+        if obstacle := self._obstacle_to_index():
+            ctx.stats.notes.append(f"index: not used, because {obstacle}")
+            return
+        survey = ctx.cwd.survey(query.operands)
+        cost = survey.size * (ARCHIVE_COST if query.read.decompress else 1)
+        least = _WORTH_A_POOL_IF_SERVED if resources.models else _WORTH_A_POOL
+        self._filters_named = cost >= least and not resources.cluster
+        if not self._filters_named and ctx.stats.walk:
+            ctx.stats.notes += _why_not_for_named(query, survey, resources)
+        if self._filters_named and not self._pools:
+            from dejafind.engine.pools import SearchPools
+
+            self._pools = SearchPools(query, ctx, resources)
+        if self._pools:
+            from dejafind.engine.filtering import FilteredFiles
+
+            self._filtered = FilteredFiles(self._pools, query, self.plan, ctx, self._follows_plans)
 
     def _new_plan(self, query: "GrepQuery", format: "Format") -> Plan:
         return Plan(query.match, format)
@@ -111,7 +132,7 @@ class GrepSearch(_FileSearch):
     def _obstacle_to_index(self) -> str:
         """Why it would not help to know which files have no match; empty if it would."""
         query, match, plan = self.query, self.query.match, self.plan
-        if query.read.converts or match.encoding != "auto":
+        if query.read.preprocessor or match.encoding != "auto":
             return "the text that is searched is not the files' own"
         if query.exact_totals and query.output_file != (0, 0):
             return "the totals depend on which file is the output"
@@ -163,6 +184,20 @@ class GrepSearch(_FileSearch):
                 yield findings
         finally:
             results.close()
+
+
+def _with_named_files_filtered(inputs: "Iterable[Input]", filtered: "FilteredFiles") -> "Iterator[Input]":
+    for given in inputs:
+        yield from filtered.named(given) if isinstance(given, ExplicitPaths) else [given]
+
+
+def _why_not_for_named(query: "GrepQuery", survey: "Survey", resources: "Resources") -> list[str]:
+    """For --explain, if there are operands that are not directories."""
+    if all(not one or survey.is_directory(place) for place, one in enumerate(query.operands)):
+        return []
+    why = "reading so little is quicker" if survey.size else "they have no size, or are no files"
+    why = "a cluster reads them" if resources.cluster else why
+    return [f"index: not used for the named inputs, because {why}"]
 
 
 def would_be_mapped(operands: "Sequence[Operand]", cwd: "Directory") -> bool:

@@ -7,13 +7,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
     from dejafind.context import Context
-    from dejafind.query.inputs import Batch, Input, Operand
+    from dejafind.query.inputs import Input, Operand
 
 _NAMES_PER_BATCH = 1024
 
 
 def inputs_of(
-    operands: "Iterable[Operand]", ctx: "Context", walk: "Callable[[bytes], Iterable[Batch]] | None" = None
+    operands: "Iterable[Operand]", ctx: "Context", walk: "Callable[[bytes], Iterable[Input]] | None" = None
 ) -> "Iterator[Input]":
     """The inputs for `operands`, lazily and in order.
 

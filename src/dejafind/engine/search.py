@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from typing import Any, Self, TypeVar
 
     from dejafind.context import Context
+    from dejafind.engine.pools import SearchPools
     from dejafind.engine.resources import Resources
     from dejafind.engine.walks import Walks
     from dejafind.query.inputs import Batch
@@ -25,6 +26,7 @@ class Search:
     """
 
     walks: "Walks | None" = None  # None if the query has no rules
+    _pools: "SearchPools | None" = None  # the walks, or what a search of named files has in their place
     _results: "Generator[Any, None, None] | None" = None
     _may_ask = True  # no server has failed to tell the files of a root
 
@@ -36,7 +38,7 @@ class Search:
             # Imported here, because for a search of files and pipes it would be a quarter of the start-up.
             from dejafind.engine.walks import Walks
 
-            self.walks = Walks(query, ctx, resources)
+            self.walks = self._pools = Walks(query, ctx, resources)
 
     def _closed_at_end(self, results: "Results") -> "Results":
         self._results = results
@@ -65,5 +67,5 @@ class Search:
         if self._results:
             self._results.close()
         # A generator that was left open is closed at exit, when nothing can be imported any more.
-        if self.walks and kind is not KeyboardInterrupt and not sys.is_finalizing():
-            self.walks.close(is_answer_wanted=kind not in (GeneratorExit, BrokenPipeError))
+        if self._pools and kind is not KeyboardInterrupt and not sys.is_finalizing():
+            self._pools.close(is_answer_wanted=kind not in (GeneratorExit, BrokenPipeError))

@@ -2,7 +2,7 @@
 
 from dejafind import _native
 from dejafind.query import stamps
-from dejafind.query.inputs import Batch, batch_of, was_walked
+from dejafind.query.inputs import Batch, Excerpts, batch_of, was_walked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ def sorted_inputs(
 def _keys(given: "Input", names: list[bytes], key: str, cwd: "Directory") -> "Sequence[Any]":
     if key == "path":
         return [_components(name) for name in names]
-    if not isinstance(given, Batch):
+    if not isinstance(given, Batch | Excerpts):
         return [_NO_TIME]
-    if key == "modified" and given.stamps:
+    if key == "modified" and isinstance(given, Batch) and given.stamps:
         return stamps.column(given.stamps, stamps.MTIME).tolist()
     return [_time(name, key, cwd) for name in names]
 

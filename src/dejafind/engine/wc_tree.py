@@ -1,7 +1,7 @@
 """Counts the files of a tree, reading only those whose counts the index does not hold."""
 
 from dejafind import _native
-from dejafind.contents.background import IndexerLauncher
+from dejafind.contents.background import IndexerLauncher, IndexJob
 from dejafind.contents.counts import KnownCounts
 from dejafind.query.stamps import cost_of
 from dejafind.scan.wc import COUNT_WIDTH, ROW_SIZE, Counted
@@ -41,7 +41,7 @@ class TreeCounter:
         # Widths depend on the C library's tables, so they are not remembered.
         store = None if self._rules & COUNT_WIDTH else self._walks.store_for_contents(spec.real)
         index = store and self._walks.content_index(store)
-        if index and (index.files or self._launcher.can_start(index.store, spec)):
+        if index and (index.files or not self._launcher.obstacle(index.store, spec.real)):
             return self._through_index(index, source, spec)
         return self._read(source.files(spec, self._ctx))
 
@@ -49,6 +49,7 @@ class TreeCounter:
         self, index: "ContentIndex", source: "FileSource", spec: "WalkSpec"
     ) -> "Iterator[Counted]":
         known = KnownCounts(index, self._rules)
+        job = IndexJob(root=spec.root, rules=spec.rules)
         unindexed_cost = files = read = 0
         for batch in source.files(spec.replace(with_stamps=True), self._ctx):
             numbers = index.numbers_of(batch)
@@ -56,7 +57,7 @@ class TreeCounter:
             counted = Counted(batch.paths, b"")
             if 1 in unknown:
                 unindexed_cost += cost_of(batch.subset(index.lacks(numbers)).stamps)
-                self._launcher.consider(index.store, spec, unindexed_cost)
+                self._launcher.consider(index.store, spec.real, job, unindexed_cost)
                 some = batch.subset(unknown)
                 places = _native.positions(unknown)
                 for live in self._read([some]):

@@ -4,8 +4,9 @@ import os
 
 from dejafind.context import Context
 from dejafind.errors import describe
+from dejafind.output.amounts import amount
 from dejafind.query.specs import CacheSpec
-from dejafind.query.statistics import FilterStats, PoolStats, Statistics, WalkStats
+from dejafind.query.statistics import FilterStats, LogStats, PoolStats, Statistics, WalkStats
 from dejafind.tree import scopes, walk
 
 _READ = {
@@ -40,7 +41,7 @@ def explain(stats: Statistics, cache: CacheSpec) -> list[str]:
     lines.append(f"files statted: {events.statted}")
     for files in stats.filters:
         lines += _about_files(files) if files.checked else []
-    return lines + stats.notes
+    return lines + _about_logs(stats.logs) + stats.notes
 
 
 def tell(command: str, lines: list[str], ctx: Context) -> None:
@@ -59,6 +60,18 @@ def _about_files(files: FilterStats) -> list[str]:
     ]
 
 
+def _about_logs(logs: LogStats) -> list[str]:
+    whole = sum(map(len, logs.whole.values()))
+    if not (whole or logs.excerpted or logs.ruled_out):
+        return []
+    lines = [f"logs: {logs.ruled_out} ruled out, {logs.excerpted} read in part, {whole} read whole"]
+    if logs.text_bytes:
+        lines.append(
+            f"  {amount(logs.read_bytes, 'bytes')} read of {amount(logs.text_bytes, 'bytes')} indexed"
+        )
+    return lines + [_reason(len(paths), reason, paths[:3]) for reason, paths in logs.whole.items()]
+
+
 def _about_pool(pool: PoolStats) -> list[str]:
     lines = [f"pool: {os.fsdecode(pool.path)}, for {os.fsdecode(pool.tree)}"]
     if pool.open_error:
@@ -69,9 +82,10 @@ def _about_pool(pool: PoolStats) -> list[str]:
 
 
 def _reasons(events: WalkStats, reasons: dict[int, str]) -> list[str]:
-    lines = []
-    for event, reason in reasons.items():
-        if count := events.counts.get(event):
-            examples = [repr(os.fsdecode(path)) for path in events.examples[event]]
-            lines.append(f"  {count} {reason}: {', '.join(examples)}{', ...' * (count > len(examples))}")
-    return lines
+    met = [event for event in reasons if events.counts.get(event)]
+    return [_reason(events.counts[event], reasons[event], events.examples[event]) for event in met]
+
+
+def _reason(count: int, reason: str, paths: list[bytes]) -> str:
+    examples = [repr(os.fsdecode(path)) for path in paths]
+    return f"  {count} {reason}: {', '.join(examples)}{', ...' * (count > len(examples))}"

@@ -5,11 +5,11 @@ from dejafind.query.stamps import STAMP_SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Sequence
     from typing import Any, Protocol, TypeAlias
 
     Operand: TypeAlias = "bytes | Descriptor | Stream"  # what a user names: a path, a URL, or an open input
-    Input: TypeAlias = "Batch | Descriptor | Stream"  # what the pipeline reads
+    Input: TypeAlias = "Batch | Descriptor | Stream | Excerpts"  # what the pipeline reads
 
     class KeptText(Protocol):
         """Finds the text of a batch's files in memory. It is a TextSource for that batch alone."""
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Whole lines of a file: where they start and end, and how many lines come before them.
 LineRange = tuple[int, int, int]
+# Ranges that are read in turn from one place: its offset in the text, and in an archive its restart point.
+Run = tuple[int, bytes, list[LineRange]]
 
 # fd's letters for the types that a directory entry tells, and their d_type.
 KINDS = {"p": 1, "c": 2, "d": 4, "b": 6, "f": 8, "l": 10, "s": 12}
@@ -64,6 +66,19 @@ class Batch:
         text = self.text and self.text.picked(places)
         return Batch(self._pick(mask, places), len(places) // 4, kinds, stamps, text)
 
+    def parts(self, left_out: "Iterable[int]") -> "Iterator[Batch]":
+        """The runs of files before, between and after those at some rising places. Any may be empty."""
+        start = at = 0
+        for end in (*left_out, self.count):
+            stop = _native.skip_names(self.paths, at, end - start)
+            yield self._part(start, end, self.paths[at:stop])
+            start, at = end + 1, self.paths.find(0, stop) + 1
+
+    def _part(self, start: int, end: int, paths: bytes) -> "Batch":
+        text = self.text and self.text.picked(_native.positions(bytes(start) + b"\1" * (end - start)))
+        stamps = self.stamps[start * STAMP_SIZE : end * STAMP_SIZE]
+        return Batch(paths, end - start, self.kinds[start:end], stamps, text)
+
     def _pick(self, mask: bytes, places: bytes) -> bytes:
         return _native.compress(self.paths, mask, 0)
 
@@ -83,6 +98,9 @@ class ExplicitPaths(Batch):
             raise ValueError("a path cannot hold a NUL byte")
         super().__init__(packed, len(paths))
 
+    def _part(self, start: int, end: int, paths: bytes) -> Batch:
+        return ExplicitPaths(paths.split(b"\0")[:-1])
+
 
 def batch_of(paths: "Sequence[bytes]", *, walked: bool) -> Batch:
     """A batch without kinds or stamps."""
@@ -101,18 +119,35 @@ class ReadPlan(Batch):
     __slots__ = ("needs_whole_files", "ranges")
 
     def __init__(self, files: Batch, ranges: bytes, *, needs_whole_files: bool = False) -> None:
-        super().__init__(files.paths, files.count, files.kinds, files.stamps, files.text)
+        Batch.__init__(self, files.paths, files.count, files.kinds, files.stamps, files.text)
         self.ranges = ranges
         self.needs_whole_files = needs_whole_files
 
     def ranges_of(self, place: int) -> list[LineRange]:
         """The ranges of one file that the search needs; none if it needs all of the file."""
+        words = iter(self._words(place, place + 1).tolist())
+        own = [(start, end, lines) for _, start, end, lines in zip(words, words, words, words, strict=True)]
+        return [] if self.needs_whole_files else own
+
+    def _words(self, start: int, end: int) -> memoryview:
+        """The ranges of the files from one place up to another."""
         from _bisect import bisect_left
 
-        words = memoryview(self.ranges).cast("I")
-        places, *fields = [words[field :: _native.LINE_RANGE_WORDS] for field in range(4)]
-        own = slice(bisect_left(places, place), bisect_left(places, place + 1))
-        return [] if self.needs_whole_files else [*zip(*[field[own] for field in fields], strict=True)]
+        words, width = memoryview(self.ranges).cast("I"), _native.LINE_RANGE_WORDS
+        return words[width * bisect_left(words[::width], start) : width * bisect_left(words[::width], end)]
+
+    def _part(self, start: int, end: int, paths: bytes) -> Batch:
+        words = memoryview(bytearray(self._words(start, end))).cast("I")
+        for at in range(0, len(words), _native.LINE_RANGE_WORDS) if start else ():
+            words[at] -= start
+        files = Batch._part(self, start, end, paths)
+        return type(self)(files, words.tobytes(), needs_whole_files=self.needs_whole_files)
+
+
+class NamedPlan(ReadPlan, ExplicitPaths):
+    """The plan for files that the user named."""
+
+    __slots__ = ()
 
 
 class Descriptor:
@@ -145,13 +180,33 @@ class Stream:
         self.is_file = is_file  # it gives the very bytes of a regular file
 
 
+class Excerpts:
+    """The ranges of a file's text outside which nothing matches, for as long as the file keeps its stamp.
+
+    `format` is that of an archive, or empty. `size` is that of all the text. Without runs it is never opened.
+    """
+
+    def __init__(
+        self, name: bytes, stamp: bytes, format: str, runs: list[Run], size: int, *, walked: bool
+    ) -> None:
+        self.name, self.walked, self.is_file = name, walked, not format
+        self.stamp, self.format, self.runs, self.size = stamp, format, runs, size
+
+    @property
+    def bytes_to_read(self) -> int:
+        """The size of the ranges."""
+        return sum([end - start for _, _, ranges in self.runs for start, end, _ in ranges])
+
+
 def was_walked(given: "Input") -> bool:
     """Whether a walk found it, as opposed to the user's naming it."""
-    return given.walked if isinstance(given, Stream) else not isinstance(given, ExplicitPaths | Descriptor)
+    if isinstance(given, Stream | Excerpts):
+        return given.walked
+    return not isinstance(given, ExplicitPaths | Descriptor)
 
 
 def is_named_file(given: "Input") -> bool:
     """Whether the user named it by its path, and it is read as it is on disk."""
     return isinstance(given, ExplicitPaths) or (
-        isinstance(given, Stream) and given.is_file and not given.walked
+        isinstance(given, Stream | Excerpts) and given.is_file and not given.walked
     )

@@ -10,6 +10,8 @@ DEVICE, INODE, SIZE, MTIME, CTIME = _native.STAMP_FIELDS
 
 # Opening a file costs about as much as reading this much of it.
 FILE_COST = 8 << 10
+# Searching an archive costs about as much as reading a plain file this many times as large.
+ARCHIVE_COST = 32
 
 
 def column(stamps: bytes | bytearray | memoryview, field: int) -> memoryview:
@@ -37,6 +39,12 @@ def whole_second_device(stamp: bytes) -> int:
 def stamp_number(stamps: bytes, number: int) -> bytes:
     """The stamp at a place; empty if there is none."""
     return stamps[number * STAMP_SIZE : (number + 1) * STAMP_SIZE]
+
+
+def at_least(stamps: bytes, size: int) -> bytes:
+    """A 1 for each file of at least this size."""
+    most = (1 << 63) - 1
+    return _native.stamps_within(stamps, (size, most), (-most - 1, most))
 
 
 def cost_of(stamps: bytes) -> int:

@@ -58,6 +58,29 @@ class FilterStats:
     used_past_query = False
 
 
+class LogStats:
+    """What became of the files that have, or could have, a record as a log."""
+
+    excerpted = ruled_out = 0
+    dropped = 0  # of those ruled out, the ones that the search does not even report or count
+    text_bytes = read_bytes = 0  # of all those
+
+    def __init__(self) -> None:
+        self.whole: dict[str, list[bytes]] = {}  # the paths of those that are read whole, by the reason
+
+    def add(self, read_bytes: int, text_bytes: int, *, is_dropped: bool) -> None:
+        """Count a log that is read in part, or not at all."""
+        self.excerpted += read_bytes > 0
+        self.ruled_out += not read_bytes
+        self.dropped += is_dropped
+        self.read_bytes += read_bytes
+        self.text_bytes += text_bytes
+
+    def read_whole(self, reason: str, path: bytes) -> None:
+        """Count one that is not."""
+        self.whole.setdefault(reason, []).append(path)
+
+
 class Statistics:
     """The counts of one search. Those of the pools are there once it has closed."""
 
@@ -66,12 +89,13 @@ class Statistics:
         self.walk = WalkStats() if counts_walk else None
         self.pools: list[PoolStats] = []
         self.filters: list[FilterStats] = []
+        self.logs = LogStats()
         self.notes: list[str] = []  # further lines for --explain
 
     @property
     def ruled_out_files(self) -> int:
         """How many files were known to have no match, and so were not searched."""
-        return sum([stats.ruled_out for stats in self.filters])
+        return sum([stats.ruled_out for stats in self.filters]) + self.logs.dropped
 
     @property
     def ruled_out_bytes(self) -> int:

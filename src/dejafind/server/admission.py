@@ -10,6 +10,7 @@ from dejafind._native import MAYBE_LINKED
 from dejafind.context import Context
 from dejafind.dialects.dispatch import dialect_of
 from dejafind.dialects.request import Request
+from dejafind.query.grep import GrepQuery
 from dejafind.query.inputs import KINDS, Descriptor
 from dejafind.query.specs import Query
 from dejafind.server.client import Declined
@@ -67,7 +68,8 @@ class Admitted:
             if not is_same_to_us(request.base_directory, cwd, self._ctx.process):
                 return False
             cwd = cwd.enter(request.base_directory)
-        return (not query.rules or can_walk(query, cwd, self._ctx)) and self._can_read(query, cwd)
+        may_use_pools = query.rules or isinstance(query, GrepQuery)
+        return (not may_use_pools or can_walk(query, cwd, self._ctx)) and self._can_read(query, cwd)
 
     def _can_read(self, query: Query, cwd: Directory) -> bool:
         operands = query.operands
@@ -104,11 +106,11 @@ class Admitted:
 
 def can_walk(query: Query, cwd: Directory, ctx: Context) -> bool:
     """Whether the settings, the pools and the named ignore files are the same to us as to the client."""
-    assert query.rules
+    ignore_files = query.rules.ignore_files if query.rules else ()
     return (
         is_same_to_us(settings_path(ctx), cwd, ctx.process)
         and is_same_to_us(pools_path(query.cache, ctx), cwd, ctx.process)
-        and all(_is_plain_file(path, cwd, ctx.process) for path in query.rules.ignore_files)
+        and all(_is_plain_file(path, cwd, ctx.process) for path in ignore_files)
     )
 
 

@@ -27,7 +27,7 @@ from dejafind.server.file_lists import FileLists
 from dejafind.server.installation import Installation
 from dejafind.server.request_threads import RequestThreads
 from dejafind.server.sockets import Sockets
-from dejafind.system import daemons, peer
+from dejafind.system import daemons, peer, processes
 from dejafind.system.sockets import peer_of
 from dejafind.system.surroundings import FEWEST_DESCRIPTORS
 from dejafind.watch.status import WatcherStatus
@@ -193,9 +193,8 @@ class Server:
     def _take_signals(self) -> None:
         self._is_ending |= bool(daemons.ENDING & set(os.read(self._signals, 4096)))
         self._end_if_unreachable()
-        with suppress(ChildProcessError):
-            while process := os.waitpid(-1, os.WNOHANG)[0]:
-                self.trees.child_ended(process)
+        for process in processes.reap_detached():
+            self.trees.child_ended(process)
 
     def _decline_command(self) -> None:
         with suppress(OSError):

@@ -12,13 +12,8 @@ from dejafind.system.directory import Directory
 _SEARCH_PACKAGES = ("blocks", "contents", "dialects", "engine", "match", "output", "scan", "store", "tree")
 # The server declines what needs these, or leaves it to the indexer. They would cost megabytes.
 _UNSERVED = {
-    *(
-        "blocks.conversions",
-        "blocks.archives",
-        "blocks.direct",
-        "dialects.fd_exec",
-        "dialects.offloading",
-    ),
+    *("blocks.direct", "dialects.fd_exec", "dialects.offloading"),
+    *("contents.log_building", "contents.log_indexing", "contents.log_planning"),
     *("contents.building", "contents.indexing", "contents.survey", "contents.waiting", "engine.indexing"),
     *("output.grep_links", "store.settings_syntax", "tree.outside_rules"),
 }

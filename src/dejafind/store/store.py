@@ -48,10 +48,10 @@ class Store:
         return identity == self._opened[0] and size < self._opened[1]
 
     def has_same_index(self, later: "Store") -> bool:
-        """Whether a later opening of the pool found the same file, whole, with the same segments."""
+        """Whether a later opening of the pool found the same file, whole, with the same index."""
         if not (self._opened and later._opened) or self.was_truncated():
             return False
-        ours, its = (bytes(store.manifest.segments or b"") for store in (self, later))
+        ours, its = ((store.manifest.segments, store.manifest.logs) for store in (self, later))
         return self._opened[0] == later._opened[0] and ours == its
 
     def allows(self, inside: bytes) -> bool:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 # A tenth of a busy core. At idle priority an indexer would starve behind a long build, holding its locks.
 NICENESS = 10
 
+_detached: set[int] = set()  # the children that nobody else waits for
+
 
 def own_command() -> list[str]:
     """The words that run this installation again: as the launcher did, if it was the one to start Python."""
@@ -27,7 +29,20 @@ def spawn_detached(command: "Sequence[bytes]", env: "Mapping[bytes, bytes]") -> 
     """
     variables = tuple([name + b"=" + value for name, value in env.items()])
     closed = b"".join([number.to_bytes(4, sys.byteorder) for number in _open_descriptors()])
-    return _native.spawn_detached(tuple(command), variables, closed)
+    _detached.add(child := _native.spawn_detached(tuple(command), variables, closed))
+    return child
+
+
+def reap_detached() -> list[int]:
+    """Those of the detached children that have ended. Any other child's status is left to its own waiter."""
+    ended = []
+    for child in list(_detached):
+        try:
+            ended += [child] * bool(os.waitpid(child, os.WNOHANG)[0])
+        except ChildProcessError:
+            ended.append(child)
+    _detached.difference_update(ended)
+    return ended
 
 
 def lower_priority(pid: int, *, own_session: bool) -> None:

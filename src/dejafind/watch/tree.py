@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from dejafind import _native
-from dejafind.contents.background import WORTH_INDEXING, spawn_indexer
+from dejafind.contents.background import WORTH_INDEXING, IndexJob, spawn_indexer
 from dejafind.context import Context
 from dejafind.dialects.walk_rules import RG_RULES
 from dejafind.model.directories import EventsLost
@@ -359,7 +359,8 @@ class WatchedTree:
         assert self.indexing_context
         self._unindexed_since, self._indexer_began = NEVER, time.monotonic()
         with suppress(OSError):  # searches read what is not indexed
-            self.indexer = spawn_indexer(self.root, RG_RULES, self.cache.directory, self.indexing_context)
+            job = IndexJob(root=self.root, rules=RG_RULES)
+            self.indexer = spawn_indexer(job, self.cache.directory, self.indexing_context)
         self._index_at = NEVER
 
     def indexer_ended(self) -> None:
