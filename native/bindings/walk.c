@@ -139,6 +139,7 @@ static bool start(walk_object *self, PyObject *plan)
 
         SETTING("min_depth", "n", &to->min_depth), SETTING("kinds", "I", &to->kinds),
         SETTING("lists_dangling", "p", &to->lists_dangling), SETTING("matchers", "O!", &PyTuple_Type, &matchers),
+        SETTING("follows_as_fts", "p", &to->follows_as_fts),
         SETTING("full_path", "p", &to->full_path), SETTING("absolute", "y", &to->absolute),
         SETTING("by_size", "p", &tests->by_size), SETTING("sizes", "(LL)", &tests->min_size, &tests->max_size),
         SETTING("by_time", "p", &tests->by_time), SETTING("times", "(LL)", &tests->after, &tests->before),

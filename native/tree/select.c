@@ -43,26 +43,35 @@ static bool have_status(visitor *self, entry *it)
     return it->statted || (it->statted = !stat_child(self, it->name, flags, &it->status));
 }
 
-/* Puts a link's target in its place. False, with an event, if it dangles or leads to an ancestor. */
-static bool follow_link(visitor *self, entry *it)
+/* Whether the entry, which has been statted, is a directory above itself. That gives an event. */
+static bool closes_loop(visitor *self, const entry *it)
 {
-    if (stat_child(self, it->name, self->trust_key ? AT_STATX_FORCE_SYNC : 0, &it->status)) {
-        it->dangling = errno == ENOENT && self->plan->lists_dangling;
-        if (!it->dangling)
-            report(self, errno, 0, NULL);
-        return it->dangling;
-    }
-    it->statted = true;
-    it->kind = IFTODT(it->status.stx_mode);
     stamp target = stamp_of(&it->status);
     for (size_t depth = self->job->depth + 1; it->kind == DT_DIR && depth-- > 0;) {
         if (self->job->ancestors[depth].device == target.device &&
             self->job->ancestors[depth].inode == target.inode) {
             report(self, WALK_LOOP, (uint32_t)depth, NULL);
-            return false;
+            return true;
         }
     }
-    return true;
+    return false;
+}
+
+static int skipped_by(visitor *self, const entry *it);
+
+/* Puts a link's target in its place. False, with an event, if it dangles or leads to an ancestor. */
+static bool follow_link(visitor *self, entry *it)
+{
+    if (stat_child(self, it->name, self->trust_key ? AT_STATX_FORCE_SYNC : 0, &it->status)) {
+        int error = errno;
+        it->dangling = error == ENOENT && self->plan->lists_dangling;
+        if (!it->dangling && !(self->plan->follows_as_fts && skipped_by(self, it)))
+            report(self, error, 0, NULL);
+        return it->dangling;
+    }
+    it->statted = true;
+    it->kind = IFTODT(it->status.stx_mode);
+    return self->plan->follows_as_fts || !closes_loop(self, it);
 }
 
 /* The event code of whatever skips the entry, or zero. */
@@ -166,6 +175,8 @@ static void select_entry(visitor *self, entry *it, size_t matched)
             report(self, skip_event, it->kind, NULL);
         return;
     }
+    if (plan->follow && plan->follows_as_fts && it->kind == DT_DIR && have_status(self, it) && closes_loop(self, it))
+        return;
     size_t depth = self->job->depth + 1;
     bool selected = matched != SIZE_MAX && (it->dangling ? 0 : depth) >= plan->min_depth &&
                     plan->kinds >> (it->kind & 15) & 1 && matches(self, it, matched) &&

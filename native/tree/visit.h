@@ -66,6 +66,7 @@ typedef struct {
     size_t min_depth;
     unsigned kinds;           /* a bit for each d_type */
     int lists_dangling;       /* with `follow`, a dangling link is an entry and not an error */
+    int follows_as_fts;       /* see WalkRules */
     const matcher **matchers; /* each must match the name */
     size_t matcher_count;
     int full_path; /* they see `absolute` and the path from the root instead */

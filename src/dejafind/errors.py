@@ -25,6 +25,12 @@ class PatternError(DejaError, ValueError):
     """A regex or a glob cannot be compiled, or cannot be matched within the limits."""
 
 
+class LoopError(OSError):
+    """A walk that follows links has come back to a directory that it is in."""
+
+    path: str
+
+
 def is_shortage(error: BaseException) -> bool:
     """Whether descriptors or memory ran out. That says nothing of the file, so it must not be passed over."""
     import errno  # here, because it takes 1% of a start

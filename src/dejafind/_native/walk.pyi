@@ -68,6 +68,7 @@ class WalkPlan(TypedDict):
     min_depth: int
     kinds: int
     lists_dangling: bool
+    follows_as_fts: bool
     matchers: tuple[Matcher, ...]
     full_path: bool
     absolute: bytes

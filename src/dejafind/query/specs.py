@@ -21,6 +21,8 @@ class WalkRules(Record):
     max_depth: int | None = None
     max_filesize: int | None = None
     lists_dangling: bool = False  # with `follow`, a dangling link is a result and not an error
+    # With `follow`, as GNU grep: any directory may close a loop, and an entry that is skipped gives no error.
+    follows_as_fts: bool = False
 
     ignore_names: tuple[bytes, ...] = ()  # ignore files to look for in each directory, the weightiest first
     git_ignore: bool = True  # .gitignore; without it, none of git's files is read

@@ -6,7 +6,7 @@ Without a pool the walk is the same, with no listings to reuse.
 import os
 
 from dejafind import _native
-from dejafind.errors import PatternError, is_shortage
+from dejafind.errors import LoopError, PatternError, is_shortage
 from dejafind.query.inputs import KINDS, Batch
 from dejafind.query.record import Record
 from dejafind.tree import freshness
@@ -151,6 +151,7 @@ def _plan(
         "min_depth": where.min_depth,
         "kinds": kinds_of(where.types),
         "lists_dangling": rules.lists_dangling,
+        "follows_as_fts": rules.follows_as_fts,
         "matchers": spec.matchers,
         "full_path": where.full_path,
         "absolute": absolute(spec.shown, ctx.cwd) if where.full_path else b"",
@@ -215,7 +216,9 @@ def _error(event: "_native.WalkEvent", spec: WalkSpec) -> Exception:
         import errno
 
         where = f"{spell(parts)} points to an ancestor {spell(parts[: event.depth])}"
-        return OSError(errno.ELOOP, f"File system loop found: {where}")
+        loop = LoopError(errno.ELOOP, f"File system loop found: {where}")
+        loop.path = spell(parts)
+        return loop
     return OSError(event.code, os.strerror(event.code), spell(parts))
 
 

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.match.ignore import Rule
 
-_EVERYTHING = WalkRules(hidden=True, git_ignore=False, git_exclude=False, git_global=False)
+_EVERYTHING = WalkRules(
+    hidden=True, git_ignore=False, git_exclude=False, git_global=False, follows_as_fts=True
+)
 
 
 class GnuRequest(Request):

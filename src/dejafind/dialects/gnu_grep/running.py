@@ -5,7 +5,7 @@ import errno
 import os
 
 from dejafind.engine.gnu_grep import GnuGrepSearch
-from dejafind.errors import DejaError, PatternError, describe
+from dejafind.errors import DejaError, LoopError, PatternError, describe
 from dejafind.match.posix import syntaxes
 from dejafind.match.posix.options import InvalidPatterns, PosixOptions
 from dejafind.match.posix.patterns import compile_posix
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from dejafind.query.gnu_grep import GnuGrepQuery, GnuMatchSpec
 
 _SYNTAXES = {"basic": syntaxes.GREP, "extended": syntaxes.EGREP, "fixed": syntaxes.FIXED, "perl": 0}
+_PCRE2_LIMITS = {  # GNU grep's words for them. Each ends the search.
+    "match limit exceeded": "exceeded PCRE's backtracking limit",
+    "heap limit exceeded": "exceeded PCRE's heap limit",
+    "JIT stack limit reached": "exhausted PCRE JIT stack",
+}
 _NO_OUTPUT = GrepOutput()
 _ERRORS_OF_WRITING = (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO)
 
@@ -137,13 +142,12 @@ class _ErrorPrinter:
             if self._tells_of_binary:
                 self._ctx.warn(f"{os.fsdecode(error.path)}: binary file matches")
             return
-        if isinstance(error, OSError) and error.errno == errno.ELOOP and error.filename is None:
-            message = f"{_looping_path(error)}: warning: recursive directory loop"
+        path, gave_up, reason = str(error).rpartition(": PCRE2 gave up on this pattern: ")
+        if gave_up and isinstance(error, DejaError):
+            raise DejaError(f"{path}: {_PCRE2_LIMITS.get(reason, reason)}")
+        if isinstance(error, LoopError):
+            message = f"{error.path}: warning: recursive directory loop"
         else:
             message, self.has_failed = describe(error), True
         if not self._is_silent:
             self._ctx.warn(message.removeprefix(self._implied_root))
-
-
-def _looping_path(error: OSError) -> str:
-    return str(error.strerror).partition(": ")[2].rpartition(" points to an ancestor ")[0]

@@ -104,6 +104,12 @@ class Parser:
             if kind in (_END, "|") or (kind == ")" and is_nested and not skipped):
                 return self._joined(parts)
             self._at, skipped = end, False
+            if kind == _TEXT and self._text[at].isalnum():  # the usual case, taken without further calls
+                while self._text[end : end + 1].isalnum():
+                    end += 1
+                parts += self._text[at:end]
+                self._at, self._is_leading = end, False
+                continue
             if kind not in _REPEATING:
                 parts.append(self._atom(kind, at, is_first=at == start))
             elif self._as_dfa or (parts and not isinstance(parts[-1], Assertion) and at != self._skipped_to):
@@ -247,16 +253,19 @@ class Parser:
         """The concatenation, with one Text node for each run of characters that can have one."""
         nodes: list[Node] = []
         run: list[str] = []
+        caseless = self._options.caseless
         for part in [*parts, None]:
-            node = self._special_character(part) if isinstance(part, str) else part
-            if isinstance(part, str) and node is None:
-                run.append(part)
-                continue
+            if isinstance(part, str):
+                is_ordinary = not caseless and " " <= part <= "~"
+                if is_ordinary or not (special := self._special_character(part)):
+                    run.append(part)
+                    continue
+                part = special
             if run:
                 data = self._locale.encode("".join(run))
-                nodes.append(Text(data, self._options.caseless, self._locale.is_utf8 and not data.isascii()))
+                nodes.append(Text(data, caseless, self._locale.is_utf8 and not data.isascii()))
                 run = []
-            nodes += [node] if node else []
+            nodes += [part] if part else []
         return nodes[0] if len(nodes) == 1 else Concat(nodes)
 
     def _special_character(self, character: str) -> Node | None:

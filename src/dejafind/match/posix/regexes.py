@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from dejafind.match.posix.options import PosixOptions
     from dejafind.match.requirement import Requirement
 
+_MOST_UNFACTORED = 100  # alternatives. Fewer may have literals that the prefilter can search for.
+
 
 def compile_regexes(
     patterns: "Sequence[bytes]", options: "PosixOptions", warn: "Callable[[str], None]"
@@ -66,6 +68,10 @@ def _compile_tree(tree: Node, options: "PosixOptions") -> Pattern:
     if pattern := _compile_if_strings(tree, options):
         return pattern
     locale, terminator = options.locale, options.terminator
+    if isinstance(tree, Choice) and len(tree.parts) > _MOST_UNFACTORED:
+        from dejafind.match.posix.factoring import factored
+
+        tree = factored(tree.parts)
     if options.word or options.whole:
         before, after = ("^", "$") if options.whole else ("start-half", "end-half")
         tree = Concat([assertion(before, locale), tree, assertion(after, locale)])
