@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include "system/simd.h"
+
 enum { RUN = 16 }; /* so many characters are copied together if they are all ASCII */
 
 size_t decode_pairs(const uint8_t *text, size_t length, const uint8_t *table, buffer *out)
@@ -61,11 +63,48 @@ static inline bool copy_if_ascii(uint8_t *restrict to, const uint8_t *restrict t
     return !((words[0] | words[1] | words[2] | words[3]) & (is_swapped ? 0x80FF80FF80FF80FF : 0xFF80FF80FF80FF80));
 }
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+/* Decodes runs of units up to the first that has a surrogate. May write 64 bytes past what it returns. */
+AVX512_KERNEL static uint8_t *decode_runs_avx512(uint8_t *to, const uint8_t *text, size_t *from, size_t end,
+                                                 bool is_big_endian)
+{
+    typedef uint32_t points __attribute__((vector_size(64)));
+    size_t at = *from;
+    for (; end - at >= 2 * RUN; at += 2 * RUN) {
+        __m256i units = _mm256_loadu_si256((const void *)(text + at));
+        units = is_big_endian ? _mm256_shldi_epi16(units, units, 8) : units;
+        if (!_mm256_test_epi16_mask(units, _mm256_set1_epi16(~0x7F))) {
+            _mm_storeu_si128((void *)to, _mm256_cvtepi16_epi8(units));
+            to += RUN;
+            continue;
+        }
+        if (_mm256_cmpeq_epi16_mask(_mm256_srli_epi16(units, 11), _mm256_set1_epi16(0xD800 >> 11)))
+            break;
+        /* Each character gets four bytes, and those that it does not need are then squeezed out. */
+        points point = (points)_mm512_cvtepu16_epi32(units), is_one = point < 0x80, is_three = point >= 0x800;
+        points two = 0x80C0 | point >> 6 | (point & 63) << 8;
+        points three = 0x8080E0 | point >> 12 | (point << 2 & 0x3F00) | (point & 63) << 16;
+        __m512i bytes = (__m512i)((point & is_one) | (three & is_three) | (two & ~(is_one | is_three)));
+        uint64_t needed = _mm512_movepi8_mask(bytes) | 0x1111111111111111;
+        _mm512_storeu_si512(to, _mm512_maskz_compress_epi8(needed, bytes));
+        to += __builtin_popcountll(needed);
+    }
+    *from = at;
+    return to;
+}
+#endif
+
 /* The last unit is no surrogate. */
 static inline uint8_t *decode_units(uint8_t *restrict to, const uint8_t *restrict text, size_t at, size_t end,
                                     bool is_big_endian)
 {
     while (at < end) {
+#if defined(__x86_64__)
+        if (simd_in_use == SIMD_AVX512)
+            to = decode_runs_avx512(to, text, &at, end, is_big_endian);
+#endif
         size_t run_end = end - at < 2 * RUN ? end : at + 2 * RUN;
         if (run_end - at == 2 * RUN && copy_if_ascii(to, text + at, is_big_endian)) {
             to += RUN;
@@ -108,7 +147,7 @@ void decode_utf16_lines(const uint8_t *text, size_t length, bool is_big_endian, 
         from += 2;
     *start = from = from < to ? from + 2 : to;
     *end = to;
-    if (!buffer_reserve(out, (to - from) / 2 * 3))
+    if (!buffer_reserve(out, (to - from) / 2 * 3 + 64))
         return;
     uint8_t *into = out->data + out->length;
     /* Each call is compiled for its own byte order. */
