@@ -242,19 +242,24 @@ static char **strings_of(PyObject *list)
 static PyObject *start(PyObject *module UNUSED, PyObject *arguments)
 {
     program_start wanted = {0};
-    PyObject *words, *variables, *result = NULL;
-    if (PyArg_ParseTuple(arguments, "O!O!i(iii)", &PyList_Type, &words, &PyList_Type, &variables, &wanted.directory,
-                         &wanted.streams[0], &wanted.streams[1], &wanted.streams[2])) {
+    PyObject *words, *variables, *places = NULL, *result = NULL;
+    if (PyArg_ParseTuple(arguments, "O!O!i(iii)|O!", &PyList_Type, &words, &PyList_Type, &variables, &wanted.directory,
+                         &wanted.streams[0], &wanted.streams[1], &wanted.streams[2], &PyList_Type, &places)) {
         wanted.words = strings_of(words);
         wanted.variables = strings_of(variables);
+        wanted.places = places ? strings_of(places) : NULL;
     }
     if (!PyErr_Occurred()) {
+        pid_t child;
+        Py_BEGIN_ALLOW_THREADS
         errno = ENOENT;
-        pid_t child = wanted.words[0] ? start_program(&wanted) : -1;
+        child = wanted.words[0] ? start_program(&wanted) : -1;
+        Py_END_ALLOW_THREADS
         result = child < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(child);
     }
     free(wanted.words);
     free(wanted.variables);
+    free(wanted.places);
     return result;
 }
 

@@ -20,7 +20,16 @@ static void become(const program_start *wanted)
         if (stream < 0 ? open("/dev/null", O_RDWR) < 0 : stream != number && dup2(stream, number) < 0)
             return;
     }
-    execvpe(wanted->words[0], wanted->words, wanted->variables);
+    if (!wanted->places) {
+        execvpe(wanted->words[0], wanted->words, wanted->variables);
+        return;
+    }
+    int error = ENOENT;
+    for (char **place = wanted->places; *place; place++) {
+        execve(*place, wanted->words, wanted->variables);
+        error = error == ENOENT && errno != ENOTDIR ? errno : error;
+    }
+    errno = error;
 }
 
 pid_t start_program(const program_start *wanted)

@@ -61,6 +61,11 @@ class Entries:
         """The next that may be a directory, or on which the program stops short of its end."""
 
 def start_program(
-    words: list[bytes], variables: list[bytes], directory: int, streams: tuple[int, int, int], /
+    words: list[bytes],
+    variables: list[bytes],
+    directory: int,
+    streams: tuple[int, int, int],
+    places: list[bytes] = ...,
+    /,
 ) -> int:
     """The id of the child. See native/system/programs.h."""

@@ -142,6 +142,8 @@ def test_explain_tells_what_was_reused_and_why_not(tree, tmp_path):
         ["-j1", "keep", "-x", "echo", "one", ";", "-x", "echo", "two"],
         ["-j2", "-0", "keep", "-x", "echo"],
         ["keep", "-x", "false"],
+        ["-j2", "keep", "-x", "sh", "-c", "seq 30000 >&2; seq 30000; yes | head -1"],
+        ["-C", "a", "keep", "-x", "sh", "-c", "pwd -P"],
         ["keep", "-x", "no-such-program"],
         ["keep", "-X", "echo", "before", "x{/}", "after"],
         ["nothing", "-X", "echo"],
@@ -155,6 +157,13 @@ def test_explain_tells_what_was_reused_and_why_not(tree, tmp_path):
 def test_commands_run_as_in_fd(tree, arguments):
     ours, theirs = deja("find", *arguments, cwd=tree), run([peer("fd"), *arguments], cwd=tree)
     assert (ours.stdout, ours.returncode) == (theirs.stdout, theirs.returncode)
+
+
+def test_a_file_that_is_no_program_is_not_given_to_the_shell(tmp_path):
+    (tmp_path / "notes").write_text("echo ran\n")
+    (tmp_path / "notes").chmod(0o755)
+    done = deja("find", "notes", "-x", "{}", cwd=tmp_path)
+    assert (done.stdout, done.stderr, done.returncode) == (b"", b"deja: ./notes: Exec format error\n", 1)
 
 
 def test_no_shell_sees_a_name(tree):
