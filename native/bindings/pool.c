@@ -72,8 +72,10 @@ static PyObject *map_file(PyObject *module UNUSED, PyObject *arguments)
 
 static PyObject *map_memory(PyObject *module UNUSED, PyObject *arguments)
 {
-    Py_ssize_t length;
-    return PyArg_ParseTuple(arguments, "n", &length) ? new_mapping(map_private(length), length, true, false) : NULL;
+    Py_ssize_t length, huge = 0;
+    if (!PyArg_ParseTuple(arguments, "n|n", &length, &huge))
+        return NULL;
+    return new_mapping(map_private_huge(length, huge), length, true, false);
 }
 
 static void mapping_dealloc(mapping *self)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdint.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #ifndef MADV_POPULATE_WRITE
@@ -21,6 +22,21 @@ char *map_private(size_t length)
 {
     char *start = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return start == MAP_FAILED ? NULL : start;
+}
+
+char *map_private_huge(size_t length, size_t huge)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    if (huge < HUGE_PAGE || huge > length)
+        return map_private(length);
+    char *mapped = map_private(length + HUGE_PAGE);
+    if (!mapped)
+        return NULL;
+    size_t before = -(uintptr_t)mapped % HUGE_PAGE, size = roundup(length, (size_t)getpagesize());
+    munmap(mapped, before);
+    munmap(mapped + before + size, HUGE_PAGE - before);
+    madvise(mapped + before, huge / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return mapped + before;
 }
 
 void unmap(char *start, size_t length)

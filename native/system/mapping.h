@@ -12,6 +12,7 @@ enum { SYNCHRONOUS_MAP_FLAGS = MAP_SHARED_VALIDATE | MAP_SYNC };
 /* Maps the file synchronously if the kernel allows that, and otherwise in the usual way. */
 char *map_shared(int descriptor, size_t length, bool writable, bool *synchronous);
 char *map_private(size_t length); /* new memory */
+char *map_private_huge(size_t length, size_t huge); /* asks for huge pages for the first `huge` bytes */
 void unmap(char *start, size_t length);
 
 /* Writes out the pages that hold the range, and waits for them. */

@@ -21,7 +21,7 @@ class Mapping:
 def map_file(descriptor: int, length: int, writable: bool, /) -> tuple[Mapping, bool]:
     """A mapping, which may reach past the file's end, and whether MAP_SYNC was granted."""
 
-def map_memory(length: int, /) -> Mapping:
+def map_memory(length: int, huge: int = ..., /) -> Mapping:
     """New memory, which starts on a page."""
 
 def checksum(buffer: ReadableBuffer, /) -> int:

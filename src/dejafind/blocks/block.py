@@ -33,7 +33,8 @@ class BufferPool:
             return self._free[size].pop()
         except LookupError:
             # A mapping is aligned to a page. Some CPUs copy three times slower to what malloc returns.
-            return memoryview(map_memory(size))
+            # A block fills about half, and small pages there would cost four times as much as the read.
+            return memoryview(map_memory(size, size // 2))
 
     def give_back(self, buffer: memoryview) -> None:
         """Keep a buffer for the next `take`."""

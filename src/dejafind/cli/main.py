@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from dejafind.dialects.request import Request
 
 _CUT_SHORT = "a pool or another mapped file was cut short while in use, or its disk failed\n"
+# Or else malloc gives back each block's output and faults in the next, for up to a fifth of a search.
+_LARGEST_REUSED_BYTES, _KEPT_FREE_BYTES = 8 << 20, 16 << 20
 # These have scratch files to remove, or a progress bar that hides the cursor. Ctrl-C kills the others.
 _CLEAN_UP_ON_INTERRUPT = ("bench", "doctor", "index")
 
@@ -58,6 +60,7 @@ def run(arguments: list[str], ctx: Context, *, found_no_server: bool = False) ->
             if not (dialect := dialect_of(command)):
                 return _run_other(arguments, ctx)
             request = dialect.parse(arguments[1:], ctx)
+            _native.keep_free_memory(_LARGEST_REUSED_BYTES, _KEPT_FREE_BYTES)
             try:
                 status = dialect.run(request, ctx, Resources())
             except BrokenPipeError:  # as under `head`; it is a search like any other
