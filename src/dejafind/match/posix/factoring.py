@@ -3,8 +3,6 @@
 That changes which alternative is preferred, which does not matter when the longest match wins.
 """
 
-import os
-
 from dejafind.match.nodes import Choice, Concat, Node, OneOf, Text
 
 TYPE_CHECKING = False
@@ -47,7 +45,8 @@ def _with_shared_start(rows: list[list[Node]], levels: int) -> Node:
     if not isinstance(first, Text):
         return Concat([first, _trie([row[1:] for row in rows], levels)])
     texts = [row[0].data for row in rows if isinstance(row[0], Text)]
-    shared = os.path.commonprefix(texts)
+    least, greatest = min(texts), max(texts)
+    shared = least[: next((at for at, byte in enumerate(least) if byte != greatest[at]), None)]
     shared = shared.decode(errors="ignore").encode() if first.unicode else shared
     rests = [
         [Text(text[len(shared) :], first.caseless, first.unicode)] * (text != shared) + row[1:]
