@@ -147,12 +147,26 @@ INLINED void fill_section(const uint8_t *text, const uint8_t *shares, workspace 
     pack_rows(planes, header, (section_block *)(pieces + header->pieces));
 }
 
+#define FILL_SECTION_AS(name)                                                                                       \
+    static void name(const uint8_t *text, const uint8_t *shares, workspace *space, section_header *header)          \
+    {                                                                                                               \
+        fill_section(text, shares, space, header);                                                                  \
+    }
+
+FILL_SECTION_AS(portable_fill)
 #if defined(__x86_64__)
-AVX2_KERNEL static void fill_section_avx2(const uint8_t *text, const uint8_t *shares, workspace *space, section_header *header)
-{
-    fill_section(text, shares, space, header);
-}
+AVX2_KERNEL FILL_SECTION_AS(avx2_fill)
+AVX512_KERNEL FILL_SECTION_AS(avx512_fill)
 #endif
+
+static void (*const fill_kernels[SIMD_LEVELS])(const uint8_t *, const uint8_t *, workspace *, section_header *) = {
+    [SIMD_PORTABLE] = portable_fill,
+    [SIMD_NEON] = portable_fill, /* which the compiler vectorises there */
+#if defined(__x86_64__)
+    [SIMD_AVX2] = avx2_fill,
+    [SIMD_AVX512] = avx512_fill,
+#endif
+};
 
 static uint32_t cut_pieces(const uint8_t *text, size_t length, size_t piece_bytes, section_piece *pieces)
 {
@@ -184,12 +198,7 @@ bool build_section(const uint8_t *text, size_t length, const section_recipe *rec
     section_header *header = memset(section->data, 0, section->length = total);
     *header = sizes;
     memcpy(header + 1, pieces, head - sizeof *header);
-#if defined(__x86_64__)
-    if (simd_in_use == SIMD_AVX2)
-        fill_section_avx2(text, recipe->shares, space, header);
-    else
-#endif
-        fill_section(text, recipe->shares, space, header);
+    fill_kernels[simd_in_use](text, recipe->shares, space, header);
     free(space);
 
     header->checksum = checksum(&header->pieces, head - sizeof header->checksum);
