@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import threading
 
 import pytest
 
@@ -66,3 +67,18 @@ def test_a_file_in_the_callers_directory_is_no_url(tmp_path, ctx):
     (tmp_path / "s3:/bucket").mkdir(parents=True)
     assert is_url(b"s3://bucket", Directory())
     assert not is_url(b"s3://bucket", ctx.cwd)
+
+
+def test_another_thread_unpacks_a_later_archive_to_its_end(tmp_path, ctx):
+    for name in ("a.gz", "b.gz"):
+        (tmp_path / name).write_bytes(gzip.compress(b"line\n" * 1000))
+    later_has_ended = threading.Event()
+
+    def task(block):
+        if block.names == b"b.gz\0" and block.last:
+            later_has_ended.set()
+        return block.offset != 25 or block.names != b"a.gz\0" or later_has_ended.wait(20)
+
+    read = ReadSpec(decompress=True, block_size=5)
+    results = pipeline.run([ExplicitPaths([b"a.gz", b"b.gz"])], task, read, ctx, threads=2)
+    assert all(result for _, result in results)

@@ -3,7 +3,7 @@
 import io
 import os
 
-from dejafind.blocks.archives.formats import FORMATS, format_of
+from dejafind.blocks.archives.formats import FORMATS, OTHER_CONTENTS, format_of
 from dejafind.blocks.archives.reader import Reader
 from dejafind.blocks.jobs import OpenFile
 from dejafind.blocks.urls import is_url
@@ -83,8 +83,13 @@ class Conversions:
             return io.BufferedReader(fifo) if buffering else fifo
 
         if not program and (format := format_of(path)):
-            return Reader(os.fsdecode(name), format, open_source(), is_local=not url)
-        method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
+            source = open_source()
+            method, magics = OTHER_CONTENTS.get(format, ([], ()))
+            if url or not (source.seekable() and os.pread(source.fileno(), 4, 0).startswith(magics)):
+                return Reader(os.fsdecode(name), format, source, is_local=not url)
+            source.close()
+        else:
+            method = [program] if program else _DECOMPRESSORS[path[path.rindex(b".") :]]
         if not program and not _is_installed(method[0], ctx):
             return open_source(buffering=0)  # ripgrep too searches the file as it is, and says nothing
         if not url:

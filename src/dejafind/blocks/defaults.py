@@ -8,6 +8,7 @@ BLOCKS_PER_MAPPING = 8  # how much of a mapped file one thread takes at a time
 # How far work may run ahead of the thread that consumes the results.
 RESULTS_AHEAD_PER_THREAD = 32
 BYTES_AHEAD = 16 << 20
+SERIAL_RESULT_BYTES = 4096  # what a result of an archive's piece counts as, beyond what it holds
 BLOCKS_READ_AHEAD = 4  # by the reading thread, beyond one for each thread
 
 BLOCKS_INLINE = 2  # a run of this many blocks starts no thread, unless more are known to follow

@@ -58,6 +58,7 @@ class Reading:
         is_repeatable: bool = False,
     ) -> None:
         self.io = read.io
+        self.converts = read.converts
         self.advice = read.madvise
         self.block_size = block_size
         self.cwd = ctx.cwd
@@ -100,6 +101,7 @@ class Job:
     source: "PieceSource | None" = None  # if it reads a piece
     for_reader = False  # the reading thread is to run it
     may_wait = False  # its read may block for ever
+    is_serial = False  # its source is slow, and only one thread at a time can read it
     in_turn = False  # it must not start until all jobs before it are done
 
     def split(self) -> "Job | None":

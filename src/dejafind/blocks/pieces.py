@@ -162,6 +162,7 @@ class _NextPiece(Job):
         self.for_reader = reading.io == "blocked"
         # A stream that we opened will end. Any other may be a pipe that stays idle.
         self.may_wait = not (isinstance(source.origin, Stream) and source.origin.close)
+        self.is_serial = reading.converts and not self.may_wait
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
         reading, size, cuts = self._reading, self._reading.block_size, self._reading.cuts

@@ -3,6 +3,9 @@
 Every job has a slot in one list, in the order of the results, and each thread takes the earliest slot
 that it can. The consumer of the results works too whenever the next one is not ready, so a
 small job needs no other thread, and a large one needs no more threads than there are cores.
+
+Only one thread at a time can unpack an archive, so the others must work on later ones, gigabytes of text
+ahead. The results of such serial jobs are therefore limited by their size alone, and not by their number.
 """
 
 import _thread
@@ -35,6 +38,7 @@ class _Slot:
     def __init__(self, job: "Job") -> None:
         self.job: Job | None = job
         self.source = job.source
+        self.is_serial = job.is_serial
 
 
 class Scheduler:
@@ -56,7 +60,7 @@ class Scheduler:
         self._lock = _thread.allocate_lock()  # guards all that follows
         self._slots: list[_Slot] = []
         self._wakeups: list[_thread.LockType] = []
-        self._new = self._unscanned = self._done = self._weight = self._begun = 0
+        self._new = self._unscanned = self._done = self._serial_done = self._weight = self._begun = 0
 
     def results(self, jobs: "Iterator[Job]") -> "Iterator[tuple[Block, Any]]":
         """Each block with its result, in order. Closing the generator makes the other threads end."""
@@ -68,9 +72,8 @@ class Scheduler:
                 slot = wakeup = None
                 with self._lock:
                     head = self._pop_head()
-                    wants_job = (
-                        more_jobs and self._new < 2 * self._workers - 1 and len(slots) < 2 * self._most_ahead
-                    )
+                    has_room = len(slots) - self._serial_done < 2 * self._most_ahead
+                    wants_job = more_jobs and self._new < 2 * self._workers - 1 and has_room
                     if not head and not wants_job and slots:
                         slot = self._claim(_CONSUMER)
                         wakeup = None if slot else self._new_wakeup()
@@ -168,7 +171,10 @@ class Scheduler:
             self._most_ahead *= self._count
 
     def _count_slot(self, slot: _Slot, change: int) -> None:
-        if slot.state == _DONE:
+        if slot.state == _DONE and slot.is_serial:
+            self._serial_done += change
+            self._weight += change * (slot.weight + defaults.SERIAL_RESULT_BYTES)
+        elif slot.state == _DONE:
             self._done += change
             self._weight += change * slot.weight
         elif slot.state == _NEW:

@@ -1,10 +1,12 @@
 """-z and --pre: files of several streams, damaged ones, and URLs."""
 
+import io
 import os
 import random
 import shutil
 import subprocess
 import tempfile
+import zipfile
 
 import pytest
 from extras import lacking, need
@@ -108,3 +110,36 @@ def test_the_password_of_a_filtered_url_is_not_printed(tree, flags):
         url = f"{server.url}/f.xz".replace("//", "//user:hunter2@")
         _, output = by_deja([*flags, "-H", "", url], root, complaints=said)
     assert b"f.xz" in output + said and b"hunter2" not in output + said
+
+
+def many_lines(count=9000):
+    chance = random.Random(0)
+    return b"".join(b"%d GET /orders/%x ok\n" % (line, chance.getrandbits(60)) for line in range(count))
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "lzma", "zst"])
+def test_the_text_before_damage_is_what_ripgrep_searches(tree, suffix):
+    packed, chance = compressed(suffix, many_lines()), random.Random(1)
+    damaged = [packed[: chance.randrange(len(packed))] for _ in range(3)]
+    # Versions of gzip differ on damage within the first 32 KiB of text.
+    for at in [*chance.sample(range(20_000, len(packed)), 4), len(packed) - 3]:
+        damaged += [packed[:at] + chance.randbytes(40) + packed[at + 40 :]]
+    root = tree({f"{number}.{suffix}": data for number, data in enumerate(damaged)})
+    for number in range(len(damaged)):
+        arguments = ["-zan", "0 GET", f"{number}.{suffix}"]
+        (status, ours), theirs = by_deja(arguments, root), by_ripgrep(arguments, root, os.devnull)
+        if suffix == "zst" and number >= 3:  # whether zstd writes its last block depends on its version
+            assert status == theirs[0] and (ours.startswith(theirs[1]) or theirs[1].startswith(ours))
+        else:
+            assert (status, ours) == theirs, number
+
+
+def test_a_misnamed_archive_is_treated_as_in_ripgrep(tree):
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("member", "one\n")
+    contents = {suffix: compressed(suffix, b"one\n") for suffix in COMPRESSORS}
+    contents |= {"zip": zipped.getvalue(), "text": b"one\n", "zeros": bytes(100)}
+    root = tree({f"{kind}.{suffix}": data for kind, data in contents.items() for suffix in COMPRESSORS})
+    status, output = by_ripgrep(["-z", "--sort=path", "one"], root, os.devnull)
+    assert by_deja(["-z", "one"], root) == (status, output) and b"zip.gz:one" in output

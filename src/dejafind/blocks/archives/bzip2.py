@@ -61,7 +61,7 @@ def finish_stream(archive: Unpacking, place: Place) -> "Iterator[bytes]":
 
 def has_another_stream(archive: Unpacking) -> bool:
     """bzip2 ignores whatever follows a stream, unless it starts like another."""
-    start = archive.peek(4)[:4]
+    start = archive.peek(4)
     return bool(start) and any(header.startswith(start) for header in _HEADERS)
 
 

@@ -35,6 +35,15 @@ FORMATS = {
     b".zstd": "zstd",
 }
 
+# A format's own program also reads some others: the command, and how those files start.
+OTHER_CONTENTS = {
+    "gzip": (["gzip", "-d", "-c"], (b"\x1f\x9d", b"\x1f\x9e", b"\x1f\xa0", b"\x1f\x1e", b"PK\3\4")),
+    "zstd": (
+        ["zstd", "-q", "-d", "-c"],
+        (b"\x1f\x8b", b"\xfd7", b"]\0", b'\4"M\x18', b"%\xb5/\xfd", b"&\xb5/\xfd", b"'\xb5/\xfd"),
+    ),
+}
+
 
 def format_of(path: bytes) -> str | None:
     """The format that a path's suffix names, if it is one that this package unpacks."""

@@ -80,7 +80,7 @@ def has_another_stream(archive: "Unpacking") -> bool:
 
 
 def _skip_header(archive: "Unpacking") -> None:
-    if not MAGIC.startswith(archive.peek(2)[:2]):
+    if not MAGIC.startswith(archive.peek(2)):
         raise DamagedArchive("a member is followed by other bytes" if archive.offset else "not a gzip file")
     header = archive.take(10)
     flags = header[3]
@@ -93,7 +93,7 @@ def _skip_header(archive: "Unpacking") -> None:
     for flag in (_HAS_NAME, _HAS_COMMENT):
         part = b""
         while flags & flag and not part.endswith(b"\0"):
-            ahead = archive.peek()
+            ahead = archive.peek_some()
             part = archive.take(ahead.find(0) + 1 or len(ahead) or 1)
             crc = zlib.crc32(part, crc)
     if flags & _HAS_CRC and int.from_bytes(archive.take(2), "little") != crc & 0xFFFF:

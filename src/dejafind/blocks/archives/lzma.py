@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def unpack_stream(archive: "Unpacking") -> "Iterator[bytes]":
-    if archive.peek(1).startswith(b"\xfd"):
+    if archive.peek() == b"\xfd":
         raise DamagedArchive("not an lzma file")
     # FORMAT_AUTO tests the header as the program does, and FORMAT_ALONE would take almost any bytes.
     yield from archive.feed(lzma.LZMADecompressor(lzma.FORMAT_AUTO))

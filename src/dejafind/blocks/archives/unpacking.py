@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 CHUNK_SIZE = 1 << 18  # of text; it stays in the CPU's cache until it has been copied
 _READ_SIZE = 1 << 17
+_SMALL_SIZE = 1 << 10
 _NEVER = 1 << 63
 
 
@@ -61,7 +62,7 @@ class Unpacking:
     def __init__(self, read: "Callable[[int, int], bytes]", offset: int = 0) -> None:
         self.offset = offset
         self._read = read
-        self._ahead = b""
+        self._buffer, self._at = b"", 0
 
     @classmethod
     def of_file(cls, file: int, offset: int = 0) -> "Unpacking":
@@ -85,50 +86,65 @@ class Unpacking:
         """Whether the pass is to take small steps near the damage."""
         return self.slow_from != _NEVER
 
-    def peek(self, least: int = 1) -> bytes:
-        """What comes next: at least so many bytes, unless the file ends first."""
-        while len(self._ahead) < least and (more := self._read(_READ_SIZE, self.offset + len(self._ahead))):
-            self._ahead += more
-        return self._ahead
+    def peek(self, size: int = 1) -> bytes:
+        """The next bytes; fewer only if the file ends first."""
+        while self._buffered < size and (more := self._read(_READ_SIZE, self.offset + self._buffered)):
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return self._buffer[self._at : self._at + size]
+
+    def peek_some(self, most: int = _SMALL_SIZE) -> bytes:
+        """As many of the next bytes as need at most one read; none only at the end."""
+        return self.peek() and self._buffer[self._at : self._at + most]
+
+    @property
+    def _buffered(self) -> int:
+        return len(self._buffer) - self._at
 
     def take(self, size: int) -> bytes:
         """The next bytes. Raises CutShort if there are too few."""
-        if len(ahead := self.peek(size)) < size:
+        if len(data := self.peek(size)) < size:
             raise CutShort
-        self._ahead = ahead[size:]
+        self._advance(size)
+        return data
+
+    def _advance(self, size: int) -> None:
+        self._at += size
         self.offset += size
-        return ahead[:size]
 
     def skip_zeros(self) -> int:
         """Pass over any zero bytes, and count them."""
         start = self.offset
-        while (ahead := self.peek()).startswith(b"\0"):
-            self.take(len(ahead) - len(ahead.lstrip(b"\0")))
+        while (ahead := self.peek_some()).startswith(b"\0"):
+            self._advance(len(ahead) - len(ahead.lstrip(b"\0")))
         return self.offset - start
 
     def put_back(self, data: bytes) -> None:
         """Make these the next bytes, as if they lay just before the present offset."""
-        self._ahead = data + self._ahead
-        self.offset -= len(data)
+        if not self._buffer.endswith(data, 0, self._at):
+            self._buffer, self._at = data + self._buffer[self._at :], len(data)
+        self._advance(-len(data))
 
     def seek(self, offset: int) -> None:
         """Go elsewhere in a regular file."""
-        self.offset, self._ahead = offset, b""
+        self.offset, self._buffer, self._at = offset, b"", 0
 
     def feed(self, decompressor: "Decompressor", unit: int = 1, end: int = _NEVER) -> "Iterator[bytes]":
         """The text up to the end of the stream, or all that the bytes before the offset `end` give.
 
         The format's own program writes `unit` bytes at a time.
         """
-        text = b""
+        text, start = b"", self.offset
         while not decompressor.eof:
             data = b""
             if decompressor.needs_input and not text:  # bz2 says that it needs input while it still has text
                 if self.offset >= end:
                     return
                 self.fed_from = self.offset
-                size = min(len(self.peek()), end - self.offset, self.slow_from - self.offset)
-                data = self.take(max(size, 1))
+                # Little at first, since what follows a short stream is copied in vain.
+                size = min(_SMALL_SIZE + self.offset - start, end - self.offset, self.slow_from - self.offset)
+                if not (data := self.peek_some(max(size, 1))):
+                    raise CutShort
+                self._advance(len(data))
             most = unit - self.unwritten if unit > 1 and self.offset > self.slow_from else CHUNK_SIZE
             try:
                 text = decompressor.decompress(data, most)

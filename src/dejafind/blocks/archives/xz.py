@@ -21,7 +21,7 @@ _DETAILS = struct.Struct("<3Q")
 
 
 def unpack_stream(archive: Unpacking) -> "Iterator[bytes | Place]":
-    if not archive.peek(len(MAGIC)).startswith(MAGIC):
+    if archive.peek(len(MAGIC)) != MAGIC:
         if archive.offset:
             raise DamagedArchive("a stream is followed by bytes that are neither padding nor another stream")
         yield from legacy.unpack_stream(archive)
@@ -91,7 +91,7 @@ def _numbers(archive: Unpacking) -> "Iterator[int]":
     """Integers of seven bits a byte, the lowest first. A set high bit means that more follow."""
     number = shift = 0
     while True:
-        for byte in archive.take(len(archive.peek()) or 1):
+        for byte in archive.take(len(archive.peek_some()) or 1):
             number |= (byte & 0x7F) << shift
             shift += 7
             if shift > 63:
