@@ -1,9 +1,10 @@
-"""`deja cache`: lists, verifies or removes pools."""
+"""`deja cache`: lists, verifies, prunes or removes pools."""
 
 import os
 import time
 
 from dejafind.cli.commands import CacheFlags
+from dejafind.contents import pruning
 from dejafind.contents.survey import Survey, survey
 from dejafind.context import Context
 from dejafind.errors import UsageError
@@ -15,8 +16,8 @@ from dejafind.system.directory import within
 
 COMMAND = Command(
     "cache",
-    "List, verify or clear the pools.",
-    ["[FLAG...] list|verify|clear [PATH...]"],
+    "List, verify, prune or clear the pools.",
+    ["[FLAG...] list|verify|prune|clear [PATH...]"],
     {"Flags": (CACHE_DIR_FLAG,)},
     description="With a PATH, only the pool that serves it and the pools of the trees under it are meant. "
     "Clearing loses nothing but time, and is safe while searches run.",
@@ -27,6 +28,7 @@ COMMAND = Command(
     subcommands=[
         ("list", "Show each pool's tree, coverage, size and last use."),
         ("verify", "Check every checksum. The status is 1 if a pool is damaged."),
+        ("prune", "Remove the pools of trees that are gone."),
         ("clear", "Remove pools."),
     ],
 )
@@ -36,10 +38,10 @@ def run(arguments: list[str], ctx: Context) -> int:
     """Apply an action to the pools that the arguments name."""
     flags = CacheFlags()
     action, *paths = parse(COMMAND, arguments, flags) or ["list"]
-    actions = {"list": _list, "verify": _verify, "clear": _clear}
+    actions = {"list": _list, "verify": _verify, "prune": _prune, "clear": _clear}
     if action not in actions:
         raise UsageError(
-            f"unknown action {action!r}{suggestion(action, actions) or '; use list, verify or clear'}"
+            f"unknown action {action!r}{suggestion(action, actions) or '; use list, verify, prune or clear'}"
         )
     cache = CacheDirectory(flags.cache_spec(), ctx)
     pools = cache.pools()[::-1]
@@ -58,7 +60,11 @@ def _is_under(tree: bytes | None, directories: list[bytes]) -> bool:
 
 
 def _name(found: Survey) -> str:
-    name = os.fsdecode(found.tree or found.path)
+    return _shown(found.tree or found.path)
+
+
+def _shown(path: bytes) -> str:
+    name = os.fsdecode(path)
     return name if name.isprintable() else repr(name)
 
 
@@ -97,9 +103,25 @@ def _verify(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ct
     return status
 
 
+def _prune(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ctx: Context) -> int:
+    removed = []
+    for path, status in pools:
+        if (outcome := pruning.prune(path)) and outcome.doubt:
+            ctx.say(f"{_shown(outcome.tree)}: kept, since {outcome.doubt}")
+        elif outcome:
+            ctx.say(f"{_shown(outcome.tree)}: gone")
+            removed.append(status)
+    _tell_removed(removed, ctx)
+    return 0
+
+
 def _clear(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ctx: Context) -> int:
     for path, _ in pools:
         remove_pool(path)
-    freed = amount(sum(status.st_size for _, status in pools), "bytes")
-    ctx.say(f"removed {len(pools)} pool{'s' * (len(pools) != 1)}, {freed}")
+    _tell_removed([status for _, status in pools], ctx)
     return 0
+
+
+def _tell_removed(pools: list[os.stat_result], ctx: Context) -> None:
+    freed = amount(sum(status.st_size for status in pools), "bytes")
+    ctx.say(f"removed {len(pools)} pool{'s' * (len(pools) != 1)}, {freed}")

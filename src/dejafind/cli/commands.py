@@ -31,7 +31,7 @@ DEJA = Command(
         ("gnu-find", "Find files by an expression, as GNU find does."),
         ("gnu-grep", "Search the contents of files, as GNU grep does."),
         ("index", "Index the contents of a tree now."),
-        ("cache", "List, verify or clear the pools."),
+        ("cache", "List, verify, prune or clear the pools."),
         ("watch", "Keep a tree watched, so that searches take milliseconds."),
         ("doctor", "Tell what this machine gives dejafind."),
         ("bench", "Measure dejafind beside its peers."),

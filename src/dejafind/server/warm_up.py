@@ -13,7 +13,7 @@ _SEARCH_PACKAGES = ("blocks", "contents", "dialects", "engine", "match", "output
 # The server declines what needs these, or leaves it to the indexer. They would cost megabytes.
 _UNSERVED = {
     *("blocks.direct", "dialects.fd_exec", "dialects.offloading"),
-    *("contents.log_building", "contents.log_indexing", "contents.log_planning"),
+    *("contents.log_building", "contents.log_indexing", "contents.log_planning", "contents.pruning"),
     *("contents.building", "contents.indexing", "contents.survey", "contents.waiting", "engine.indexing"),
     *("output.grep_links", "store.settings_syntax", "tree.outside_rules"),
 }
