@@ -10,16 +10,21 @@
 
 enum { READ_BYTES = 256 << 10, NOISE_FROM = 16 << 10, STRETCH = 2048 };
 
+#define FOLLOWS_WORD (1ull << 8 * WINDOW) /* a bit beside a window's bytes */
+
 /* Drops the windows of text that were seen a moment ago, without a branch. Most were, so this is cheaper than
- * working out the grams of every one. */
+ * working out the grams of every one. The first window starts at the second byte. */
 static size_t unmet_windows(builder *self, const uint8_t *text, size_t length, uint64_t *windows)
 {
-    uint64_t this_piece = self->pieces_begun << 8 * WINDOW, *recent = self->recent;
+    uint8_t are_of_word[STRETCH + 1];
+    for (size_t i = 0; i < length; i++)
+        are_of_word[i] = is_of_word(text[i]);
+    uint64_t this_piece = self->pieces_begun * 2 * FOLLOWS_WORD, *recent = self->recent;
     size_t count = 0;
     for (size_t i = 0; i < length; i++) {
         uint64_t window;
-        memcpy(&window, text + i, sizeof window);
-        windows[count] = window &= (1ull << 8 * WINDOW) - 1;
+        memcpy(&window, text + i + 1, sizeof window);
+        windows[count] = window = window % FOLLOWS_WORD | are_of_word[i] * FOLLOWS_WORD;
         uint64_t *slot = &recent[window * 0x9E3779B97F4A7C15 >> (64 - RECENT_BITS)];
         count += *slot != (window | this_piece);
         *slot = window | this_piece;
@@ -41,25 +46,25 @@ static void add_piece(builder *self, const uint8_t *text, size_t length, size_t 
         return;
     uint32_t *grams = (uint32_t *)(self->grams.data + self->grams.length), *end = grams;
     uint64_t *seen = self->seen, windows[STRETCH + 1];
-    uint8_t stretch[STRETCH + 2 * sizeof *windows] = "\n\n\n\n";
+    uint8_t stretch[STRETCH + 2 * sizeof *windows] = "\n\n\n\n\n";
     self->pieces_begun++;
     seen[0] |= 1;
     for (size_t at = 0; at < length; at += STRETCH) {
         size_t taken = length - at < STRETCH ? length - at : STRETCH;
         for (size_t i = 0; i < taken; i++)
-            stretch[WINDOW - 1 + i] = folded(text[at + i]);
-        stretch[WINDOW - 1 + taken] = '\n'; /* ends the last word of a file */
+            stretch[WINDOW + i] = folded(text[at + i]);
+        stretch[WINDOW + taken] = '\n'; /* ends the last word of a file */
         size_t count = unmet_windows(self, stretch, taken + (at + taken == length), windows);
         for (size_t i = 0; i < count; i++) {
             uint32_t trigram, long_gram, pair, word;
-            short_grams_of(windows[i], &pair, &word);
-            grams_of(windows[i], &trigram, &long_gram);
+            short_grams_of(windows[i] % FOLLOWS_WORD, windows[i] & FOLLOWS_WORD, &pair, &word);
+            grams_of(windows[i] % FOLLOWS_WORD, &trigram, &long_gram);
             end = add_unseen(seen, pair, add_unseen(seen, trigram, end));
             if (__builtin_expect(!!long_gram & !!word, false)) /* only next to a byte past ASCII */
                 end = add_unseen(seen, word, end);
             end = add_unseen(seen, long_gram | (word & -(uint32_t)!long_gram), end);
         }
-        memmove(stretch, stretch + taken, WINDOW - 1);
+        memmove(stretch, stretch + taken, WINDOW);
     }
     /* Keep no grams of noise such as Base64, which would fill any filter. The piece then passes every query. */
     size_t most_grams = length * 3 / 4 < TRIGRAMS / 2 ? length * 3 / 4 : TRIGRAMS / 2;

@@ -48,8 +48,9 @@ static void list_grams(index_literal literal, gram_list *grams)
     window = 0x6161616161; /* a word may go on before the literal */
     for (size_t i = 0; i < literal.length; i++) {
         uint32_t pair, word;
+        bool follows_word = is_of_word((uint8_t)window);
         window = window >> 8 | (uint64_t)folded(literal.data[i]) << 8 * (WINDOW - 1);
-        short_grams_of(window, &pair, &word);
+        short_grams_of(window, follows_word, &pair, &word);
         add_gram(grams, i && !grams->usual ? pair : 0);
         add_gram(grams, word);
     }

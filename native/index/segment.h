@@ -62,10 +62,15 @@ static inline void grams_of(uint64_t window, uint32_t *trigram, uint32_t *long_g
     *long_gram = five & -(uint32_t)((wordlike & highs) == highs);
 }
 
-/* The same for the grams that serve literals too short for a trigram. They are numbered and weighed as trigrams.
- * `pair` is of the last two bytes. `word` is of the one to three ASCII letters, digits and _ before the last byte,
- * if no other adjoins them. */
-static inline void short_grams_of(uint64_t window, uint32_t *pair, uint32_t *word)
+static inline bool is_of_word(uint8_t folded_byte)
+{
+    return ((uint8_t)(folded_byte - 'a') < 26) | ((uint8_t)(folded_byte - '0') < 10) | (folded_byte == '_');
+}
+
+/* The same for the grams that serve literals too short for a long gram. They are numbered and weighed as trigrams.
+ * `pair` is of the last two bytes. `word` is of the one to four ASCII letters, digits and _ before the last byte,
+ * if no other adjoins them. `follows_word` tells whether the byte before the window is one of those. */
+static inline void short_grams_of(uint64_t window, bool follows_word, uint32_t *pair, uint32_t *word)
 {
     const uint64_t ones = 0x0101010101, highs = 0x80 * ones, lows = 0x7F * ones;
     uint64_t ascii = window & lows;
@@ -73,12 +78,12 @@ static inline void short_grams_of(uint64_t window, uint32_t *pair, uint32_t *wor
     uint64_t digits = (ascii + (128 - '0') * ones) & ~(ascii + (127 - '9') * ones);
     uint64_t others = (window | ~(letters | digits | ~((ascii ^ '_' * ones) + lows))) & highs;
     uint64_t in_line = window | ((ascii ^ '\n' * ones) + lows);
-    unsigned word_start = 32 - (unsigned)__builtin_clz((uint32_t)others | 1); /* in bits; 1 if it is not in sight */
+    unsigned word_start = 63 - (unsigned)__builtin_clzll((others & 0xFFFFFFFF) << 1 | 1); /* in bits */
     uint64_t spelling = (window & 0xFFFFFFFF) >> word_start;
     uint32_t two = (uint32_t)((window >> 24 | 1 << 24) * 0x9E3779B97F4A7C15 >> (64 - GRAM_BITS));
     uint32_t whole = (uint32_t)((spelling | 2 << 24) * 0x9E3779B97F4A7C15 >> (64 - GRAM_BITS));
     *pair = two & -(uint32_t)((in_line & highs) >> 24 == highs >> 24);
-    *word = whole & -(uint32_t)((others >> 39) & (word_start > 1) & (word_start < 32));
+    *word = whole & -(uint32_t)((others >> 39) & ((word_start > 0) | !follows_word) & (word_start < 32));
 }
 
 static inline unsigned weight_of(const uint8_t *weights, unsigned long_weight, uint32_t gram)

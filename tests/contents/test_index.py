@@ -128,8 +128,10 @@ def test_short_words_and_pairs_of_bytes_rule_files_out(tmp_path):
         "inside": "stop\n",
         "one": "(e)\n",
         "three": "o hin\n",
+        "four": "wxyz",
+        "five": "vwxyz wxyz0\n",
     }
-    dejafind.index(root := make(tmp_path, dict.fromkeys(FILLER, "nothing at all, see\n") | texts))
+    dejafind.index(root := make(tmp_path, dict.fromkeys(FILLER, "nothing at all, see wxy_xyz\n") | texts))
     for pattern, flags, expected in [
         ("to", "-w", "alone line wide"),
         (r"\bTO\b", "-i", "alone line wide"),
@@ -137,6 +139,8 @@ def test_short_words_and_pairs_of_bytes_rule_files_out(tmp_path):
         (r"(^|-)to\>|\<e\b", "", "alone line one"),
         ("e", "-w", "one"),
         ("hin", "-w", "three"),
+        ("wxyz", "-w", "four"),
+        (r"\b[v_]?wxyz\b", "", "five four"),
         ("to", "", "alone inside line wide"),
         (r"\Bto\B", "", "inside"),
     ]:

@@ -89,7 +89,8 @@ class IndexFilter:
         # sake, so that its misses can be saved.
         is_new_regex = not (self._stats.used_past_query or self._query.patterns[0].is_text)
         self._is_for_next_search = index.files > 0 and is_new_regex
-        return self._is_for_next_search
+        # Without the cost of the stats, it pays even to know which files are plain, and their line numbers.
+        return self._is_for_next_search or has_stamps
 
     def _verdicts(self, pieces: bytes) -> tuple[bytes, int]:
         """A verdict for each indexed file and then _UNKNOWN, and about how many files are to be read.
