@@ -14,7 +14,7 @@ from dejafind.flags import parser
 from dejafind.output.grep_printing import GrepPrinter, print_files
 from dejafind.output.grep_spec import GrepOutput
 from dejafind.query.grep import GrepQuery, MatchSpec
-from dejafind.query.inputs import Descriptor
+from dejafind.query.inputs import Batch, Descriptor
 from dejafind.query.reading import ReadSpec
 from dejafind.query.specs import CacheSpec, WalkRules
 from dejafind.query.statistics import Statistics
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dejafind.query.inputs import Operand
 
 _PATTERNS_FROM_STDIN = ("-", True)
+_MODES_WITHOUT_MATCHES = ("files", "files-without-match")
 _NO_FILES = "no files were searched; --files shows what the ignore rules and filters leave"
 
 
@@ -216,7 +217,8 @@ def run(request: RgRequest, ctx: Context, resources: Resources) -> int:
         from dejafind.output.grep_links import Hyperlinks
 
         output = output.replace(links=Hyperlinks(request.link_format, request.hostname_program, ctx))
-    tells_skipped = bool(query.rules) and not output.quiet and ctx.out.is_terminal() and ctx.err.is_terminal()
+    gives_hints = not output.quiet and ctx.out.is_terminal() and ctx.err.is_terminal()
+    tells_skipped = gives_hints and bool(query.rules)
     has_failed = False
     caller = ctx  # for on_error, which would make a reference cycle with the context that holds it
 
@@ -247,6 +249,8 @@ def run(request: RgRequest, ctx: Context, resources: Resources) -> int:
 
     if tells_skipped and not succeeded:
         _tell_skipped(ctx)
+    if gives_hints and not (succeeded or query.read.converts or output.mode in _MODES_WITHOUT_MATCHES):
+        _suggest_unpacking(query, ctx, resources)
     if request.explain:
         from dejafind.output.explain import explain
 
@@ -274,6 +278,20 @@ def _tell_skipped(ctx: Context) -> None:
     if ctx.stats.walk and (count := ctx.stats.walk.total(SKIPPED_BY_RULES)):
         what = "file or directory" if count == 1 else "files and directories"
         ctx.warn(f"nothing found; the ignore and hidden rules skipped {count:,} {what} (-uu does not)")
+
+
+def _suggest_unpacking(query: GrepQuery, ctx: Context, resources: Resources) -> None:
+    """The files are listed again, since an index or a server may have kept the archives from the search."""
+    from dejafind.blocks.conversions import archives_in
+
+    unseen = ctx.replace(on_error=lambda _: None, stats=Statistics())
+    with FileListing(query.replace(sort=GrepQuery.sort, reverse=False), unseen, resources) as listing:
+        for given in listing:
+            if isinstance(given, Batch) and 1 in (archives := archives_in(given)):
+                path = os.fsdecode(given.split()[archives.index(1)])
+                shown = path if path.isprintable() else repr(path)
+                ctx.warn(f"nothing found; -z also searches inside compressed files, such as {shown}")
+                return
 
 
 def _print_information(request: RgRequest, ctx: Context) -> int:
