@@ -52,9 +52,7 @@ class Conversions:
             path = _url_path(given.name)
             yield self._stream(reading, given.name, path, given) if self._is_picked(path) else given
             return
-        if not isinstance(given, Batch) or not (
-            self._program or any(suffix + b"\0" in given.paths for suffix in SUFFIXES)
-        ):
+        if not isinstance(given, Batch) or not (self._program or archives_in(given)):
             yield given
             return
         walked, plain = was_walked(given), list[bytes]()
@@ -108,6 +106,13 @@ class Conversions:
         except BaseException:
             directory.cleanup()
             raise
+
+
+def archives_in(batch: Batch) -> bytes:
+    """A 1 for each file that -z would unpack; nothing if there is none."""
+    if not any(suffix + b"\0" in batch.paths for suffix in SUFFIXES):
+        return b""
+    return bytes(map(_is_compressed, batch.split()))
 
 
 def _is_compressed(path: bytes) -> bool:

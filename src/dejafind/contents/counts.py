@@ -8,6 +8,12 @@ from dejafind.scan import wc
 _NONZERO = b"\0" + b"\1" * 255
 
 
+def hold_for_any_text(rules: int) -> bool:
+    """Whether stored counts do under some rules of counting. Otherwise they hold only for ASCII."""
+    by_locale = rules & (wc.COUNT_WORDS | wc.COUNT_CHARS)
+    return not by_locale or rules & (wc.COUNT_UTF8 | wc.COUNT_POSIX) == wc.COUNT_UTF8
+
+
 class KnownCounts:
     """The stored counts that hold under some rules of counting.
 
@@ -30,8 +36,7 @@ class KnownCounts:
             rows[start * width + wc.BYTES : end * width : width] = stamps.column(head.stamps, stamps.SIZE)
         self._rows = rows.tobytes()
         self._usable = bytes(usable)
-        by_locale = rules & (wc.COUNT_WORDS | wc.COUNT_CHARS)
-        if by_locale and rules & (wc.COUNT_UTF8 | wc.COUNT_POSIX) != wc.COUNT_UTF8:
+        if not hold_for_any_text(rules):
             self._usable = as_bytes(as_set(usable) & ~self._not_ascii(), index.files)
 
     def _not_ascii(self) -> int:

@@ -11,7 +11,13 @@ from dejafind.engine.wc import WcSearch
 from dejafind.errors import DejaError, UsageError, describe
 from dejafind.flags import parser
 from dejafind.flags.table import CACHE_FLAGS, Command, Flag, FlagValues, appends, stores
-from dejafind.output.wc_text import WcPrinter, quoted, width_for_counts, width_for_names
+from dejafind.output.wc_text import (
+    WIDTH_FOR_UNKNOWN_SIZE,
+    WcPrinter,
+    quoted,
+    width_for_counts,
+    width_for_names,
+)
 from dejafind.query.inputs import Descriptor
 from dejafind.query.reading import ReadSpec
 from dejafind.query.specs import CacheSpec, Query
@@ -101,6 +107,7 @@ _OTHER_GNU_FLAGS = (
     ),
     Flag("--debug", "Tell on stderr which vector instructions are used.", {"debug": True}),
 )
+_ZIP_HELP = "Count the text in compressed files, which are known by their suffix as in `deja grep -z`."
 
 
 def _tree_flags() -> tuple[Flag, ...]:
@@ -117,6 +124,7 @@ COMMAND = Command(
     {
         "What to count": _COUNT_FLAGS,
         "Input and output": _OTHER_GNU_FLAGS,
+        "Archives": (Flag("-z --search-zip", _ZIP_HELP, {"decompress": True}),),
         "Trees": _tree_flags,
         "Reading": READ_FLAGS,
     },
@@ -125,6 +133,7 @@ COMMAND = Command(
     examples=[
         ("-l *.c", "Count the lines of each file, and their total."),
         ("-mL notes.txt", "Count characters, and find the widest line."),
+        ("-lz app.log*", "Count the lines of some logs, compressed or not."),
         ("-rl -e py src", "Count the lines of the Python files under src."),
     ],
     abbreviations=True,
@@ -278,7 +287,7 @@ def _count_files(
     The columns are made wide enough for the files that are `known` beforehand.
     """
     query, name_list = request.query, request.name_list
-    printer = WcPrinter(query, request.total, width_for_names(known, query.columns, ctx), ctx)
+    printer = WcPrinter(query, request.total, _width(known, query, ctx), ctx)
     seen = 0
     for batch in batches:
         start = 0
@@ -297,6 +306,16 @@ def _count_files(
         seen += len(batch)
     printer.print_total(seen)
     return printer.status
+
+
+def _width(names: list[bytes], query: WcQuery, ctx: "Context") -> int:
+    width = width_for_names(names, query.columns, ctx)
+    if query.read.decompress and len(names) * len(query.columns) > 1:
+        from dejafind.blocks.conversions import SUFFIXES
+
+        if any(name.endswith(SUFFIXES) for name in names):
+            return max(width + 1, WIDTH_FOR_UNKNOWN_SIZE)  # text is seldom ten times as large as its archive
+    return width
 
 
 def _count_listed(path: bytes, request: WcRequest, ctx: "Context", resources: "Resources") -> int:

@@ -39,13 +39,17 @@ class WcSearch(Search):
 
             self._matchers = matchers_for(query.where)
         super().__init__(query, ctx, resources)
-        if self.walks:
-            from dejafind.engine.wc_tree import TreeCounter
+        if query.read.decompress and not self._pools:
+            from dejafind.engine.pools import SearchPools
 
-            self._trees = TreeCounter(self.walks, query.cache, self.counting.rules, self.count_batches, ctx)
+            self._pools = SearchPools(query, ctx, resources)
+        if self._pools:
+            from dejafind.engine.wc_tree import IndexedCounter
+
+            self._indexed = IndexedCounter(self._pools, query, self.counting.rules, self.count_batches, ctx)
 
     def __iter__(self) -> "Iterator[Counted]":
-        if (cluster := self.resources.cluster) and not self.counting.by_size:
+        if (cluster := self.resources.cluster) and not (self.counting.by_size or self.query.read.decompress):
             return self._closed_at_end(cluster.count(self._with_settings(self.query), self))
         return self._closed_at_end(self.counts(self.query.operands))
 
@@ -54,20 +58,39 @@ class WcSearch(Search):
     ) -> "Generator[Counted, None, None]":
         """Count some operands in this process. `source` gives the files of directories, if not a walk."""
         if not (walks := self.walks):
-            yield from self._count(inputs_of(operands, self.ctx))
+            yield from self._count_named(operands)
             return
         from itertools import groupby
 
         for are_trees, group in groupby(operands, self._is_tree):
             if not are_trees:
-                yield from self._count(inputs_of(group, self.ctx))
+                yield from self._count_named(group)
                 continue
             for root in group:
                 assert isinstance(root, bytes)
                 spec = walks.spec(
                     root, self.query.where, self._matchers, for_reading=not self.counting.by_size
                 )
-                yield from self._trees.counts(source or walks.source, spec)
+                yield from self._indexed.walked(source or walks.source, spec)
+
+    def _count_named(self, operands: "Iterable[Operand]") -> "Iterator[Counted]":
+        inputs = inputs_of(operands, self.ctx)
+        if not self.query.read.decompress:
+            yield from self._count(inputs)
+            return
+        for given in inputs:
+            if isinstance(given, Batch) and self._has_archives(given):
+                yield from self._indexed.named(given)
+            else:
+                yield from self._count([given])
+
+    def _has_archives(self, batch: Batch) -> bool:
+        """Whether any of its files is to be unpacked."""
+        if not self.query.read.decompress:
+            return False
+        from dejafind.blocks.conversions import archives_in
+
+        return 1 in archives_in(batch)
 
     def _is_tree(self, operand: "Operand") -> bool:
         return isinstance(operand, bytes) and self.ctx.cwd.is_directory(operand or b".")
@@ -98,7 +121,7 @@ class WcSearch(Search):
             yield from self._read(inputs)
             return
         for given in inputs:
-            if isinstance(given, Batch):
+            if isinstance(given, Batch) and not self._has_archives(given):
                 yield from self._sizes(given.paths)
             else:
                 skipped = _skip_known_bytes(given.number) if isinstance(given, Descriptor) else 0

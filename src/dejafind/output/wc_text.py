@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dejafind.query.wc import WcQuery
     from dejafind.scan.wc import Counted
 
-_WIDTH_FOR_UNKNOWN_SIZE = 7
+WIDTH_FOR_UNKNOWN_SIZE = 7
 
 
 def width_for_names(names: "Sequence[bytes]", columns: "Sequence[int]", ctx: "Context") -> int:
@@ -31,12 +31,12 @@ def width_for_names(names: "Sequence[bytes]", columns: "Sequence[int]", ctx: "Co
         except OSError:
             from dejafind.blocks.urls import is_url
 
-            least = _WIDTH_FOR_UNKNOWN_SIZE if is_url(name, ctx.cwd) else least
+            least = WIDTH_FOR_UNKNOWN_SIZE if is_url(name, ctx.cwd) else least
             continue
         if stat.S_ISREG(status.st_mode):
             total += status.st_size
         else:
-            least = _WIDTH_FOR_UNKNOWN_SIZE
+            least = WIDTH_FOR_UNKNOWN_SIZE
     return max(least, len(str(total)))
 
 

@@ -13,6 +13,7 @@ from dejafind.dialects.request import Request
 from dejafind.query.grep import GrepQuery
 from dejafind.query.inputs import KINDS, Descriptor
 from dejafind.query.specs import Query
+from dejafind.query.wc import WcQuery
 from dejafind.server.client import Declined
 from dejafind.store.cache_directory import pools_path, settings_path
 from dejafind.system.directory import Directory
@@ -68,7 +69,11 @@ class Admitted:
             if not is_same_to_us(request.base_directory, cwd, self._ctx.process):
                 return False
             cwd = cwd.enter(request.base_directory)
-        may_use_pools = query.rules or isinstance(query, GrepQuery)
+        may_use_pools = (
+            query.rules
+            or isinstance(query, GrepQuery)
+            or (isinstance(query, WcQuery) and query.read.decompress)
+        )
         return (not may_use_pools or can_walk(query, cwd, self._ctx)) and self._can_read(query, cwd)
 
     def _can_read(self, query: Query, cwd: Directory) -> bool:
