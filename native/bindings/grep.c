@@ -129,10 +129,25 @@ static bool stop(call *running, bool may_give_up)
     return !PyErr_Occurred();
 }
 
+/* As bytes_of, but other threads run during a long copy. */
+static PyObject *text_of(const buffer *output)
+{
+    if (output->failed || output->length < SINK_SIZE)
+        return bytes_of(output);
+    PyObject *text = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)output->length);
+    char *room = text ? PyBytes_AsString(text) : NULL;
+    if (room) {
+        Py_BEGIN_ALLOW_THREADS
+        memcpy(room, output->data, output->length);
+        Py_END_ALLOW_THREADS
+    }
+    return text;
+}
+
 static PyObject *output_of(const grep_work *work)
 {
     if (!work->records.length && !work->records.failed)
-        return bytes_of(&work->output);
+        return text_of(&work->output);
     return Py_BuildValue("NNN", bytes_of(&work->records), bytes_of(&work->output), bytes_of(&work->record_spans));
 }
 

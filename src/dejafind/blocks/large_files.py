@@ -113,6 +113,11 @@ class LargeFile:
         is_large = self.size >= defaults.BLOCKS_READ_AHEAD * self.reading.block_size
         return is_large and read_would_wait(self.file.number, self.base + self.size // 2)
 
+    def read(self, start: int, end: int) -> bytes:
+        """Some bytes, or fewer if the file ends before them."""
+        buffer = memoryview(bytearray(end - start))
+        return bytes(buffer[: self.read_into(buffer, 0, len(buffer), start)])
+
     def read_into(self, buffer: mmap.mmap | memoryview, filled: int, wanted: int, offset: int) -> int:
         """Extend buffer[:filled], which is from `offset`, to `wanted` bytes or to the end of the file."""
         with memoryview(buffer) as view:

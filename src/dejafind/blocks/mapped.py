@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _POPULATE_READ = 22  # for madvise, from Linux 5.14. Before that, the searching thread does the waiting
+_FEW_LINES = 32  # so small a fraction of a block is read, which costs less than looking at the stamp again
 
 
 def job_at(file: LargeFile, offset: int) -> Job:
@@ -92,7 +93,7 @@ class _MappedSpan(_Span):
 
 
 class _PrefilteredSpan(_Span):
-    """Looks through the mapping for the lines that may match. Only those are read, and given to the task."""
+    """Looks through the mapping for the lines that may match. Only those are given to the task."""
 
     def read(self) -> "tuple[Block | None, Sequence[Job]]":
         file, prefilter = self._file, self._file.reading.prefilter
@@ -113,25 +114,51 @@ class _PrefilteredSpan(_Span):
         if ranges is None or not mapping.is_intact():
             file.may_map = False
             return self._read_instead()
-        del mapping
         words = iter(memoryview(ranges).cast("q"))
-        jobs = [_Range(file, *fields) for fields in zip(words, words, words, words, strict=True)]
+        jobs = [_Range(file, mapping, *fields) for fields in zip(words, words, words, words, strict=True)]
         return jobs[0].read()[0] if jobs else None, jobs[1:]
 
 
 class _Range(Job):
-    """Reads some whole lines that a prefilter has kept."""
+    """Some whole lines that a prefilter has kept. Many are left in the mapping for a repeatable task."""
 
-    def __init__(self, file: LargeFile, start: int, end: int, bytes_skipped: int, lines_skipped: int) -> None:
+    def __init__(
+        self,
+        file: LargeFile,
+        mapping: "_native.MappedText",
+        start: int,
+        end: int,
+        bytes_skipped: int,
+        lines_skipped: int,
+    ) -> None:
+        reading = file.reading
         self._file = file
         self._start = start
         self._size = end - start
         self._skipped = bytes_skipped, lines_skipped
+        self._is_first = start == bytes_skipped
+        gains = reading.block_size // _FEW_LINES < self._size <= reading.buffer_size and not self._is_first
+        self._mapping = mapping if gains and reading.is_repeatable else None
         self.source = file.source
 
     def read(self) -> "tuple[Block, Sequence[Job]]":
-        file, reading, start = self._file, self._file.reading, self._start
-        first = start == self._skipped[0]
+        file, start, end = self._file, self._start, self._start + self._size
+        if self._mapping is None or not file.may_map:
+            self._mapping = None
+            return self._copied(), ()
+        block = piece(file.source, memoryview(self._mapping)[start:end], start, False, False)
+        block.skipped = self._skipped
+        block.read_again = lambda at: file.read(start + at, end)
+        return block, ()
+
+    def jobs_instead(self) -> "Sequence[Job]":
+        if self._mapping is None or self._mapping.is_intact():
+            return ()
+        self._file.may_map = False
+        return [self]
+
+    def _copied(self) -> Block:
+        file, reading, start, first = self._file, self._file.reading, self._start, self._is_first
         is_pooled = self._size <= reading.buffer_size
         buffer = (
             reading.buffers.take(reading.buffer_size) if is_pooled else memoryview(large_buffer(self._size))
@@ -139,9 +166,9 @@ class _Range(Job):
         try:
             filled = file.read_into(buffer, 0, self._size, start)
         except OSError as error:
-            return failed(piece(file.source, memoryview(b""), start, first, True), error), ()
+            return failed(piece(file.source, memoryview(b""), start, first, True), error)
         block = piece(file.source, buffer[:filled], start, first, filled < self._size)
         block.skipped = self._skipped
         if is_pooled:
             block.borrow(reading.buffers, buffer)
-        return block, ()
+        return block

@@ -53,9 +53,9 @@ def run(
     cuts       a piece ends only after one of these bytes, however long that makes it; if empty, anywhere
     weigh      the bytes that a result holds, so that work pauses while results wait to be consumed
     leave_out  the (device, inode) of a file not to read unless it is in `ExplicitPaths`: the output, say
-    prefilter  which text the task need not see; `cuts` must then hold the newline
-    is_repeatable  the task keeps no block and changes nothing, so it may be given a mapping, and its result
-               be dropped if the file changes meanwhile
+    prefilter  which text the task need not see; `cuts` must then hold its matcher's terminator
+    is_repeatable  the task may be given a mapping, which it does not keep, and its result be dropped if the
+               file changes meanwhile
 
     A file that cannot be read is data: see `Block.errors`. An exception from `task` or from `inputs` is
     raised in its turn. Once `ctx.cancellation` is set, Cancelled is raised in place of the next block.

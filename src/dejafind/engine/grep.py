@@ -169,6 +169,7 @@ class GrepSearch(_FileSearch):
             weigh=task.weigh,
             leave_out=query.output_file,
             prefilter=None if self.resources.device else prefilter_for(query, self.plan, as_if_mapped),
+            is_repeatable=True,
         )
         outcomes, stamp_mismatch = bytearray(), False
         try:

@@ -23,11 +23,13 @@ from dejafind._native import (
     start_of_last_lines,
 )
 from dejafind.errors import DejaError
-from dejafind.scan.grep_piece import HIT_SIZE, Ahead, GrepPiece
+from dejafind.scan.grep_piece import HIT_SIZE, Ahead, Excerpt, GrepPiece
 from dejafind.scan.grep_plan import Findings, Plan, carry_on
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from dejafind.scan.grep_decoding import Decoder
 
 _UTF8_MARK = b"\xef\xbb\xbf"
@@ -123,6 +125,30 @@ class FileScan:
         if not self.is_done:
             self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
             self._held_from = self._seen = self._seen + size
+
+    def add_excerpt(self, excerpt: Excerpt, read_again: "Callable[[int], bytes]", into: Findings) -> None:
+        """As `add`. If the thread was wrong about how far the file has got, the rest is read."""
+        progress, ahead = self._progress, excerpt.ahead
+        self.add(GrepPiece(b""), into, last=False, paused=True)
+        holds, shift = self._can_take(ahead), progress.offset - ahead.start[0]
+        if not self.is_done:
+            self.add(GrepPiece(excerpt.head), into, last=False, paused=True)
+        if self.is_done:
+            return
+        if holds and progress.binary_offset < 0 and not progress.stopped:
+            into.sink(ahead.output)
+            carry_on(progress, ahead.progress, shift)
+            self._held_from = self._seen = self._seen + excerpt.rest_size
+            self._is_as_on_disk &= not excerpt.may_have_nul
+            if self._plan.before:
+                self._earlier.add(excerpt.tail, excerpt.rest_lines, None)
+            return
+        try:
+            rest = read_again(len(excerpt.head))
+        except OSError as error:
+            self.add(GrepPiece(b""), into, last=True, error=OSError(error.errno, error.strerror, self._name))
+        else:
+            self.add(GrepPiece(rest), into, last=len(rest) < excerpt.rest_size)
 
     def _end(self, into: Findings) -> None:
         progress = self._progress

@@ -7,7 +7,17 @@ finds that the file had got to where the thread supposed.
 
 import _thread
 
-from dejafind._native import HIT_WORDS, NUL_HIDES, FileProgress, first_nul, without_nuls
+from dejafind._native import (
+    HIT_END,
+    HIT_LINE,
+    HIT_WORDS,
+    NUL_HIDES,
+    NUL_SOUGHT_IN_LINES,
+    FileProgress,
+    first_nul,
+    start_of_last_lines,
+    without_nuls,
+)
 from dejafind.scan.grep_plan import Plan, size_of
 
 TYPE_CHECKING = False
@@ -35,6 +45,23 @@ class Decoded:
         self.lines = lines
 
 
+class Excerpt:
+    """All that the merge needs of a mapped piece that was reported ahead to its end."""
+
+    def __init__(self, plan: Plan, piece: "GrepPiece", ahead: Ahead, hits: bytes, terminators: int) -> None:
+        first = memoryview(hits).cast("q")
+        rest = piece.raw[first[HIT_END] :]
+        self.ahead = ahead
+        self.head = bytes(piece.raw[: first[HIT_END]])  # up to the end of the first hit
+        self.rest_size, self.rest_lines = len(rest), terminators - first[HIT_LINE] - 1
+        self.tail = bytes(rest[start_of_last_lines(rest, plan.terminator[0], plan.before) :])
+        self.may_have_nul = bool(ahead.start[2] & NUL_SOUGHT_IN_LINES) or piece.nul >= 0
+
+    def size(self) -> int:
+        """The bytes that it holds."""
+        return len(self.head) + len(self.tail) + size_of(self.ahead.output)
+
+
 class GrepPiece:
     """Whole lines of a file, and what has been learned of them."""
 
@@ -43,6 +70,7 @@ class GrepPiece:
     _nul: int | None = None
     _selected: tuple[bytes | memoryview, bytes, int] | None = None
     _is_split = False
+    _copied = 0
 
     def __init__(self, raw: bytes | memoryview, owner: object = None) -> None:
         self.raw = raw
@@ -74,13 +102,25 @@ class GrepPiece:
         if output is not None and progress.binary_offset < 0 and not progress.stopped:
             self.ahead = Ahead((offset, line, on_nul), progress, output)
 
+    def out_of_mapping(self, plan: Plan) -> "GrepPiece | Excerpt":
+        """An excerpt if that is enough, or else this piece with a copy of its text."""
+        ahead, (text, hits, terminators) = self.ahead, self._selected or (b"", b"", 0)
+        if ahead and ahead.progress.offset == ahead.start[0] + len(self.raw) and not ahead.progress.hid_text:
+            return Excerpt(plan, self, ahead, hits, terminators)
+        self.raw = bytes(self.raw)
+        if self._selected:
+            self._selected = text if self._is_split else self.raw, hits, terminators
+        self._copied = len(self.raw)
+        return self
+
     def size(self) -> int:
-        """The bytes that it holds beside `raw`."""
+        """The bytes that it holds beside its block."""
         if self.decoded:
             lines = self.decoded.lines
             return len(lines.raw) * (lines.raw is not self.raw) + lines.size()
         text, hits, _ = self._selected or (b"", b"", 0)
-        return len(text) * self._is_split + len(hits) + (size_of(self.ahead.output) if self.ahead else 0)
+        output = size_of(self.ahead.output) if self.ahead else 0
+        return self._copied + len(text) * self._is_split + len(hits) + output
 
 
 class LineNumbers:

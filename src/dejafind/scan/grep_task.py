@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 
     from dejafind.blocks.block import PieceSource
     from dejafind.scan.grep_file import FileScan
-    from dejafind.scan.grep_piece import GrepPiece, LineNumbers
+    from dejafind.scan.grep_piece import Excerpt, GrepPiece, LineNumbers
     from dejafind.scan.grep_plan import Drain
 
     # For whole files, the findings and the outcome of each that is done. A piece is finished by `merge`.
-    Result: TypeAlias = tuple[Findings, bytes] | GrepPiece
+    Result: TypeAlias = tuple[Findings, bytes] | GrepPiece | Excerpt
 
 _LARGEST_COPIED = 16 << 10  # a piece up to this size is copied, since many may be held, each with a buffer
 
@@ -144,11 +144,14 @@ class GrepTask:
 
         return FileScan(self._plan, name, self._on_nul(block))
 
-    def _search_piece(self, block: Block) -> "GrepPiece":
+    def _search_piece(self, block: Block) -> "GrepPiece | Excerpt":
         from dejafind.scan.grep_file import UTF16_MARKS
         from dejafind.scan.grep_piece import GrepPiece
 
         plan, on_nul = self._plan, self._on_nul(block)
+        if block.read_again:
+            self._search_ahead(block, piece := GrepPiece(block.data), on_nul)
+            return piece.out_of_mapping(plan)
         if len(block.data) > _LARGEST_COPIED:
             block.keep()
         piece = GrepPiece(block.data, block) if block.kept else GrepPiece(bytes(block.data))
@@ -205,7 +208,9 @@ class GrepTask:
         line = numbers.first_line(block.offset - skipped, block.offset + len(block.data), lines + terminators)
         return line and line + lines
 
-    def _merge_piece(self, block: Block, piece: "GrepPiece", into: Findings) -> bytes:
+    def _merge_piece(self, block: Block, piece: "GrepPiece | Excerpt", into: Findings) -> bytes:
+        from dejafind.scan.grep_piece import Excerpt
+
         assert block.source
         if block.first and self._plan.multiline:
             from dejafind.scan.grep_mapped import search_mapped
@@ -217,14 +222,21 @@ class GrepTask:
             self._scan = self._new_scan(block, block.names[:-1])
         assert self._scan
         skipped, lines = block.skipped or (0, 0)
-        if (piece.raw or skipped) and (numbers := self._line_numbers.get(block.source)):
+        if (isinstance(piece, Excerpt) or piece.raw or skipped) and (
+            numbers := self._line_numbers.get(block.source)
+        ):
             numbers.forget(block.offset - skipped)
         if skipped:
             self._scan.skip(skipped, lines, into)
         if block.lines_before is not None:
             self._scan.skip_to(block.offset, block.lines_before)
         paused = block.paused or block.lines_before is not None
-        if not self._scan.is_done:
+        if self._scan.is_done:
+            pass
+        elif isinstance(piece, Excerpt):
+            assert block.read_again
+            self._scan.add_excerpt(piece, block.read_again, into)
+        else:
             self._scan.add(piece, into, last=block.last, paused=paused, error=block.error)
         if not self._scan.is_done:
             return b""
