@@ -39,16 +39,17 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
     unsigned long long device, inode;
     const char *ranges = "";
     size_t ranges_length = 0, place = 0;
-    int cwd, ranges_suffice = false, were_regular = false;
-    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#npOp", &cwd, &into, &names, &at, &count, &block_size, &device,
+    int cwd, ranges_suffice = false, were_regular = false, nul_ends_file = false, heeds_nuls = true;
+    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#npOppp", &cwd, &into, &names, &at, &count, &block_size, &device,
                           &inode, &stamps, &stamps_length, &ranges, &ranges_length, &place, &ranges_suffice,
-                          &prefilter, &were_regular))
+                          &prefilter, &were_regular, &nul_ends_file, &heeds_nuls))
         return NULL;
     const char *text = PyBytes_AsString(names);
     file_block block = {.cwd = cwd, .data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
                         .left_out_device = device, .left_out_inode = inode,
                         .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL,
-                        .first_place = place, .ranges_suffice = ranges_suffice, .were_regular = were_regular};
+                        .first_place = place, .ranges_suffice = ranges_suffice, .were_regular = were_regular,
+                        .nul_ends_file = nul_ends_file, .heeds_nuls = heeds_nuls};
     block.planned = ranges_from(ranges, block.stamps ? ranges_length : 0, place);
     const matcher *pattern = prefilter == Py_None ? NULL : matcher_of(prefilter);
     if (prefilter != Py_None && !(pattern && (block.prefilter = match_state_new(pattern)))) {

@@ -5,17 +5,23 @@
 #include "scan/grep.h"
 
 enum { CHUNK = 32 << 10 }; /* is matched and then counted, so it should stay in the cache */
+enum { EARLY = 1024 };
 
 static bool may_have_mark(const uint8_t *text, size_t length)
 {
     return length && (text[0] == 0xEF || text[0] >= 0xFE);
 }
 
-bool is_candidate_file(match_state *state, const uint8_t *text, size_t length)
+bool starts_as_binary(const uint8_t *text, size_t length)
+{
+    return !may_have_mark(text, length) && memchr(text, 0, length);
+}
+
+bool is_candidate_file(match_state *state, const uint8_t *text, size_t length, bool heeds_nuls)
 {
     span line;
-    /* The NUL comes first, since a regex is at its slowest on the bytes of a binary file. */
-    return length && (may_have_mark(text, length) || memchr(text, 0, length) ||
+    /* The NUL comes first, since a regex is at its slowest on the bytes of a binary file. Most have one early on. */
+    return length && (may_have_mark(text, length) || memchr(text, 0, heeds_nuls ? length : MIN(length, EARLY)) ||
                       match_record(state, text, length, 0, &line) != MATCH_NONE);
 }
 
@@ -109,7 +115,7 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
     if (rules->after)
         keep(&self, at, lines_on(&self, at, rules->after));
 
-    while (at < end) {
+    while (at < end && (size_t)self.last.end < end) {
         size_t stop = at + CHUNK > to ? end : line_end(rules, text, at + CHUNK, end);
         span line;
         match_result result = match_record(state, text + at, stop - at, 0, &line);

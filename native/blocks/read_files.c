@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "file_systems.h"
@@ -13,7 +14,7 @@
 
 enum {
     MOST_BLOCKS_EMPTIED = 4, /* in one call, so that other threads get their share of the files */
-    FIRST_READ = 64 << 10,   /* is wasted on a file that is read in pieces */
+    FIRST_READ = 64 << 10,   /* is wasted on a file that is read in pieces; no more than grep's WINDOW */
     SECTOR = 512,
 };
 
@@ -92,11 +93,18 @@ static bool read_ranges(file_block *block, int file, line_ranges ranges, size_t 
     return true;
 }
 
-/* Reads the start of a file on a local disk. True if that proves to be all of it, since it ends inside a sector. */
+/* By syscall(), since libc's wrappers check for the cancellation of a thread, which was 2% of a tree's search. */
+static ssize_t read_at(int file, uint8_t *into, size_t size, size_t offset)
+{
+    return syscall(SYS_pread64, file, into, size, offset);
+}
+
+/* Reads the start of a regular file. True if that proves to be all of it, if it is on a local disk: it ends inside a
+ * sector. */
 static bool read_start(file_block *block, int file, part *into)
 {
     size_t wanted = block->block_size < FIRST_READ ? block->block_size : FIRST_READ;
-    ssize_t got = pread(file, block->data + into->start, wanted, 0);
+    ssize_t got = read_at(file, block->data + into->start, wanted, 0);
     into->length = got > 0 ? got : 0;
     return (size_t)into->length < wanted && into->length % SECTOR;
 }
@@ -118,6 +126,14 @@ static bool read_file(file_block *block, int file, line_ranges ranges, part *int
         into->error = LEFT_OUT;
         return true;
     }
+    if (S_ISREG(status.st_mode) && status.st_size > FIRST_READ && block->nul_ends_file && ranges.first == ranges.end) {
+        if (!length)
+            read_start(block, file, into), length = (size_t)into->length;
+        bool is_binary = starts_as_binary(block->data + into->start, length);
+        into->length = is_binary ? (int64_t)length : 0;
+        if (is_binary)
+            return true;
+    }
     if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > block->block_size)
         return false;
     size_t room = block->capacity - (size_t)into->start;
@@ -129,7 +145,7 @@ static bool read_file(file_block *block, int file, line_ranges ranges, part *int
             return read_ranges(block, file, ranges, now.size, into);
     }
     while (length < room) {
-        ssize_t got = pread(file, block->data + into->start + length, room - length, (off_t)length);
+        ssize_t got = read_at(file, block->data + into->start + length, room - length, length);
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0 && (errno == ESPIPE || errno == EAGAIN))
@@ -166,9 +182,9 @@ void read_files(file_block *block, const char *names, size_t most)
         } else if ((file = open_file(block, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
             next.error = errno;
         } else if ((last.needs_no_stat && read_start(block, file, &next)) || read_file(block, file, ranges, &next)) {
-            close(file);
+            syscall(SYS_close, file);
             if (block->prefilter && ranges.first == ranges.end &&
-                !is_candidate_file(block->prefilter, block->data + start, (size_t)next.length)) {
+                !is_candidate_file(block->prefilter, block->data + start, (size_t)next.length, block->heeds_nuls)) {
                 emptied += (size_t)next.length;
                 next.length = 0;
             }

@@ -35,6 +35,8 @@ typedef struct {
     /* If set, a file without ranges that is no candidate (see prefilter.h) is given as empty. The next file then takes
      * its place in the buffer, which so stays in the core's cache. */
     match_state *prefilter;
+    bool heeds_nuls;
+    bool nul_ends_file; /* a file without ranges whose first read has a NUL is given only as far as that read */
 
     /* The results. */
     part *parts;

@@ -16,6 +16,8 @@ from dejafind.blocks import large_files
 from dejafind.blocks.jobs import Prefilter
 from dejafind.match.pattern import compile_pattern
 from dejafind.query.inputs import KINDS, Batch, ExplicitPaths
+from dejafind.scan.grep_file import FileScan
+from dejafind.scan.grep_piece import GrepPiece
 
 pytestmark = pytest.mark.kernels
 
@@ -40,6 +42,16 @@ def test_only_a_plain_file_without_a_match_is_emptied(tmp_path):
         for name, text in parts:
             found[name] = found.get(name, b"") + text
     assert list(found.items()) == [(name, b"" if text == b"hay\n" * 20 else text) for name, text in files]
+
+
+@pytest.mark.parametrize("siblings", [1, 2])
+def test_a_walked_binary_file_is_read_no_further_than_its_start(tmp_path, siblings):
+    hay = b"hay\n" * 16_384
+    for text, size in [(b"\0" + 9 * hay, 65_536), (hay + b"\0", 65_537), (b"\xff\xfe\0" + hay, 65_539)]:
+        paths = b"".join(name + b"\0" for name, _ in write(tmp_path, [text] * siblings))
+        batch = Batch(paths, siblings, bytes([KINDS["f"]]) * siblings)
+        results = run([batch], copy, block_size=100_000, prefilter=prefilter(cuts_binaries=True))
+        assert [part for _, parts in results for _, part in parts] == [text[:size]] * siblings
 
 
 @pytest.mark.parametrize("block_size", [600, 1 << 20])
@@ -168,6 +180,7 @@ def long_file(tmp_path_factory):
     [
         *("-n", "-c", "-bo", "-nC3", "-anb -B90", "-an -A90", "-m9 -A2 --stats", "--json -aC1", "-l"),
         *("--vimgrep", "-n --stop-on-nonmatch", "-n --no-mmap", "-n --not=, -P", "--count-matches --crlf"),
+        *("-vc", "-avn -C2", "-ab --passthru", "-n -m2000 -B2", "-c --stats -j1", "--null-data -nb"),
     ],
 )
 def test_grep_shows_the_same_with_a_prefilter_as_without(long_file, flags):
@@ -179,6 +192,20 @@ def test_grep_shows_the_same_with_a_prefilter_as_without(long_file, flags):
     expected = output("--io=blocked")
     assert expected[0] == 0
     assert output("--io=mmap", "--block-size=4K") == expected
+
+
+@pytest.mark.parametrize("new_size", [0, 20_001, 32_700])
+@pytest.mark.parametrize("step", ["out_of_mapping", "add_excerpt"])
+def test_grep_shows_no_line_that_a_truncation_spoils(tmp_path, monkeypatch, step, new_size):
+    """The limit makes the merge refuse the excerpt, and so read its piece."""
+    [(name, text)] = write(tmp_path, [b"".join(b"%9d\n" % number for number in range(10_000))])
+    owner = GrepPiece if step == "out_of_mapping" else FileScan
+    original = getattr(owner, step)
+    monkeypatch.setattr(owner, step, lambda *given: os.truncate(name, new_size) or original(*given))
+    flags = "-a -v -j1 --io=mmap --block-size=4K" + " -m500" * (owner is FileScan)
+    _, out, said = in_process("grep", *flags.split(), "needle", os.fsdecode(name), cwd=tmp_path)
+    expected = text[: new_size or 4100 + 10 * (owner is FileScan)][: 5000 if owner is FileScan else None]
+    assert (os.path.getsize(name), out.rstrip(b"\n"), said) == (new_size, expected.rstrip(b"\n"), b"")
 
 
 @pytest.mark.parametrize("line", ["-c needle", "--stats ^needle", "-c ^$", "-c zzz --stats", "-an needle"])

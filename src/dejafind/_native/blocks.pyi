@@ -39,6 +39,8 @@ def fill_block(
     ranges_suffice: bool = ...,
     prefilter: Matcher | None = ...,
     were_regular: bool = ...,
+    nul_ends_file: bool = ...,
+    heeds_nuls: bool = ...,
     /,
 ) -> FilledBlock:
     """Read files until a block is full. `stamps` is checked only if it has one for each file."""

@@ -29,6 +29,8 @@ class Prefilter:
     A file that starts with a byte-order mark is always given whole.
 
     empties_files  a file with no match and no NUL may be given as an empty one
+    cuts_binaries  a walked file with a NUL in its first 64 KiB may be given only that far
+    ignores_nuls   a walked file with no match may be given as an empty one even if it has a NUL
     skips_holes    holes may be left out, which `cuts` makes empty lines, but not the start of one
     skips_lines    lines of a file in `ExplicitPaths` may be left out,
     head           unless it has a NUL within this many bytes of its start,
@@ -36,7 +38,7 @@ class Prefilter:
     counts_lines   the lines in `Block.skipped` must be right
     """
 
-    empties_files = skips_holes = skips_lines = counts_lines = False
+    empties_files = cuts_binaries = ignores_nuls = skips_holes = skips_lines = counts_lines = False
     head = before = after = 0
 
     def __init__(self, matcher: "Matcher") -> None:

@@ -61,7 +61,8 @@ class SmallFiles(Job):
     def read(self) -> "tuple[Block | None, Sequence[Job]]":
         reading, batch, paths, index = self._reading, self._batch, self._batch.paths, self._index
         buffer = reading.buffers.take(reading.buffer_size)
-        leave_out = (0, 0) if isinstance(batch, ExplicitPaths) else reading.leave_out
+        is_walked = not isinstance(batch, ExplicitPaths)
+        leave_out = reading.leave_out if is_walked else (0, 0)
         stamps = batch.stamps[index * STAMP_SIZE : (index + self._count) * STAMP_SIZE]
         plan = batch if isinstance(batch, ReadPlan) and batch.stamps else None
         prefilter = reading.prefilter
@@ -79,6 +80,8 @@ class SmallFiles(Job):
             not (plan and plan.needs_whole_files),
             prefilter.matcher if prefilter and prefilter.empties_files else None,
             bool(batch.kinds),
+            bool(prefilter and prefilter.cuts_binaries and is_walked),
+            not (prefilter and prefilter.ignores_nuls and is_walked),
         )
         count, at = filled.files, self._at + filled.names_used
         block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
