@@ -32,8 +32,8 @@ def url_stream(url: bytes, ctx: "Context", storage_options: "dict[str, Any] | No
     """The input for a URL. Nothing is fetched until the pipeline opens it."""
 
     def open_stream() -> "Any":
-        from dejafind import readahead
+        from dejafind.readahead.one_version import open_one_version
 
-        return readahead.open(os.fsdecode(url), storage_options=storage_options)
+        return open_one_version(os.fsdecode(url), storage_options)
 
     return Stream(shown_name(url, ctx.cwd), open_stream)

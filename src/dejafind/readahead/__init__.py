@@ -7,6 +7,7 @@
     source            what a cache fetches from: direct, http, filesystem
     http_session      how `open` escapes a URL and chooses its proxy
     file              `open`
+    one_version       how a search reads a URL whose file may grow
 
 See docs/readahead.md.
 """

@@ -90,13 +90,8 @@ def open(
     """
     check_settings(budget, connections)
     name = os.fspath(path_or_url)
-    if not isinstance(path_or_url, os.PathLike) and (match := _URL.match(url := os.fsdecode(name))):
-        opener = _open_http if match[1].lower() in ("http", "https") else _open_on_filesystem
-        try:
-            cache = opener(url, storage_options or {}, budget, connections)
-        except ImportError as error:
-            raise _missing_package(url, error) from error
-        return _buffered(cache, without_passwords(url), _REMOTE_BUFFER)
+    if not isinstance(path_or_url, os.PathLike) and _URL.match(url := os.fsdecode(name)):
+        return open_url(url, storage_options or {}, budget, connections)
     try:
         file = io.FileIO(name)
     except OSError as error:
@@ -107,6 +102,30 @@ def open(
     if source is None:
         return io.BufferedReader(file)
     return _buffered(ReadaheadCache(source, budget or _DIRECT_BUDGET, connections), name, _DIRECT_BUFFER)
+
+
+def is_http(url: str) -> bool:
+    """Whether it is read by HttpSource, and not through a file system."""
+    return url.lower().startswith(("http://", "https://"))
+
+
+def open_url(
+    url: str,
+    options: dict[str, Any],
+    budget: int | None = None,
+    connections: int | None = None,
+    *,
+    least_age: float = 0,
+) -> io.BufferedReader:
+    """`open` for a URL. HttpSource explains `least_age`."""
+    try:
+        if is_http(url):
+            cache = _open_http(url, options, budget, connections, least_age)
+        else:
+            cache = _open_on_filesystem(url, options, budget, connections)
+    except ImportError as error:
+        raise _missing_package(url, error) from error
+    return _buffered(cache, without_passwords(url), _REMOTE_BUFFER)
 
 
 def statistics(file: object) -> Statistics | None:
@@ -130,13 +149,13 @@ def _missing_package(url: str, error: ImportError) -> DejaError:
 
 
 def _open_http(
-    url: str, options: dict[str, Any], budget: int | None, connections: int | None
+    url: str, options: dict[str, Any], budget: int | None, connections: int | None, least_age: float
 ) -> ReadaheadCache:
     from dejafind.readahead.http import HttpSource
     from dejafind.readahead.http_session import http_filesystem
 
     filesystem = http_filesystem(options)
-    source = HttpSource(filesystem, url, filesystem.kwargs)
+    source = HttpSource(filesystem, url, filesystem.kwargs, least_age=least_age)
 
     def fetch_head() -> tuple[bytes, float]:
         began = time.perf_counter()

@@ -11,6 +11,7 @@ import asyncio
 import concurrent.futures
 import errno
 import hashlib
+import math
 import os
 import re
 import ssl
@@ -47,13 +48,17 @@ def _time_of(date: str) -> float | None:
         return None
 
 
+def _age(response: aiohttp.ClientResponse) -> float:
+    """The seconds from the reply's Last-Modified to its Date; -1 if it lacks either."""
+    modified, sent = (_time_of(response.headers.get(name, "")) for name in ("Last-Modified", "Date"))
+    return -1 if modified is None or sent is None else max(sent - modified, 0)
+
+
 def _strong_validator(response: aiohttp.ClientResponse) -> str | None:
     """The reply's ETag or Last-Modified, if it would differ for any other version of the bytes."""
     if tag := response.headers.get("ETag"):
         return None if tag.upper().startswith("W/") else tag
-    stamp = response.headers.get("Last-Modified", "")
-    modified, sent = _time_of(stamp), _time_of(response.headers.get("Date", ""))
-    return stamp if modified is not None and sent and sent - modified >= _SETTLED_SECONDS else None
+    return response.headers["Last-Modified"] if _age(response) >= _SETTLED_SECONDS else None
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float:
@@ -110,7 +115,11 @@ class HttpSource(RangeSource):
     name: str
     connections = 8
 
-    def __init__(self, filesystem: Any, url: str, options: dict[str, Any], size: int = _UNKNOWN) -> None:
+    def __init__(
+        self, filesystem: Any, url: str, options: dict[str, Any], size: int = _UNKNOWN, least_age: float = 0
+    ) -> None:
+        """A file that changed under `least_age` seconds ago is taken from one reply; if infinite, any."""
+        self._least_age = least_age
         self.name = without_passwords(url)
         self.size = size
         self._url = url
@@ -126,7 +135,7 @@ class HttpSource(RangeSource):
             del self._options["timeout"]
         self._not_before = 0.0  # by time.monotonic; set by Retry-After
         self._validator: str | None = None  # of the ranges that were accepted
-        self._uses_ranges = True
+        self._uses_ranges = math.isfinite(least_age)
         self._download: _Download | None = None
         self._download_lock = asyncio.Lock()
         self._downloaded = 0, hashlib.sha256().digest()  # the length and hash of what has been served from it
@@ -204,7 +213,8 @@ class HttpSource(RangeSource):
             return await self._read_download(start, buffer)
         response = await self._request({"Range": f"bytes={start}-{start + len(buffer) - 1}"})
         try:
-            if self._uses_ranges and _is_usable_range(response):
+            is_young = self._validator is None and 0 <= _age(response) < self._least_age
+            if self._uses_ranges and not is_young and _is_usable_range(response):
                 return await self._read_range(response, start, buffer)
             is_first_without_ranges, self._uses_ranges = self._uses_ranges, False
             if is_first_without_ranges and _is_whole_file(response, len(buffer)):
