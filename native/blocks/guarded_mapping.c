@@ -115,14 +115,15 @@ void end_guard(guarded_mapping *self)
     remove_idle_handler();
 }
 
-/* A truncation zeroes the rest of its last page with no fault, so the stamp is compared too. */
+/* A truncation zeroes the rest of its last page with no fault, so the stamp is compared too. A file that has
+ * grown is taken as it was read, which is all that a read of a file being written could give. */
 bool is_intact(const guarded_mapping *self)
 {
     struct stat status;
     if (self->guard->has_faulted || fstat(self->descriptor, &status))
         return false;
     stamp now = stamp_of_stat(&status);
-    return !memcmp(&now, &self->mapped, sizeof now);
+    return now.size > self->mapped.size || !memcmp(&now, &self->mapped, sizeof now);
 }
 
 bool has_lost_text(const guarded_mapping *self)
