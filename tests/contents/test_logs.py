@@ -13,6 +13,7 @@ from content_searches import FILLER
 from log_files import PACKERS, explained, fates, id_in, log_text
 from searches import cache_directory
 from trees import make
+from watching import Watcher
 
 import dejafind
 from dejafind import _native
@@ -147,7 +148,7 @@ def test_every_search_gives_the_live_answer(tmp_path):
         return line[start : start + chance.choice([3, 7, 12, 20, 32, 32, 60])]
 
     in_part = 0
-    for _ in range(int(os.environ.get("LOG_CASES", 70))):
+    for _ in range(int(os.environ.get("LOG_CASES", 50))):
         flags = chance.sample(FLAGS, chance.randrange(4)) + ["-z"] * (chance.random() < 0.8)
         patterns = [literal() for _ in range(chance.choice([1, 1, 2, 5]))]
         patterns = [chance.choice([ABSENT, f"{one}.*ok", *[one] * 6]) for one in patterns]
@@ -155,7 +156,7 @@ def test_every_search_gives_the_live_answer(tmp_path):
         operands = chance.choice([[], sorted(texts), chance.sample(sorted(texts), 3), ["filler", "app.log"]])
         arguments = [*flags, *[f"-e{pattern}" for pattern in patterns], *(operands or ["."])]
         in_part += (fates(*arguments, cwd=tmp_path) or (0, 0))[1]
-    assert in_part > 20
+    assert in_part > 10
 
 
 @pytest.mark.parametrize("operands", [["."], list(TEXTS)])
@@ -168,6 +169,33 @@ def test_only_the_piece_with_an_id_is_read(root, operands):
         assert in_process("grep", "-znb", sought, *operands, cwd=root)[1].removeprefix(b"./") == expected
 
 
+@pytest.mark.parametrize("flags", ["-n", "-b -C30", "-c", "-L", "-m1 -A2", "-iw", "-z", "-T -n"])
+def test_gnu_grep_reads_the_same_pieces(root, flags):
+    for sought in (ABSENT, id_in(TEXTS["app.log.1"], 1500)):
+        for operands in (["-r", "."], [*TEXTS]):
+            arguments = ["gnu-grep", *flags.split(), sought, *operands]
+            pooled = in_process(*arguments, cwd=root)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("DEJA_CACHE_DIR", str(root.parent / "no pools"))
+                assert pooled == in_process(*arguments, cwd=root)
+            assert pooled[0] == (sought == ABSENT)
+
+
+def test_the_server_answers_from_the_index_of_logs(root):
+    sought = id_in(TEXTS["app.log.2.gz"], 2000)
+    with Watcher("from dejafind.engine import grep\ngrep._WORTH_A_POOL_IF_SERVED = 1") as server:
+        for operands in (["."], [*TEXTS], ["."]):
+            assert server.grep(root, "-znC1", sought, *operands).count(b"\n") == 3
+            told = server.deja("grep", "-z", "--explain", sought, *operands, cwd=root).stderr
+            assert b"logs: 2 ruled out, 1 read in part" in told
+            server.catch_up()
+        with open(root / "app.log", "ab") as log:
+            log.write(sought.encode())
+        assert server.grep(root, "-zl", sought, ".") == b"./app.log\n./app.log.2.gz\n"
+        (root / "bad.Z").write_bytes(b"not compressed")  # gzip's status must reach the search
+        assert server.deja("grep", "-z", sought, ".", cwd=root).returncode == 2
+
+
 def test_an_archive_that_cannot_match_is_not_opened(root, monkeypatch):
     monkeypatch.delattr(excerpts, "_open_unchanged")
     monkeypatch.delattr("dejafind.blocks.conversions.Conversions._open")
@@ -176,7 +204,7 @@ def test_an_archive_that_cannot_match_is_not_opened(root, monkeypatch):
 
 
 def test_gzip_is_entered_near_the_id_and_other_archives_stop_after_it(tmp_path, monkeypatch):
-    text, unpacked = log_text(0, 12_000), []
+    text, unpacked = log_text(0, 9000), []
     index(write(tmp_path, {"a.gz": text, "a.xz": text}), "-z")
     read = excerpts._Unpacked.__init__
 

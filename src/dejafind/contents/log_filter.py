@@ -37,7 +37,8 @@ _WHY_READ = {
 class LogFilter:
     """Asks the logs of one pool for one search."""
 
-    def __init__(self, store: "Store", query: "ContentQuery", stats: "LogStats") -> None:
+    def __init__(self, store: "Store", query: "ContentQuery", stats: "LogStats", *, is_served: bool) -> None:
+        self._is_served = is_served
         self.index = LogIndex(store)
         self._query = query
         self._stats = stats
@@ -101,17 +102,24 @@ class LogFilter:
         """What to read of a log, or else why it must be read whole."""
         query, pool = self._query, self.index.store.pool
         is_plain = not entry.traits & (logs.HAS_MARK | logs.HAS_NUL * query.detects_binary)
-        may_cut = is_plain and query.takes_excerpts
-        if not may_cut and (query.reports_every_file or query.exact_totals):
+        if not (is_plain and query.takes_excerpts) and (query.reports_every_file or query.exact_totals):
             return "all of which this search reports"
         if pool is None or (head := self.index.head_of(entry)) is None:
             return self._damaged()
-        passed = self._passed(pool.data, head)
+        try:
+            return self._runs_in(pool.data, entry, head, is_plain=is_plain)
+        finally:  # the pages that look-ups touch would come to push a server's text out of its budget
+            for section in head.sections() if self._is_served else ():
+                for part in (section.filters, section.points):
+                    _native.release_pages(pool.data[part.offset :][: part.length])
+
+    def _runs_in(self, pool: memoryview, entry: Entry, head: LogHead, *, is_plain: bool) -> list[Run] | str:
+        query, passed = self._query, self._passed(pool, head)
         if not as_set(passed):
             return []
-        if not may_cut:
+        if not (is_plain and query.takes_excerpts):
             return "which may match" + (", with these flags" if is_plain else ", and has a NUL or a BOM")
-        if (pieces := _native.pieces_of_sections(pool.data, head.rows, passed)) is None:
+        if (pieces := _native.pieces_of_sections(pool, head.rows, passed)) is None:
             return self._damaged()
         edges, chosen = memoryview(pieces[0]).cast("Q"), pieces[1]
         if chosen.count(1) > max(1, _MOST_PASSED * len(chosen)):

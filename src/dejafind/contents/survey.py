@@ -5,13 +5,11 @@ from dataclasses import dataclass, field
 
 from dejafind import _native, pool
 from dejafind.contents import log_writing, logs, queries, writing
-from dejafind.contents.segments import HAS_GRAMS, Head, as_bytes, as_set, kind_table
+from dejafind.contents.segments import HAS_GRAMS, Head
 from dejafind.errors import describe, is_shortage
-from dejafind.query.stamps import STAMP_SIZE, stamp_number
+from dejafind.query.stamps import SIZE, field_of, stamp_number
 from dejafind.store.manifest import Manifest
 from dejafind.tree import catalog
-
-_HAS_GRAMS = kind_table(lambda kind: bool(kind & HAS_GRAMS))
 
 
 @dataclass
@@ -62,21 +60,19 @@ def _count(opened: pool.Pool, manifest: Manifest, found: Survey) -> None:
     try:
         current = log_writing.still_current(records, tree)
         sizes = {entry.stamp: entry.size for (entry, _), same in zip(records, current, strict=True) if same}
-        found.text_bytes, in_no_segment = sum(sizes.values()), set(sizes)
+        in_segments = set()
         for segment in segments:
             head = Head(segment, opened.read(segment.head), 0, 0)
             stamps = bytes(head.stamps)
             unchanged = _native.still_stamped(tree, bytes(opened.read(segment.paths)), stamps)
             found.files += unchanged.count(1)
             found.outdated += unchanged.count(0)
-            covered = as_bytes(
-                as_set(unchanged) & as_set(bytes(head.kinds).translate(_HAS_GRAMS)), head.files
-            )
-            found.text_bytes += _native.total_size(_native.compress(stamps, covered, STAMP_SIZE))
-            in_no_segment.difference_update(
-                [stamp_number(stamps, at) for at in range(head.files * bool(sizes))]
-            )
-        found.files += len(in_no_segment)
+            for at, kind in enumerate(head.kinds):
+                in_segments.add(stamp := stamp_number(stamps, at))
+                if unchanged[at] and kind & HAS_GRAMS:
+                    sizes.setdefault(stamp, field_of(stamp, SIZE))
+        found.files += len(sizes.keys() - in_segments)
+        found.text_bytes = sum(sizes.values())
     finally:
         os.close(tree)
 

@@ -29,6 +29,7 @@ _ASKING_COST = 1 << 20
 _FEW_FILES = _ASKING_COST // FILE_COST
 # Times that cost. Such a tree gets no index by itself, and even finding its pool is not worth it.
 _SMALL_TREE = 8
+_MOST_DIRECTORIES = 16  # of a batch of named files, for each of which a pool is sought
 _STAT_COST = FILE_COST // 5
 _TOO_LITTLE = "scanning so little memory is quicker"
 _TOO_FEW = "reading so few files is quicker"
@@ -159,12 +160,20 @@ class FilteredFiles:
                 paths = [path for place, path in enumerate(paths) if path and not survey.is_directory(place)]
             self._named_directory = named_files.directory_for(paths, cwd) or b""
         if self._named_directory:
-            yield from self._named_in(self._named_directory, files)
-            return
-        for run in named_files.by_directory(files.split()):
-            yield from self._named_in(named_files.directory_for(run, cwd) or b"/", ExplicitPaths(run))
+            yield from self._named_in(self._named_directory, files, self._query.operands)
+        elif len(runs := [*named_files.by_directory(files.split())]) > _MOST_DIRECTORIES:
+            self._explain("the named files lie in many directories that share only /")
+            yield files
+        else:
+            for run in runs:
+                yield from self._named_in(
+                    named_files.directory_for(run, cwd) or b"/", ExplicitPaths(run), tuple(run)
+                )
 
-    def _named_in(self, real: bytes, files: ExplicitPaths) -> "Iterable[Input]":
+    def _named_in(
+        self, real: bytes, files: ExplicitPaths, operands: "tuple[object, ...]"
+    ) -> "Iterable[Input]":
+        """`operands` are all those for the pool of this directory."""
         from dejafind.engine.named_files import trusted_stamps
 
         if not (store := self._pools.store_for_contents(real)):
@@ -185,9 +194,7 @@ class FilteredFiles:
         named.unindexed_cost += self._unindexed_cost(store, named.segments) - before
         is_damaged = self._is_damaged(store, named.segments)
         if named.unindexed_cost > 0 or is_damaged:
-            job = IndexJob(
-                root=real, rules=WalkRules(), archives=self._wanted.unpacks, files=self._query.operands
-            )
+            job = IndexJob(root=real, rules=WalkRules(), archives=self._wanted.unpacks, files=operands)
             self._launcher.consider(store, real, job, named.unindexed_cost, damaged=is_damaged)
         return inputs
 
@@ -204,7 +211,9 @@ class FilteredFiles:
         if store not in self._log_filters:
             from dejafind.contents.log_filter import LogFilter
 
-            self._log_filters[store] = LogFilter(store, self._wanted, self._ctx.stats.logs)
+            self._log_filters[store] = LogFilter(
+                store, self._wanted, self._ctx.stats.logs, is_served=bool(self._pools.models)
+            )
         return self._log_filters[store]
 
     def _unindexed_cost(self, store: "Store", segments: IndexFilter | None) -> int:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from dejafind import _native
 from dejafind.contents.segments import ContentIndex
+from dejafind.query.stamps import MTIME, field_of
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.store.store import Store
 from dejafind.system.directory import AT_CWD
@@ -47,6 +48,9 @@ class OpenIndexes:
                 for oldest in list(self._pools)[:-_MOST_POOLS]:
                     self._pools.pop(oldest, None)
             known.stamp = stamp if not store.stats.open_error else b""
+        if stamp and time.time() - field_of(stamp, MTIME) / 1e9 > _MARK_USE_EVERY_SECONDS:
+            with suppress(OSError):  # its mtime is its last use, and the cap removes the oldest first
+                os.utime(path)
         return known.store
 
     def content_index(self, store: Store) -> ContentIndex:
@@ -57,12 +61,6 @@ class OpenIndexes:
         if not ((index := known.index) and index.is_current()):
             known.index = index = ContentIndex(store)
         return index
-
-    def mark_use(self, store: Store) -> None:
-        """Keep the pool from being the first that the cap removes. Its mtime is its last use."""
-        with suppress(OSError):
-            if time.time() - os.stat(store.path).st_mtime > _MARK_USE_EVERY_SECONDS:
-                os.utime(store.path)
 
     def close_unless(self, is_needed: Callable[[bytes], bool]) -> None:
         """Let go of the pools of the trees that are not needed."""

@@ -332,7 +332,6 @@ class WatchedTree:
         """Open the index and look the files up in it. Look again later if an indexer may be at work."""
         indexes = self._shared.indexes
         store = indexes.open_store(self.cache, self.cache.tree_serving(self.root))
-        indexes.mark_use(store)
         index = indexes.content_index(store)
         index.prepare()
         with model.lock:
