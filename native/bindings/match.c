@@ -49,14 +49,14 @@ static bool parse_fields(PyObject *fields, const char *format, char **names, ...
 static bool add_literals(literals *set, const alphabet *letters, PyObject *plan)
 {
     static char *names[] = {"joined", "starts", "ranks",     "caseless", "kelvin", "long_s",
-                            "folds",  "probes", "key_width", "before",   "after",  NULL};
+                            "folds",  "probes", "key_width", "before",   "after",  "has_empty", NULL};
     const char *bytes;
     Py_ssize_t length;
     PyObject *probes;
     uint8_t *offsets = set->first_probes.offsets;
-    if (!parse_fields(plan, "y#O&O&pppO&OnLL", names, &bytes, &length, to_numbers, &set->starts, to_numbers,
+    if (!parse_fields(plan, "y#O&O&pppO&OnLLp", names, &bytes, &length, to_numbers, &set->starts, to_numbers,
                       &set->ranks, &set->caseless, &set->kelvin, &set->long_s, to_numbers, &set->folds, &probes,
-                      &set->key_width, &set->before, &set->after) ||
+                      &set->key_width, &set->before, &set->after, &set->has_empty) ||
         !PyArg_Parse(probes, "(bbb)", &offsets[0], &offsets[1], &offsets[2]))
         return false;
     if ((set->bytes = malloc((size_t)length + 1)))

@@ -358,8 +358,8 @@ static bool has_wide_letter(const search *s, size_t from, size_t stop, uint8_t b
     return false;
 }
 
-bool literals_find(const literals *self, literal_probes *probes, const alphabet *letters, const uint8_t *text,
-                   size_t length, size_t from, span *found)
+INLINE bool find_string(const literals *self, literal_probes *probes, const alphabet *letters, const uint8_t *text,
+                        size_t length, size_t from, span *found)
 {
     search s = {self, probes, letters, text, length, found, false};
     if (self->folded)
@@ -390,4 +390,27 @@ bool literals_find(const literals *self, literal_probes *probes, const alphabet 
             return true;
     }
     return false;
+}
+
+/* Goes a record at a time, so that neither kind of match is sought far past the other. */
+static __attribute__((noinline)) bool find_string_or_empty(const search *whole, size_t from)
+{
+    for (search s = *whole; from < whole->length; from = s.length + 1) {
+        const uint8_t *end = memchr(s.text + from, s.letters->edge, whole->length - from);
+        s.length = end ? (size_t)(end - s.text) : whole->length;
+        if (find_string(s.set, s.probes, s.letters, s.text, s.length, from, s.found))
+            return true;
+        for (size_t at = s.length + 1; at-- > from;)
+            if (holds(&s, s.set->before, at) && holds(&s, s.set->after, at))
+                return *s.found = (span){at, at}, true;
+    }
+    return false;
+}
+
+bool literals_find(const literals *self, literal_probes *probes, const alphabet *letters, const uint8_t *text,
+                   size_t length, size_t from, span *found)
+{
+    if (self->has_empty)
+        return find_string_or_empty(&(search){self, probes, letters, text, length, found, false}, from);
+    return find_string(self, probes, letters, text, length, from, found);
 }

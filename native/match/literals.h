@@ -39,6 +39,7 @@ typedef struct {
     literal_probes first_probes;
     size_t key_width;      /* how many bytes are hashed, of the strings that have that many */
     int64_t before, after; /* the assertions at either end of a match, or ANYWHERE */
+    int has_empty;         /* the empty string is one too, but is found only in a record with no other */
 
     /* Set by literals_prepare. */
     size_t shortest, longest;

@@ -29,6 +29,7 @@ def by_gnu(arguments, cwd, env, stdin):
         env=os.environ | env,
         stdin=stdin,
         capture_output=True,
+        timeout=20,
     )
     return Outcome(result.returncode, result.stdout, result.stderr)
 
@@ -46,6 +47,9 @@ def outcome(program, arguments, cwd, env=None, stdin=os.devnull, *, in_any_order
     with open(os.path.join(cwd, stdin), "rb") as file:
         status, output, messages = program(arguments, cwd, env or {}, file)
     messages = re.sub(rb"(?m)^deja: ", b"grep: ", messages).replace(b"deja gnu-grep", b"grep")
+    # With -m, GNU grep tells of binary files even where it would show no line.
+    if any(word[:2] == "-m" for word in arguments) and {"-l", "-L"} & {*arguments}:
+        messages = re.sub(rb".*: binary file matches\n", b"", messages)
     if in_any_order:
         output, messages = (b"\n".join(sorted(re.split(b"[\n\0]", text))) for text in (output, messages))
     return Outcome(status, output, messages)

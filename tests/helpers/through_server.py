@@ -7,6 +7,7 @@ ordinary path. So the run fails unless a good share of each was answered, some o
 import os
 from collections import Counter
 
+import gnu_grep_cases
 import grep_cases
 import programs
 import pytest
@@ -47,7 +48,14 @@ def _by_launcher(arguments, root, stdin=os.devnull, complaints=None):
     return result.returncode, grep_cases.without_times(result.stdout)
 
 
+def _gnu_grep_by_launcher(arguments, cwd, env, stdin):
+    arguments = arguments[1:] if arguments[:1] == ["--no-cache"] else arguments
+    result = programs.deja("gnu-grep", *arguments, cwd=cwd, env=env, stdin=stdin)
+    return result.returncode, result.stdout, result.stderr
+
+
 grep_cases.by_deja = _by_launcher  # before the test modules import it
+gnu_grep_cases.by_deja = _gnu_grep_by_launcher
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -59,7 +59,7 @@ def test_each_syntax_selects_the_paths_that_find_does(name, tmp_path):
         (rb"(a|ab)\1?", b"xababa", [b"abab", b"a"]),
         (rb"(a*)*b\1", b"a" * 60 + b"b", [b"a" * 60 + b"b"]),
         (rb"(a*)*(a*)*\1\2c", b"a" * 20 + b"bc", [b"c"]),
-        (b"\xc3|\xa9", "é".encode() + b"\xc3 \xa9", [b"\xc3", b"\xa9"]),
+        (b"\xc3+|\xa9.", "é".encode() + b"\xc3 \xa9", [b"\xc3", b"\xc3"]),
     ],
 )
 def test_the_longest_match_wins(pattern, subject, matches):

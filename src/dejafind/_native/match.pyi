@@ -61,6 +61,7 @@ class LiteralPlan(TypedDict):
     key_width: int
     before: int
     after: int
+    has_empty: bool
 
 @type_check_only
 class StreamPlan(TypedDict):

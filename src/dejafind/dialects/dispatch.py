@@ -35,6 +35,7 @@ _DIALECTS = {
 # The peer's status for a wrong command line, and for any other failure; other commands give 2 for both.
 # They are not in the dialects, since importing one may be what fails.
 _FAILURE_STATUSES = {"find": (2, 1), "wc": (1, 1), "gnu-find": (1, 1)}
+_GNU_COMMANDS = ("wc", "gnu-find", "gnu-grep")
 
 
 def dialect_of(command: str) -> "Dialect | None":
@@ -82,7 +83,7 @@ def guarded(action: "Callable[[], int]", command: str, ctx: "Context", words: "S
         ctx.warn(error)
         return 2  # as when a read of the pool faults
     except Exception as error:
-        message = _message_for(error, ctx)
+        message = _message_for(error, command, ctx)
         if message is None:
             raise
         if may_advise and isinstance(error, DejaError):
@@ -104,12 +105,12 @@ def on_write_failure(command: str, ctx: "Context") -> tuple[str, int, bool]:
     status = _FAILURE_STATUSES.get(command, (2, 2))[1]
     return (
         (ctx.prefix + "write error: ", status, True)
-        if command in ("wc", "gnu-find", "gnu-grep")
+        if command in _GNU_COMMANDS
         else (ctx.prefix, status, False)
     )
 
 
-def _message_for(error: Exception, ctx: "Context") -> str | None:
+def _message_for(error: Exception, command: str, ctx: "Context") -> str | None:
     if isinstance(error, MemoryError):
         return "out of memory"
     if isinstance(error, RuntimeError) and "start new thread" in str(error):  # it has no class of its own
@@ -118,4 +119,9 @@ def _message_for(error: Exception, ctx: "Context") -> str | None:
         return str(error)  # the loader's words, as when it lacks a descriptor or memory
     if isinstance(error, FileNotFoundError) and not error.filename and ctx.cwd.is_deleted():
         return CWD_IS_DELETED
+    if isinstance(error, OSError) and error.filename is None and command in _GNU_COMMANDS:
+        import errno
+
+        if error.errno in (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO):
+            return f"write error: {error.strerror}"
     return describe(error) if isinstance(error, DejaError | OSError) else None

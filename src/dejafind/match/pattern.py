@@ -264,4 +264,5 @@ def literal_plan(strings: list[bytes], caseless: bool, wide: bool) -> "LiteralPl
         "key_width": key_width,
         "before": ANYWHERE,
         "after": ANYWHERE,
+        "has_empty": False,
     }

@@ -88,9 +88,12 @@ def is_output_discarded(ctx: "Context") -> bool:
     """Whether it goes to /dev/null."""
     try:
         status = os.stat(_output_link(ctx) if ctx.process else ctx.out.descriptor)
+        is_null = stat.S_ISCHR(status.st_mode) and status.st_rdev == os.makedev(1, 3)
+        if is_null and not ctx.process:
+            os.write(ctx.out.descriptor, b"")  # fails if it only stands in for an output that was closed
     except OSError:
         return False
-    return stat.S_ISCHR(status.st_mode) and status.st_rdev == os.makedev(1, 3)
+    return is_null
 
 
 def may_remember_output(operands: "tuple[Operand, ...]", follows: bool, ctx: "Context") -> bool:

@@ -1,7 +1,6 @@
 """Carries out a request: compiles the patterns, searches, and prints GNU grep's messages."""
 
 import _signal  # type: ignore[import-not-found]
-import errno
 import os
 
 from dejafind.engine.gnu_grep import GnuGrepSearch
@@ -30,7 +29,6 @@ _PCRE2_LIMITS = {  # GNU grep's words for them. Each ends the search.
     "JIT stack limit reached": "exhausted PCRE JIT stack",
 }
 _NO_OUTPUT = GrepOutput()
-_ERRORS_OF_WRITING = (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO)
 
 
 def run(request: "GnuRequest", ctx: "Context", resources: "Resources") -> int:
@@ -54,10 +52,6 @@ def run(request: "GnuRequest", ctx: "Context", resources: "Resources") -> int:
         return 2
     except BrokenPipeError:  # GNU grep is ended by the signal, and scripts see that in its status
         return -int(_signal.SIGPIPE)
-    except OSError as error:
-        if error.filename is None and error.errno in _ERRORS_OF_WRITING:
-            raise DejaError(f"write error: {error.strerror}") from None
-        raise
 
 
 def _print_misuse(request: "GnuRequest", ctx: "Context") -> int:

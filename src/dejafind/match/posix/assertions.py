@@ -4,7 +4,6 @@ from dejafind._native import (
     SIDE_ASCII_WORD,
     SIDE_COUNT,
     SIDE_EDGE,
-    SIDE_INVALID,
     SIDE_LINE_FEED,
     SIDE_WIDE_WORD,
     assertion_mask,
@@ -30,5 +29,4 @@ BOUNDARIES = {
     "end": assertion_mask(_WORD, _OTHER),
     "start-half": assertion_mask(_OTHER, _ANY),
     "end-half": assertion_mask(_ANY, _OTHER),
-    "invalid": assertion_mask(_ANY, 1 << SIDE_INVALID),
 }

@@ -271,8 +271,10 @@ class Parser:
     def _special_character(self, character: str) -> Node | None:
         """The node for a character that Text would match wrongly, or else None."""
         code, locale = ord(character), self._locale
-        if 0xDC80 <= code <= 0xDCFF:  # a byte that is not UTF-8 does not match a part of a character
-            return Concat([assertion("invalid", locale), Text(locale.encode(character), False, False)])
+        if (
+            0xDC80 <= code <= 0xDCFF
+        ):  # as in glibc, a byte that is not UTF-8 also matches a part of a character
+            return Text(locale.encode(character), False, False)
         if code == self._options.terminator[0]:
             return OneOf((), False)
         if self._options.caseless:

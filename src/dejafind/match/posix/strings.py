@@ -21,16 +21,17 @@ def compile_strings(
     """A pattern that needs only the literal search. None if that cannot match these strings."""
     locale = options.locale
     joined = b"".join(strings)
-    if b"" in strings or options.terminator in joined:
+    if options.terminator in joined:
         return None
-    if locale.is_utf8 and not joined.isascii() and not _is_utf8(b" ".join(strings)):
+    if options.caseless and locale.is_utf8 and not _is_utf8(b" ".join(strings)):
         return None
     folds = _folds(locale.decode(joined), locale) if options.caseless else {}
     if folds is None or (folds and len(strings) <= _FEW):
         return None
     if folds:
         strings = [string.decode().translate(folds).encode() for string in strings]
-    plan = literal_plan(sorted(strings, key=len, reverse=True), options.caseless, False)
+    plan = literal_plan(sorted(filter(None, strings), key=len, reverse=True), options.caseless, False)
+    plan["has_empty"] = has_empty = b"" in strings
     for code, folded in sorted(folds.items()):
         plan["folds"] += code, int.from_bytes(chr(folded).encode(), "little")
     at_start, at_end = (True, True) if options.word or options.whole else anchors
@@ -45,7 +46,7 @@ def compile_strings(
         from dejafind.match.requirement import of_strings
 
         start, end = b"\n" * (edges and at_start), b"\n" * (edges and at_end)
-        return None if folds else of_strings([start + string + end for string in strings], False)
+        return None if folds or has_empty else of_strings([start + string + end for string in strings], False)
 
     word = locale.word() if by_word and locale.is_utf8 else ()
     pattern = Pattern(_native.Matcher(options.terminator, posix=True, word=word, literals=plan), requirement)
