@@ -157,8 +157,8 @@ static PyObject *entries_new(PyTypeObject *type, PyObject *arguments, PyObject *
         Py_BEGIN_ALLOW_THREADS
         self->names = listing_read(self->directory, "", 0);
         Py_END_ALLOW_THREADS
-        if (self->names) {
-            self->count = self->names->count;
+        if (self->names || errno == ENOENT) { /* as for readdir, a directory that was removed is empty */
+            self->count = self->names ? self->names->count : 0;
             return (PyObject *)self;
         }
         PyErr_SetFromErrno(PyExc_OSError);

@@ -59,7 +59,7 @@ static PyObject *matches(locale_object *self, PyObject *arguments)
         return NULL;
     wildcard *compiled = wildcard_new(pattern, caseless, self->locale);
     PyObject *result = compiled ? PyBool_FromLong(wildcard_matches(compiled, text, strlen(text))) : PyErr_NoMemory();
-    free(compiled);
+    wildcard_free(compiled);
     return result;
 }
 

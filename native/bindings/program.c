@@ -41,7 +41,6 @@ static bool read_step(program *self, size_t number, PyObject *fields, locale_t l
         is_valid &= *next == PROGRAM_END || ((size_t)*next > number && (size_t)*next < self->count);
     if (!is_valid)
         return PyErr_Format(PyExc_ValueError, "step %zu refers to nothing", number);
-    self->prunes |= step->operation == OP_PRUNE;
     bool has_pattern = step->operation == OP_NAME || step->operation == OP_PATH || step->operation == OP_TARGET;
     return !has_pattern || (step->pattern = wildcard_new(pattern, step->operand, locale)) || PyErr_NoMemory();
 }
@@ -62,7 +61,7 @@ static bool read_program(program *self, PyObject *steps, PyObject *matchers, loc
     for (size_t i = 0; i < count; i++)
         if (!read_step(self, i, PyList_GetItem(steps, (Py_ssize_t)i), locale))
             return false;
-    return true;
+    return program_prepare(self) || PyErr_NoMemory();
 }
 
 static PyObject *program_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords UNUSED)
@@ -81,7 +80,7 @@ static PyObject *program_new(PyTypeObject *type, PyObject *arguments, PyObject *
 static void program_dealloc(program_object *self)
 {
     for (size_t i = 0; i < self->program.count; i++)
-        free(self->program.steps[i].pattern);
+        wildcard_free(self->program.steps[i].pattern);
     free(self->program.steps);
     free(self->program.matchers);
     Py_XDECREF(self->kept);
@@ -124,6 +123,7 @@ static PyObject *outline_new(PyTypeObject *type, PyObject *arguments, PyObject *
 static void outline_dealloc(outline_object *self)
 {
     free(self->outline.entries);
+    free(self->outline.signatures);
     Py_XDECREF(self->kept);
     free_object((PyObject *)self);
 }

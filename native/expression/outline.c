@@ -9,8 +9,10 @@ enum { PASS_BYTES = 256 << 10, PASS_CALLS = 4096 };
 bool outline_build(outline *self, const uint32_t *parents, const uint8_t *kinds, size_t names_length)
 {
     outline_entry *entries = self->entries = malloc((self->count + 1) * sizeof *entries);
+    if (!entries || !(self->signatures = malloc((self->count + 1) * sizeof *self->signatures)))
+        return false;
     uint32_t above = AT_THE_TOP, name = 0, count = (uint32_t)self->count;
-    for (uint32_t i = 0; entries && i < count; above = i++) {
+    for (uint32_t i = 0; i < count; above = i++) {
         for (; above != AT_THE_TOP && self->slots[above] != parents[i]; above = entries[above].parent)
             entries[above].end = i;
         uint16_t depth = above == AT_THE_TOP ? 1 : entries[above].depth + 1;
@@ -18,11 +20,12 @@ bool outline_build(outline *self, const uint32_t *parents, const uint8_t *kinds,
         const char *end = memchr(self->names + name, 0, names_length - name);
         if (!end)
             return errno = EINVAL, false;
+        size_t length = (size_t)(end - self->names) - name;
+        self->signatures[i] = kinds[i] == DT_UNKNOWN ? UINT64_MAX : text_signature(self->names + name, length);
         name = (uint32_t)(end + 1 - self->names);
     }
-    if (entries)
-        entries[count].name = name;
-    return entries;
+    entries[count].name = name;
+    return true;
 }
 
 typedef struct {
@@ -95,6 +98,23 @@ static bool is_exact(const stamp *known)
     return known->inode && known->mtime > INT64_MIN + 1 && known->mtime < INT64_MAX - 1 && stamp_tick == 1;
 }
 
+/* The first entry from `at` on that passes a guard, or may be left to the caller. */
+static size_t next_candidate(const outline *self, const outline_pass *pass, size_t at)
+{
+    const program *steps = pass->program;
+    if (steps->guard_count == 1 && !pass->left_count) /* the commonest case has a loop of its own */
+        for (uint64_t guard = steps->guards[0]; at < self->count && ~self->signatures[at] & guard;)
+            at++;
+    for (; steps->guard_count && at < self->count; at++) {
+        bool passes = pass->left_count && self->entries[at].kind == DT_DIR;
+        for (size_t i = 0; i < steps->guard_count; i++)
+            passes |= !(~self->signatures[at] & steps->guards[i]);
+        if (passes)
+            break;
+    }
+    return at;
+}
+
 bool outline_select(const outline *self, outline_pass *pass)
 {
     match_state **states = program_states(pass->program);
@@ -102,7 +122,8 @@ bool outline_select(const outline *self, outline_pass *pass)
     struct statx status;
     candidate file = {.path = path_of, .directory = directory_of, .owner = &place, .status = &status};
     size_t at = pass->next;
-    while (states && at < self->count && pass->paths.length < PASS_BYTES && place.calls < PASS_CALLS) {
+    while (states && pass->paths.length < PASS_BYTES && place.calls < PASS_CALLS &&
+           (at = next_candidate(self, pass, at)) < self->count) {
         const outline_entry *it = &self->entries[at];
         file.name = file.from_directory = self->names + it->name;
         file.name_length = it[1].name - it->name - 1;

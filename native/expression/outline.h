@@ -15,12 +15,13 @@ typedef struct {
 
 typedef struct {
     outline_entry *entries; /* in path order, and one more that ends the last name */
+    uint64_t *signatures;   /* of their names */
     size_t count;
     const uint32_t *slots;
     const char *names;
 } outline;
 
-/* Fills in `entries`, given the rest and each entry's parent's slot and d_type. False with errno set on failure. */
+/* Fills in the first two fields, given the rest and each entry's parent's slot and d_type. False with errno set on failure. */
 bool outline_build(outline *self, const uint32_t *parents, const uint8_t *kinds, size_t names_length);
 
 typedef struct {

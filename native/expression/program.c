@@ -177,6 +177,30 @@ outcome program_try(const program *self, match_state **states, candidate *file)
     return so_far;
 }
 
+bool program_prepare(program *self)
+{
+    /* By step, after one for the end: whether it leads to nothing for a name that passes no guard. */
+    bool *is_idle = calloc(self->count + 1, sizeof *is_idle);
+    if (!is_idle)
+        return false;
+    is_idle[PROGRAM_END + 1] = true;
+    for (size_t at = self->count; at-- > 0;) {
+        const program_step *step = &self->steps[at];
+        bool idle_if_false = is_idle[step->next[false] + 1], idle_if_true = is_idle[step->next[true] + 1];
+        bool is_free = step->operation == OP_TRUE || step->operation == OP_NAME || step->operation == OP_PATH ||
+                       step->operation == OP_TYPE;
+        self->prunes |= step->operation == OP_PRUNE;
+        is_idle[at + 1] = is_free && idle_if_true && (idle_if_false || step->operation == OP_TRUE);
+        if (step->operation == OP_NAME && idle_if_false && !idle_if_true && self->guard_count < MOST_GUARDS) {
+            self->guards[self->guard_count++] = wildcard_signature(step->pattern);
+            is_idle[at + 1] = true;
+        }
+    }
+    self->guard_count *= is_idle[1];
+    free(is_idle);
+    return true;
+}
+
 match_state **program_states(const program *self)
 {
     match_state **states = calloc(self->matcher_count + 1, sizeof *states);

@@ -29,6 +29,7 @@ enum {
 };
 
 enum { PROGRAM_END = -1 };
+enum { MOST_GUARDS = 16 };
 enum { REGEX_GAVE_UP = -1 }; /* in place of an errno */
 enum { LEFT_TO_CALLER = 128 }; /* added to a d_type: the caller must visit this entry, and all under it, itself */
 
@@ -45,8 +46,13 @@ typedef struct {
     size_t count;
     const matcher **matchers;
     size_t matcher_count;
+    /* Set by program_prepare. */
     bool prunes;
+    size_t guard_count; /* if not 0, it does nothing for a file of known type whose name's signature lacks a bit of each */
+    uint64_t guards[MOST_GUARDS];
 } program;
+
+bool program_prepare(program *self); /* false if memory ran out */
 
 /* A file under test. Its path and its directory's descriptor are costly, and so are asked for only when needed. */
 typedef struct candidate {

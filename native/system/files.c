@@ -103,11 +103,15 @@ static int read_entries(int descriptor, buffer *entries, size_t *count, size_t e
     _Static_assert(offsetof(struct dirent, d_name) == 19, "struct dirent must be what getdents64 writes");
     _Alignas(struct dirent) char block[32 << 10];
     ssize_t filled = 0;
-    for (*count = 0; *count < enough && (filled = syscall(SYS_getdents64, descriptor, block, sizeof block)) > 0;) {
+    bool has_ended = false; /* ext4 marks the last entry with the greatest offset, which spares a call */
+    for (*count = 0; *count < enough && !has_ended &&
+                     (filled = syscall(SYS_getdents64, descriptor, block, sizeof block)) > 0;) {
+        buffer_reserve(entries, (size_t)filled);
         for (ssize_t at = 0; at < filled;) {
             const struct dirent *entry = (const struct dirent *)(block + at);
             const char *name = block + at + offsetof(struct dirent, d_name);
             at += entry->d_reclen;
+            has_ended = entry->d_off == INT64_MAX;
             if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2])))
                 continue;
             uint8_t kind = entry->d_type;

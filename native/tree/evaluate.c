@@ -81,6 +81,32 @@ bool test_directory(visitor *self, struct statx *status)
     return result != MEETS_ERROR && !stops;
 }
 
+static int no_directory(candidate *file)
+{
+    (void)file;
+    errno = EAGAIN;
+    return -1;
+}
+
+static const char *unlisted_path(candidate *file, size_t *length)
+{
+    visitor *self = file->owner;
+    size_t base = self->path.length;
+    buffer_add(&self->path, file->name, file->name_length);
+    const char *path = path_of(file, length);
+    self->path.length = base;
+    return path;
+}
+
+bool may_be_given(void *data, const char *name, size_t length, unsigned kind)
+{
+    visitor *self = data;
+    candidate file = {.name = name, .name_length = length, .from_directory = name, .path = unlisted_path,
+                      .directory = no_directory, .owner = self, .kind = kind};
+    return kind == DT_DIR || kind == DT_UNKNOWN || (kind == DT_LNK && self->plan->follow) ||
+           try_at(self, &file, self->job->depth + 1) != PASSED_OVER;
+}
+
 static void evaluate_entry(visitor *self, candidate *file)
 {
     /* A link that cannot be followed needs a message, unless it only dangles. */

@@ -9,10 +9,35 @@ typedef struct {
     const char *name;
 } sort_key;
 
-static int compare_names(const void *first, const void *second)
+enum { FEW_KEYS = 8 };
+
+static inline bool precedes(sort_key a, sort_key b)
 {
-    const sort_key *a = first, *b = second;
-    return a->head != b->head ? (a->head < b->head ? -1 : 1) : strcmp(a->name, b->name);
+    return a.head != b.head ? a.head < b.head : strcmp(a.name, b.name) < 0;
+}
+
+/* A merge sort. With qsort, which calls a function to compare and another to move, sorting was a tenth of a walk.
+ * `spare` has room for half the keys. */
+static void sort_keys(sort_key *keys, size_t count, sort_key *spare)
+{
+    if (count <= FEW_KEYS) {
+        for (size_t i = 1, at; i < count; i++) {
+            sort_key key = keys[i];
+            for (at = i; at && precedes(key, keys[at - 1]); at--)
+                keys[at] = keys[at - 1];
+            keys[at] = key;
+        }
+        return;
+    }
+    size_t half = count / 2;
+    sort_keys(keys, half, spare);
+    sort_keys(keys + half, count - half, spare);
+    const sort_key *left = memcpy(spare, keys, half * sizeof *keys), *right = keys + half, *end = keys + count;
+    while (left < spare + half) {
+        bool takes_right = right < end && precedes(*right, *left);
+        *keys++ = *(takes_right ? right : left);
+        right += takes_right, left += !takes_right;
+    }
 }
 
 static uint64_t length_for(uint64_t count, uint64_t names_length, uint64_t path_length)
@@ -20,17 +45,25 @@ static uint64_t length_for(uint64_t count, uint64_t names_length, uint64_t path_
     return (sizeof(listing) + 4 * (count + 1) + count + names_length + path_length + 7) & ~7ull;
 }
 
-static void fill_sorted(listing *self, const char *entries, sort_key *keys)
+/* Makes a key for each entry that is kept, and gives their number. */
+static size_t make_keys(const buffer *entries, entry_filter *keeps, void *data, sort_key *keys, size_t *names_length)
 {
-    for (size_t i = 0; i < self->count; i++) {
-        const char *name = entries + 1;
-        size_t length = strlen(name);
+    size_t count = 0, length;
+    for (size_t at = 0; at < entries->length; at += length + 2) {
+        const char *name = (const char *)entries->data + at + 1;
+        length = strlen(name);
+        if (keeps && !keeps(data, name, length, entries->data[at]))
+            continue;
         uint64_t head = 0;
         memcpy(&head, name, length < 8 ? length : 8);
-        keys[i] = (sort_key){__builtin_bswap64(head), name};
-        entries = name + length + 1;
+        keys[count++] = (sort_key){__builtin_bswap64(head), name};
+        *names_length += length + 1;
     }
-    qsort(keys, self->count, sizeof *keys, compare_names);
+    return count;
+}
+
+static void fill(listing *self, const sort_key *keys)
+{
     char *names = (char *)listing_names(self), *end = names;
     self->starts[0] = 0;
     for (size_t i = 0; i < self->count; i++) {
@@ -40,27 +73,38 @@ static void fill_sorted(listing *self, const char *entries, sort_key *keys)
     }
 }
 
-listing *listing_read(int descriptor, const char *path, size_t path_length)
+static listing *read_listing(int descriptor, const char *path, size_t path_length, entry_filter *keeps, void *data)
 {
     buffer entries = {0};
-    size_t count;
+    size_t count, names_length = 0;
     listing *self = NULL;
-    if (!read_directory(descriptor, &entries, &count)) {
-        size_t names_length = entries.length - count;
+    sort_key *keys = read_directory(descriptor, &entries, &count) ? NULL : malloc((count * 3 / 2 + 1) * sizeof *keys);
+    if (keys) {
+        count = make_keys(&entries, keeps, data, keys, &names_length);
         uint64_t length = length_for(count, names_length, path_length);
-        sort_key *keys = malloc((count + 1) * sizeof *keys);
         errno = length > UINT32_MAX ? EOVERFLOW : ENOMEM;
-        if (keys && length <= UINT32_MAX && (self = malloc(length))) {
+        if (length <= UINT32_MAX && (self = malloc(length))) {
             memset((char *)self + length - 8, 0, 8);
             *self = (listing){.length = (uint32_t)length, .count = (uint32_t)count,
                               .path_length = (uint32_t)path_length, .names_length = (uint32_t)names_length};
-            fill_sorted(self, (const char *)entries.data, keys);
+            sort_keys(keys, count, keys + count);
+            fill(self, keys);
             memcpy((char *)listing_names(self) + names_length, path, path_length);
         }
-        free(keys);
     }
+    free(keys);
     buffer_free(&entries);
     return self;
+}
+
+listing *listing_read(int descriptor, const char *path, size_t path_length)
+{
+    return read_listing(descriptor, path, path_length, NULL, NULL);
+}
+
+listing *listing_read_some(int descriptor, entry_filter *keeps, void *data)
+{
+    return read_listing(descriptor, "", 0, keeps, data);
 }
 
 static uint64_t checksum_of(const listing *self)

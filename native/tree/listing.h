@@ -25,6 +25,11 @@ static inline const char *listing_names(const listing *self)
 
 /* Reads an open directory. NULL with errno set on failure; the caller frees the result. */
 listing *listing_read(int descriptor, const char *path, size_t path_length);
+
+/* The same, with only the entries that `keeps` accepts. That spares sorting the others. */
+typedef bool entry_filter(void *data, const char *name, size_t length, unsigned kind);
+listing *listing_read_some(int descriptor, entry_filter *keeps, void *data);
+
 void listing_seal(listing *self, stamp when, uint64_t trust_key); /* sets those two, and then the checksum */
 bool listing_holds(const listing *self, const char *name);
 

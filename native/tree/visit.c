@@ -163,7 +163,8 @@ static void read_live(visitor *self, int why)
     if (!identify_directory(self, &status))
         return;
     const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
-    listing *names = listing_read(self->descriptor, key, self->spelled.length);
+    listing *names = plan->program && !self->trust_key ? listing_read_some(self->descriptor, may_be_given, self)
+                                                       : listing_read(self->descriptor, key, self->spelled.length);
     if (!names) {
         report_unreadable(self);
         return;

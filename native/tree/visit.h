@@ -155,6 +155,7 @@ void visit(visitor *self, job *directory);
 /* For visit.c, select.c and evaluate.c alone. */
 void select_entries(visitor *self, const listing *names);
 void evaluate_entries(visitor *self, const listing *names);
+entry_filter may_be_given;                                /* for a visitor; it makes no system call */
 bool test_directory(visitor *self, struct statx *status); /* whether to enter it */
 void leave_directory(visitor *self);                      /* gives it as LEFT_TO_CALLER */
 void descend(visitor *self);

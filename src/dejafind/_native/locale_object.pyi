@@ -11,7 +11,7 @@ class Locale:
         """The regex for an answer that means yes."""
 
     def matches(self, pattern: bytes, text: bytes, caseless: bool, /) -> bool:
-        """As fnmatch(3)."""
+        """As -name does."""
 
     def format_time(self, format: bytes, seconds: int, /) -> bytes | None:
         """As strftime(3), in the process's time zone. None if the year overflows."""

@@ -3,8 +3,6 @@
 import os
 
 from dejafind.errors import PoolTruncated
-from dejafind.store.cache_directory import CacheDirectory
-from dejafind.store.store import PoolSet, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +11,7 @@ if TYPE_CHECKING:
     from dejafind.context import Context
     from dejafind.engine.resources import Resources
     from dejafind.query.specs import Query
+    from dejafind.store.store import PoolSet, Store
 
 
 class SearchPools:
@@ -26,22 +25,24 @@ class SearchPools:
         self.pools: PoolSet | None = None  # those whose indexes are used
         self._own_pools: PoolSet | None = None  # those that are written to; the same, but in a server
         if query.cache.enabled:
-            cache = CacheDirectory(query.cache, ctx)
-            self.pools = self._own_pools = PoolSet(cache)
-            if self.models:
-                self.pools = PoolSet(cache, self.models.open_store)
+            from dejafind.store import cache_directory, store
 
-    def store_for_contents(self, real: bytes) -> Store | None:
+            cache = cache_directory.CacheDirectory(query.cache, ctx)
+            self.pools = self._own_pools = store.PoolSet(cache)
+            if self.models:
+                self.pools = store.PoolSet(cache, self.models.open_store)
+
+    def store_for_contents(self, real: bytes) -> "Store | None":
         """The pool that may index a directory's files."""
         return self.pools.serving(real) if self.pools else None
 
-    def content_index(self, store: Store) -> "ContentIndex":
+    def content_index(self, store: "Store") -> "ContentIndex":
         """The index in a pool."""
         from dejafind.contents.segments import ContentIndex
 
         return self.models.content_index(store) if self.models else ContentIndex(store)
 
-    def _save_listings(self) -> list[Store]:
+    def _save_listings(self) -> "list[Store]":
         return []
 
     def save(self) -> None:

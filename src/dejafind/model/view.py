@@ -68,6 +68,7 @@ class View:
         self.depth = inside(tree, spec.real).count(b"/")  # of its root
         self.is_for_contents = False  # its files are to be watched, and their text kept
         self.is_for_names = False  # patterns are matched against its names
+        self.is_for_programs = False  # they are run over its outline
 
         self._inputs, problems = IgnoreInputs(), list[Exception]()
         self._layers = Scopes(
@@ -173,6 +174,7 @@ class View:
             kept = snapshot.selected.kept
             columns = [self._table.column(kept, one) for one in (_native.PARENT_COLUMN, _native.KIND_COLUMN)]
             snapshot.outline = _native.Outline(kept, columns[0], columns[1], self.names_of(snapshot))
+            self.is_for_programs = True
         return snapshot.outline
 
     def events_of(self, snapshot: Snapshot) -> WalkStats:

@@ -23,6 +23,7 @@ _COMMANDS = (
     ["grep", "--no-cache", "-i", r"warm(ing|-up)\w"],
     ["find", "--no-cache", "warm"],
     ["wc", "-l", "__init__.py"],
+    ["gnu-find", "--no-cache", ".", "-type", "f", "-name", "*warm*", "-regex", r".*\.\(c\|py\)"],
     ["gnu-grep", "--no-cache", "-rniwE", "--include=*.py", r"warm(ing|-up)\w"],
     ["grep", "--no-cache", "-w", "-C1", "-tpy", "--color=always", "--heading", "warm"],
     ["grep", "--no-cache", "--json", "-S", "-g*.py", r"^\s*(warm|cold)\b[\w.-]{2,9}\S+\D\W$"],

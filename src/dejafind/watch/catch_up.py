@@ -55,6 +55,8 @@ def update_views(model: TreeModel, ctx: Context) -> Iterator[None]:
                             view.files_of(snapshot)
                         if view.is_for_names:
                             view.names_of(snapshot)
+                        if view.is_for_programs:
+                            view.outline_of(snapshot)
                 yield
 
 

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from dejafind.dialects.gnu_find.expression import Expression
     from dejafind.dialects.gnu_find.running import Run
 
+_PLAIN_PATHS = bytes([0, *range(0x20, 0x7F)])
+_ANY_KIND = 0xFFFF  # the test is then false only if the type cannot be learned
+
 
 class Print:
     """-print, -print0, and those two for a file."""
@@ -34,7 +37,7 @@ class Print:
     def print_all(self, paths: bytes, run: "Run") -> None:
         """Print many paths, each of which ends with NUL."""
         output = run.output(self._file)
-        if output.is_terminal and self._terminator == b"\n":
+        if output.is_terminal and self._terminator == b"\n" and paths.translate(None, _PLAIN_PATHS):
             paths = b"\n".join([for_terminal(path, run.locale) for path in paths.split(b"\0")])
         output.send(paths.replace(b"\0", self._terminator))
 
@@ -61,7 +64,8 @@ def print_format(line: "CommandLine", text: str) -> "Expression":
     file, template = _destination(line, text)
     compiled = Format(os.fsencode(template), line.warn)
     line.is_local |= compiled.is_local
-    return call(lambda run: compiled.printer(run, run.output(file)), needs_status=compiled.needs_status)
+    action = call(lambda run: compiled.printer(run, run.output(file)), needs_status=compiled.needs_status)
+    return test(_native.OP_TYPE, _ANY_KIND).then(action, True) if compiled.needs_type else action
 
 
 def list_details(line: "CommandLine", text: str) -> "Expression":

@@ -46,7 +46,9 @@ class CommandLine(FlagValues):
     prunes = deletes = asks = False
     has_action = False  # so there is no -print by default
     is_live = False  # it needs the live walk
-    is_local = False  # it needs the caller's own process: its time zone, descriptors or right to create files
+    # It needs the caller's own process: for its time zone or umask, or to follow links, which may lead
+    # into /proc/self.
+    is_local = False
     tests_stamps = False
 
     def __init__(self, ctx: "Context") -> None:

@@ -48,7 +48,6 @@ _PARTS = {
     "ORDINAL": _word(*_ORDINALS),
     "MERIDIAN": _word(r"[ap]\.?m\.?"),
     "OFFSET": r"[-+] \d+(?::\d+)?",
-    "NUMBER": r"\d+(?!\d)",
 }
 
 
@@ -140,9 +139,7 @@ class _Date:
             r"(\d+) / (\d+)(?: / (\d+))?": self.set_slashed_day,
             r"(\d+) : (\d+)(?: : (\d+(?:[.,]\d+)?))?(?: (MERIDIAN|OFFSET))?": self.set_clock,
             r"(\d+)()() (MERIDIAN|OFFSET(?!\d| UNIT))": self.set_clock,
-            r"(\d+) -? (MONTH)(?: -? (NUMBER)(?! :))?": lambda day, month, year: self.set_day(
-                year, month, day
-            ),
+            r"(\d+) -? (MONTH)(?: -? (\d+))?": lambda day, month, year: self.set_day(year, month, day),
             r"(MONTH) -? (\d+)(?: [,-] (\d+))?": lambda month, day, year: self.set_day(year, month, day),
             r"(ORDINAL|\d+)? (WEEKDAY) ,?": self.set_weekday,
             r"(ORDINAL|[-+]? \d+(?:[.,]\d+)?)? (UNIT)(?: (ago|hence)\b)?": self.shift,

@@ -5,11 +5,10 @@ import time
 
 from dejafind import _native
 from dejafind.dialects.gnu_find import actions, predicates
-from dejafind.dialects.gnu_find.expression import constant, test
+from dejafind.dialects.gnu_find.expression import constant
 from dejafind.dialects.gnu_find.options import DAY, NO_LIMIT, SECOND
 from dejafind.errors import UsageError
 from dejafind.flags.table import CACHE_FLAGS, Command, Flag, stores
-from dejafind.match.posix.syntaxes import SYNTAXES
 from dejafind.system.environment import in_time_zone
 
 TYPE_CHECKING = False
@@ -106,6 +105,8 @@ def _count_from_midnight(line: "CommandLine", _: str) -> None:
 
 
 def _regex_type(line: "CommandLine", name: str) -> "Expression":
+    from dejafind.match.posix.syntaxes import SYNTAXES
+
     if name not in SYNTAXES:
         known = ", ".join(map(line.quote, SYNTAXES))
         raise UsageError(f"Unknown regular expression type {line.quote(name)}; valid types are {known}.")
@@ -132,10 +133,6 @@ def _primary(
 
 def _operator(spellings: str, help: str) -> Flag:
     return Flag(spellings, help, lambda line, _: line.add(line.flag))
-
-
-def _access(spellings: str, help: str, right: int) -> Flag:
-    return _primary(spellings, help, lambda *_: test(_native.OP_ACCESS, right))
 
 
 _LEADING = (
@@ -166,13 +163,6 @@ _POSITIONAL = (
     Flag("-daystart", "Count ages from the end of today, and not from now.", _count_from_midnight),
     _primary("-follow", "Follow all links, as -L does.", _sets(links="L")),
     _primary(
-        "-regextype",
-        "Read regexes in this syntax. The default is emacs.",
-        _regex_type,
-        "SYNTAX",
-        tuple(SYNTAXES),
-    ),
-    _primary(
         "-warn", "Warn of doubtful usage. This is the default if the input is a terminal.", _sets(warns=True)
     ),
     _primary("-nowarn", "Do not.", _sets(warns=False)),
@@ -189,8 +179,6 @@ _NAMES = (
         "-path -wholename", "Its path matches GLOB, in which * also matches /.", predicates.path, "GLOB"
     ),
     _primary("-ipath -iwholename", "As -path, ignoring case.", predicates.path, "GLOB"),
-    _primary("-regex", "The whole of its path matches REGEX.", predicates.regex, "REGEX"),
-    _primary("-iregex", "As -regex, ignoring case.", predicates.regex, "REGEX"),
     _primary("-lname", "It is a link, and what it holds matches GLOB.", predicates.target, "GLOB"),
     _primary("-ilname", "As -lname, ignoring case.", predicates.target, "GLOB"),
 )
@@ -225,9 +213,9 @@ _PROPERTIES = (
         predicates.permissions,
         "MODE",
     ),
-    _access("-readable", "You may read it.", os.R_OK),
-    _access("-writable", "You may write to it.", os.W_OK),
-    _access("-executable", "You may run or enter it.", os.X_OK),
+    _primary("-readable", "You may read it.", predicates.access),
+    _primary("-writable", "You may write to it.", predicates.access),
+    _primary("-executable", "You may run or enter it.", predicates.access),
     _primary("-user", "It belongs to this user, given by name or id.", predicates.owner, "USER"),
     _primary("-group", "It belongs to this group, given by name or id.", predicates.owner, "GROUP"),
     _primary("-uid", "Its user's id is N.", predicates.number(_native.FIELD_USER), "N"),
@@ -301,12 +289,28 @@ _ACTIONS = (
 )
 
 
+def _regex_flags() -> tuple[Flag, ...]:
+    from dejafind.match.posix.syntaxes import SYNTAXES
+
+    return (
+        _primary("-regex", "The whole of its path matches REGEX.", predicates.regex, "REGEX"),
+        _primary("-iregex", "As -regex, ignoring case.", predicates.regex, "REGEX"),
+        _primary(
+            "-regextype",
+            "Read the regexes that follow in this syntax. The default is emacs.",
+            _regex_type,
+            "SYNTAX",
+            tuple(SYNTAXES),
+        ),
+    )
+
+
 def _names(*section: Flag) -> frozenset[str]:
     return frozenset([name for flag in section for name in (*flag.names, flag.undo) if name])
 
 
 LEADING = _names(*_LEADING, *CACHE_FLAGS)  # deja's own may also stand in the expression
-GLOBAL, POSITIONAL = _names(*_GLOBAL), _names(*_POSITIONAL)
+GLOBAL, POSITIONAL = _names(*_GLOBAL), _names(*_POSITIONAL) | {"-regextype"}
 
 COMMAND = Command(
     "gnu-find",
@@ -322,6 +326,7 @@ COMMAND = Command(
         "Options for the whole expression": _GLOBAL,
         "Options for what follows them": _POSITIONAL,
         "Memory": CACHE_FLAGS,
+        "Regexes": _regex_flags,
     },
     description="The expression is applied to each PATH, and to all under it in path order. Nothing is "
     "hidden or ignored. From the tightest to the loosest, the operators are ( ), !, -a, -o and the comma. "

@@ -87,8 +87,9 @@ class Format:
                 self._template.append(text[at])
                 at += 1
         self.needs_status = any(one.letter not in _WITHOUT_STATUS for one in self._directives)
-        # Whether it shows local time, which a server cannot.
-        self.is_local = any(one.letter in "act" or one.second not in (b"", b"@") for one in self._directives)
+        self.needs_type = any(one.letter == "y" for one in self._directives)
+        # Whether it shows local time or follows links, which a server may not.
+        self.is_local = any(one.letter in "actY" or one.second not in (b"", b"@") for one in self._directives)
 
     def _add_text(self, text: bytes) -> None:
         self._template += text.replace(b"%", b"%%")

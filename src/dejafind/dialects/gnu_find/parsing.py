@@ -188,8 +188,8 @@ def _request(line: CommandLine) -> FindRequest:
             where=Selection(min_depth=options.min_depth),
             cache=CacheSpec(**line.shared_with(CacheSpec)),
         ),
-        # A server has another time zone and umask, and cannot tell whether the caller's input is a terminal.
         runs_programs=line.is_live or line.is_local,
+        # A server cannot tell whether the caller's input is a terminal.
         reads_input=options.start_list is not None or any(for_terminal for _, for_terminal in line.warnings),
         explain=line.explain,
         options=options,

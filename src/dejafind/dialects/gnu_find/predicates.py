@@ -7,7 +7,6 @@ from dejafind._native import FIELD_ATIME, FIELD_CTIME, FIELD_MTIME
 from dejafind.dialects.gnu_find.expression import all_of, any_of, call, constant, test
 from dejafind.dialects.gnu_find.options import DAY, SECOND
 from dejafind.errors import PatternError, UsageError
-from dejafind.match.posix.syntaxes import SYNTAXES
 from dejafind.query.inputs import KINDS
 
 TYPE_CHECKING = False
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 _FAR = 1 << 120  # beyond any field
 _TIMES = {"a": FIELD_ATIME, "c": FIELD_CTIME, "m": FIELD_MTIME}
 _SIZE_UNITS = {"b": 512, "c": 1, "w": 2, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+_RIGHTS = {"-readable": os.R_OK, "-writable": os.W_OK, "-executable": os.X_OK}
 _SPACES = " \t\n\v\f\r"
 _SELINUX = "/sys/fs/selinux/enforce"
 
@@ -86,6 +86,7 @@ def regex(line: "CommandLine", pattern: str) -> "Expression":
     """-regex and -iregex."""
     from dejafind.match.posix.locales import locale_of
     from dejafind.match.posix.patterns import compile_path_regex
+    from dejafind.match.posix.syntaxes import SYNTAXES
 
     syntax, locale = SYNTAXES[line.regex_type], locale_of(line.ctx.env)
     try:
@@ -122,7 +123,14 @@ def kind(line: "CommandLine", letters: str) -> "Expression":
                 f"Last file type in list argument to {flag} is missing, i.e., list is ending on: ','"
             )
         kinds |= 1 << KINDS[letter]
+    line.is_local |= flag == "-xtype"
     return test(_native.OP_TYPE if flag == "-type" else _native.OP_OTHER_TYPE, kinds)
+
+
+def access(line: "CommandLine", _: str) -> "Expression":
+    """-readable, -writable and -executable."""
+    line.is_local = True
+    return test(_native.OP_ACCESS, _RIGHTS[line.flag])
 
 
 def size(line: "CommandLine", text: str) -> "Expression":

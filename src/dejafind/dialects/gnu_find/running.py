@@ -164,5 +164,5 @@ class Run:
         for output in dict.fromkeys(self._outputs.values()):
             if output.error:
                 self.fail(f"{self.quote(output.name)}: {os.strerror(output.error)}")
-        if self._outputs[STANDARD_OUTPUT].error:
-            self.fail("write error")
+        if code := self._outputs[STANDARD_OUTPUT].error:
+            self.fail(f"write error: {os.strerror(code)}" if code == errno.EBADF else "write error")
