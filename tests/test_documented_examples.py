@@ -18,10 +18,14 @@ EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(), re.S
 OUTPUTS = {
     "README.md": [r"src/test_it.py 1 # TODO\n"],
     "cluster.md": [r"src/test_it.py 1\n"],
-    "grep.md": [r"src/test_it.py 2 def it\(\): pass \(\)\n"],
-    "pipeline.md": [r"a.log 1\nb.log 0\n"],
+    "pipeline.md": [r"a.log 1\nb.log 0\n", r"300000\n"],
     "pool.md": [r"1 flush many, fence once\n"],
-    "python.md": [r"src/test_it.py 2\nsrc/test_it.py 1\n", "", ""],
+    "python.md": [
+        r"src/test_it.py 2\nsrc/test_it.py 2 it\n\{'a.log': 1\}\n",
+        r"\['path', 'line_number', 'method', 'url', 'status'\] \(2, 5\) 503\n\[\('/b', 1\)\]\n2\n",
+        r"2\n",
+        "",
+    ],
     "readahead.md": [r"\['a.log'\] [1-9]\n", r"\(3, 1\)\n"],
     "wc.md": [r"Counts\(lines=2, words=3, chars=16, bytes=16, max_line_length=None\)\n"],
 }
@@ -30,6 +34,8 @@ OUTPUTS = {
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     files = {"src/test_it.py": "# TODO\ndef it(): pass\n", "app.log": "started\nERROR 1\n"}
+    files["access.log"] = "GET /a 200\nPOST /b 503\n"
+    files["sales.csv"] = "item,price\n" + "a long name,1\n" * 300_000  # several blocks
     root = make(tmp_path_factory.mktemp("project"), files | {"a.log": "ERROR\n", "b.log": "fine\n"})
     settle()
     return root

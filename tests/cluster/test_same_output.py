@@ -136,9 +136,15 @@ def test_a_subtree_with_too_much_output_is_expanded(names, monkeypatch):
 
 
 def test_python(cluster, tmp_path):
+    def extracted(*arguments, **keywords):
+        batches = dejafind.extract(*arguments, **keywords).batches()
+        return [row for batch in batches for row in batch.to_pylist()]
+
     write(tmp_path, {"large": LINES * 4000} | {f"d{n}/e/f/g": LINES for n in range(9)})
     for call, arguments in [
         (dejafind.grep, ("line 5 needle", tmp_path)),
+        (dejafind.count, ("line 5 needle", tmp_path)),
+        (extracted, (r"line (5) (\w+)", tmp_path)),
         (dejafind.find, ("g", tmp_path)),
         (dejafind.wc, (tmp_path / "large", tmp_path / "d0/e/f/g")),
     ]:

@@ -250,3 +250,24 @@ def test_pickles_of_the_first_release_still_load():
     assert pickle.loads(b"cdejafind.pool.reader\nExtent\n(I8192\nI3\nI7\ntR.") == extent
     for error in (PoolError, PoolBusy, pool.PoolDamaged, pool.PoolTooNew):
         assert pickle.loads(b"cdejafind.pool.reader\n%s\n." % error.__name__.encode()) is error
+
+
+def test_an_extent_that_this_view_has_not_committed_is_no_damage(path):
+    def assert_refused(view, extent, reason):
+        with pytest.raises(PoolError, match=reason) as raised:
+            view.read(Extent.from_bytes(bytes(extent)))
+        assert type(raised.value) is PoolError
+
+    with pool.open(path, create=True) as opened, pool.open(path) as earlier:
+        with opened.transaction() as transaction:
+            kept = transaction.append(b"kept")
+            assert_refused(opened, kept, "not committed")
+            assert_refused(transaction.base, kept, "not committed")
+        assert_refused(earlier, kept, "open the pool again")
+        for begin in (opened.transaction, opened.rewrite):
+            with pytest.raises(KeyError), begin() as transaction:
+                dropped = transaction.append(b"gone")
+                assert_refused(opened, dropped, "not committed")
+                raise KeyError
+            assert_refused(opened, dropped, "not committed")
+        assert opened.read(kept) == b"kept"

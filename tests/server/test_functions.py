@@ -26,6 +26,10 @@ def walks(warm_watcher, tree, monkeypatch):
     return roots
 
 
+def extracted(pattern, **options):
+    return [row for batch in dejafind.extract(pattern, **options).batches() for row in batch.to_pylist()]
+
+
 @pytest.mark.parametrize(
     ("function", "pattern", "options"),
     [
@@ -37,10 +41,13 @@ def walks(warm_watcher, tree, monkeypatch):
         (dejafind.grep, "no such text", {}),
         (dejafind.grep, "OLD", {"paths": ["a", "top"], "case": "insensitive", "globs": "!two", "after": 1}),
         (dejafind.grep, "text", {"paths": "a", "invert": True}),
+        (dejafind.grep, "text", {"paths": ["a", "."], "exclude": "b/two"}),
+        (dejafind.count, "text", {"extensions": "LOG"}),
+        (extracted, r"(\w+) text", {"exclude": "/top"}),
     ],
 )
 def test_the_answer_is_the_live_one_without_a_walk(walks, tree, function, pattern, options):
-    make(tree, {"a/one": "new text\nand old\n", "a/fresh": "new text\n"})
+    make(tree, {"a/one": "new text\nand old\n", "a/fresh": "new text\n", "a/x.log": "text\n"})
     assert list(function(pattern, **options)) == list(function(pattern, cache=False, **options))
     assert walks == []
 

@@ -11,6 +11,7 @@ from .match import *  # noqa: F403
 from .model import *  # noqa: F403
 from .names import *  # noqa: F403
 from .pool import *  # noqa: F403
+from .records import *  # noqa: F403
 from .sections import *  # noqa: F403
 from .server import *  # noqa: F403
 from .simd import *  # noqa: F403

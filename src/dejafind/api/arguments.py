@@ -1,21 +1,42 @@
-"""Checks the arguments that the public functions share, and turns them into parts of a query."""
+"""Checks the arguments that the public functions share, and turns them into parts of a query.
 
+Each error names the argument, and is raised at the call.
+"""
+
+import operator
 import os
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, BinaryIO, cast
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from dejafind.blocks import urls
 from dejafind.context import Context, process_context
 from dejafind.engine.resources import Resources
 from dejafind.errors import is_shortage
-from dejafind.query.inputs import Descriptor, Stream
+from dejafind.query.inputs import Stream
 from dejafind.query.specs import CacheSpec
 
 if TYPE_CHECKING:
     from distributed import Client
 
+
+class _Readable(Protocol):
+    def readinto(self, buffer: Any, /) -> int | None: ...
+
+
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-Source = Path | BinaryIO
+Source = Path | BinaryIO | _Readable
+
+_PATH_TYPES = str, bytes, os.PathLike
+
+
+class WrongType(TypeError, ValueError):
+    """An argument has the wrong type. It is a ValueError too, as the first release raised for some."""
+
+
+def wrong_type(name: str, expected: str, value: object) -> WrongType:
+    """The error for an argument that is not what was `expected`."""
+    return WrongType(f"{name} must be {expected}, not {type(value).__name__}")
 
 
 def calling_context(on_error: Callable[[Exception], None] | None = None) -> Context:
@@ -23,6 +44,8 @@ def calling_context(on_error: Callable[[Exception], None] | None = None) -> Cont
 
     Results come lazily, and a chdir between two of them must not move the search to another directory.
     """
+    if on_error:
+        check_callables(on_error=on_error)
     ctx = process_context()
     try:
         ctx = ctx.replace(cwd=ctx.cwd.enter(b"."))
@@ -32,32 +55,86 @@ def calling_context(on_error: Callable[[Exception], None] | None = None) -> Cont
     return ctx.replace(on_error=on_error) if on_error else ctx
 
 
-def operand_of(given: Source, ctx: Context) -> bytes | Stream:
-    """The operand for a path, a URL, or a binary stream, which is left open."""
-    if isinstance(given, str | bytes | os.PathLike):
+def path_of(name: str, given: Path) -> bytes:
+    """A path as bytes."""
+    if not isinstance(given, _PATH_TYPES):
+        raise wrong_type(name, "a path", given)
+    return os.fsencode(given)
+
+
+def paths_of(name: str, given: Path | Iterable[Path]) -> tuple[bytes, ...]:
+    """One path or glob, or several, as bytes."""
+    return tuple(map(os.fsencode, _several(name, given, _PATH_TYPES, "a str or a path")))
+
+
+def strings_of(name: str, given: str | Iterable[str]) -> tuple[str, ...]:
+    """One string or several."""
+    return _several(name, given, (str,), "a str")
+
+
+def _several(name: str, given: Any, kinds: tuple[type, ...], expected: str) -> tuple[Any, ...]:
+    each = _one_or_each(given, isinstance(given, kinds))
+    for one in each:
+        if isinstance(one, re.Pattern) and name == "pattern":
+            raise compiled_pattern_error(one)
+        if not isinstance(one, kinds):
+            raise wrong_type(name, f"{expected}, or several", one)
+    return each
+
+
+def _one_or_each(given: Any, is_one: bool) -> tuple[Any, ...]:
+    try:
+        each = iter([given] if is_one or isinstance(given, bytes) else given)
+    except TypeError:
+        return (given,)
+    return tuple(each)
+
+
+def compiled_pattern_error(pattern: re.Pattern[Any]) -> TypeError:
+    """Says what to pass in place of a pattern of `re`, whose syntax differs a little from ours."""
+    letters = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+    flags = "".join(letter for flag, letter in letters.items() if pattern.flags & flag)
+    text = "pattern.pattern" if isinstance(pattern.pattern, str) else "pattern.pattern.decode()"
+    advice = f'"(?{flags})" + {text}' if flags else text
+    return TypeError(f"pattern must be a str in ripgrep's syntax, not a compiled re.Pattern: pass {advice}")
+
+
+def options_of(storage_options: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A copy of the options for URLs, which are opened only later."""
+    if not isinstance(storage_options, Mapping | None):
+        raise wrong_type("storage_options", "a dict", storage_options)
+    return dict(storage_options or {})
+
+
+def operands_of(
+    name: str, sources: Source | Iterable[Source], ctx: Context, storage_options: dict[str, Any]
+) -> tuple[bytes | Stream, ...]:
+    """One path, URL or binary stream, or several. A stream is left open."""
+    is_one = isinstance(sources, _PATH_TYPES) or hasattr(sources, "read") or hasattr(sources, "readinto")
+    return tuple(_operand(name, one, ctx, storage_options) for one in _one_or_each(sources, is_one))
+
+
+def _operand(name: str, given: Any, ctx: Context, options: dict[str, Any]) -> bytes | Stream:
+    if isinstance(given, _PATH_TYPES):
         path = os.fsencode(given)
-        return urls.url_stream(path, ctx) if urls.is_url(path, ctx.cwd) else path
+        return urls.url_stream(path, ctx, options) if urls.is_url(path, ctx.cwd) else path
     if not hasattr(given, "readinto"):
-        raise TypeError(f"expected a path or a binary stream, not {type(given).__name__}")
-    name = getattr(given, "name", None)
-    shown = urls.shown_name(os.fsencode(name), ctx.cwd) if isinstance(name, str | bytes) else b"<stream>"
+        raise wrong_type(name, "a path, a URL or a binary stream, or several", given)
+    label = getattr(given, "name", None)
+    shown = urls.shown_name(os.fsencode(label), ctx.cwd) if isinstance(label, str | bytes) else b"<stream>"
     return Stream(shown, lambda: given, close=False)
 
 
-def operands_of(sources: Source | Iterable[Source], ctx: Context) -> tuple[bytes | Descriptor | Stream, ...]:
-    """One source or several. A path that does not exist raises OSError now, not in the middle of a loop."""
-    is_one = isinstance(sources, str | bytes | os.PathLike) or hasattr(sources, "read")
-    each = cast("Iterable[Source]", [sources] if is_one else sources)
-    operands = tuple(operand_of(source, ctx) for source in each)
+def check_paths_exist(operands: Iterable[bytes | Stream], ctx: Context) -> None:
+    """Raise OSError for a missing path now, and not in the middle of a loop."""
     for operand in operands:
         if isinstance(operand, bytes):
             ctx.cwd.stat(os.fsdecode(operand))
-    return operands
 
 
 def cache_spec(cache: bool, cache_dir: Path | None) -> CacheSpec:
     """For a function, which starts no process, but uses a server that is there."""
-    directory = None if cache_dir is None else os.fsencode(cache_dir)
+    directory = None if cache_dir is None else path_of("cache_dir", cache_dir)
     return CacheSpec(enabled=bool(cache), directory=directory, asks_watcher=True)
 
 
@@ -70,19 +147,31 @@ def resources_for(client: "Client | None") -> Resources:
     return Resources(cluster=DaskCluster(client))
 
 
-def check_whole_numbers(**values: int | None) -> None:
-    """Raise ValueError, naming the argument, unless each is None or a whole number."""
-    for name, value in values.items():
-        if value is not None and (not isinstance(value, int) or value < 0):
-            raise ValueError(f"{name} must be a whole number, not {value!r}")
+def whole_number(name: str, value: int | None) -> int:
+    """An integer of any kind, such as NumPy's, as an int that is not negative. None gives 0."""
+    try:
+        number = 0 if value is None else operator.index(value)
+    except TypeError:
+        raise wrong_type(name, "a whole number", value) from None
+    if number < 0:
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    return number
+
+
+def limit_of(name: str, value: int | None) -> int | None:
+    """A whole number, or None for no limit."""
+    return None if value is None else whole_number(name, value)
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    """Raise ValueError, naming the argument, unless it is one of the choices."""
+    """Raise unless the value is one of the choices."""
     if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        error = ValueError if isinstance(value, str) else WrongType
+        raise error(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def several(given: str | Iterable[str]) -> tuple[str, ...]:
-    """One string or several."""
-    return (given,) if isinstance(given, str) else tuple(given)
+def check_callables(**values: object) -> None:
+    """Raise unless each can be called."""
+    for name, value in values.items():
+        if not callable(value):
+            raise wrong_type(name, "a function", value)

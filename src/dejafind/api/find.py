@@ -1,7 +1,9 @@
 """`dejafind.find`."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from dejafind.api.arguments import (
@@ -9,12 +11,17 @@ from dejafind.api.arguments import (
     cache_spec,
     calling_context,
     check_choice,
-    check_whole_numbers,
+    compiled_pattern_error,
+    limit_of,
+    paths_of,
     resources_for,
-    several,
+    strings_of,
+    whole_number,
+    wrong_type,
 )
 from dejafind.dialects.walk_rules import FD_RULES, without_ignore_files
 from dejafind.engine.find import FindSearch
+from dejafind.errors import PatternError
 from dejafind.query.specs import TYPE_NAMES, FindQuery, Selection
 
 if TYPE_CHECKING:
@@ -38,8 +45,8 @@ def find(
     max_depth: int | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
-    changed_after: float | None = None,
-    changed_before: float | None = None,
+    changed_after: datetime | float | None = None,
+    changed_before: datetime | float | None = None,
     cache: bool = True,
     cache_dir: Path | None = None,
     threads: int = 0,
@@ -52,15 +59,20 @@ def find(
     """
     check_choice("syntax", syntax, ("regex", "glob", "fixed"))
     check_choice("case", case, ("smart", "sensitive", "insensitive"))
-    check_whole_numbers(min_depth=min_depth, max_depth=max_depth, threads=threads)
-    check_whole_numbers(min_size=min_size, max_size=max_size)
+    min_size, max_size = limit_of("min_size", min_size), limit_of("max_size", max_size)
+    if isinstance(pattern, re.Pattern):
+        raise compiled_pattern_error(pattern)
+    if not isinstance(pattern, str | None):
+        raise wrong_type("pattern", "a str", pattern)
     ctx = calling_context(on_error)
-    if isinstance(paths, str | bytes | os.PathLike):
-        paths = [paths]
-    roots = (b"",) if paths is None else tuple(map(os.fsencode, paths))
+    if pattern and "/" in pattern and not full_path and ctx.cwd.is_directory(pattern):
+        raise PatternError(
+            f"no name holds the slash of {pattern!r}: give it as paths=, or set full_path=True"
+        )
+    roots = (b"",) if paths is None else paths_of("paths", paths)
     for root in roots:
         os.close(ctx.cwd.open(root or b".", os.O_PATH | os.O_DIRECTORY))
-    kinds = tuple(TYPE_NAMES.get(kind, kind) for kind in several(types))
+    kinds = tuple(TYPE_NAMES.get(kind, kind) for kind in strings_of("types", types))
     for kind in kinds:
         check_choice("types", kind, (*TYPE_NAMES, *TYPE_NAMES.values()))
 
@@ -70,24 +82,38 @@ def find(
         syntax=syntax,
         case=case,
         full_path=full_path,
-        extensions=several(extensions),
+        extensions=strings_of("extensions", extensions),
         types=kinds,
-        min_depth=min_depth,
+        min_depth=whole_number("min_depth", min_depth),
         sizes=() if (min_size, max_size) == (None, None) else (sizes,),
-        changed_after=None if changed_after is None else round(changed_after * 1e9),
-        changed_before=None if changed_before is None else round(changed_before * 1e9),
+        changed_after=_nanoseconds("changed_after", changed_after),
+        changed_before=_nanoseconds("changed_before", changed_before),
     )
     rules = (FD_RULES if ignore else without_ignore_files(FD_RULES)).replace(
         hidden=hidden,
         follow=follow,
-        max_depth=max_depth,
-        globs=tuple((b"!" + os.fsencode(glob), False) for glob in several(exclude)),
+        max_depth=limit_of("max_depth", max_depth),
+        globs=tuple((b"!" + glob, False) for glob in paths_of("exclude", exclude)),
         glob_base=roots[0] if roots else None,
     )
     query = FindQuery(
-        operands=roots, rules=rules, where=where, cache=cache_spec(cache, cache_dir), threads=threads
+        operands=roots,
+        rules=rules,
+        where=where,
+        cache=cache_spec(cache, cache_dir),
+        threads=whole_number("threads", threads),
     )
     return _paths(FindSearch(query, ctx, resources_for(client)))
+
+
+def _nanoseconds(name: str, time: datetime | float | None) -> int | None:
+    """Since 1970. A datetime without a zone is in local time."""
+    if isinstance(time, datetime):
+        return round(time.timestamp() * 1e6) * 1000
+    try:
+        return None if time is None else round(time * 1e9)
+    except TypeError:
+        raise wrong_type(name, "a datetime or seconds since 1970", time) from None
 
 
 def _paths(search: FindSearch) -> Iterator[str]:

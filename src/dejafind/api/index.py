@@ -1,9 +1,8 @@
 """`dejafind.index`."""
 
-import os
 from collections.abc import Callable
 
-from dejafind.api.arguments import Path, cache_spec, calling_context, check_whole_numbers
+from dejafind.api.arguments import Path, cache_spec, calling_context, check_callables, path_of, whole_number
 from dejafind.contents.indexing import Indexed
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
 from dejafind.engine.indexing import index as run_indexer
@@ -27,10 +26,14 @@ def index(
 
     `on_progress` gets the work done and the total. If it raises, what is done so far is kept.
     """
-    check_whole_numbers(threads=threads)
+    if on_progress:
+        check_callables(on_progress=on_progress)
     rules = (RG_RULES if ignore else without_ignore_files(RG_RULES)).replace(hidden=hidden, follow=follow)
     query = IndexQuery(
-        operands=(os.fsencode(path),), rules=rules, cache=cache_spec(True, cache_dir), threads=threads
+        operands=(path_of("path", path),),
+        rules=rules,
+        cache=cache_spec(True, cache_dir),
+        threads=whole_number("threads", threads),
     )
     ctx = calling_context(on_error)
     done = run_indexer(query, ctx, on_progress or (lambda done, total: None))

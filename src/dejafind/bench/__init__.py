@@ -50,6 +50,7 @@ BENCHMARKS = {
     "flags": "List the flags and inputs on which deja without a pool loses to ripgrep or fd.",
     "index": "Time repeated and indexed searches beside ripgrep, on the tree PATH if given.",
     "logs": "Time the search for an id in generated, rotated logs beside rg -z, with nothing set up.",
+    "frames": "Time the Python functions on a log, beside a plain loop, pandas, Polars and DuckDB.",
     "wc": "Time deja wc beside GNU wc, on the text of PATH if given.",
     "io": "Compare the ways to read a file, on the disk of the directory PATH if given.",
     "memory": "Measure loads, stores and flushes, on DRAM and on a mapping in PATH.",

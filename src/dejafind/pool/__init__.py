@@ -39,6 +39,7 @@ class Pool:
     data: memoryview
     size: int
     generation: int
+    _uncommitted: list[Extent]  # what the latest transaction appended, until it commits
 
     def __init__(self, path: str, flush: str | None, commit: Commit, view: memoryview, dax: bool) -> None:
         self.path = path
@@ -54,10 +55,13 @@ class Pool:
         self.root = commit.root
         self.generation = commit.generation
         self._dax = dax
+        self._uncommitted = []
 
     def _at(self, commit: Commit, view: memoryview, dax: bool) -> "Pool":
         """Another view of the same pool, which shows `commit`."""
-        return Pool(self.path, self._forced_method, commit, view, dax)
+        other = Pool(self.path, self._forced_method, commit, view, dax)
+        other._uncommitted = self._uncommitted
+        return other
 
     @property
     def flush_method(self) -> str:
@@ -65,16 +69,38 @@ class Pool:
         return self._forced_method or (_native.flush_methods()[0] if self._dax else "msync")
 
     def read(self, extent: Extent) -> memoryview:
-        """The extent's bytes, uncopied. Raises PoolDamaged if they are out of bounds or corrupt."""
+        """The extent's bytes, uncopied. Raises PoolDamaged if they are out of bounds or corrupt.
+
+        An extent that is not committed, or only since this view was taken, raises a plain PoolError.
+        """
         self._check_open()
         start, end = extent.offset, extent.offset + extent.length
         data = self.data
         if not DATA_START <= start <= end <= len(data):
-            raise PoolDamaged(f"{self.path}: bytes {start} to {end} lie outside the pool's data")
+            raise self._unreadable(extent, "lie outside the pool's data")
         view = data[start:end]
         if _native.checksum(view) != extent.checksum:
-            raise PoolDamaged(f"{self.path}: bytes {start} to {end} fail their checksum")
+            raise self._unreadable(extent, "fail their checksum")
         return view
+
+    def _unreadable(self, extent: Extent, damage: str) -> PoolError:
+        start, end = extent.offset, extent.offset + extent.length
+        subject = f"{self.path}: bytes {start} to {end}"
+        if self.size <= start <= end and self._is_committed_since(extent):
+            return PoolError(f"{subject} were committed after this view was taken: open the pool again")
+        if extent in self._uncommitted:
+            return PoolError(f"{subject} are not committed: read them after their transaction has succeeded")
+        return PoolDamaged(f"{subject} {damage}")
+
+    def _is_committed_since(self, extent: Extent) -> bool:
+        try:
+            with open(self.path) as latest:
+                view = latest.data[extent.offset : extent.offset + extent.length]
+                return (
+                    extent.offset + extent.length <= latest.size and _native.checksum(view) == extent.checksum
+                )
+        except (OSError, PoolError):
+            return False
 
     def transaction(self, *, wait: bool = False) -> "Transaction":
         """Begin appending to the latest commit of the file that now has this pool's path.

@@ -99,6 +99,7 @@ class Transaction:
 
     _writer: Writer | None = None
     _size_to_restore: int | None = None
+    _appended: list[Extent]
 
     def __init__(self, pool: "Pool", wait: bool) -> None:
         self._pool = pool
@@ -112,6 +113,7 @@ class Transaction:
                 writer.file.close()
                 writer = Writer(pool)
             self._writer = writer
+            self._appended = pool._uncommitted = []
             self._last, self._root = writer.last, writer.last.root
             self._base_medium = self._medium = writer.medium
             self._prepare(writer)
@@ -150,15 +152,17 @@ class Transaction:
             self._pending += bytes(gap)
             offset += gap
         if length < _BUFFER_SIZE:
-            joined = b"".join(buffers)
+            joined: bytes | memoryview = b"".join(buffers)
             self._add(joined)
-            return Extent(offset, length, _native.checksum(joined))
-        views = [view.cast("B") for buffer in buffers if (view := memoryview(buffer)).nbytes]
-        for view in views:
-            self._add(view)
-        self._write_pending()
-        whole = views[0] if len(views) == 1 else self._medium.view[offset : offset + length]
-        return Extent(offset, length, _native.checksum(whole))
+        else:
+            views = [view.cast("B") for buffer in buffers if (view := memoryview(buffer)).nbytes]
+            for view in views:
+                self._add(view)
+            self._write_pending()
+            joined = views[0] if len(views) == 1 else self._medium.view[offset : offset + length]
+        extent = Extent(offset, length, _native.checksum(joined))
+        self._appended.append(extent)
+        return extent
 
     def __enter__(self) -> "Transaction":
         return self

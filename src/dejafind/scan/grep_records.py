@@ -13,8 +13,12 @@ class RecordFormat(Format):
     def __init__(self, *, with_groups: bool = False) -> None:
         self._with_groups = with_groups
 
+    def groups_for(self, plan: Plan) -> int:
+        """How many groups follow each match in the records."""
+        return plan.shown.group_count if self._with_groups else 0
+
     def settings_for(self, plan: Plan) -> dict[str, int | bytes]:
-        return {"most_spans": UNLIMITED, "groups": plan.shown.group_count if self._with_groups else 0}
+        return {"most_spans": UNLIMITED, "groups": self.groups_for(plan)}
 
 
 class Records:
@@ -32,6 +36,5 @@ class Records:
         self.text_ends = words[_native.RECORD_TEXT_END :: step]
         self.span_ends = words[_native.RECORD_SPANS_END :: step]
         self.texts = texts  # each line with its terminator, or a file's path
-        self.edges = memoryview(spans).cast(
-            "q"
-        )  # start and end in the line of each match, then of its groups
+        # The start and end in the line of each match, and then of its groups.
+        self.edges = memoryview(spans).cast("q")

@@ -1,0 +1,170 @@
+"""`dejafind.Match`, and how it finds its groups only when it is asked for one.
+
+A Match is a tuple of seven fields. What finds its groups lies beside them, in a `__dict__` that the
+matches of one search share.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self, SupportsIndex, TypeVar, overload
+
+from dejafind._native import LineReader, first_groups
+from dejafind.errors import PatternError
+from dejafind.match.pattern import Pattern
+from dejafind.scan.grep_plan import Plan
+from dejafind.scan.grep_records import RecordFormat
+
+Default = TypeVar("Default")
+_Spans = tuple[tuple[int, int], ...]
+_UNSET = (-1, -1)
+
+
+class _Groups:
+    """The groups of one match, the whole match first. Pickles name this class and its attributes."""
+
+    def __init__(self, names: Mapping[str, int], spans: _Spans) -> None:
+        self.names = names
+        self.spans = spans
+
+    def spans_in(self, line: str) -> _Spans:
+        return self.spans
+
+
+class _GroupFinder:
+    """Finds the groups of a line by matching it again."""
+
+    def __init__(self, pattern: Pattern, line_end: bytes) -> None:
+        """`line_end` is what the search saw of the line's end."""
+        self.names = pattern.group_names
+        self._pattern = pattern
+        self._line_end = line_end
+        self._last: tuple[str | None, _Spans] = None, ()  # a caller often asks for several groups in a row
+
+    def spans_in(self, line: str) -> _Spans:
+        last_line, spans = self._last
+        if line is not last_line:
+            raw, pattern = line.encode(errors="surrogateescape"), self._pattern
+            try:
+                spans = first_groups(
+                    pattern._span_matcher, raw + self._line_end, len(raw), pattern.group_count
+                )
+            except ValueError as reason:
+                raise PatternError(str(reason)) from None
+            self._last = line, spans
+        return spans
+
+
+class _Fields(NamedTuple):
+    path: str
+    line_number: int
+    line: str  # without its line end; with `multiline`, all the lines that a run of matches touches
+    spans: tuple[tuple[int, int], ...]  # each match is line[start:end]
+    byte_offset: int  # of the line in its file
+    before: tuple[str, ...] = ()  # the lines around it, whether or not they match too
+    after: tuple[str, ...] = ()
+
+
+class Match(_Fields):
+    """A line that matched. Bytes that are not UTF-8 are kept as with `errors="surrogateescape"`.
+
+    The methods are those of `re.Match`, and speak of the line's first match.
+    """
+
+    __module__ = "dejafind.api.grep"  # as in the pickles of the first release
+
+    @overload
+    def group(self, group: int | str = 0, /) -> str | Any: ...
+    @overload
+    def group(self, first: int | str, second: int | str, /, *more: int | str) -> tuple[str | Any, ...]: ...
+    def group(self, *groups: int | str) -> str | tuple[str | None, ...] | None:
+        """The text of a group, or None if it took no part. Several groups give a tuple."""
+        if len(groups) > 1:
+            return tuple(map(self.group, groups))
+        start, end = self.span(*groups)
+        return None if start < 0 else self.line[start:end]
+
+    @overload
+    def groups(self) -> tuple[str | Any, ...]: ...
+    @overload
+    def groups(self, default: Default) -> tuple[str | Default, ...]: ...
+    def groups(self, default: object = None) -> tuple[object, ...]:
+        """The text of every group, with `default` for those that took no part."""
+        line = self.line
+        return tuple([default if start < 0 else line[start:end] for start, end in self._group_spans()[1:]])
+
+    @overload
+    def groupdict(self) -> dict[str, str | Any]: ...
+    @overload
+    def groupdict(self, default: Default) -> dict[str, str | Default]: ...
+    def groupdict(self, default: object = None) -> dict[str, Any]:
+        """The text of every named group, by its name."""
+        texts = self.groups(default)
+        return {name: texts[number - 1] for name, number in self._group_names().items()}
+
+    def span(self, group: int | str = 0, /) -> tuple[int, int]:
+        """Where a group lies in `line`, or (-1, -1) if it took no part."""
+        if group == 0:
+            return self.spans[0] if self.spans else _UNSET
+        number = self._group_names().get(group, -1) if isinstance(group, str) else group
+        spans = self._group_spans()
+        if not 0 <= number < len(spans):
+            raise IndexError(f"no such group: {group!r}")
+        return spans[number]
+
+    def start(self, group: int | str = 0, /) -> int:
+        """Where a group starts in `line`, or -1."""
+        return self.span(group)[0]
+
+    def end(self, group: int | str = 0, /) -> int:
+        """Where a group ends in `line`, or -1."""
+        return self.span(group)[1]
+
+    def __getitem__(self, key: SupportsIndex | slice | str) -> Any:
+        """A name gives a group. A number gives a field, as in any tuple."""
+        return self.group(key) if isinstance(key, str) else tuple.__getitem__(self, key)
+
+    def _group_names(self) -> Mapping[str, int]:
+        groups: _Groups | _GroupFinder | None = self.__dict__.get("_groups")
+        return groups.names if groups else {}
+
+    def _group_spans(self) -> _Spans:
+        groups: _Groups | _GroupFinder | None = self.__dict__.get("_groups")
+        return groups.spans_in(self.line) if groups else ()
+
+    def _replace(self, /, **changes: Any) -> Self:
+        """A copy with some fields changed. It keeps the groups unless `line` or `spans` is among them."""
+        copy = super()._replace(**changes)
+        if "line" not in changes and "spans" not in changes:
+            object.__setattr__(copy, "__dict__", self.__dict__)
+        return copy
+
+    __replace__ = _replace
+
+    def __getstate__(self) -> dict[str, _Groups] | None:
+        """A pickle holds the groups, and not the pattern."""
+        return {"_groups": _Groups(self._group_names(), self._group_spans())} if self.__dict__ else None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a Match cannot be changed, so {name!r} cannot be set")
+
+
+# Polars takes the types of the columns from these, if it is given matches as rows.
+Match.__annotations__ = _Fields.__annotations__
+
+
+class MatchFormat(RecordFormat):
+    """Records for `reader_for`. A match across lines may look at others, so its groups come with it."""
+
+    def groups_for(self, plan: Plan) -> int:
+        return plan.shown.group_count if plan.multiline else 0
+
+
+def reader_for(plan: Plan) -> LineReader:
+    """Makes a Match of each line in the records of a MatchFormat."""
+    pattern = plan.shown
+    if not pattern.group_count:
+        return LineReader(Match, None, 0)
+    if plan.multiline:
+        names = pattern.group_names
+        return LineReader(Match, lambda spans: {"_groups": _Groups(names, spans)}, pattern.group_count)
+    line_ends = b"", b"" if plan.spec.crlf else b"\r"
+    return LineReader(Match, tuple({"_groups": _GroupFinder(pattern, end)} for end in line_ends), 0)
