@@ -17,7 +17,6 @@ int bind_walk(PyObject *module);
 int bind_blocks(PyObject *module);
 int bind_mapped_text(PyObject *module);
 int bind_grep(PyObject *module);
-int bind_records(PyObject *module);
 int bind_wc(PyObject *module);
 int bind_index(PyObject *module);
 int bind_sections(PyObject *module);

@@ -341,5 +341,5 @@ static PyType_Spec spec = {"dejafind._native.Grep", sizeof(Grep), 0, Py_TPFLAGS_
 
 int bind_grep(PyObject *module)
 {
-    return add_type(module, &spec) ? bind_grep_values(module) : -1;
+    return add_type(module, &spec) && bind_records(module) == 0 ? bind_grep_values(module) : -1;
 }

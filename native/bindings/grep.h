@@ -16,6 +16,7 @@ bool fill_grep_settings(grep_settings *settings, PyObject *values, PyObject *con
 
 /* Adds FileProgress, the constants and the functions that need no settings. */
 int bind_grep_values(PyObject *module);
+int bind_records(PyObject *module);
 
 static inline slice slice_of(const Py_buffer *view)
 {

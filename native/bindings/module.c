@@ -70,7 +70,7 @@ PyObject *take_bytes(buffer *result)
 }
 
 static int (*const binders[])(PyObject *) = {
-    bind_records, bind_server,
+    bind_server,
     bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
     bind_sections,
     bind_walk, bind_model, bind_system, bind_locale, bind_mapped_text, bind_watch, bind_names, bind_decode,

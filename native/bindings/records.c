@@ -1,5 +1,5 @@
 /* Makes values from grep's records, for the Python functions: a tuple for each line, or columns. */
-#include "bindings.h"
+#include "grep.h"
 
 #include "match/characters.h"
 #include "scan/columns.h"

@@ -23,6 +23,7 @@ typedef struct step {
     uint64_t word, mask; /* the bytes of a TEXT, and which of the eight it has */
     size_t length;
     ascii_set passed;    /* the bytes that a run passes with no further test */
+    ascii_set no_ends;   /* those before which a RUN cannot end */
     bool gives_back;     /* what follows a RUN may match inside it */
     bool leads;          /* it is the RUN with which every match starts */
     bool starts[257];    /* the bytes with which a match can go on from here, and last the end of the subject */
@@ -37,11 +38,18 @@ typedef struct {
 } choice;
 
 typedef struct greedy_program {
+    const nfa *source;
+    const alphabet *letters;
     const step *first;
     bool is_anchored;    /* a match starts only at the start of a line */
     bool stops[256];     /* the bytes at which a match may start, or after which it may if it is anchored */
     ascii_set passed;    /* the others */
-    size_t slots[MOST_INSTRUCTIONS];
+    uint8_t sides[0x80];
+
+    /* Of the search in progress. A step adds at most one choice. */
+    int steps_left;
+    size_t ruled_out;
+    size_t slot_count, slots[MOST_INSTRUCTIONS];
     choice choices[MOST_STEPS];
     step steps[];
 } greedy_program;
@@ -49,6 +57,12 @@ typedef struct greedy_program {
 static bool reads(const instruction *one)
 {
     return one->op == OP_BYTE || one->op == OP_CHARACTER;
+}
+
+static bool reads_wide(const nfa *program, const instruction *one)
+{
+    const int64_t *start = program->starts.at + one->argument;
+    return one->op == OP_CHARACTER && start[1] > start[0] && program->bounds.at[start[1] - 1] > 0x80;
 }
 
 /* Fills in `starts`, as if every assertion held. Loops lead back, so it goes round until nothing is added. */
@@ -61,7 +75,7 @@ static void find_starts(step *steps, const nfa *program)
             for (size_t byte = 0; byte <= 256; byte++) {
                 bool starts;
                 if (reads(one))
-                    starts = byte < 256 && ((one->op == OP_CHARACTER && byte >= 0x80) || program->members[one->argument][byte]);
+                    starts = byte < 256 && ((byte >= 0x80 && reads_wide(program, one)) || program->members[one->argument][byte]);
                 else
                     starts = one->op == OP_MATCH || steps[one->next].starts[byte] ||
                              (one->op == OP_SPLIT && steps[one->argument].starts[byte]);
@@ -100,6 +114,8 @@ static void compile_run(step *steps, const nfa *program, size_t pc)
         run->gives_back |= run->starts[byte] && after->starts[byte];
         if (byte < 0x80 && run->members[byte] && (is_greedy || !after->starts[byte]))
             ascii_set_add(run->passed, byte);
+        if (byte < 0x80 && !after->starts[byte])
+            ascii_set_add(run->no_ends, byte);
     }
 }
 
@@ -131,16 +147,27 @@ static void compile_start(greedy_program *self, const alphabet *letters)
         self->stops[byte] = self->is_anchored ? byte < 0x80 && side_of(letters, byte) < SIDE_ASCII_WORD : one->starts[byte];
         if (byte < 0x80 && !self->stops[byte])
             ascii_set_add(self->passed, byte);
+        if (byte < 0x80)
+            self->sides[byte] = (uint8_t)side_of(letters, byte);
     }
 }
 
-static greedy_program *compile(const nfa *program, const alphabet *letters)
+/* The first step from here on that is not a needless SAVE. MATCH notes the span of the whole match. */
+static const step *first_needed(const greedy_program *self, const step *one)
+{
+    while (one && one->kind == SAVE && (one->source->argument < 2 || (size_t)one->source->argument >= self->slot_count))
+        one = one->next;
+    return one;
+}
+
+static greedy_program *compile(const nfa *program, const alphabet *letters, bool finds_groups)
 {
     bool fits = program->size <= MOST_INSTRUCTIONS && 2 * program->group_count <= MOST_INSTRUCTIONS;
     greedy_program *self = fits ? calloc(1, sizeof *self + program->size * sizeof(step)) : NULL;
     if (!self)
         return NULL;
     step *steps = self->steps;
+    self->source = program, self->letters = letters;
     find_starts(steps, program);
     for (size_t pc = 0; pc < program->size; pc++) {
         const instruction *one = steps[pc].source = nfa_at(program, pc);
@@ -154,50 +181,93 @@ static greedy_program *compile(const nfa *program, const alphabet *letters)
         else if (only_byte(program, one) >= 0)
             compile_text(steps, program, pc);
     }
-    self->first = &steps[program->size - 1];
+    self->slot_count = finds_groups ? 2 * program->group_count : 2;
+    for (step *one = steps; one < steps + program->size; one++)
+        one->next = first_needed(self, one->next), one->other = first_needed(self, one->other);
+    self->first = first_needed(self, &steps[program->size - 1]);
     compile_start(self, letters);
     return self;
 }
 
-/* The first place from `at` on whose byte is not in the set, or `length`. */
-typedef size_t run_passer(const ascii_set set, const uint8_t *text, size_t length, size_t at);
+/* The first place from `at` on whose byte is not in the set, or `length`. Going `back`, the place after the last such
+ * byte before `at`, or 0. */
+typedef size_t run_passer(const ascii_set set, const uint8_t *text, size_t length, size_t at, bool back);
 
-INLINE size_t pass_by_bytes(const ascii_set set, const uint8_t *text, size_t length, size_t at)
+INLINE size_t pass_by_bytes(const ascii_set set, const uint8_t *text, size_t length, size_t at, bool back)
 {
-    while (at < length && set[text[at] & 15] >> (text[at] >> 4) & 1)
-        at++;
+    while (at != (back ? 0 : length) && set[text[at - back] & 15] >> (text[at - back] >> 4) & 1)
+        at = back ? at - 1 : at + 1;
     return at;
 }
 
 #ifdef VECTOR_KERNEL
-/* The subject has at least WIDTH bytes. Its last vector overlaps the one before. */
-VECTOR_KERNEL INLINE size_t pass_by_vectors(const ascii_set set, const uint8_t *text, size_t length, size_t at)
+VECTOR_KERNEL INLINE uint64_t bits_outside(const ascii_set set, const uint8_t *at)
 {
-    for (vector table = TABLE_OF(set); at < length; at += WIDTH) {
+    return bits_of((vector[VECTORS_A_WORD]){outside(TABLE_OF(set), load(at))});
+}
+
+/* The subject has at least WIDTH bytes. The vector at either end overlaps its neighbour. */
+VECTOR_KERNEL INLINE size_t pass_by_vectors(const ascii_set set, const uint8_t *text, size_t length, size_t at, bool back)
+{
+    for (size_t start; back && at; at = start) {
+        start = at - MIN(at, WIDTH);
+        uint64_t others = bits_outside(set, text + start) << (64 - (at - start));
+        if (others)
+            return at - (size_t)__builtin_clzll(others);
+    }
+    for (; !back && at < length; at += WIDTH) {
         size_t start = MIN(at, length - WIDTH);
-        uint64_t others = bits_of((vector[VECTORS_A_WORD]){outside(table, load(text + start))}) >> (at - start);
+        uint64_t others = bits_outside(set, text + start) >> (at - start);
         if (others)
             return at + (size_t)__builtin_ctzll(others);
     }
-    return length;
+    return back ? 0 : length;
 }
 #endif
 
-/* The width of what a reading step accepts at `at`, or 0. */
-INLINE size_t width_at(const nfa *program, const step *one, const uint8_t *text, size_t length, size_t at)
+/* Text beyond ASCII is dealt with out of line, which leaves the registers to the usual case. */
+#define RARE static __attribute__((noinline, cold))
+
+/* The width of what a reading step accepts at a byte that is not ASCII, or 0. */
+RARE size_t wide_width(const greedy_program *self, const step *one, const uint8_t *text, size_t length, size_t at)
 {
-    if (at == length)
-        return 0;
-    if (__builtin_expect(text[at] < 0x80, 1) || one->source->op == OP_BYTE)
+    if (one->source->op == OP_BYTE)
         return one->members[text[at]];
     character wide = decode(text, length, at);
-    return nfa_accepts(program, one->source, text[at], wide.code) ? wide.width : 0;
+    return nfa_accepts(self->source, one->source, text[at], wide.code) ? wide.width : 0;
+}
+
+INLINE size_t width_at(const greedy_program *self, const step *one, const uint8_t *text, size_t length, size_t at)
+{
+    return at == length ? 0 : text[at] < 0x80 ? one->members[text[at]] : wide_width(self, one, text, length, at);
+}
+
+/* The end of a RUN that has come to such a byte. Each character counts as a step. */
+RARE size_t pass_wide(greedy_program *self, const step *run, const uint8_t *text, size_t length, size_t at)
+{
+    for (size_t width; (width = width_at(self, run, text, length, at)); at += width)
+        self->steps_left -= text[at] >> 7;
+    return at;
+}
+
+RARE int64_t wide_sides(const greedy_program *self, const uint8_t *text, size_t length, size_t at)
+{
+    return assertion_bit_at(self->letters, text, length, at);
+}
+
+INLINE bool holds(const greedy_program *self, const step *one, const uint8_t *text, size_t length, size_t at)
+{
+    uint8_t before = at ? text[at - 1] : 0, after = at < length ? text[at] : 0;
+    if ((before | after) >= 0x80)
+        return one->source->argument & wide_sides(self, text, length, at);
+    return one->source->argument &
+           assertion_bit(at ? self->sides[before] : SIDE_EDGE, at < length ? self->sides[after] : SIDE_EDGE);
 }
 
 INLINE bool has_text(const step *one, const uint8_t *text, size_t length, size_t at)
 {
     uint64_t word;
-    if (length - at < sizeof word) {
+    if (__builtin_expect(length - at < sizeof word, 0)) {
         size_t same = 0;
         while (same < one->length && at + same < length && text[at + same] == ((const uint8_t *)&one->word)[same])
             same++;
@@ -208,50 +278,43 @@ INLINE bool has_text(const step *one, const uint8_t *text, size_t length, size_t
 }
 
 /* Moves the end of a run back to where what follows can start. False if there is no such place. */
-INLINE bool shorten(choice *run, const uint8_t *text)
+INLINE bool shorten(greedy_program *self, choice *run, const uint8_t *text, size_t length, run_passer pass)
 {
-    const bool *starts = run->from->next->starts, by_bytes = run->from->source->op == OP_BYTE;
-    for (size_t at = run->at; at-- > run->least;)
-        if (starts[text[at]] && (by_bytes || (text[at] & 0xc0) != 0x80))
+    const step *after = run->from->next;
+    size_t at = run->at;
+    for (; at > run->least && (at = pass(run->from->no_ends, text, length, at, true)) > run->least; self->steps_left--) {
+        uint8_t byte = text[--at];
+        bool splits_character = (byte & 0xc0) == 0x80 && run->from->source->op == OP_CHARACTER;
+        if (!splits_character && (after->kind == TEXT ? has_text(after, text, length, at) : after->starts[byte]))
             return run->at = at, true;
+    }
     return false;
 }
 
-/* Tries one start. On failure, moves `start` to the last place that the attempt has ruled out. */
-INLINE greedy_result try_start(greedy_program *self, const nfa *program, const alphabet *letters, const uint8_t *text,
-                               size_t length, size_t *start, int64_t *steps, run_passer pass)
+/* Tries one start. On failure, `ruled_out` is the last start that need not be tried. */
+INLINE greedy_result try_start(greedy_program *self, const uint8_t *text, size_t length, size_t at, run_passer pass)
 {
     choice *top = self->choices;
-    size_t at = *start, began = at;
-    for (size_t group = 1; group < program->group_count; group++)
-        self->slots[2 * group + 1] = UNSET;
-    for (const step *now = self->first; ++*steps < MOST_STEPS;) {
-        size_t width = 1;
-        switch (now->kind) {
-        case MATCH:
-            return GREEDY_MATCH;
-        case ONE:
-            at += width = width_at(program, now, text, length, at);
-            break;
-        case TEXT:
-            at += width = has_text(now, text, length, at) ? now->length : 0;
-            break;
-        case LAZY_RUN:
-            if ((width = width_at(program, now, text, length, at)))
-                at = pass(now->passed, text, length, at + width);
-            break;
-        case RUN: {
+    self->ruled_out = self->slots[0] = at;
+    for (size_t slot = 3; slot < self->slot_count; slot += 2)
+        self->slots[slot] = UNSET;
+    for (const step *now = self->first; --self->steps_left > 0;) {
+        /* The kinds are tested in turn, and not by a switch, whose one jump is predicted less well. */
+        bool goes_on = true;
+        if (now->kind == RUN) {
             size_t from = at;
-            at = pass(now->passed, text, length, at);
-            for (size_t wide; at < length && text[at] >= 0x80 && (wide = width_at(program, now, text, length, at)); ++*steps)
-                at = at + wide < length && text[at + wide] >= 0x80 ? at + wide : pass(now->passed, text, length, at + wide);
-            if ((width = at - from) && now->gives_back)
+            at = pass(now->passed, text, length, at, false);
+            if (at < length && text[at] >= 0x80)
+                at = pass_wide(self, now, text, length, at);
+            if ((goes_on = at > from) && now->gives_back)
                 *top++ = (choice){SHORTER_RUN, now, at, from + 1};
-            if (width && now->leads && from == began) /* a later start in this run could only end it at the same places */
-                *start = at - 1;
-            break;
-        }
-        case SPLIT: {
+            if (now->leads && goes_on && from == self->slots[0]) /* a later start in it could end only at the same places */
+                self->ruled_out = at - 1;
+        } else if (now->kind == SAVE) {
+            if (top > self->choices)
+                *top++ = (choice){EARLIER_SAVE, now, self->slots[now->source->argument], 0};
+            self->slots[now->source->argument] = at;
+        } else if (now->kind == SPLIT) {
             size_t byte = at < length ? text[at] : 256;
             if (!now->next->starts[byte]) {
                 now = now->other;
@@ -259,72 +322,80 @@ INLINE greedy_result try_start(greedy_program *self, const nfa *program, const a
             }
             if (now->other->starts[byte])
                 *top++ = (choice){OTHER_BRANCH, now->other, at, 0};
-            break;
+        } else if (now->kind == TEXT) {
+            goes_on = has_text(now, text, length, at);
+            at += now->length;
+        } else if (now->kind == MATCH) {
+            self->slots[1] = at;
+            return GREEDY_MATCH;
+        } else if (now->kind == ASSERT) {
+            goes_on = holds(self, now, text, length, at);
+        } else {
+            size_t width = width_at(self, now, text, length, at);
+            at += width;
+            if ((goes_on = width) && now->kind == LAZY_RUN)
+                at = pass(now->passed, text, length, at, false);
         }
-        case ASSERT:
-            width = !!(now->source->argument & assertion_bit_at(letters, text, length, at));
-            break;
-        case SAVE:
-            if (top > self->choices)
-                *top++ = (choice){EARLIER_SAVE, now, self->slots[now->source->argument], 0};
-            self->slots[now->source->argument] = at;
+        /* Text follows most steps, and is taken here at less cost. */
+        for (now = now->next; goes_on && now->kind == TEXT; now = now->next, self->steps_left--) {
+            goes_on = has_text(now, text, length, at);
+            at += now->length;
         }
 
-        for (now = now->next; !width;) {
+        while (!goes_on) {
             if (top == self->choices)
                 return GREEDY_NONE;
             choice *last = --top;
-            if (last->kind == EARLIER_SAVE) {
+            if (last->kind == EARLIER_SAVE)
                 self->slots[last->from->source->argument] = last->at;
-            } else if (last->kind == OTHER_BRANCH) {
-                now = last->from, at = last->at, width = 1;
-            } else {
-                size_t end = last->at;
-                if ((width = shorten(last, text)))
-                    now = last->from->next, at = last->at, top++;
-                *steps += (int64_t)(end - (width ? at : last->least)) / 4;
-            }
+            else if (last->kind == OTHER_BRANCH)
+                now = last->from, at = last->at, goes_on = true;
+            else if ((goes_on = shorten(self, last, text, length, pass)))
+                now = last->from->next, at = last->at, top++;
         }
     }
     return GREEDY_UNDECIDED;
 }
 
-INLINE greedy_result try_each_start(greedy_program *self, const nfa *program, const alphabet *letters,
-                                    const uint8_t *text, size_t length, size_t from, int64_t *cost, run_passer pass)
+INLINE greedy_result try_each_start(greedy_program *self, const uint8_t *text, size_t length, size_t from, run_passer pass)
 {
-    greedy_result result = GREEDY_NONE;
-    int64_t steps = 0;
-    for (size_t start = from; start <= length && result == GREEDY_NONE; start++) {
+    for (size_t start = from; start <= length; start = self->ruled_out + 1) {
         if (start || !self->is_anchored) {
-            size_t at = pass(self->passed, text, length, start - self->is_anchored);
+            size_t at = pass(self->passed, text, length, start - self->is_anchored, false);
             while (at < length && !self->stops[text[at]])
-                at = text[at] < 0x80 ? pass(self->passed, text, length, at) : at + 1;
+                at = text[at] < 0x80 ? pass(self->passed, text, length, at, false) : at + 1;
             start = at + self->is_anchored;
             if (at == length && (self->is_anchored || !self->first->starts[256]))
                 break;
         }
-        result = try_start(self, program, letters, text, length, &start, &steps, pass);
+        greedy_result result = try_start(self, text, length, start, pass);
+        if (result != GREEDY_NONE)
+            return result;
     }
-    *cost = steps;
-    return result;
+    return GREEDY_NONE;
 }
 
 #ifdef VECTOR_KERNEL
-VECTOR_KERNEL static greedy_result search_by_vectors(greedy_program *self, const nfa *program, const alphabet *letters,
-                                                     const uint8_t *text, size_t length, size_t from, int64_t *cost)
+VECTOR_KERNEL static greedy_result search_by_vectors(greedy_program *self, const uint8_t *text, size_t length, size_t from)
 {
-    return try_each_start(self, program, letters, text, length, from, cost, pass_by_vectors);
+    return try_each_start(self, text, length, from, pass_by_vectors);
 }
 #endif
 
-static greedy_result search(greedy_program *self, const nfa *program, const alphabet *letters, const uint8_t *text,
-                            size_t length, size_t from, int64_t *cost)
+static __attribute__((noinline)) greedy_result search_by_bytes(greedy_program *self, const uint8_t *text, size_t length,
+                                                               size_t from)
 {
+    return try_each_start(self, text, length, from, pass_by_bytes);
+}
+
+static greedy_result search(greedy_program *self, const uint8_t *text, size_t length, size_t from)
+{
+    self->steps_left = MOST_STEPS;
 #ifdef VECTOR_KERNEL
     if (simd_in_use != SIMD_PORTABLE && length >= WIDTH)
-        return search_by_vectors(self, program, letters, text, length, from, cost);
+        return search_by_vectors(self, text, length, from);
 #endif
-    return try_each_start(self, program, letters, text, length, from, cost, pass_by_bytes);
+    return search_by_bytes(self, text, length, from);
 }
 
 greedy_result greedy_search(greedy_finder *self, const nfa *program, const alphabet *letters, const uint8_t *text,
@@ -333,12 +404,12 @@ greedy_result greedy_search(greedy_finder *self, const nfa *program, const alpha
     if (length - from > GREEDY_LONGEST)
         return GREEDY_UNDECIDED;
     if (!self->program && ++self->asked == SEARCHES_BEFORE)
-        self->program = compile(program, letters);
+        self->program = compile(program, letters, self->finds_groups);
     if (!self->program || (self->rests_for && self->rests_for--))
         return GREEDY_UNDECIDED;
 
-    int64_t cost;
-    greedy_result result = search(self->program, program, letters, text, length, from, &cost);
+    greedy_result result = search(self->program, text, length, from);
+    int64_t cost = MOST_STEPS - self->program->steps_left;
     const span *match = self->groups = (const span *)self->program->slots;
     /* What the automata would have taken, in steps: one for each byte of the match, and less for the text before it. */
     size_t saved = result == GREEDY_MATCH  ? 24 + match->end - match->start + (match->start - from) / 4

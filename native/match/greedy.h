@@ -13,8 +13,9 @@ enum { GREEDY_LONGEST = 2048 }; /* bytes of a subject that are still to be searc
 
 typedef enum { GREEDY_UNDECIDED, GREEDY_NONE, GREEDY_MATCH } greedy_result;
 
-/* Each thread needs its own. A zeroed one is ready. */
+/* Each thread needs its own. A zeroed one is ready, and finds only the whole match. */
 typedef struct {
+    bool finds_groups;
     struct greedy_program *program; /* made once enough searches have been asked for */
     int64_t asked, debt, rests_for;
     const span *groups; /* of the last match, itself first; one that took no part ends at UNSET */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cancel.h"
+#include "dense_count.h"
 #include "dfa_span.h"
 #include "greedy.h"
 #include "groups.h"
@@ -27,7 +28,7 @@ struct match_state {
     span_finder spans, longest; /* for POSIX, the first finds only where a match starts */
     backreference_state references;
     group_finder groups;
-    greedy_finder greedy;
+    greedy_finder greedy_records, greedy_groups;
     int density; /* above 0 while most records match */
     backtracker_state pcre2;
     bookmark records, subject;
@@ -65,7 +66,8 @@ static void destroy_state(match_state *state)
     span_finder_free(&state->longest);
     backreference_state_free(&state->references);
     group_finder_free(&state->groups);
-    greedy_finder_free(&state->greedy);
+    greedy_finder_free(&state->greedy_records);
+    greedy_finder_free(&state->greedy_groups);
     backtracker_state_free(&state->pcre2);
     free(state);
 }
@@ -93,6 +95,7 @@ match_state *match_state_new(const matcher *pattern)
     if (!(state = calloc(1, sizeof *state)))
         return NULL;
     state->pattern = state->scan.pattern = pattern;
+    state->greedy_groups.finds_groups = true;
     state->scan.probes = pattern->strings.first_probes;
     state->scan.automaton = (dfa){.run = &state->run, .kind = DFA_EARLIEST};
     state->spans.forward = (dfa){.run = &state->run, .kind = DFA_PREFERRED};
@@ -167,12 +170,12 @@ static match_result confirm(match_state *state, const uint8_t *record, size_t le
 }
 
 /* The greedy search, if the program alone decides, and by the order of its branches. */
-static greedy_result try_greedy(match_state *state, const uint8_t *subject, size_t length, size_t from)
+static greedy_result try_greedy(const matcher *pattern, greedy_finder *finder, const uint8_t *subject, size_t length,
+                                size_t from)
 {
-    const matcher *pattern = state->pattern;
     if (!pattern->program.size || pattern->pcre2.code || pattern->references.program.size || pattern->letters.is_posix)
         return GREEDY_UNDECIDED;
-    return greedy_search(&state->greedy, &pattern->program, &pattern->letters, subject, length, from);
+    return greedy_search(finder, &pattern->program, &pattern->letters, subject, length, from);
 }
 
 /* Tries one record after another while most match, since the prefilters then rule nothing out. Moves `from` past
@@ -182,7 +185,7 @@ static bool try_next_records(match_state *state, const uint8_t *text, size_t len
     for (; state->density > 0 && *from < length; *from = record->end + 1, state->density -= 2) {
         const uint8_t *end = memchr(text + *from, state->pattern->terminator, MIN(length - *from, GREEDY_LONGEST + 1));
         *record = (span){*from, end ? (size_t)(end - text) : length};
-        greedy_result result = try_greedy(state, text + *from, record->end - *from, 0);
+        greedy_result result = try_greedy(state->pattern, &state->greedy_records, text + *from, record->end - *from, 0);
         if (result == GREEDY_UNDECIDED)
             state->density = -4 * MOST_DENSITY;
         if (result != GREEDY_NONE)
@@ -227,6 +230,24 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
         state->density += record->start - from < NEAR_RECORD && state->density < MOST_DENSITY;
         if (result != MATCH_NONE)
             return state->records.resume = record->end, result;
+    }
+    return MATCH_NONE;
+}
+
+match_result match_count_records(match_state *state, const uint8_t *text, size_t length, size_t from, int64_t *count)
+{
+    const matcher *pattern = state->pattern;
+    bool is_plain = !pattern->program.size && !pattern->pcre2.code && can_count_densely(&pattern->strings);
+    for (span record; from < length; from = record.end + 1, ++*count) {
+        while (is_plain && state->density > 0) {
+            size_t start = from, found = count_densely(&pattern->strings, pattern->terminator, text, length, &from);
+            *count += (int64_t)found;
+            if (found * 4 * NEAR_RECORD <= from - start)
+                state->density = -4 * MOST_DENSITY;
+        }
+        match_result result = match_record(state, text, length, from, &record);
+        if (result != MATCH_FOUND)
+            return result;
     }
     return MATCH_NONE;
 }
@@ -290,12 +311,12 @@ static __attribute__((noinline)) match_result next_of_regex(match_state *state, 
         return MATCH_NONE;
     if (pattern->references.program.size)
         return search_backreferences(state, subject, length, from, found);
-    greedy_result quick = try_greedy(state, subject, length, from);
+    greedy_result quick = try_greedy(pattern, &state->greedy_groups, subject, length, from);
     if (quick == GREEDY_NONE)
         return MATCH_NONE;
     if (quick == GREEDY_MATCH) {
         state->sought_groups = true;
-        state->last_groups = state->greedy.groups;
+        state->last_groups = state->greedy_groups.groups;
         *found = state->last = state->last_groups[0];
         state->subject.resume = same_subject ? found->end : UNSET; /* as in match_record */
         return MATCH_FOUND;

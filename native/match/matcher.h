@@ -26,6 +26,9 @@ void match_state_free(match_state *state);
  * Nothing outside text[0, length) is read. */
 match_result match_record(match_state *state, const uint8_t *text, size_t length, size_t from, span *record);
 
+/* Adds the number of such records to `count`. Gives MATCH_NONE at the end of the text. */
+match_result match_count_records(match_state *state, const uint8_t *text, size_t length, size_t from, int64_t *count);
+
 /* Finds the first match in `subject` that starts at `from` or later. The subject is one record without its
  * terminator, or a whole text for a pattern that may cross lines. */
 match_result match_next(match_state *state, const uint8_t *subject, size_t length, size_t from, span *found);

@@ -45,6 +45,7 @@ typedef struct {
     int64_t terminator, crlf, invert, per_file, multiline, decodes;
     slice code_page; /* to decode with, if the encoding has one byte for each character */
     int64_t limit, match_limit; /* of hits, and of the matches that make the hits of a multiline search */
+    int64_t only_counts;        /* nothing but the number of lines that match is wanted, so one hit stands for all */
     int64_t before, after, passthru, stop_on_nonmatch;
     int64_t most_spans, groups; /* how many matches of a line are sought, and how many groups a record has */
 
@@ -71,7 +72,7 @@ typedef struct {
 
 enum { NO_FIELD = -1, LINK_PATH, LINK_LINE, LINK_COLUMN };
 
-/* Lines that were selected: one, unless a match spans several. `line` counts from 0 in the text. */
+/* Lines that were selected: one, unless a match spans several, or with only_counts. `line` counts from 0 in the text. */
 typedef struct {
     int64_t start, end, line, lines;
 } hit;

@@ -55,7 +55,7 @@ static void show(grep_work *work, file_progress *file, slice text, int64_t text_
         put(work, settings->context_break);
     int64_t matches = find_matches(work, text, at, end, lines > 0);
     if (lines) {
-        file->hits++;
+        file->hits += settings->only_counts ? lines : 1;
         file->matched_lines += lines;
         file->matches += matches || settings->writes >= WRITES_TEXT ? matches : 1;
     }

@@ -253,6 +253,11 @@ bool grep_next_hit(grep_work *work, selection *hits, hit *found)
         *found = (hit){(int64_t)lines.start, (int64_t)lines.end,
                        hits->line + count_passed(settings, part_of(hits->text, hits->at, lines.start)),
                        1 + (is_grouped ? count_terminators(settings, part_of(hits->text, lines.start, lines.end - 1)) : 0)};
+        if (settings->only_counts && !hits->ranges.first) {
+            slice text = hits->text;
+            is_found(work, work->selecting, match_count_records(work->selecting, text.data, text.length, lines.end, &found->lines));
+            found->end = (int64_t)text.length;
+        }
     } else {
         return false;
     }

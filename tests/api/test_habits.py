@@ -4,6 +4,7 @@ import gzip
 import inspect
 import io
 import os
+import random
 import re
 import sys
 from datetime import UTC, datetime
@@ -187,3 +188,15 @@ def test_what_was_a_value_error_still_is():
 def test_a_compiled_pattern_is_refused_with_what_to_pass(function):
     with pytest.raises(TypeError, match=re.escape('pass "(?is)" + pattern.pattern')):
         function(re.compile("x", re.I | re.S))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("pattern", ["a", "ab", "ab|ba|é", "b" * 9, "^a", r"a\w*b$"])
+def test_count_is_right_however_thick_the_matches_come(tree, simd, pattern):
+    rng, lines = random.Random(pattern), []
+    for _ in range(40):
+        weights, longest = rng.choice([(1, 1, 1), (1, 30, 0), (1, 1, 900)]), rng.choice([3, 70, 70, 900])
+        lines += ["".join(rng.choices("abé", weights, k=rng.randrange(longest))) for _ in range(9000 // longest)]
+    tree({"f": "\n".join([*lines, "a" * 40_000, *lines[:50]])})
+    expected = sum(1 for line in [*lines, "a" * 40_000, *lines[:50]] if re.search(pattern, line))
+    assert list(dejafind.count(pattern)) == [("f", expected)]

@@ -153,6 +153,7 @@ class _CountFormat(Format):
     """Each file's path and count, both ended by NUL."""
 
     writes = WRITES_COUNTS
+    only_counts = True
 
     def settings_for(self, plan: Plan) -> dict[str, int | bytes]:
         return {"with_path": True, "path_end": b"\0", "line_end": b"\0"}

@@ -21,7 +21,7 @@ from dejafind._native import (
 from dejafind.errors import UsageError
 from dejafind.opencl.device import SPAN, OpenClDevice, np
 from dejafind.query.grep import MatchSpec
-from dejafind.scan.grep_plan import Findings, Plan
+from dejafind.scan.grep_plan import Format, Findings, Plan
 
 MOST_STRINGS = 64  # each is a pass over the text
 _SYNTAX = frozenset("\\.+*?()[]{}^$")
@@ -67,6 +67,8 @@ class DeviceGrep:
         strings = strings_of(plan.spec)
         self._device = device
         self._kernel = plan.kernel
+        # A kernel that only counts gives one hit for all the lines.
+        self._selector = Plan(plan.spec, Format()).kernel if plan.format.only_counts else plan.kernel
         self._terminator = plan.terminator
         self._is_transcoded = plan.is_transcoded
         self._most_hits = plan.limit + plan.after
@@ -151,7 +153,7 @@ class DeviceGrep:
             [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
         )
         hit_ends, at = [], 0
-        while at < len(joined) and (hits := self._kernel.select(memoryview(joined)[at:])[0]):
+        while at < len(joined) and (hits := self._selector.select(memoryview(joined)[at:])[0]):
             hit_ends += (at + np.frombuffer(hits, np.int64)[HIT_END::HIT_WORDS]).tolist()
             at = hit_ends[-1] if len(hit_ends) < self._most_hits else len(joined)
         return lines[np.searchsorted(np.cumsum(ends - starts), hit_ends)]

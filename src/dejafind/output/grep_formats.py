@@ -44,6 +44,7 @@ class SummaryFormat(Format):
         self._spec = spec
         counts = spec.mode in ("count", "count-matches") and not spec.quiet
         self.writes = WRITES_NOTHING if spec.quiet else WRITES_COUNTS if counts else WRITES_PATHS
+        self.only_counts = counts and spec.mode == "count" and not spec.stats
         self.first_hit_is_enough = not (counts or spec.stats)
         self.ends_at_first_result = spec.quiet and not spec.stats
         self.tells_every_file = spec.mode == "files-without-match" or (counts and spec.include_zero)

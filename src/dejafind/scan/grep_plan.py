@@ -95,6 +95,7 @@ class Format:
 
     writes = WRITES_NOTHING
     numbers_lines = False
+    only_counts = False  # it tells nothing of the lines that match but their number
     first_hit_is_enough = False  # the search of a file may stop there
     ends_at_first_result = False  # and the whole search at its first result
     tells_every_file = False  # a file without a match has output too
@@ -166,6 +167,8 @@ class Plan:
             "line_end": self.line_end,
             **format.settings_for(self),
         }
+        needs_lines = conditions or self.multiline or spec.invert or spec.stop_on_nonmatch or spec.max_count
+        settings["only_counts"] = format.only_counts and not needs_lines
         self.shows_offsets = format.writes > WRITES_TEXT or bool(settings.get("byte_offset"))
         selecting = self.shown if self.per_file else self.pattern
         self.kernel = _native.Grep(
