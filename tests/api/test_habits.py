@@ -196,7 +196,9 @@ def test_count_is_right_however_thick_the_matches_come(tree, simd, pattern):
     rng, lines = random.Random(pattern), []
     for _ in range(40):
         weights, longest = rng.choice([(1, 1, 1), (1, 30, 0), (1, 1, 900)]), rng.choice([3, 70, 70, 900])
-        lines += ["".join(rng.choices("abé", weights, k=rng.randrange(longest))) for _ in range(9000 // longest)]
+        lines += [
+            "".join(rng.choices("abé", weights, k=rng.randrange(longest))) for _ in range(9000 // longest)
+        ]
     tree({"f": "\n".join([*lines, "a" * 40_000, *lines[:50]])})
     expected = sum(1 for line in [*lines, "a" * 40_000, *lines[:50]] if re.search(pattern, line))
     assert list(dejafind.count(pattern)) == [("f", expected)]

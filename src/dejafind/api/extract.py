@@ -14,6 +14,7 @@ from dejafind.api.line_search import LineSearch
 from dejafind.errors import DejaError
 from dejafind.match.pattern import Pattern
 from dejafind.query.inputs import Stream
+from dejafind.scan.grep_plan import Format, Plan
 from dejafind.scan.grep_records import RecordFormat
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Extraction:
     schema: "pyarrow.Schema"
 
     def __init__(self, search: LineSearch) -> None:
-        pattern = search.prepare(RecordFormat(with_groups=True)).plan.shown
+        pattern = Plan(search.query.match, Format()).shown
         try:
             import pyarrow
         except ImportError as error:

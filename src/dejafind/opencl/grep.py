@@ -21,7 +21,7 @@ from dejafind._native import (
 from dejafind.errors import UsageError
 from dejafind.opencl.device import SPAN, OpenClDevice, np
 from dejafind.query.grep import MatchSpec
-from dejafind.scan.grep_plan import Format, Findings, Plan
+from dejafind.scan.grep_plan import Findings, Format, Plan
 
 MOST_STRINGS = 64  # each is a pass over the text
 _SYNTAX = frozenset("\\.+*?()[]{}^$")
