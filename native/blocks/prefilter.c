@@ -116,7 +116,9 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
         keep(&self, at, lines_on(&self, at, rules->after));
 
     while (at < end && (size_t)self.last.end < end) {
-        size_t stop = at + CHUNK > to ? end : line_end(rules, text, at + CHUNK, end);
+        /* A line that runs past `to` may be huge, and its end is known. */
+        size_t stop = line_end(rules, text, at + CHUNK, to);
+        stop = stop < to ? stop : end;
         span line;
         match_result result = match_record(state, text + at, stop - at, 0, &line);
         if (result == MATCH_NONE) {

@@ -196,7 +196,7 @@ _ON_NAMES = (
     *("no_such_name", "''", "-e c ''", "-g '*_io*.[ch]'", "-i RÉSUMÉ", r"'^[a-z]+\d{3}\.(c|h)$'", "-HI ''"),
     *("-t d ''", "-t e -t f ''", "-p 'unit1.*/net'", "-S -1k ''", "--changed-within 1d ''", "-a -0 ''"),
     *("-E '*.h' -E 'dir[1-3]' ''", "--format '{//} {/.}' ''", "-c always ''", "-L --and 7 main"),
-    *("--hyperlink=always ''", "--path-separator :: ''", "--max-results 100000 ''"),
+    *("--hyperlink=always ''", "--path-separator :: ''", "--max-results 1000000000 ''"),
     *("-e md '' {} -X true", "'' {} -X true '{/.}'", "'^main.*77' {} -x true"),
 )
 # Cases that a simple design makes quadratic, or makes hold all of their output.
