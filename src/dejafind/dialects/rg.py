@@ -1,7 +1,6 @@
 """`deja grep`: ripgrep's command line. `parse` freezes it, with the files that it names, for `run`."""
 
 import os
-import stat
 
 from dejafind import _native
 from dejafind.context import Context
@@ -136,20 +135,12 @@ def _operands(flags: RgFlags, words: list[str], ctx: Context) -> "tuple[Operand,
         raise UsageError("a path cannot be empty")
     if not words:
         may_search_stdin = flags.mode != "files" and _PATTERNS_FROM_STDIN not in flags.pattern_sources
-        if not (may_search_stdin and _has_text(ctx.stdin)):
+        if not (may_search_stdin and ctx.has_piped_input()):
             return (b"",)
     paths = parser.as_paths(words or ["-"])
     if b"-" not in paths:
         return tuple(paths)
     return tuple([Descriptor(b"<stdin>", ctx.stdin) if path == b"-" else path for path in paths])
-
-
-def _has_text(descriptor: int) -> bool:
-    try:
-        mode = os.fstat(descriptor).st_mode
-    except OSError:
-        return False
-    return stat.S_ISREG(mode) or stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
 
 
 def _match_spec(flags: RgFlags, patterns: tuple[str, ...]) -> MatchSpec:
