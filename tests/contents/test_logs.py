@@ -459,10 +459,11 @@ def test_a_list_of_source_files_uses_and_feeds_the_segments(tmp_path, jobs, monk
         (["-z", "INFO", "."], "3 of which most may match"),
         (["-zU", r"INFO.*\n", "."], "3 which may match, with these flags"),
         (["--pre=cat", ABSENT, "app.log"], "the text that is searched is not the files' own"),
+        (["-z", ABSENT, "."], "1 unpacked by another program: './other.br'"),
         ([ABSENT, "small"], "reading so little is quicker"),
         ([ABSENT, "/dev/null"], "they have no size, or are no files"),
         (["--cache-dir=none", ABSENT, "app.log"], "there is none, and DEJA_AUTO_INDEX"),
     ],
 )
 def test_explain_says_why_the_index_went_unused(root, arguments, reason):
-    assert reason in explained(*arguments, cwd=make(root, {"small": "text\n"}))
+    assert reason in explained(*arguments, cwd=make(root, {"small": "text\n", "other.br": ""}))

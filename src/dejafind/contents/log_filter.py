@@ -52,15 +52,6 @@ class LogFilter:
         found = candidates(batch, unpacks=self._query.unpacks)
         return sum([cost_of(stamp) for _, _, stamp, format in found if format or self.index.find(stamp)])
 
-    @staticmethod
-    def archives_in(batch: "Batch") -> bytes:
-        """A 1 for each file that -z would unpack; nothing if there is none."""
-        from dejafind.blocks.conversions import SUFFIXES
-
-        if not any(suffix + b"\0" in batch.paths for suffix in SUFFIXES):
-            return b""
-        return bytes([path.endswith(SUFFIXES) for path in batch.split()])
-
     def take_logs(self, batch: "Batch", segments: "ContentIndex | None") -> "dict[int, Excerpts | None]":
         """By its place, what to read in place of each log that need not be read whole; None for nothing.
 
@@ -68,7 +59,10 @@ class LogFilter:
         """
         taken: dict[int, Excerpts | None] = {}
         walked, stats = was_walked(batch), self._stats
-        for place, path, stamp, format in candidates(batch, unpacks=self._query.unpacks):
+        for place, path, stamp, format in _large_or_packed(batch, self._query.unpacks):
+            if format is None:
+                stats.read_whole("unpacked by another program", path)
+                continue
             kind = segments.kind_of(stamp) if segments else 0
             entry = self.index.find(stamp, format) if field_of(stamp, INODE) else None
             if kind is None:
@@ -93,7 +87,10 @@ class LogFilter:
         if self.index.is_growing(stamp, path):
             self._stats.read_whole("still growing", path)
         elif is_log:
-            self._stats.read_whole("new, changed or not indexed", path)
+            is_trusted = field_of(stamp, INODE)
+            self._stats.read_whole(
+                "new, changed or not indexed" if is_trusted else "with an untrusted stamp", path
+            )
             self.unindexed_cost += cost_of(stamp) * (ARCHIVE_COST if format else 1)
         elif kind is None:
             self.unindexed_cost += cost_of(stamp)
@@ -203,18 +200,27 @@ def _ranges(
 
 def candidates(batch: "Batch", *, unpacks: bool) -> "Iterator[tuple[int, bytes, bytes, str]]":
     """The place, path, stamp and format of each file of a batch with stamps that may be a log."""
-    mask = at_least(batch.stamps, logs.WITH_IDS_FROM)
+    return (
+        (place, path, stamp, format)
+        for place, path, stamp, format in _large_or_packed(batch, unpacks)
+        if format is not None
+    )
+
+
+def _large_or_packed(batch: "Batch", unpacks: bool) -> "Iterator[tuple[int, bytes, bytes, str | None]]":
+    """The same, and with the format None, the archives that only another program can unpack."""
+    archives = b""
     if unpacks:
-        mask = as_bytes(as_set(mask) | as_set(LogFilter.archives_in(batch)), batch.count)
+        from dejafind.blocks.archives.formats import format_of
+        from dejafind.blocks.conversions import archives_in
+
+        archives = archives_in(batch)
+    mask = as_bytes(as_set(at_least(batch.stamps, logs.WITH_IDS_FROM)) | as_set(archives), batch.count)
     paths = _native.compress(batch.paths, mask, 0).split(b"\0") if 1 in mask else []
     for place, path in zip(memoryview(_native.positions(mask)).cast("I"), paths, strict=False):
-        if (format := _format_of(path) if unpacks else "") is not None:
-            yield place, path, stamp_number(batch.stamps, place), format
-
-
-def _format_of(path: bytes) -> str | None:
-    """Empty for a plain file, and None for an archive that only another program can unpack."""
-    from dejafind.blocks.archives.formats import format_of
-    from dejafind.blocks.conversions import SUFFIXES
-
-    return format_of(path) if path.endswith(SUFFIXES) else ""
+        yield (
+            place,
+            path,
+            stamp_number(batch.stamps, place),
+            format_of(path) if archives and archives[place] else "",
+        )

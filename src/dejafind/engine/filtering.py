@@ -194,8 +194,14 @@ class FilteredFiles:
         named.unindexed_cost += self._unindexed_cost(store, named.segments) - before
         is_damaged = self._is_damaged(store, named.segments)
         if named.unindexed_cost > 0 or is_damaged:
-            job = IndexJob(root=real, rules=WalkRules(), archives=self._wanted.unpacks, files=operands)
-            self._launcher.consider(store, real, job, named.unindexed_cost, damaged=is_damaged)
+            # A job holds only so many names, so it starts with the first batch that is not indexed.
+            named.job = named.job or IndexJob(
+                root=real,
+                rules=WalkRules(),
+                archives=self._wanted.unpacks,
+                files=operands[operands.index(files.split()[0]) :],
+            )
+            self._launcher.consider(store, real, named.job, named.unindexed_cost, damaged=is_damaged)
         return inputs
 
     def _is_worth_opening_for(self, files: ExplicitPaths, store: "Store") -> bool:
@@ -227,12 +233,12 @@ class FilteredFiles:
     def _filtered(self, store: "Store", batch: "Batch", segments: IndexFilter | None) -> "list[Input]":
         """Put a batch with stamps through the segments, and what they pass through the logs."""
         unpacks = self._wanted.unpacks
-        if segments:
-            batch = (
-                segments.plan(batch, self._logs(store).archives_in(batch))
-                if unpacks
-                else segments.plan(batch)
-            )
+        if segments and unpacks:
+            from dejafind.blocks.conversions import archives_in
+
+            batch = segments.plan(batch, archives_in(batch))
+        elif segments:
+            batch = segments.plan(batch)
         inputs: list[Input | None] = [batch]
         may_have_logs = unpacks or store.manifest.logs or has_size_of_a_log(batch.stamps)
         index = segments.index if segments else None
@@ -251,6 +257,7 @@ class _NamedFiles:
     """What a search has made so far of the named files that one pool serves."""
 
     segments: IndexFilter | None = None
+    job: IndexJob | None = None
     unindexed_cost = 0
 
 

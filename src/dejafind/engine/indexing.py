@@ -12,7 +12,6 @@ from dejafind.engine.resources import Resources
 from dejafind.engine.search import Search
 from dejafind.query.inputs import Batch, batch_of
 from dejafind.query.specs import REGULAR_FILES, CacheSpec, IndexQuery
-from dejafind.query.stamps import at_least
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.tree.walk import WalkSpec
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class NamedFiles:
-    """A FileSource that gives the regular files among some operands, in place of any walk."""
+    """A FileSource that gives some operands, in place of any walk."""
 
     def __init__(self, operands: Iterable[object]) -> None:
         self._paths = [one for one in operands if isinstance(one, bytes)]
@@ -37,7 +36,7 @@ class NamedFiles:
         paths = [way_to(directory) + name for directory, name in map(os.path.split, self._paths)]
         batch = batch_of([*dict.fromkeys(paths)], walked=True)
         batch.stamps = trusted_stamps(batch, ctx.cwd, CacheDirectory(CacheSpec(), ctx).settings.extra_trusted)
-        yield batch.subset(at_least(batch.stamps, 0))
+        yield batch
 
 
 def index(
