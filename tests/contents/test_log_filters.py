@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from dejafind import _native
-from dejafind.contents import log_building
+from dejafind.contents import log_building, log_filter
 
 pytestmark = pytest.mark.kernels
 
@@ -53,6 +53,13 @@ def test_every_part_of_a_line_passes_its_piece(simd, piece_bytes):
         literal = text[start : start + chance.choice([*range(1, 14), 200])].partition(b"\n")[0]
         chosen, starts = passed(section, literal.swapcase())
         assert chosen[sum(edge <= start for edge in starts) - 1], literal
+
+
+def test_offsets_and_line_numbers_take_64_bits():
+    data, row = section_of(b"\n" * (1 << 20), 1 << 20, 0.001)
+    edges, chosen = _native.pieces_of_sections(data, row * 5000, bytes(8 * 4999) + b"\xff" * 8)
+    edges = memoryview(edges).cast("Q")
+    assert log_filter._ranges(chosen, edges[::2], edges[1::2], 1, 1) == [(4998 << 20, 5000 << 20, 4998 << 20)]
 
 
 def test_ids_times_and_words_pass_few_pieces_in_vain():

@@ -16,6 +16,7 @@ from dejafind import _native
 from dejafind.context import process_context
 from dejafind.model import directories, files, text_jobs, tree_model
 from dejafind.system import inotify, writers
+from dejafind.watch import catch_up
 from dejafind.watch import tree as watched_tree
 
 pytestmark = pytest.mark.kernels
@@ -318,3 +319,16 @@ def test_a_tree_gets_its_model_once_a_shortage_has_passed(models, root, monkeypa
         patch.setattr(watched_tree, "_BEFORE_RETRYING", 60)
         assert "no inotify instance is left" in models.explained(root, "find", "two")
     assert is_modelled_soon(models, root)
+
+
+def test_a_large_file_that_keeps_growing_is_not_loaded_each_time(root, models, monkeypatch):
+    monkeypatch.setattr(catch_up, "_LARGEST_RELOADED", 100_000)
+    (root / "log").write_bytes(OLD * 150_000)
+    models.warm(root)
+    held = models.catch_up()["text"]
+    for _ in range(3):
+        with open(root / "log", "ab") as log:
+            log.write(NEW)
+        models.warm(root)
+        assert found(models, root) == ["log"]
+    assert 0 < models.catch_up()["text"] <= held

@@ -188,9 +188,9 @@ def _ranges(
 ) -> "list[LineRange]":
     """The chosen pieces, with enough others for so many lines around them, in ranges of about a block."""
     ranges: list[LineRange] = []
-    done = end = 0
+    ended, done, end = chosen + b"\0", 0, 0
     while (first := chosen.find(1, end)) >= 0:
-        end = (chosen + b"\0").index(0, first)
+        end = ended.index(0, first)
         start = max(done, bisect_right(lines, lines[first] - before, hi=first + 1) - 1)
         done = bisect_left(lines, lines[end] + after, lo=end, hi=len(chosen))
         for at in range(start, done, _PIECES_A_BLOCK):

@@ -22,6 +22,7 @@ from dejafind.query.stamps import MTIME, SIZE, field_of, whole_second_device
 from dejafind.store.store import Store
 
 _COMMIT_EVERY_SECONDS, _COMMIT_EVERY_BYTES = 1.0, 16 << 20
+_WORK_FOR_A_COMMIT = 10  # times as long as the last took, which grows with the number of logs
 _SHARE_OF_CAP = 0.9  # logs leave the rest to names and segments
 
 Commit = Callable[[Callable[..., None]], None]
@@ -117,7 +118,7 @@ class LogIndexer:
         self._takes_leases = takes_leases
         self._changed: dict[LogBuild, None] = {}  # since the last commit
         self._unsaved = 0  # bytes of filters
-        self._committed_at = time.monotonic()
+        self._commit_at = time.monotonic() + _COMMIT_EVERY_SECONDS
         self.lacked_room = False
 
     def run(self, builds: list[LogBuild], threads: int, on_step: Callable[[int], None]) -> None:
@@ -171,12 +172,11 @@ class LogIndexer:
         return True
 
     def _is_commit_due(self) -> bool:
-        is_late = time.monotonic() > self._committed_at + _COMMIT_EVERY_SECONDS
-        return is_late or self._unsaved > _COMMIT_EVERY_BYTES
+        return time.monotonic() > self._commit_at or self._unsaved > _COMMIT_EVERY_BYTES
 
     def _save(self) -> None:
         """Commit what has changed. Other threads go on reading, so each build's state is taken first."""
-        trust_key, changes = credentials_key(), []
+        began, trust_key, changes = time.thread_time(), credentials_key(), []
         for build in self._changed:
             if (state := build.state) is None:
                 continue
@@ -187,7 +187,8 @@ class LogIndexer:
         if changes:
             self._guards.sync()
             self._commit(partial(log_writing.add, builds=changes))
-        self._changed, self._unsaved, self._committed_at = {}, 0, time.monotonic()
+        pause = max(_COMMIT_EVERY_SECONDS, _WORK_FOR_A_COMMIT * (time.thread_time() - began))
+        self._changed, self._unsaved, self._commit_at = {}, 0, time.monotonic() + pause
 
 
 def _new_buffer() -> mmap.mmap:

@@ -6,6 +6,7 @@ the kernel. Only the background thread changes it; searches only borrow.
 """
 
 import mmap
+import time
 import weakref
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from dejafind.system import memory
 # A region is a huge page, unless the budget is so small that there would be too few.
 _LARGEST_REGION_SHIFT, _SMALLEST_REGION_SHIFT, _FEWEST_REGIONS = 21, 16, 128
 _MOST_HEADROOM = 64 << 20  # left for the searches' own memory
+_SECONDS_BETWEEN_LOADS = 60  # of one large file
 _TOLERATED_WASTE = 2  # regions' worth of outdated text in a model, beyond as much as it has in use
 
 
@@ -61,6 +63,7 @@ class TextStore:
         self._room: dict[TreeModel, tuple[int, int]] = {}  # where each writes next, and where that run ends
         self.last_used = bytearray(8 * count)  # by region, the `searches` when it was last lent
         self.searches = 0
+        self._loaded_at: dict[tuple[int, bytes], float] = {}  # by the id of a model, and a large file's slot
         self._loans: set[weakref.ref[Loan]] = set()  # unlike a WeakSet, it can be copied as others add to it
 
     def loan_of(self, parts: bytes) -> Loan:
@@ -77,6 +80,17 @@ class TextStore:
         """The bytes to give back, for the budget or the machine; below zero, how many are to spare."""
         headroom = min(self.budget // 16, _MOST_HEADROOM)
         return memory.shortfall() or memory.resident() + headroom - self.budget
+
+    def may_load_again(self, model: TreeModel, slot: bytes) -> bool:
+        """Whether a large file has not been loaded lately. If so, it counts as loaded now."""
+        now, key = time.monotonic(), (id(model), slot)
+        self._loaded_at = {
+            one: at for one, at in self._loaded_at.items() if now - at < _SECONDS_BETWEEN_LOADS
+        }
+        if key in self._loaded_at:
+            return False
+        self._loaded_at[key] = now
+        return True
 
     def reserve(self, model: TreeModel, size: int, *, may_evict: bool) -> tuple[int, int] | None:
         """Where a model may write at least so many bytes, and the end of that room. Then call `written`."""

@@ -30,6 +30,7 @@ from dejafind.query import stamps
 from dejafind.tree import freshness
 
 LARGEST_TEXT = 64 << 20  # a larger file is read from the disk, in pieces
+_LARGEST_RELOADED = 4 << 20  # after every change. A growing log would push all other text out
 _LARGEST_BINARY = 1 << 20  # a search needs only the start of such a file, but opening it would cost more
 
 _WORK_A_STEP = 50  # in the units of View.update
@@ -126,6 +127,8 @@ def load_text(model: TreeModel, store: TextStore, *, wanted_only: bool) -> Itera
             if size > min(LARGEST_TEXT, store.budget // 4):
                 table.mark(some, ENTRY_TEXT_UNFIT)
                 continue
+        if size > _LARGEST_RELOADED and not store.may_load_again(model, some):
+            continue
         if not (room := store.reserve(model, size, may_evict=wanted_only)):
             return
         # An overlay's upper layer may be a tmpfs, where a store moves no stamp.
