@@ -317,17 +317,17 @@ def test_a_file_that_changes_while_it_is_indexed_is_left_out(tmp_path, monkeypat
 
 def test_an_interrupted_run_is_taken_up_where_it_stopped(tmp_path, built, monkeypatch):
     def stop(done, total):
-        if len(built) >= 3:
+        if len(built) >= 8:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(log_indexing, "_COMMIT_EVERY_BYTES", 0)
+    monkeypatch.setattr(log_indexing, "_COMMIT_EVERY_BYTES", -1)
     write(tmp_path, {"app.log": (text := log_text(0, 9000))})
     with pytest.raises(KeyboardInterrupt):
         dejafind.index(tmp_path, threads=1, on_progress=stop)
     assert not fates(ABSENT, ".", cwd=tmp_path)
     built.clear()
     index(tmp_path)
-    assert 0 < sum(built) < len(text) - 60_000
+    assert 0 < sum(built) < len(text) - 300_000
     assert fates(id_in(text, 1), ".", cwd=tmp_path) == (0, 1, 0)
 
 

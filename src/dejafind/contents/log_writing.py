@@ -43,7 +43,7 @@ def _read(pool: Pool, extent: Extent | None) -> memoryview | None:
 def is_intact(pool: Pool, extent: Extent) -> bool:
     """Check an extent without keeping its pages in this process, since a pool's logs may take gigabytes."""
     data = _read(pool, extent)
-    _native.release_pages(pool.data[extent.offset :][: extent.length])
+    _native.release_pages(pool.data)  # a fault maps the pages around its own too
     return data is not None
 
 
@@ -87,9 +87,13 @@ def add(
     }
 
     def stored(digest: bytes, part: bytes | Extent) -> Extent:
-        if isinstance(part, Extent):
-            return held[digest, part.checksum] if part.length else _NOTHING
-        return transaction.append(part) if part else _NOTHING
+        if not isinstance(part, Extent):
+            return transaction.append(part) if part else _NOTHING
+        if not part.length:
+            return _NOTHING
+        # One that has become garbage is still there, until a compaction.
+        is_garbage = (digest, part.checksum) not in held and is_intact(transaction.base, part)
+        return part if is_garbage else held[digest, part.checksum]
 
     new = {record.entry.key: record for record in old}
     for key, state, build in builds:
@@ -99,8 +103,10 @@ def add(
                 if one.filters:
                     one.filters, one.points = stored(one.digest, one.filters), stored(one.digest, one.points)
                     rows.append(Section(one.digest, one.size, one.lines, one.filters, one.points))
-        except KeyError:  # the pool has been cleared
+        except KeyError:  # the pool has been cleared, so this is left to the next run
             continue
+        if state == logs.UNFINISHED and key in new:  # an interrupted run may have got further
+            rows += new[key].head.sections()[len(rows) :]
         head = LogHead(build.counts[:3], build.digest, b"".join(map(bytes, rows)), build.path)
         since = int(time.time()) if state == logs.BEING_WRITTEN else 0
         size = sum(row.size for row in rows)
@@ -147,8 +153,8 @@ def copy_all(rewrite: Transaction, manifest: Manifest, allows: Callable[[bytes],
 
     def copy(extent: Extent) -> Extent:
         if extent not in moved:
-            moved[extent] = rewrite.append(data := old.read(extent))
-            _native.release_pages(data)
+            moved[extent] = rewrite.append(old.read(extent))
+            _native.release_pages(old.data)
         return moved[extent]
 
     entries = []
