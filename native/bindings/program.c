@@ -134,8 +134,8 @@ static PyObject *select_entries(outline_object *self, PyObject *arguments)
     PyObject *compiled;
     Py_ssize_t stamps_size, left_size;
     bool is_good;
-    if (!PyArg_ParseTuple(arguments, "Oiyny#y#n", &compiled, &pass.root, &pass.shown, &pass.min_depth, &pass.stamps,
-                          &stamps_size, &pass.left, &left_size, &pass.next) ||
+    if (!PyArg_ParseTuple(arguments, "Oiyny#y#pn", &compiled, &pass.root, &pass.shown, &pass.min_depth, &pass.stamps,
+                          &stamps_size, &pass.left, &left_size, &pass.gives_stamps, &pass.next) ||
         !(pass.program = program_of(compiled)))
         return NULL;
     if ((size_t)stamps_size != self->outline.count * sizeof(stamp))
@@ -145,7 +145,8 @@ static PyObject *select_entries(outline_object *self, PyObject *arguments)
     is_good = outline_select(&self->outline, &pass);
     Py_END_ALLOW_THREADS
     pass.paths.failed |= !is_good;
-    return Py_BuildValue("NNn", take_bytes(&pass.paths), take_bytes(&pass.kinds), pass.next);
+    return Py_BuildValue("NNNn", take_bytes(&pass.paths), take_bytes(&pass.kinds), take_bytes(&pass.found_stamps),
+                         pass.next);
 }
 
 static PyMethodDef outline_methods[] = {{"select", METHOD(select_entries), METH_VARARGS, NULL}, {0}};

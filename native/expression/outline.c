@@ -92,12 +92,6 @@ static int compare_slots(const void *one, const void *other)
     return (first > second) - (first < second);
 }
 
-/* Whether it has a file's true times. A stamp cannot hold one that is centuries away. */
-static bool is_exact(const stamp *known)
-{
-    return known->inode && known->mtime > INT64_MIN + 1 && known->mtime < INT64_MAX - 1 && stamp_tick == 1;
-}
-
 /* The first entry from `at` on that passes a guard, or may be left to the caller. */
 static size_t next_candidate(const outline *self, const outline_pass *pass, size_t at)
 {
@@ -136,7 +130,11 @@ bool outline_select(const outline *self, outline_pass *pass)
         outcome result = is_left                       ? MEETS_ERROR
                          : it->depth < pass->min_depth ? PASSED_OVER
                                                        : program_try(pass->program, states, &file);
+        stamp found = {0};
+        if (result == REACHES_ACTION && pass->gives_stamps)
+            result = candidate_stamp(&file, &found);
         if (result != PASSED_OVER && spell(&place, file.name, file.name_length)) {
+            buffer_add(&pass->found_stamps, &found, pass->gives_stamps ? sizeof found : 0);
             buffer_add(&pass->paths, place.path.data, place.path.length);
             buffer_add_byte(&pass->kinds, result == MEETS_ERROR ? it->kind | LEFT_TO_CALLER : it->kind);
         }

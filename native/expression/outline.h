@@ -32,9 +32,11 @@ typedef struct {
     const stamp *stamps;  /* NULL, or one for each entry; those of regular files are current or zero */
     const uint32_t *left; /* the slots, in ascending order, of the directories that the caller must walk */
     size_t left_count;
+    int gives_stamps;
 
     size_t next;         /* the entry to start from; then the one to go on from */
     buffer paths, kinds; /* of the entries that reach an action, or are LEFT_TO_CALLER */
+    buffer found_stamps; /* likewise, if it gives them */
 } outline_pass;
 
 /* Goes on for a few milliseconds at most. False if memory ran out. */

@@ -31,6 +31,12 @@ bool candidate_stat(candidate *self)
     return self->has_status;
 }
 
+outcome candidate_stamp(candidate *self, stamp *found)
+{
+    *found = self->known ? *self->known : candidate_stat(self) ? stamp_of(self->status) : (stamp){0};
+    return is_exact(found) ? REACHES_ACTION : MEETS_ERROR;
+}
+
 static __int128 nanoseconds(struct statx_timestamp time)
 {
     return (__int128)time.tv_sec * 1000000000 + time.tv_nsec;

@@ -70,13 +70,22 @@ typedef struct candidate {
     struct statx *status;
 } candidate;
 
+typedef enum { PASSED_OVER, REACHES_ACTION, MEETS_ERROR } outcome;
+
 /* Takes the status, unless it has been taken. False with `error` set on failure. */
 bool candidate_stat(candidate *self);
 
+/* Gives the stamp of one that reaches an action. MEETS_ERROR if it has none that holds its true times. */
+outcome candidate_stamp(candidate *self, stamp *found);
+
+/* A stamp cannot hold a time that is centuries away. */
+static inline bool is_exact(const stamp *known)
+{
+    return known->inode && known->mtime > INT64_MIN + 1 && known->mtime < INT64_MAX - 1 && stamp_tick == 1;
+}
+
 /* Runs from the step `at`, and gives PROGRAM_END, an action, or a test that failed with an error. */
 int program_run(const program *self, match_state **states, candidate *file, int at);
-
-typedef enum { PASSED_OVER, REACHES_ACTION, MEETS_ERROR } outcome;
 
 /* Runs it to the end as if each action were true. */
 outcome program_try(const program *self, match_state **states, candidate *file);

@@ -43,7 +43,7 @@ static void name_directory(visitor *self)
 static void report_directory(visitor *self, uint32_t kind)
 {
     name_directory(self);
-    report(self, WALK_SELECTED, kind, NULL);
+    report(self, WALK_SELECTED, kind, self->plan->with_stamps ? &self->own_stamp : NULL);
 }
 
 void leave_directory(visitor *self)
@@ -71,6 +71,8 @@ bool test_directory(visitor *self, struct statx *status)
                     .directory = root_directory, .owner = self, .kind = DT_DIR, .follows = plan->follow,
                     .has_status = true, .status = status};
     outcome result = is_loop ? MEETS_ERROR : try_at(self, &file, it->depth);
+    if (result == REACHES_ACTION && plan->with_stamps)
+        result = candidate_stamp(&file, &self->own_stamp);
     self->reaches_action = result == REACHES_ACTION;
     bool stops = (file.is_pruned && !plan->contents_first) || it->depth >= plan->max_depth ||
                  (plan->one_file_system && now.device != plan->root_device);
@@ -79,6 +81,23 @@ bool test_directory(visitor *self, struct statx *status)
     self->path.length = 0;
     buffer_add(&self->path, it->path, strlen(it->path));
     return result != MEETS_ERROR && !stops;
+}
+
+/* Opening a directory can mount a file system there, and so can statting it by a path that ends in a slash. */
+bool test_before_opening(visitor *self)
+{
+    const walk_plan *plan = self->plan;
+    struct statx status;
+    bool may_stop = plan->program->prunes || plan->one_file_system || self->job->depth >= plan->max_depth;
+    if (!may_stop || self->is_tested || !self->job->depth)
+        return true;
+    name_directory(self);
+    if (self->path.failed)
+        return false;
+    if (!stat_below(plan->root, (const char *)self->path.data, AT_NO_AUTOMOUNT, &status))
+        return test_directory(self, &status);
+    leave_directory(self);
+    return false;
 }
 
 static int no_directory(candidate *file)
@@ -116,9 +135,13 @@ static void evaluate_entry(visitor *self, candidate *file)
     if (file->kind == DT_DIR)
         return descend(self);
     outcome result = is_in_doubt ? MEETS_ERROR : try_at(self, file, self->job->depth + 1);
+    stamp found = {0};
+    if (result == REACHES_ACTION && self->plan->with_stamps)
+        result = candidate_stamp(file, &found);
     self->statted += file->has_status;
     if (result != PASSED_OVER)
-        report(self, WALK_SELECTED, result == MEETS_ERROR ? listed | LEFT_TO_CALLER : file->kind, NULL);
+        report(self, WALK_SELECTED, result == MEETS_ERROR ? listed | LEFT_TO_CALLER : file->kind,
+               self->plan->with_stamps ? &found : NULL);
 }
 
 void evaluate_entries(visitor *self, const listing *names)

@@ -112,19 +112,6 @@ static void report_unreadable(visitor *self)
         report(self, errno, 0, NULL);
 }
 
-/* Tests a directory before it is opened, if a program may keep the walk out. Opening one can mount a file system. */
-static bool may_open(visitor *self)
-{
-    const walk_plan *plan = self->plan;
-    struct statx status;
-    if (!plan->program || !(plan->program->prunes || plan->one_file_system || self->job->depth >= plan->max_depth))
-        return true;
-    if (!stat_below(plan->root, self->job->path, AT_NO_AUTOMOUNT, &status))
-        return test_directory(self, &status);
-    leave_directory(self);
-    return false;
-}
-
 /* Uses the remembered listing if it still holds. Gives WALK_REUSED when nothing is left to do, or why to read. */
 static int try_remembered(visitor *self, const listing *known)
 {
@@ -197,7 +184,7 @@ void visit(visitor *self, job *directory)
     const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
     const listing *known = catalog_find(&plan->catalog, key, self->spelled.length);
     int why = known ? try_remembered(self, known) : WALK_READ_NEW;
-    if (why != WALK_REUSED && may_open(self))
+    if (why != WALK_REUSED && (!plan->program || test_before_opening(self)))
         read_live(self, why);
 
     if (self->descriptor >= 0)

@@ -138,6 +138,7 @@ typedef struct {
     size_t produced; /* bytes of events and listings */
     size_t statted;
     bool is_tested, reaches_action; /* what the plan's program has made of the directory */
+    stamp own_stamp;                /* the directory's, if it does and stamps are given */
     bool failed;
 } visitor;
 
@@ -157,6 +158,7 @@ void select_entries(visitor *self, const listing *names);
 void evaluate_entries(visitor *self, const listing *names);
 entry_filter may_be_given;                                /* for a visitor; it makes no system call */
 bool test_directory(visitor *self, struct statx *status); /* whether to enter it */
+bool test_before_opening(visitor *self);                  /* likewise, if the answer may be no */
 void leave_directory(visitor *self);                      /* gives it as LEFT_TO_CALLER */
 void descend(visitor *self);
 void report(visitor *self, int code, uint32_t detail, const stamp *when);

@@ -100,6 +100,7 @@ def fixed_tree(root):
     return root
 
 
+_STAMPS = r"%H %h %f %s %D %T@ %C@\n"
 _NAMES = [
     "a",
     "b",
@@ -179,6 +180,7 @@ def _random_test(random):
         ["-lname", random.choice(_GLOBS)],
         [random.choice(["-empty", "-true", "-false", "-readable", "-executable", "-nouser"])],
         *[["-prune"]] * 2,
+        ["-printf", _STAMPS],
         random.choice([["-print"], ["-print0"], ["-printf", r"%P %d %y\n"], ["-printf", r"%f %s %Y\n"]]),
     ]
     return random.choice(choices)
@@ -193,8 +195,10 @@ def _random_expression(random, depth):
 
 
 def random_tests(random):
-    """Their results do not depend on the order in which files are removed."""
-    while {"-xtype", "-readable", "-executable", "-links"} & set(expression := _random_expression(random, 2)):
+    """Their results are the same in a copy of a tree, in whatever order its files are removed."""
+    while {"-xtype", "-readable", "-executable", "-links", _STAMPS} & set(
+        expression := _random_expression(random, 2)
+    ):
         pass
     return expression
 

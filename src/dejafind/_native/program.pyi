@@ -59,7 +59,8 @@ class Outline:
         min_depth: int,
         stamps: bytes,
         left: bytes,
+        gives_stamps: bool,
         start: int,
         /,
-    ) -> tuple[bytes, bytes, int]:
-        """Some paths and their kinds, and the number of the entry to go on from."""
+    ) -> tuple[bytes, bytes, bytes, int]:
+        """Some paths, their kinds and stamps, and the number of the entry to go on from."""

@@ -51,6 +51,7 @@ BENCHMARKS = {
     "index": "Time repeated and indexed searches beside ripgrep, on the tree PATH if given.",
     "logs": "Time the search for an id in generated, rotated logs beside rg -z, with nothing set up.",
     "frames": "Time the Python functions on a log, beside a plain loop, pandas, Polars and DuckDB.",
+    "gnu": "Time deja gnu-find and gnu-grep beside GNU find and grep, on the tree PATH if given.",
     "wc": "Time deja wc beside GNU wc, on the text of PATH if given.",
     "io": "Compare the ways to read a file, on the disk of the directory PATH if given.",
     "memory": "Measure loads, stores and flushes, on DRAM and on a mapping in PATH.",

@@ -56,7 +56,7 @@ class Answer:
             self._errors = [] if spec.program else model.errors_in(self.snapshot, spec.shown)
             self._events = view.events_of(self.snapshot) if ctx.stats.walk else None
             names = view.names_of(self.snapshot) if spec.matchers and not spec.where.full_path else None
-            if self._needs_stamps or sizes or times or spec.tests_stamps:
+            if self._needs_stamps or sizes or times or spec.tests_stamps or spec.prints_stamps:
                 self.is_new = self.snapshot.files is None
                 self._slots = view.files_of(self.snapshot)
                 self.in_doubt = model.settle(self.snapshot, self._slots)

@@ -22,9 +22,9 @@ class ProgramPass:
         self._spec = spec
         self._left = packed(sorted(left))
         self._outline = view.outline_of(snapshot)
-        kept = snapshot.selected.kept
+        kept, needs_stamps = snapshot.selected.kept, spec.tests_stamps or spec.prints_stamps
         self._count = len(memoryview(kept).cast("I"))
-        self._stamps = model.table.column(kept, _native.STAMP_COLUMN) if spec.tests_stamps else b""
+        self._stamps = model.table.column(kept, _native.STAMP_COLUMN) if needs_stamps else b""
 
     def batches(self, ctx: Context) -> Iterator[Batch]:
         """As FileSource.files."""
@@ -35,10 +35,17 @@ class ProgramPass:
         try:
             while at < self._count:
                 ctx.cancellation.check()
-                paths, kinds, at = self._outline.select(
-                    spec.program, root, spec.shown, spec.where.min_depth, self._stamps, self._left, at
+                paths, kinds, stamps, at = self._outline.select(
+                    spec.program,
+                    root,
+                    spec.shown,
+                    spec.where.min_depth,
+                    self._stamps,
+                    self._left,
+                    spec.prints_stamps,
+                    at,
                 )
                 if kinds:
-                    yield Batch(paths, len(kinds), kinds)
+                    yield Batch(paths, len(kinds), kinds, stamps)
         finally:
             os.close(root)

@@ -56,6 +56,7 @@ class WalkSpec(Record):
     program: "_native.Program | None" = None
     contents_first: bool = False  # with a program, a directory comes after what it holds
     tests_stamps: bool = False  # the program tests sizes or times that a stamp holds
+    prints_stamps: bool = False  # its action does, so each entry comes with its own
 
     @property
     def shown(self) -> bytes:
@@ -168,7 +169,7 @@ def _plan(
         "shown": spec.shown,
         "terminator": spec.terminator,
         "mark_directories": spec.mark_directories,
-        "with_stamps": spec.with_stamps,
+        "with_stamps": spec.with_stamps or spec.prints_stamps,
         "with_all_events": ctx.stats.walk is not None,
         "pool": listings.pool,
         "tables": listings.tables,

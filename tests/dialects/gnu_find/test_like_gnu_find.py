@@ -161,6 +161,7 @@ def test_each_letter_of_a_time(zone, tmp_path, monkeypatch):
         patch.setenv("TZ", zone)
         assert_like_gnu(["-printf", "".join(f"%T{letter}|" for letter in letters) + "%t\n", "-ls"], tmp_path)
         assert_like_gnu("-newermt 2200-01-01", tmp_path)
+        assert_like_gnu("-printf '%T@ %i\n'", tmp_path)
     time.tzset()
 
 

@@ -94,7 +94,12 @@ def test_a_current_directory_that_was_removed(tmp_path):
 @pytest.mark.parametrize("env", [{}, {"LC_ALL": "C"}])
 def test_a_terminal_gets_no_control_characters(env, tmp_path):
     make(tmp_path, {"a\x1b[2J\n": "", "é\u0085\u00a0": "", b"\xff": "->\t"})
-    for command in ("", "-print0", "-type l -o -type f -printf '%p %5f %l %h %P\n' -print"):
+    for command in (
+        "",
+        "-print0",
+        "-printf '%5f\n'",
+        "-type l -o -type f -printf '%p %5f %l %h %P\n' -print",
+    ):
         results = []
         for run in (by_deja, by_gnu):
             ours, theirs = pty.openpty()
@@ -133,7 +138,14 @@ def test_mounts(tmp_path):
 def test_the_model_sees_each_change(tmp_path):
     needs_events(tmp_path)
     tree = fixed_tree(tmp_path / "tree")
-    commands = ["-name '*.txt'", "-size +1", "-newer big", "-perm -1", "-name .git -prune -o -empty -print"]
+    commands = [
+        "-name '*.txt'",
+        "-size +1",
+        "-newer big",
+        "-perm -1",
+        "-printf '%s %T@ %C@\n'",
+        "-name .git -prune -o -empty -print",
+    ]
     changes = ["echo > .git/new.txt", "seq 999 > a/empty", "touch -d 2001-1-1 a/É", "chmod +x a/É", "mv a z"]
     with modelled() as server:
         for change in ["true", *changes]:

@@ -14,13 +14,25 @@ if TYPE_CHECKING:
 
     from dejafind.dialects.gnu_find.command_line import CommandLine
     from dejafind.dialects.gnu_find.expression import Expression
+    from dejafind.dialects.gnu_find.formats import Format
     from dejafind.dialects.gnu_find.running import Run
+    from dejafind.query.inputs import Batch
 
 _PLAIN_PATHS = bytes([0, *range(0x20, 0x7F)])
 _ANY_KIND = 0xFFFF  # the test is then false only if the type cannot be learned
 
 
-class Print:
+class BatchPrinter:
+    """An action that can print a whole batch, when it is an expression's only one."""
+
+    needs_stamps = False
+
+    def print_all(self, batch: "Batch", run: "Run") -> None:
+        """Print what the action would for each entry."""
+        raise NotImplementedError
+
+
+class Print(BatchPrinter):
     """-print, -print0, and those two for a file."""
 
     def __init__(self, file: bytes, terminator: bytes) -> None:
@@ -34,12 +46,28 @@ class Print:
             return lambda entry: output.write(for_terminal(entry.path, run.locale) + terminator)
         return lambda entry: output.write(entry.path + terminator)
 
-    def print_all(self, paths: bytes, run: "Run") -> None:
-        """Print many paths, each of which ends with NUL."""
-        output = run.output(self._file)
+    def print_all(self, batch: "Batch", run: "Run") -> None:
+        """As BatchPrinter's."""
+        paths, output = batch.paths, run.output(self._file)
         if output.is_terminal and self._terminator == b"\n" and paths.translate(None, _PLAIN_PATHS):
             paths = b"\n".join([for_terminal(path, run.locale) for path in paths.split(b"\0")])
         output.send(paths.replace(b"\0", self._terminator))
+
+
+class _PrintColumns(BatchPrinter):
+    """-printf or -fprintf, with a format that needs no more than a batch has."""
+
+    def __init__(self, file: bytes, compiled: "Format") -> None:
+        self._file = file
+        self._format = compiled
+        self.needs_stamps = compiled.needs_status
+
+    def __call__(self, run: "Run") -> "Callable[[_native.Entry], bool]":
+        return self._format.printer(run, run.output(self._file))
+
+    def print_all(self, batch: "Batch", run: "Run") -> None:
+        output = run.output(self._file)
+        output.send(self._format.filled_for_all(batch, run, output))
 
 
 def _destination(line: "CommandLine", text: str) -> tuple[bytes, str]:
@@ -64,7 +92,12 @@ def print_format(line: "CommandLine", text: str) -> "Expression":
     file, template = _destination(line, text)
     compiled = Format(os.fsencode(template), line.warn)
     line.is_local |= compiled.is_local
-    action = call(lambda run: compiled.printer(run, run.output(file)), needs_status=compiled.needs_status)
+    printer = (
+        _PrintColumns(file, compiled)
+        if compiled.suits_batches
+        else lambda run: compiled.printer(run, run.output(file))
+    )
+    action = call(printer, needs_status=compiled.needs_status)
     return test(_native.OP_TYPE, _ANY_KIND).then(action, True) if compiled.needs_type else action
 
 

@@ -1,8 +1,8 @@
 """Takes a directory's contents from the engine, for an expression that changes nothing.
 
 The engine has made the tests, with a pool or a model to help, and gives the entries that reach an action. If
-the only action prints paths, whole batches are printed. Otherwise the expression is applied again to each
-entry.
+the only action prints no more than paths and stamps hold, whole batches are printed. Otherwise the expression
+is applied again to each entry.
 """
 
 import os
@@ -10,14 +10,15 @@ import os
 from dejafind import _native
 from dejafind._native import LEFT_TO_CALLER
 from dejafind.dialects.gnu_find.walking import LiveWalk
+from dejafind.query.inputs import Batch
+from dejafind.query.stamps import STAMP_SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dejafind.dialects.gnu_find.actions import Print
+    from dejafind.dialects.gnu_find.actions import BatchPrinter
     from dejafind.dialects.gnu_find.running import Run
     from dejafind.dialects.gnu_find.walking import Ancestors
     from dejafind.engine.find import ProgramSearch
-    from dejafind.query.inputs import Batch
 
 _NOT_OPEN = b"", -1
 
@@ -25,9 +26,9 @@ _NOT_OPEN = b"", -1
 class BatchReader:
     """Applies the expression to all that lies under one starting point."""
 
-    def __init__(self, run: "Run", only_action: "Print | None") -> None:
+    def __init__(self, run: "Run", printer: "BatchPrinter | None") -> None:
         self._run = run
-        self._only_action = only_action
+        self._printer = printer
         self._prefix = os.path.join(run.start, b"")
         self._parent = _NOT_OPEN  # the path and the descriptor of the last entry's directory
 
@@ -47,31 +48,32 @@ class BatchReader:
             self._close_parent()
         return True
 
-    def _take(self, batch: "Batch") -> None:
-        run, printer = self._run, self._only_action
+    def _take(self, batch: Batch) -> None:
+        printer = self._printer
         if printer and batch.kinds.isascii():  # none has the high bit, LEFT_TO_CALLER
-            printer.print_all(batch.paths, run)
+            printer.print_all(batch, self._run)
             return
-        printed = bytearray()
-        for path, kind in zip(batch.split(), batch.kinds, strict=True):
-            if printer and kind < LEFT_TO_CALLER:
-                printed += path + b"\0"
-                continue
-            if printer and printed:
-                printer.print_all(bytes(printed), run)
-                printed.clear()
-            try:
-                entry = self._entry(path, kind & ~LEFT_TO_CALLER)
-                ancestors = self._ancestors(path) if kind & LEFT_TO_CALLER else None
-            except OSError as error:  # its directory has just gone
-                run.report(_native.Entry(-1, path, path, path, 1, 0, False), error.errno or 0)
-                continue
-            if ancestors:
-                LiveWalk(run, ancestors).walk(entry)
-            else:
-                run.evaluate(entry)
-        if printer:
-            printer.print_all(bytes(printed), run)
+        paths, start = batch.split(), 0  # those from `start` on are not yet printed
+        for at, kind in enumerate(batch.kinds):
+            if kind & LEFT_TO_CALLER or not printer:
+                if printer and start < at:
+                    printer.print_all(_part(batch, paths, start, at), self._run)
+                self._visit(paths[at], kind)
+                start = at + 1
+        if printer and start < batch.count:
+            printer.print_all(_part(batch, paths, start, batch.count), self._run)
+
+    def _visit(self, path: bytes, kind: int) -> None:
+        try:
+            entry = self._entry(path, kind & ~LEFT_TO_CALLER)
+            ancestors = self._ancestors(path) if kind & LEFT_TO_CALLER else None
+        except OSError as error:  # its directory has just gone
+            self._run.report(_native.Entry(-1, path, path, path, 1, 0, False), error.errno or 0)
+            return
+        if ancestors:
+            LiveWalk(self._run, ancestors).walk(entry)
+        else:
+            self._run.evaluate(entry)
 
     def _entry(self, path: bytes, kind: int) -> _native.Entry:
         cut = path.rfind(b"/") + 1
@@ -92,3 +94,8 @@ class BatchReader:
             paths.append(path[:at])
         cwd = self._run.ctx.cwd.descriptor
         return {_native.Entry(cwd, one, one, one, 0, 0, True).status()[:2]: one for one in paths}
+
+
+def _part(batch: Batch, paths: list[bytes], start: int, end: int) -> Batch:
+    stamps = batch.stamps[start * STAMP_SIZE : end * STAMP_SIZE]
+    return Batch(b"\0".join([*paths[start:end], b""]), end - start, batch.kinds[start:end], stamps)

@@ -7,15 +7,17 @@ import time
 
 from dejafind.dialects.gnu_find.quoting import for_terminal
 from dejafind.errors import UsageError
+from dejafind.query import stamps
 from dejafind.query.inputs import KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import TypeAlias
 
     from dejafind._native import Entry, Locale
     from dejafind.dialects.gnu_find.running import Output, Run
+    from dejafind.query.inputs import Batch
 
     Field: TypeAlias = Callable[[Entry], bytes]
 
@@ -26,6 +28,14 @@ _WITHOUT_STATUS = "dfhHpPyZ"
 _NUMBERS = {"D": "device", "G": "group", "U": "user", "b": "blocks", "i": "inode", "n": "links", "s": "size"}
 _NAMES = "fFhlpP"  # these are made safe for a terminal
 _LETTERS = {kind: letter.encode() for letter, kind in KINDS.items()}
+_STAMP_FIELDS = {
+    "D": stamps.DEVICE,
+    "i": stamps.INODE,
+    "s": stamps.SIZE,
+    "T": stamps.MTIME,
+    "C": stamps.CTIME,
+}
+_IN_BATCHES = (*"pPHfhdyDis", "T@", "C@")
 _DIGITS = b"0123456789"
 _WIDEST = 1 << 24
 
@@ -88,6 +98,9 @@ class Format:
                 at += 1
         self.needs_status = any(one.letter not in _WITHOUT_STATUS for one in self._directives)
         self.needs_type = any(one.letter == "y" for one in self._directives)
+        self.suits_batches = all(
+            one.letter + os.fsdecode(one.second) in _IN_BATCHES for one in self._directives
+        )
         # Whether it shows local time or follows links, which a server may not.
         self.is_local = any(one.letter in "actY" or one.second not in (b"", b"@") for one in self._directives)
 
@@ -150,6 +163,36 @@ class Format:
             return True
 
         return print_entry
+
+    def filled_for_all(self, batch: "Batch", run: "Run", output: "Output") -> bytes:
+        """What the action would print for a batch, if it `suits_batches`. It goes a column at a time."""
+        template, paths = bytes(self._template), batch.split()
+        columns = []
+        for directive in self._directives:
+            column = _column(directive, batch, paths, run.start)
+            is_masked = output.is_terminal and directive.letter in _NAMES
+            columns.append([for_terminal(text, run.locale) for text in column] if is_masked else column)
+        rows = zip(*columns, strict=True) if columns else [()] * batch.count
+        return b"".join(map(template.__mod__, rows))
+
+
+def _column(directive: _Directive, batch: "Batch", paths: list[bytes], start: bytes) -> "Iterable[bytes]":
+    letter, below = directive.letter, len(os.path.join(start, b""))
+    if letter in _STAMP_FIELDS:
+        is_time, numbers = letter in _TIMES, stamps.column(batch.stamps, _STAMP_FIELDS[letter])
+        return (
+            [b"%d.%09d0" % divmod(one, 10**9) for one in numbers] if is_time else map(b"%d".__mod__, numbers)
+        )
+    columns: dict[str, Callable[[], Iterable[bytes]]] = {
+        "p": lambda: paths,
+        "P": lambda: [path[below:] for path in paths],
+        "H": lambda: [start] * len(paths),
+        "f": lambda: [path.rpartition(b"/")[2] for path in paths],
+        "h": lambda: [path.rpartition(b"/")[0] for path in paths],
+        "d": lambda: [directive.integer(b"%d" % (path.count(b"/", below) + 1)) for path in paths],
+        "y": lambda: [_LETTERS.get(kind, b"U") for kind in batch.kinds],
+    }
+    return columns[letter]()
 
 
 def _field(directive: _Directive, run: "Run") -> "Field":

@@ -5,7 +5,7 @@ import errno
 import os
 
 from dejafind import _native
-from dejafind.dialects.gnu_find.actions import Print
+from dejafind.dialects.gnu_find.actions import BatchPrinter
 from dejafind.dialects.gnu_find.batches import BatchReader
 from dejafind.dialects.gnu_find.expression import numbered
 from dejafind.dialects.gnu_find.running import Quit, Run
@@ -66,7 +66,7 @@ class _Starts:
         pairs = zip(request.steps, steps, strict=True)
         state.prepare(program, [(step.action, step.needs_status, fields[-2:]) for step, fields in pairs])
         actions = [step.action for step in request.steps if step.action]
-        self._only_action = actions[0] if len(actions) == 1 and isinstance(actions[0], Print) else None
+        self._printer = actions[0] if len(actions) == 1 and isinstance(actions[0], BatchPrinter) else None
 
     def walk(self) -> None:
         request, state = self._request, self._run
@@ -113,8 +113,9 @@ class _Starts:
                 program=state.program,
                 contents_first=request.options.contents_first,
                 tests_stamps=request.tests_stamps,
+                prints_stamps=bool(self._printer and self._printer.needs_stamps),
             )
-        return BatchReader(state, self._only_action).read(self._search)
+        return BatchReader(state, self._printer).read(self._search)
 
     def _listed(self) -> "Iterator[bytes]":
         """The starting points of -files0-from, each as soon as it can be read."""
