@@ -47,8 +47,9 @@ def run(request: "GnuRequest", ctx: "Context", resources: "Resources") -> int:
     try:
         return _search(query, _compile(match, request, ctx), request, ctx, resources)
     except InvalidPatterns as invalid:
+        places = _places_of_patterns(request)
         for number, problem in invalid.problems:
-            ctx.warn(_place_of(match.sources[number], request) + problem)
+            ctx.warn(places[match.sources[number]] + problem)
         return 2
     except BrokenPipeError:  # GNU grep is ended by the signal, and scripts see that in its status
         return -int(_signal.SIGPIPE)
@@ -89,12 +90,13 @@ def _compile(match: "GnuMatchSpec", request: "GnuRequest", ctx: "Context") -> "P
     return compile_posix(match.sources, options, lambda warning: ctx.warn(f"warning: {warning}"))
 
 
-def _place_of(source: bytes, request: "GnuRequest") -> str:
-    """The file and line that a pattern first came from, to start a message; empty for an argument."""
+def _places_of_patterns(request: "GnuRequest") -> dict[bytes, str]:
+    """The file and line that each first came from, to start a message; empty for an argument."""
+    places: dict[bytes, str] = {}
     for name, text in request.pattern_texts:
-        if source in (lines := text.split(b"\n")):
-            return f"{name}:{lines.index(source) + 1}: " if name else ""
-    return ""
+        for number, line in enumerate(text.split(b"\n"), 1):
+            places.setdefault(line, f"{name}:{number}: " if name else "")
+    return places
 
 
 def _search(
