@@ -58,11 +58,15 @@ static void replace(grep_work *work, slice text, span line, span match)
 
 static void record_groups(grep_work *work, span line, span match)
 {
-    for (int64_t group = 0; group <= work->settings->groups; group++) {
-        span found = {SIZE_MAX, SIZE_MAX};
-        find_group(work, line, match, group, &found);
-        buffer_add(&work->record_spans, &found, sizeof found);
-    }
+    buffer *spans = &work->record_spans;
+    size_t count = 1 + (size_t)work->settings->groups;
+    if (!buffer_reserve(spans, count * sizeof(span)))
+        return;
+    span *found = (span *)(spans->data + spans->length);
+    spans->length += count * sizeof(span);
+    for (size_t group = 0; group < count; group++)
+        if (!find_group(work, line, match, (int64_t)group, &found[group]))
+            found[group] = (span){SIZE_MAX, SIZE_MAX};
 }
 
 size_t grep_spans(grep_work *work, slice subject, span line)

@@ -4,8 +4,12 @@
 static void add_record(grep_work *work, int64_t kind, slice text, int64_t number, int64_t offset)
 {
     buffer_add(&work->output, text.data, text.length);
-    record row = {kind, number, offset, (int64_t)work->output.length, (int64_t)(work->record_spans.length / sizeof(span))};
-    buffer_add(&work->records, &row, sizeof row);
+    if (!buffer_reserve(&work->records, sizeof(record)))
+        return;
+    /* Written in place, since copying a record that was just built stalls the processor. */
+    *(record *)(work->records.data + work->records.length) =
+        (record){kind, number, offset, (int64_t)work->output.length, (int64_t)(work->record_spans.length / sizeof(span))};
+    work->records.length += sizeof(record);
 }
 
 void grep_write_path(grep_work *work)

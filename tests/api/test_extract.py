@@ -211,6 +211,13 @@ def test_a_program_ends_cleanly_with_streams_left_open(tree):
     assert (result.returncode, result.stdout, result.stderr) == (0, b"[(1,)]\n", b"")
 
 
+def test_what_would_take_batches_for_rows_is_told_the_right_way():
+    import pandas
+
+    with pytest.raises(TypeError, match="from_arrow"):
+        pandas.DataFrame(dejafind.extract(PATTERN))
+
+
 def test_a_stream_is_not_read_twice():
     rows = dejafind.extract(PATTERN, io.BytesIO(b"a=1"))
     assert sum(map(len, rows.batches())) == 1

@@ -179,6 +179,11 @@ def test_a_wrong_type_is_named(function):
                     function(**REQUIRED[function] | {name: wrong})
 
 
+def test_a_wildcard_in_a_path_is_explained():
+    with pytest.raises(FileNotFoundError, match="not expanded"):
+        dejafind.count("x", "*.log")
+
+
 def test_what_was_a_value_error_still_is():
     with pytest.raises(ValueError, match="threads"):
         dejafind.grep("x", threads="2")

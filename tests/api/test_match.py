@@ -5,6 +5,7 @@ import json
 import pickle
 import random
 import re
+import typing
 
 import pytest
 
@@ -48,6 +49,7 @@ def test_it_is_a_named_tuple(found):
     assert repr(found) == repr(made) and repr(found).startswith("Match(path='")
     assert json.dumps(found) == json.dumps(fields)
     assert list(found._asdict()) == list(Match._fields) == list(Match.__annotations__)
+    assert typing.get_type_hints(Match).keys() == set(Match._fields)
     assert made.group() == "clé=12" and made.groups() == ()
     for name in ("line", "other"):
         with pytest.raises(AttributeError):

@@ -30,13 +30,13 @@ Source = Path | BinaryIO | _Readable
 _PATH_TYPES = str, bytes, os.PathLike
 
 
-class WrongType(TypeError, ValueError):
-    """An argument has the wrong type. It is a ValueError too, as the first release raised for some."""
+class ArgumentTypeError(TypeError, ValueError):
+    """A number or a choice has the wrong type. The first release raised ValueError for that."""
 
 
-def wrong_type(name: str, expected: str, value: object) -> WrongType:
+def wrong_type(name: str, expected: str, value: object) -> TypeError:
     """The error for an argument that is not what was `expected`."""
-    return WrongType(f"{name} must be {expected}, not {type(value).__name__}")
+    return TypeError(f"{name} must be {expected}, not {type(value).__name__}")
 
 
 def calling_context(on_error: Callable[[Exception], None] | None = None) -> Context:
@@ -119,7 +119,7 @@ def _operand(name: str, given: Any, ctx: Context, options: dict[str, Any]) -> by
         path = os.fsencode(given)
         return urls.url_stream(path, ctx, options) if urls.is_url(path, ctx.cwd) else path
     if not hasattr(given, "readinto"):
-        raise wrong_type(name, "a path, a URL or a binary stream, or several", given)
+        raise wrong_type(name, 'a path, a URL or a binary stream (mode "rb"), or several', given)
     label = getattr(given, "name", None)
     shown = urls.shown_name(os.fsencode(label), ctx.cwd) if isinstance(label, str | bytes) else b"<stream>"
     return Stream(shown, lambda: given, close=False)
@@ -128,8 +128,13 @@ def _operand(name: str, given: Any, ctx: Context, options: dict[str, Any]) -> by
 def check_paths_exist(operands: Iterable[bytes | Stream], ctx: Context) -> None:
     """Raise OSError for a missing path now, and not in the middle of a loop."""
     for operand in operands:
-        if isinstance(operand, bytes):
-            ctx.cwd.stat(os.fsdecode(operand))
+        try:
+            if isinstance(operand, bytes):
+                ctx.cwd.stat(os.fsdecode(operand))
+        except FileNotFoundError as error:
+            if "*" in error.filename:
+                error.add_note("Wildcards in a path are not expanded: pass glob.glob(...), or use globs=.")
+            raise
 
 
 def cache_spec(cache: bool, cache_dir: Path | None) -> CacheSpec:
@@ -152,7 +157,7 @@ def whole_number(name: str, value: int | None) -> int:
     try:
         number = 0 if value is None else operator.index(value)
     except TypeError:
-        raise wrong_type(name, "a whole number", value) from None
+        raise ArgumentTypeError(f"{name} must be a whole number, not {type(value).__name__}") from None
     if number < 0:
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     return number
@@ -166,7 +171,7 @@ def limit_of(name: str, value: int | None) -> int | None:
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     """Raise unless the value is one of the choices."""
     if value not in choices:
-        error = ValueError if isinstance(value, str) else WrongType
+        error = ValueError if isinstance(value, str) else ArgumentTypeError
         raise error(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 

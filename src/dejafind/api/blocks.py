@@ -8,8 +8,8 @@ from functools import reduce
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
 from dejafind.api.arguments import (
+    ArgumentTypeError,
     Source,
-    WrongType,
     calling_context,
     check_callables,
     check_choice,
@@ -84,7 +84,7 @@ def map_blocks(
     check_choice("io", io, IO_MODES)
     block_size, threads = limit_of("block_size", block_size), whole_number("threads", threads)
     if not isinstance(terminator, bytes) or len(terminator) > 1:
-        error = ValueError if isinstance(terminator, bytes) else WrongType
+        error = ValueError if isinstance(terminator, bytes) else ArgumentTypeError
         raise error(f"terminator must be one byte or none, not {terminator!r}")
     if block_size is not None and not 1 <= block_size <= LARGEST_BLOCK:
         raise ValueError(f"block_size must be from 1 to {LARGEST_BLOCK}")

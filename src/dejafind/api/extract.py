@@ -6,7 +6,7 @@ The kernels lay out the columns in pyarrow's buffers, and pyarrow does all else 
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from dejafind._native import MatchTable
 from dejafind.api.arguments import Path, Source
@@ -80,6 +80,10 @@ class Extraction:
 
     def __repr__(self) -> str:
         return f"<dejafind.Extraction of {', '.join(self.schema.names)}>"
+
+    def __iter__(self) -> NoReturn:
+        """Refuses, since pandas.DataFrame(rows) would take each batch for a row."""
+        raise TypeError("use rows.batches(), pyarrow.table(rows) or pandas.DataFrame.from_arrow(rows)")
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         import pyarrow

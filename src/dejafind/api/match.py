@@ -21,7 +21,7 @@ _UNSET = (-1, -1)
 class _Groups:
     """The groups of one match, the whole match first. Pickles name this class and its attributes."""
 
-    def __init__(self, names: Mapping[str, int], spans: _Spans) -> None:
+    def __init__(self, names: Mapping[Any, int], spans: _Spans) -> None:
         self.names = names
         self.spans = spans
 
@@ -34,7 +34,7 @@ class _GroupFinder:
 
     def __init__(self, pattern: Pattern, line_end: bytes) -> None:
         """`line_end` is what the search saw of the line's end."""
-        self.names = pattern.group_names
+        self.names: Mapping[Any, int] = pattern.group_names
         self._pattern = pattern
         self._line_end = line_end
         self._last: tuple[str | None, _Spans] = None, ()  # a caller often asks for several groups in a row
@@ -70,6 +70,7 @@ class Match(_Fields):
     """
 
     __module__ = "dejafind.api.grep"  # as in the pickles of the first release
+    _groups: _Groups | _GroupFinder = _Groups({}, ())  # a search sets it if its pattern has any
 
     @overload
     def group(self, group: int | str = 0, /) -> str | Any: ...
@@ -79,7 +80,7 @@ class Match(_Fields):
         """The text of a group, or None if it took no part. Several groups give a tuple."""
         if len(groups) > 1:
             return tuple(map(self.group, groups))
-        start, end = self.span(*groups)
+        start, end = self.span(groups[0] if groups else 0)
         return None if start < 0 else self.line[start:end]
 
     @overload
@@ -89,7 +90,9 @@ class Match(_Fields):
     def groups(self, default: object = None) -> tuple[object, ...]:
         """The text of every group, with `default` for those that took no part."""
         line = self.line
-        return tuple([default if start < 0 else line[start:end] for start, end in self._group_spans()[1:]])
+        return tuple(
+            [default if start < 0 else line[start:end] for start, end in self._groups.spans_in(line)[1:]]
+        )
 
     @overload
     def groupdict(self) -> dict[str, str | Any]: ...
@@ -98,15 +101,15 @@ class Match(_Fields):
     def groupdict(self, default: object = None) -> dict[str, Any]:
         """The text of every named group, by its name."""
         texts = self.groups(default)
-        return {name: texts[number - 1] for name, number in self._group_names().items()}
+        return {name: texts[number - 1] for name, number in self._groups.names.items()}
 
     def span(self, group: int | str = 0, /) -> tuple[int, int]:
         """Where a group lies in `line`, or (-1, -1) if it took no part."""
         if group == 0:
             return self.spans[0] if self.spans else _UNSET
-        number = self._group_names().get(group, -1) if isinstance(group, str) else group
-        spans = self._group_spans()
-        if not 0 <= number < len(spans):
+        groups = self._groups
+        number, spans = groups.names.get(group, group), groups.spans_in(self.line)
+        if not (isinstance(number, int) and 0 <= number < len(spans)):
             raise IndexError(f"no such group: {group!r}")
         return spans[number]
 
@@ -122,14 +125,6 @@ class Match(_Fields):
         """A name gives a group. A number gives a field, as in any tuple."""
         return self.group(key) if isinstance(key, str) else tuple.__getitem__(self, key)
 
-    def _group_names(self) -> Mapping[str, int]:
-        groups: _Groups | _GroupFinder | None = self.__dict__.get("_groups")
-        return groups.names if groups else {}
-
-    def _group_spans(self) -> _Spans:
-        groups: _Groups | _GroupFinder | None = self.__dict__.get("_groups")
-        return groups.spans_in(self.line) if groups else ()
-
     def _replace(self, /, **changes: Any) -> Self:
         """A copy with some fields changed. It keeps the groups unless `line` or `spans` is among them."""
         copy = super()._replace(**changes)
@@ -141,7 +136,8 @@ class Match(_Fields):
 
     def __getstate__(self) -> dict[str, _Groups] | None:
         """A pickle holds the groups, and not the pattern."""
-        return {"_groups": _Groups(self._group_names(), self._group_spans())} if self.__dict__ else None
+        groups = self._groups
+        return {"_groups": _Groups(groups.names, groups.spans_in(self.line))} if self.__dict__ else None
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a Match cannot be changed, so {name!r} cannot be set")
