@@ -30,6 +30,11 @@ from dejafind.query.specs import WalkRules
 from dejafind.query.statistics import Statistics
 from dejafind.scan.grep_decoding import codec_for
 from dejafind.scan.grep_plan import Format
+from dejafind.scan.grep_records import RecordFormat
+
+# Records may be twice as large as their text. Those of a block of 2 MiB are more than a thread may hold,
+# and take fresh pages each time, which makes extract a third slower.
+_BLOCK_FOR_RECORDS = 1 << 20
 
 
 class LineSearch:
@@ -56,7 +61,10 @@ class LineSearch:
 
     def prepare(self, format: Format) -> GrepSearch:
         """One run, which reads nothing until it is iterated. Raises PatternError for a bad pattern."""
-        return GrepSearch(self.query, format, self._ctx.replace(stats=Statistics()), self._resources)
+        query = self.query
+        if isinstance(format, RecordFormat):
+            query = query.replace(read=query.read.replace(block_size=_BLOCK_FOR_RECORDS))
+        return GrepSearch(query, format, self._ctx.replace(stats=Statistics()), self._resources)
 
 
 def _match_spec(given: Mapping[str, Any]) -> MatchSpec:
