@@ -61,6 +61,7 @@ class PieceSource:
     """A large file or a stream, which all its pieces refer to."""
 
     mappable: "_Open | None" = None  # a cached regular file, which a task that needs all of it may map
+    converted_start = b""  # the first bytes, if it is an archive's text or a program's output
 
     def __init__(self, name: bytes, origin: "Input", index: int, stamp_mismatch: bool = False) -> None:
         self.name = name

@@ -186,6 +186,8 @@ class _NextPiece(Job):
             got, failure = 0, error.with_traceback(None)  # a cycle would keep the file open
         block = piece(self.source, memoryview(buffer)[:end], self._offset, self._offset == 0, not got)
         block.paused = paused
+        if self.is_serial and block.first:
+            self.source.converted_start = bytes(block.data[:2])
         block.borrow(reading.buffers, taken)
         if not got:
             return failed(block, failure) if failure else block, ()

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from dejafind.scan.grep_decoding import Decoder
+    from dejafind.scan.grep_sparse import SparsePiece
 
 _UTF8_MARK = b"\xef\xbb\xbf"
 UTF16_MARKS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
@@ -125,6 +126,16 @@ class FileScan:
         if not self.is_done:
             self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
             self._held_from = self._seen = self._seen + size
+
+    def add_sparse(self, piece: "SparsePiece", into: Findings) -> None:
+        """As `add`, and then pause. ripgrep reads such text from a pipe, which may pause anywhere."""
+        for text, size, lines in piece.parts:
+            if not self.is_done:
+                self.add(GrepPiece(text), into, last=False, paused=True)
+            if size and not self.is_done:
+                self.skip(size, lines, into)
+                progress = self._progress
+                progress.window_start, progress.window_end = self._seen, self._seen + progress.window_size
 
     def add_excerpt(self, excerpt: Excerpt, read_again: "Callable[[int], bytes]", into: Findings) -> None:
         """As `add`. If the thread was wrong about how far the file has got, the rest is read."""

@@ -28,9 +28,10 @@ if TYPE_CHECKING:
     from dejafind.scan.grep_file import FileScan
     from dejafind.scan.grep_piece import Excerpt, GrepPiece, LineNumbers
     from dejafind.scan.grep_plan import Drain
+    from dejafind.scan.grep_sparse import SparsePiece
 
     # For whole files, the findings and the outcome of each that is done. A piece is finished by `merge`.
-    Result: TypeAlias = tuple[Findings, bytes] | GrepPiece | Excerpt
+    Result: TypeAlias = tuple[Findings, bytes] | GrepPiece | Excerpt | SparsePiece
 
 _LARGEST_COPIED = 16 << 10  # a piece up to this size is copied, since many may be held, each with a buffer
 
@@ -144,7 +145,7 @@ class GrepTask:
 
         return FileScan(self._plan, name, self._on_nul(block))
 
-    def _search_piece(self, block: Block) -> "GrepPiece | Excerpt":
+    def _search_piece(self, block: Block) -> "GrepPiece | Excerpt | SparsePiece":
         from dejafind.scan.grep_file import UTF16_MARKS
         from dejafind.scan.grep_piece import GrepPiece
 
@@ -152,9 +153,16 @@ class GrepTask:
         if block.read_again:
             self._search_ahead(block, piece := GrepPiece(block.data), on_nul)
             return piece.out_of_mapping(plan)
-        if len(block.data) > _LARGEST_COPIED:
-            block.keep()
-        piece = GrepPiece(block.data, block) if block.kept else GrepPiece(bytes(block.data))
+        is_large = len(block.data) > _LARGEST_COPIED
+        piece = GrepPiece(block.data, block) if is_large else GrepPiece(bytes(block.data))
+        start = block.source and block.source.converted_start
+        if start and start not in UTF16_MARKS and not plan.is_transcoded:
+            self._search_ahead(block, piece, on_nul)
+            if sparse := self._reduced(block, piece, on_nul):
+                return sparse
+            block.kept = is_large
+            return piece
+        block.kept = is_large
         if block.first and plan.spec.encoding != "none" and (codec := UTF16_MARKS.get(bytes(piece.raw[:2]))):
             self._marked[block.source] = codec
         if (codec := self._marked.get(block.source)) or plan.is_transcoded:
@@ -162,6 +170,14 @@ class GrepTask:
         else:
             self._search_ahead(block, piece, on_nul)
         return piece
+
+    def _reduced(self, block: Block, piece: "GrepPiece", on_nul: int) -> "SparsePiece | None":
+        from dejafind.scan.grep_sparse import reduced
+
+        try:
+            return reduced(piece, self._plan, on_nul, is_first=block.first)
+        except ValueError:  # a matcher gave up; `merge` reports that if the search gets this far
+            return None
 
     def _decode_ahead(self, block: Block, piece: "GrepPiece", codec: str, on_nul: int) -> None:
         """Set the piece's `decoded`, and search that. The merge takes it only if the guesses here hold."""
@@ -208,8 +224,8 @@ class GrepTask:
         line = numbers.first_line(block.offset - skipped, block.offset + len(block.data), lines + terminators)
         return line and line + lines
 
-    def _merge_piece(self, block: Block, piece: "GrepPiece | Excerpt", into: Findings) -> bytes:
-        from dejafind.scan.grep_piece import Excerpt
+    def _merge_piece(self, block: Block, piece: "GrepPiece | Excerpt | SparsePiece", into: Findings) -> bytes:
+        from dejafind.scan.grep_piece import Excerpt, GrepPiece
 
         assert block.source
         if block.first and self._plan.multiline:
@@ -222,7 +238,7 @@ class GrepTask:
             self._scan = self._new_scan(block, block.names[:-1])
         assert self._scan
         skipped, lines = block.skipped or (0, 0)
-        if (isinstance(piece, Excerpt) or piece.raw or skipped) and (
+        if (not isinstance(piece, GrepPiece) or piece.raw or skipped) and (
             numbers := self._line_numbers.get(block.source)
         ):
             numbers.forget(block.offset - skipped)
@@ -236,8 +252,12 @@ class GrepTask:
         elif isinstance(piece, Excerpt):
             assert block.read_again
             self._scan.add_excerpt(piece, block.read_again, into)
-        else:
+        elif isinstance(piece, GrepPiece):
             self._scan.add(piece, into, last=block.last, paused=paused, error=block.error)
+        else:
+            self._scan.add_sparse(piece, into)
+            if block.last and not self._scan.is_done:
+                self._scan.add(GrepPiece(b""), into, last=True, error=block.error)
         if not self._scan.is_done:
             return b""
         block.source.cancel()

@@ -1,5 +1,6 @@
 """-z and --pre: files of several streams, damaged ones, and URLs."""
 
+import gzip
 import io
 import os
 import random
@@ -12,6 +13,8 @@ import pytest
 from extras import lacking, need
 from faulty_http import serve
 from grep_cases import by_deja, by_ripgrep
+
+from dejafind.scan.grep_file import FileScan
 
 COMPRESSORS = {
     "gz": ["gzip"],
@@ -143,3 +146,16 @@ def test_a_misnamed_archive_is_treated_as_in_ripgrep(tree):
     root = tree({f"{kind}.{suffix}": data for kind, data in contents.items() for suffix in COMPRESSORS})
     status, output = by_ripgrep(["-z", "--sort=path", "one"], root, os.devnull)
     assert by_deja(["-z", "one"], root) == (status, output) and b"zip.gz:one" in output
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_the_few_hits_of_a_long_archive_keep_their_place_and_context(tree, like_rg, start, monkeypatch):
+    text = start + many_lines(30_000) + b"last"
+    tree({"f.gz": gzip.compress(text, 1)})
+    edge = text.count(b"\n", 0, 300_000)
+    taken, add_sparse = [], FileScan.add_sparse
+    monkeypatch.setattr(FileScan, "add_sparse", lambda *given: (taken.append(1), add_sparse(*given)))
+    for pattern in (f"^({edge - 1}|0|17000|17004) ", f"^{edge + 1} |last", "000 GET"):
+        for flags in ("-nb", "-nC3", "-A2", "-bB700", "-c", "-m2 -A1", "-l", "--json -C1", "--stats -o"):
+            like_rg("-z", *flags.split(), pattern, ours=["--block-size=300000"])
+    assert len(taken) > 50
