@@ -116,6 +116,7 @@ class _PrefilteredSpan(_Span):
             return self._read_instead()
         words = iter(memoryview(ranges).cast("q"))
         jobs = [_Range(file, mapping, *fields) for fields in zip(words, words, words, words, strict=True)]
+        del mapping  # or a huge line would be resident twice
         return jobs[0].read()[0] if jobs else None, jobs[1:]
 
 
