@@ -1,6 +1,10 @@
-"""Runs one command line through GNU grep and through `deja gnu-grep`, and compares all that they give."""
+"""Runs one command line through GNU grep and through `deja gnu-grep`, and compares all that they give.
+
+It also has the makings of generated cases.
+"""
 
 import os
+import random
 import re
 import subprocess
 from typing import NamedTuple
@@ -13,6 +17,22 @@ from dejafind.cli import main
 # By hand, a larger number widens every generated test, and a seed gives it other cases.
 SCALE = int(os.environ.get("DEJA_TEST_SCALE", "1"))
 SEED = os.environ.get("DEJA_TEST_SEED", "")
+LOCALES = [{"LC_ALL": "C"}, {"LC_ALL": "C.UTF-8"}]
+WORDS = [*"aabbAB_1  -.*+?{}()|^$\\\téÉßσΣςıi\u212a中", "ab", "abc", "aa"]
+
+
+def chances(name, count):
+    return (random.Random(f"{SEED}{name}{number}") for number in range(count * SCALE))
+
+
+def text_of(chance, lines, extra=()):
+    words = [*map(str.encode, WORDS), *extra]
+    text = b"".join(b"".join(chance.choices(words, k=chance.randint(0, 7))) + b"\n" for _ in range(lines))
+    return text[: -chance.randint(0, 1) or None]
+
+
+def some(chance, flags, share=0.25):
+    return [word for flag in flags if chance.random() < share for word in flag.split()]
 
 
 class Outcome(NamedTuple):

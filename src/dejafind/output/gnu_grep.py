@@ -55,7 +55,8 @@ class GnuFormat(Format):
         shows_lines = self.writes == WRITES_TEXT
         self.numbers_lines = spec.line_number and shows_lines
         self.ends_at_first_result = spec.mode == "quiet"
-        self.first_hit_is_enough = spec.mode not in ("lines", "count", "discard" if has_limit else "")
+        # With -m, GNU grep reads on to that limit, and may yet find that the file is binary.
+        self.first_hit_is_enough = spec.mode == "quiet" or not (has_limit or spec.mode in ("lines", "count"))
         self.tells_every_file = spec.mode in ("count", "files-without-match")
         self.needs_sizes = spec.initial_tab and shows_lines
         # Context is cut short at a line that is not shown.

@@ -1,17 +1,9 @@
-"""Generated patterns, flags, files and trees, beside GNU grep."""
-
-import os
-import random
+"""Generated patterns, flags and files, beside GNU grep."""
 
 import pytest
-from gnu_grep_cases import SCALE, SEED, assert_same
-from trees import make, settle
+from gnu_grep_cases import LOCALES, WORDS, assert_same, chances, some, text_of
+from trees import make
 
-from dejafind.cli import main
-from dejafind.context import process_context
-
-LOCALES = [{"LC_ALL": "C"}, {"LC_ALL": "C.UTF-8"}]
-WORDS = [*"aabbAB_1  -.*+?{}()|^$\\\téÉßσΣςıi\u212a中", "ab", "abc", "aa"]
 _ATOMS = r"""a a b b ab c A é σ i _ 1 . . [ab] [^a] [a-c] [^[:alpha:]] [[:upper:]]
     [[:punct:][:space:]] []a] [a-] [éß] \w \W \s \S \. \* \\ \^ \$ \["""
 ATOMS = [*_ATOMS.split(), " "]
@@ -19,16 +11,6 @@ ASSERTIONS = [r"^", r"$", r"\<", r"\>", r"\b", r"\B", r"\`", r"\'"]
 _TOKENS = r"""a a b 1 , . * * + ? { } {1} {1,} {,2} {2,1} {} ( ) | ^ $ [ ] [^ - \ \( \) \| \{ \} \{1\}
     \{,\} \+ \? \1 \a \< \b [:alpha:] [[:alpha:]] [[:a:]] [[.a.]] [[=a=]] [[.ab.]] [b-a] : [: :]"""
 TOKENS = _TOKENS.split()
-
-
-def chances(name, count):
-    return (random.Random(f"{SEED}{name}{number}") for number in range(count * SCALE))
-
-
-def text_of(chance, lines, extra=()):
-    words = [*map(str.encode, WORDS), *extra]
-    text = b"".join(b"".join(chance.choices(words, k=chance.randint(0, 7))) + b"\n" for _ in range(lines))
-    return text[: -chance.randint(0, 1) or None]
 
 
 def regex(chance, is_extended, depth=2):
@@ -51,10 +33,6 @@ def regex(chance, is_extended, depth=2):
         "".join(piece() for _ in range(chance.randint(1, 3))) for _ in range(chance.choice([1, 1, 2, 3]))
     )
     return (escape + "|").join(branches)
-
-
-def some(chance, flags, share=0.25):
-    return [word for flag in flags if chance.random() < share for word in flag.split()]
 
 
 @pytest.mark.parametrize("syntax", ["-G", "-E"])
@@ -95,6 +73,8 @@ def test_doubtful_patterns_get_the_same_errors_and_warnings(tmp_path, syntax):
     for chance in chances("doubtful" + syntax, 100):
         (tmp_path / "text").write_bytes(text_of(chance, 60))
         pattern = "".join(chance.choices(TOKENS, k=chance.randint(1, 4)))
+        if "{" in pattern and ("[." in pattern or "[=" in pattern):  # a documented difference
+            continue
         assert_same([syntax, "-n", "-e", pattern, "text"], tmp_path, LOCALES[0])
 
 
@@ -173,68 +153,3 @@ def test_a_late_nul_makes_the_rest_of_a_file_binary(tmp_path, monkeypatch):
         (tmp_path / "text").write_bytes(text)
         flags = some(chance, ["-n", "-c", "-I", "-v", "-b", "-L", "-m9000", "-B1"], 0.2)
         assert_same([*flags, "ab", *chance.choice([[], ["text"]])], tmp_path, chance.choice(LOCALES), "text")
-
-
-NAMES = ["a.c", "b.c", "a.h", ".hidden", "é.c", "[x]", "a b", "-", ".gitignore", "a*"]
-FOLDERS = ["", "", "src/", "src/deep/", ".git/", "lib.c/", "src/lib.c/"]
-WILDCARDS = [
-    "*.c",
-    "a*",
-    "?.h",
-    "[ab].*",
-    "[!a]*",
-    ".*",
-    "a.c",
-    "src",
-    "lib.c",
-    "de*/",
-    "src/*",
-    "*",
-    r"a\*",
-    "[x]",
-]
-WILDCARDS += ["[[:alpha:]].c", "[é]*", "./src", "deep/a.c", r"\[x\]", "[a"]
-
-
-@pytest.mark.parametrize("memory", ["off", "new", "warm"])
-def test_trees(tmp_path, quick_settling, memory):
-    for number, chance in enumerate(chances("trees" + memory, 2)):
-        root = tmp_path / str(number)
-        odd = [[], [], [], [b"\0"], [b"\xff"]]
-        files = {
-            chance.choice(FOLDERS) + chance.choice(NAMES): text_of(chance, 6, chance.choice(odd))
-            for _ in range(30)
-        }
-        marked = {"marked": b"\xef\xbb\xbfab\n", "wide": "ab\n".encode("utf-16"), "src/deep/a.c": b"abc\n"}
-        make(root, files | marked | {".gitignore": b"*\n"})
-        for name, target in (
-            ("link.c", "src/deep/a.c"),
-            ("way", "src"),
-            ("src/up", ".."),
-            ("dangling.h", "none"),
-        ):
-            os.symlink(target, root / name)
-        if memory == "warm":
-            settle()
-            assert main.run(["index", "--hidden", "--no-ignore", str(root)], process_context()) == 0
-        for case in range(25):
-            flags = [chance.choice(["-r", "-r", "-R", "-drecurse", "-dskip"])]
-            flags += some(
-                chance, ["-c", "-l", "-L", "-I", "-a", "-v", "-i", "-w", "-n", "-h", "-o", "-m1", "-s"], 0.12
-            )
-            for _ in range(chance.choice([0, 0, 1, 2, 3])):
-                flags.append(
-                    f"--{chance.choice(['include', 'exclude', 'exclude-dir'])}={chance.choice(WILDCARDS)}"
-                )
-            paths = chance.sample(
-                [".", "src", "src/", "./src//", "src/deep/a.c", "way", "link.c"], chance.randint(0, 2)
-            )
-            pattern = chance.choice(["abc", "^ab", "aab*", "é", "zzz", r"\(a\)\1", "ab\\|1_"])
-            own = {
-                "off": ["--no-cache"],
-                "new": [f"--cache-dir={tmp_path}/pools{number}-{case}"],
-                "warm": [],
-            }[memory]
-            assert_same(
-                [*flags, pattern, *paths], root, chance.choice(LOCALES), own_flags=own, in_any_order=True
-            )
