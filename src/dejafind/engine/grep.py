@@ -115,6 +115,10 @@ class GrepSearch(_FileSearch):
         if not self._filters_named and ctx.stats.walk:
             ctx.stats.notes += _why_not_for_named(query, survey, resources)
         if self._filters_named and not self._pools:
+            from dejafind.engine.named_files import may_have_index
+
+            if not may_have_index([path for path in survey.paths.split(b"\0") if path], query.cache, ctx):
+                return
             from dejafind.engine.pools import SearchPools
 
             self._pools = SearchPools(query, ctx, resources)

@@ -4,6 +4,8 @@ import os
 
 from dejafind import _native
 from dejafind.query import stamps
+from dejafind.query.specs import may_start_processes
+from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system import file_systems
 from dejafind.tree import freshness
 
@@ -11,7 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator
 
+    from dejafind.context import Context
     from dejafind.query.inputs import Batch
+    from dejafind.query.specs import CacheSpec
     from dejafind.system.directory import Directory
 
 
@@ -29,6 +33,14 @@ def directory_for(paths: list[bytes], cwd: "Directory") -> bytes | None:
         return cwd.resolve(first)
     real = cwd.resolve(os.path.commonpath([first, last]) if absolute or first.startswith(b"..") else b"")
     return real if real != b"/" else None
+
+
+def may_have_index(paths: list[bytes], spec: "CacheSpec", ctx: "Context") -> bool:
+    """Whether a pool may serve these files or be made for them. If not, less code need be loaded."""
+    if (spec.starts_indexer and may_start_processes(ctx.env)) or not (real := directory_for(paths, ctx.cwd)):
+        return True
+    cache = CacheDirectory(spec, ctx)
+    return os.access(cache.pool_of(cache.tree_serving(real)), os.F_OK)
 
 
 def by_directory(paths: list[bytes]) -> "Iterator[list[bytes]]":
