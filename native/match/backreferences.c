@@ -192,7 +192,7 @@ match_result backreferences_search(const backreferences *self, backreference_sta
     search s = {self, state, letters, text, length, found != NULL, false};
     state->search++;
     for (size_t start = from, end; start <= length; start++) {
-        if (self->is_utf8 && is_inside_character(text, length, start))
+        if (self->is_utf8 && !(self->program.reads & READS_BYTES) && is_inside_character(text, length, start))
             continue;
         if (is_cancelled() || !match_at(&s, start, &end)) {
             buffer_free(&state->stack);

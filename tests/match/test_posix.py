@@ -57,6 +57,7 @@ def test_each_syntax_selects_the_paths_that_find_does(name, tmp_path):
         (b"(a|ab)(c|bcd)", b"xxabcd", [b"abcd"]),
         (rb"\<(a|ab)", b"\xffab", [b"ab"]),
         (rb"(a|ab)\1?", b"xababa", [b"abab", b"a"]),
+        (b"()\\1\xa9", "é".encode(), [b"\xa9"]),
         (rb"(a*)*b\1", b"a" * 60 + b"b", [b"a" * 60 + b"b"]),
         (rb"(a*)*(a*)*\1\2c", b"a" * 20 + b"bc", [b"c"]),
         (b"\xc3+|\xa9.", "é".encode() + b"\xc3 \xa9", [b"\xc3", b"\xc3"]),
