@@ -44,9 +44,13 @@ def dialect_of(command: str) -> "Dialect | None":
 
 
 def called_as(name: str, arguments: list[str], ctx: "Caller") -> "tuple[list[str], Caller]":
-    """The arguments as `deja` would have had them, and a context that speaks as the program `name`."""
+    """The arguments as `deja` would have had them, and a context that speaks as the program `name`.
+
+    The messages of gnu-find and gnu-grep start as GNU's under any name, since scripts match them whole.
+    """
     if name not in SHIMS:
-        return arguments, ctx
+        is_gnu = arguments[:1] in (["gnu-find"], ["gnu-grep"])
+        return arguments, ctx.replace(prefix=arguments[0].removeprefix("gnu-") + ": ") if is_gnu else ctx
     command, prefix = SHIMS[name]
     return [command, *arguments], ctx.replace(shim=name, prefix=prefix)
 

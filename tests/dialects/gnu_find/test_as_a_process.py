@@ -14,5 +14,5 @@ def test_as_a_process(seed, tmp_path):
     for _ in range(10):
         command = random_command(generator)
         ours = programs.deja("gnu-find", *command, cwd=tree)
-        result = ours.returncode, ours.stdout, ours.stderr.replace(b"deja: ", b"find: ")
+        result = ours.returncode, ours.stdout, ours.stderr
         assert_same(result, by_gnu(command, tree), command)

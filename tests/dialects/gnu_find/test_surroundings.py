@@ -23,7 +23,7 @@ def in_shell(script, cwd, **options):
     for program in ([*programs.DEJA, "gnu-find"], ["find"]):
         path = f"{os.path.dirname(programs.peer('find'))}:{os.environ['PATH']}"
         done = programs.run(["bash", "-c", script, "-", *program], cwd=cwd, env={"PATH": path}, **options)
-        results.append((done.returncode, done.stdout, done.stderr.replace(b"deja: ", b"find: ")))
+        results.append((done.returncode, done.stdout, done.stderr))
     assert_same(*results, script)
     return results[0]
 

@@ -202,7 +202,7 @@ def test_a_script(tmp_path, script):
     def result(name, command):
         program = f'grep() {{ {command} "$@"; }}; {script}'
         done = run(["bash", "-c", program], cwd=make(tmp_path / name, FILES))
-        return done.returncode, done.stdout, done.stderr.replace(b"deja: ", b"grep: ")
+        return done.returncode, done.stdout, done.stderr
 
     real = result("real", shlex.join(["bash", "-c", 'exec -a grep "$0" "$@"', peer("grep")]))
     assert result("ours", shlex.join([*programs.DEJA, "gnu-grep"])) == real
