@@ -70,10 +70,9 @@ PyObject *take_bytes(buffer *result)
 }
 
 static int (*const binders[])(PyObject *) = {
-    bind_server,
-    bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays, bind_bench,
-    bind_sections,
-    bind_walk, bind_model, bind_system, bind_locale, bind_mapped_text, bind_watch, bind_names, bind_decode,
+    bind_server, bind_simd, bind_pool, bind_match, bind_tree, bind_blocks, bind_grep, bind_wc, bind_index, bind_arrays,
+    bind_bench, bind_sections, bind_locale_object, bind_program, bind_entry, bind_walk, bind_model, bind_system,
+    bind_locale, bind_mapped_text, bind_watch, bind_names, bind_decode,
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "dejafind._native", .m_size = -1};

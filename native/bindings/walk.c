@@ -248,8 +248,6 @@ static PyType_Spec walk_spec = {
 
 int bind_walk(PyObject *module)
 {
-    if (bind_locale_object(module) < 0 || bind_program(module) < 0 || bind_entry(module) < 0)
-        return -1;
     return !add_type(module, &walk_spec) ? -1 : ADD_CONSTANTS(module,
         CONSTANT(WALK_REUSED), CONSTANT(WALK_READ_NEW), CONSTANT(WALK_READ_CHANGED), CONSTANT(WALK_READ_RECENT),
         CONSTANT(WALK_READ_UNTRUSTED), CONSTANT(WALK_READ_DAMAGED), CONSTANT(WALK_LOOP), CONSTANT(WALK_GAVE_UP),
