@@ -7,7 +7,7 @@ import os
 import random
 import re
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from faulty_http import serve
@@ -137,6 +137,22 @@ def test_times_may_be_datetimes(tree):
     for time in datetime.fromtimestamp(1_000_000.5, UTC), datetime.fromtimestamp(1_000_000.5):
         assert list(dejafind.find(changed_before=time)) == ["old"]
         assert list(dejafind.find(changed_after=time)) == ["new"]
+
+
+def test_the_first_and_last_datetimes_leave_a_range_open(tree):
+    tree({"f": ""})
+    assert list(dejafind.find(changed_after=datetime.min, changed_before=datetime.max)) == ["f"]
+    assert list(dejafind.find(changed_after=datetime.max)) == []
+    assert list(dejafind.find(changed_before=datetime.min)) == []
+
+
+@pytest.mark.parametrize(
+    ("time", "error"),
+    [(timedelta(days=1), TypeError), (float("nan"), ValueError), (float("inf"), ValueError)],
+)
+def test_what_is_no_time_is_refused_by_name(time, error):
+    with pytest.raises(error, match="changed_after must be"):
+        dejafind.find(changed_after=time)
 
 
 def test_find_explains_a_path_given_as_its_pattern(tree):

@@ -7,6 +7,7 @@ import random
 import re
 import typing
 
+import numpy
 import pytest
 
 import dejafind
@@ -30,6 +31,7 @@ def test_the_methods_are_those_of_re(found):
         *[(method, [group]) for method in ("group", "span", "start", "end") for group in (0, 1, 3, "number")],
         *[(method, []) for method in ("group", "groups", "groupdict", "span", "start", "end")],
         ("group", ["key", 3, 0]),
+        ("group", [numpy.int64(2)]),
         ("groups", [""]),
         ("groupdict", [""]),
         ("__getitem__", ["key"]),
@@ -54,6 +56,17 @@ def test_it_is_a_named_tuple(found):
     for name in ("line", "other"):
         with pytest.raises(AttributeError):
             setattr(found, name, "")
+
+
+class Tagged(Match):
+    pass
+
+
+def test_a_subclass_may_have_attributes_of_its_own(found):
+    tagged = Tagged(*found)
+    tagged.tag = "first"
+    tagged._replace(path="other").tag = "second"
+    assert tagged.tag == pickle.loads(pickle.dumps(tagged)).tag == copy.copy(tagged).tag == "first"
 
 
 def test_copies_keep_the_groups(found):

@@ -1,9 +1,10 @@
 """`dejafind.find`."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
 from dejafind.api.arguments import (
@@ -109,11 +110,15 @@ def find(
 def _nanoseconds(name: str, time: datetime | float | None) -> int | None:
     """Since 1970. A datetime without a zone is in local time."""
     if isinstance(time, datetime):
+        if not datetime.min.year < time.year < datetime.max.year:  # its local time may be out of range
+            time = time.replace(tzinfo=time.tzinfo or UTC)
         return round(time.timestamp() * 1e6) * 1000
     try:
-        return None if time is None else round(time * 1e9)
+        if time is None or math.isfinite(time):
+            return None if time is None else round(time * 1e9)
     except TypeError:
         raise wrong_type(name, "a datetime or seconds since 1970", time) from None
+    raise ValueError(f"{name} must be a finite number of seconds, not {time!r}")
 
 
 def _paths(search: FindSearch) -> Iterator[str]:

@@ -4,6 +4,7 @@ A Match is a tuple of seven fields. What finds its groups lies beside them, in a
 matches of one search share.
 """
 
+import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self, SupportsIndex, TypeVar, overload
 
@@ -109,7 +110,7 @@ class Match(_Fields):
             return self.spans[0] if self.spans else _UNSET
         groups = self._groups
         number, spans = groups.names.get(group, group), groups.spans_in(self.line)
-        if not (isinstance(number, int) and 0 <= number < len(spans)):
+        if not (hasattr(number, "__index__") and 0 <= operator.index(number) < len(spans)):
             raise IndexError(f"no such group: {group!r}")
         return spans[number]
 
@@ -128,19 +129,23 @@ class Match(_Fields):
     def _replace(self, /, **changes: Any) -> Self:
         """A copy with some fields changed. It keeps the groups unless `line` or `spans` is among them."""
         copy = super()._replace(**changes)
-        if "line" not in changes and "spans" not in changes:
+        if type(self) is Match and "line" not in changes and "spans" not in changes:
             object.__setattr__(copy, "__dict__", self.__dict__)
         return copy
 
     __replace__ = _replace
 
-    def __getstate__(self) -> dict[str, _Groups] | None:
+    def __getstate__(self) -> object:
         """A pickle holds the groups, and not the pattern."""
-        groups = self._groups
-        return {"_groups": _Groups(groups.names, groups.spans_in(self.line))} if self.__dict__ else None
+        if "_groups" not in self.__dict__:
+            return super().__getstate__()
+        return {"_groups": _Groups(self._groups.names, self._groups.spans_in(self.line))}
 
     def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"a Match cannot be changed, so {name!r} cannot be set")
+        """Refuses, since the `__dict__` may be shared. An instance of a subclass has its own."""
+        if type(self) is Match:
+            raise AttributeError(f"a Match cannot be changed, so {name!r} cannot be set")
+        super().__setattr__(name, value)
 
 
 # Polars takes the types of the columns from these, if it is given matches as rows.
