@@ -5,7 +5,7 @@
 #include "scan/grep.h"
 
 enum { CHUNK = 32 << 10 }; /* is matched and then counted, so it should stay in the cache */
-enum { EARLY = 1024 };
+enum { EARLY = 1024 };     /* bytes in which most binary files have a NUL */
 
 static bool may_have_mark(const uint8_t *text, size_t length)
 {
@@ -20,7 +20,7 @@ bool starts_as_binary(const uint8_t *text, size_t length)
 bool is_candidate_file(match_state *state, const uint8_t *text, size_t length, bool heeds_nuls)
 {
     span line;
-    /* The NUL comes first, since a regex is at its slowest on the bytes of a binary file. Most have one early on. */
+    /* The NUL comes first, since a regex is at its slowest on the bytes of a binary file. */
     return length && (may_have_mark(text, length) || memchr(text, 0, heeds_nuls ? length : MIN(length, EARLY)) ||
                       match_record(state, text, length, 0, &line) != MATCH_NONE);
 }

@@ -1,7 +1,7 @@
 """The jobs that map a large file, and so save the copy that a read makes.
 
-Nothing that is found in a mapping counts until the file has proved unchanged; otherwise that part is read
-after all. Each job has a mapping of its own, so that all threads share the cost of unmapping, and a
+Nothing that is found in a mapping counts until the file has proved unchanged or longer; otherwise that part
+is read after all. Each job has a mapping of its own, so that all threads share the cost of unmapping, and a
 truncation or a page fault concerns one job. native/blocks/guarded_mapping.h tells how SIGBUS is survived.
 """
 
