@@ -239,16 +239,23 @@ def run(request: WcRequest, ctx: "Context", resources: "Resources") -> int:
         ctx.warn(f"using the {_native.current_simd()} kernels")
     if request.refusal:
         raise request.refusal
+    query, ctx = request.query, ctx.replace(stats=Statistics(counts_walk=request.explain))
     try:
-        if request.query.rules:
-            return _count_trees(request, ctx, resources)
-        if request.name_list is not None:
-            return _count_listed(request.name_list, request, ctx, resources)
-        operands = request.query.operands
-        names = [operand if isinstance(operand, bytes) else b"-" for operand in operands]
-        return _count_files([operands], names, request, ctx, resources)
+        if query.rules:
+            status = _count_trees(request, ctx, resources)
+        elif request.name_list is not None:
+            status = _count_listed(request.name_list, request, ctx, resources)
+        else:
+            names = [operand if isinstance(operand, bytes) else b"-" for operand in query.operands]
+            status = _count_files([query.operands], names, request, ctx, resources)
     except BrokenPipeError:  # GNU wc is ended by the signal, and scripts see that in its status
         return -int(_signal.SIGPIPE)
+    if request.explain:
+        from dejafind.output.explain import explain
+
+        for line in explain(ctx.stats, query.cache):
+            ctx.note(line)
+    return status
 
 
 def _count_trees(request: WcRequest, ctx: "Context", resources: "Resources") -> int:
@@ -256,7 +263,7 @@ def _count_trees(request: WcRequest, ctx: "Context", resources: "Resources") -> 
 
     query = request.query
     errors: list[Exception] = []
-    ctx = ctx.replace(on_error=errors.append, stats=Statistics(counts_walk=request.explain))
+    ctx = ctx.replace(on_error=errors.append)
     with WcSearch(query, ctx, resources) as search:
         # The columns are as wide as the total of the bytes, so nothing can be printed before the end.
         results = list(search)
@@ -267,11 +274,6 @@ def _count_trees(request: WcRequest, ctx: "Context", resources: "Resources") -> 
         for counted in results:
             printer.print(counted)
         printer.print_total(files)
-    if request.explain:
-        from dejafind.output.explain import explain
-
-        for line in explain(ctx.stats, query.cache):
-            ctx.note(line)
     return printer.status
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from dejafind.query.wc import WcQuery
     from dejafind.tree.sources import FileSource
 
+_ONLY_FOR_ARCHIVES = "index: not used for the named inputs, because none is an archive that -z unpacks"
+
 
 class WcSearch(Search):
     """Yields the counts of every operand in order, as soon as they are known."""
@@ -76,12 +78,14 @@ class WcSearch(Search):
     def _count_named(self, operands: "Iterable[Operand]") -> "Iterator[Counted]":
         inputs = inputs_of(operands, self.ctx)
         if not self.query.read.decompress:
+            self.ctx.stats.note_once(_ONLY_FOR_ARCHIVES)
             yield from self._count(inputs)
             return
         for given in inputs:
             if isinstance(given, Batch) and self._has_archives(given):
                 yield from self._indexed.named(given)
             else:
+                self.ctx.stats.note_once(_ONLY_FOR_ARCHIVES)
                 yield from self._count([given])
 
     def _has_archives(self, batch: Batch) -> bool:

@@ -54,6 +54,8 @@ class IndexedCounter:
 
         cwd = self._ctx.cwd
         real = named_files.directory_for(files.split(), cwd)
+        if not real:
+            self._explain("the named files share only /, or mix absolute and relative paths")
         if not (real and (store := self._useful_store(real))):
             yield from self._read([files])
             return
@@ -68,13 +70,24 @@ class IndexedCounter:
 
     def _useful_store(self, real: bytes) -> "Store | None":
         """The pool of a directory, if it has counts or could be given some."""
-        # Widths depend on the C library's tables, so they are not remembered.
-        store = None if self._rules & COUNT_WIDTH else self._pools.store_for_contents(real)
-        if store and (
-            store.manifest.segments or store.manifest.logs or not self._launcher.obstacle(store, real)
+        if not self._query.cache.enabled:
+            return None
+        if self._rules & COUNT_WIDTH:  # they depend on the C library's tables
+            self._explain("the widths of lines are not remembered")
+        elif not (store := self._pools.store_for_contents(real)):
+            self._explain("the settings say never to remember this path")
+        elif (
+            store.manifest.segments
+            or store.manifest.logs
+            or not (why := self._launcher.obstacle(store, real))
         ):
             return store
+        else:
+            self._explain(f"there is none, and {why}")
         return None
+
+    def _explain(self, why: str) -> None:
+        self._ctx.stats.note_once(f"index: not used, because {why}")
 
     def _logs(self, store: "Store") -> "LogCounts":
         from dejafind.engine.wc_logs import LogCounts

@@ -92,6 +92,11 @@ class Statistics:
         self.logs = LogStats()
         self.notes: list[str] = []  # further lines for --explain
 
+    def note_once(self, note: str) -> None:
+        """Add a line for --explain, unless it is there already."""
+        if note not in self.notes:
+            self.notes.append(note)
+
     @property
     def ruled_out_files(self) -> int:
         """How many files were known to have no match, and so were not searched."""
