@@ -219,6 +219,11 @@ def test_gzip_is_entered_near_the_id_and_other_archives_stop_after_it(tmp_path, 
         assert 0 < sum(unpacked) < len(text) // 3
 
 
+def test_an_archive_of_one_piece_is_ruled_out_or_read_whole(tmp_path):
+    index(write(tmp_path, {"a.gz": (text := log_text(0, 20)), "b.gz": log_text(1, 20)}), "-z")
+    assert fates("-z", id_in(text, 5), ".", cwd=tmp_path) == (1, 0, 1)
+
+
 def test_without_z_an_archive_is_its_own_bytes(root):
     assert fates(id_in(TEXTS["app.log.2.gz"], 7), ".", cwd=root) == (2, 0, 0)
 
@@ -364,6 +369,17 @@ def test_a_damaged_record_costs_only_time_and_is_mended(root, part):
     assert fates("-z", sought, ".", cwd=root) == (2, 1, 0)
 
 
+@pytest.mark.parametrize("operands", [["."], ["app.log", "app.log.1"]])
+def test_a_damaged_list_of_logs_is_mended_behind_a_search(root, jobs, operands):
+    store = store_of(root)
+    with open(store.path, "r+b") as file:
+        os.pwrite(file.fileno(), b"\1" * 8, store.manifest.logs.offset + 60)
+    assert in_process("grep", id_in(TEXTS["app.log"], 9), *operands, cwd=root)[1].count(b"\n") == 1
+    run_job(jobs)
+    assert fates(ABSENT, *operands, cwd=root) == (2, 0, 0)
+    assert not jobs
+
+
 def test_cache_list_counts_the_text_that_is_covered(root):
     (root / "image").write_bytes(bytes(3_000_000))
     index(root)
@@ -383,6 +399,22 @@ def test_the_newest_logs_get_the_room_under_the_cap(tmp_path, private_home):
     index(tmp_path, "-j1")
     assert "for lack of room under the cap: './a'" in explained(ABSENT, ".", cwd=tmp_path)
     assert fates(ABSENT, "b", cwd=tmp_path) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("name", ["large.log", "large.gz"])
+def test_a_log_that_lacked_room_is_tried_again_once_there_is_some(tmp_path, private_home, jobs, built, name):
+    settings = ".config/dejafind/config.toml"
+    make(private_home, {settings: 'cap = "200kB"\n'})
+    in_process("grep", "-z", ABSENT, ".", cwd=write(tmp_path, {name: log_text(0, 6000)}))
+    [job] = jobs
+    run_job(jobs)
+    built.clear()
+    run_job([job])
+    assert "1 left out for lack of room" in explained("-z", ABSENT, ".", cwd=tmp_path)
+    assert not built
+    make(private_home, {settings: 'cap = "2MB"\n'})
+    run_job([job])
+    assert fates("-z", ABSENT, ".", cwd=tmp_path) == (1, 0, 0)
 
 
 def test_a_line_longer_than_a_section_leaves_its_file_to_be_read(tmp_path):
@@ -467,3 +499,16 @@ def test_a_list_of_source_files_uses_and_feeds_the_segments(tmp_path, jobs, monk
 )
 def test_explain_says_why_the_index_went_unused(root, arguments, reason):
     assert reason in explained(*arguments, cwd=make(root, {"small": "text\n", "other.br": ""}))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        (["-z", *TEXTS], "3 checked, 3 counted from the index"),
+        (["app.log"], "because none is an archive that -z unpacks"),
+        (["-rL"], "because the widths of lines are not remembered"),
+        (["-z", "--cache-dir=none", *TEXTS], "because there is none, and DEJA_AUTO_INDEX"),
+    ],
+)
+def test_wc_explains_its_use_of_the_index(root, arguments, told):
+    assert told in in_process("wc", "--explain", *arguments, cwd=root)[2].decode()

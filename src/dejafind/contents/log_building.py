@@ -16,6 +16,7 @@ from dejafind.contents.logs import Entry, LogHead
 from dejafind.errors import DejaError, is_shortage
 from dejafind.pool import Extent
 from dejafind.query.stamps import SIZE, field_of
+from dejafind.store.store import Store
 from dejafind.system.directory import AT_CWD
 
 # A piece that passes in vain costs 0.1 ms, or 3 ms in an archive. Smaller ones would repeat more grams.
@@ -29,11 +30,18 @@ _SMALL_FILTER = (
 # less for each.
 _SHARES = bytes([5, 6, 16, 20, 14, 34, 5])
 POINT_SPACING = 2 << 20  # a point of gzip takes about 10 kB
+_SHARE_OF_CAP = 0.9  # logs leave the rest to names and segments
 
 _CHUNK_BYTES = 256 << 10
 _COUNTING = _native.COUNT_WORDS | _native.COUNT_CHARS | _native.COUNT_UTF8
 _SAMPLE_BYTES, _BYTES_AN_ID = 32 << 10, 1024
 _ID = re.compile(rb"\b(?=[a-f.:-]{0,7}\d)[\da-f][\da-f.:-]{7,}", re.IGNORECASE)
+
+
+def has_room(store: Store, text_size: int, unsaved: int = 0) -> bool:
+    """Whether the cap leaves room for the filters of so much text, after some unsaved bytes."""
+    used = (store.pool.size if store.pool else 0) + unsaved
+    return used + text_size * FILTER_SHARE <= store.cache.settings.cap * _SHARE_OF_CAP
 
 
 def open_log(path: bytes) -> OpenFile | None:

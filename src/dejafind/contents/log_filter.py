@@ -45,7 +45,7 @@ class LogFilter:
         self._requirement: Requirement | None = None
         # What the indexer would spare a search, beyond the cost of the files that the segments lack.
         self.unindexed_cost = 0
-        self.is_damaged = False
+        self.is_damaged = bool(store.manifest.logs) and not self.index  # a list is never stored empty
 
     def known_cost(self, batch: "Batch") -> int:
         """The cost of those files of a batch that have an entry, or are archives."""
@@ -119,7 +119,7 @@ class LogFilter:
         if (pieces := _native.pieces_of_sections(pool, head.rows, passed)) is None:
             return self._damaged()
         edges, chosen = memoryview(pieces[0]).cast("Q"), pieces[1]
-        if chosen.count(1) > max(1, _MOST_PASSED * len(chosen)):
+        if chosen.count(1) > _MOST_PASSED * len(chosen):
             return "of which most may match"
         ranges = _ranges(chosen, edges[::2], edges[1::2], query.before, query.after)
         return (

@@ -23,7 +23,6 @@ from dejafind.store.store import Store
 
 _COMMIT_EVERY_SECONDS, _COMMIT_EVERY_BYTES = 1.0, 16 << 20
 _WORK_FOR_A_COMMIT = 10  # times as long as the last took, which grows with the number of logs
-_SHARE_OF_CAP = 0.9  # logs leave the rest to names and segments
 
 Commit = Callable[[Callable[..., None]], None]
 
@@ -159,12 +158,8 @@ class LogIndexer:
 
     def _has_room(self, build: LogBuild, section: NewSection) -> bool:
         """Whether the cap leaves room for a new section, and for the rest of a plain file. If not, end it."""
-        store, rest = self._store, 0 if build.format else field_of(build.stamp, SIZE) - build.size
-        used = (store.pool.size if store.pool else 0) + self._unsaved
-        if (
-            used + (section.size + rest) * log_building.FILTER_SHARE
-            > store.cache.settings.cap * _SHARE_OF_CAP
-        ):
+        rest = 0 if build.format else field_of(build.stamp, SIZE) - build.size
+        if not log_building.has_room(self._store, section.size + rest, self._unsaved):
             build.end(logs.NO_ROOM)
             self.lacked_room = True
             return False

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from dejafind.contents import logs
-from dejafind.contents.log_building import LogBuild, is_full_of_ids
+from dejafind.contents.log_building import LogBuild, has_room, is_full_of_ids
 from dejafind.contents.log_filter import candidates
-from dejafind.contents.logs import LogIndex
+from dejafind.contents.logs import Entry, LogIndex
 from dejafind.contents.segments import HAS_GRAMS, IS_BINARY, MOST_TEXT, ContentIndex
 from dejafind.query.inputs import Batch
 from dejafind.query.stamps import ARCHIVE_COST, CTIME, DEVICE, INODE, SIZE, cost_of, field_of
@@ -49,8 +49,7 @@ class LogPlan:
         """Plan the logs of a batch. `from_tree` gives the way to one of its paths."""
         for _, shown, stamp, format in candidates(batch, unpacks=self._archives):
             path, entry = from_tree(shown), self._index.find(stamp, format)
-            may_pass = entry and entry.state in (logs.BEING_WRITTEN, logs.NO_ROOM) and not self._in_background
-            if entry and not may_pass:
+            if entry and not self._is_worth_another_try(entry):
                 self.stamps.add(stamp)
                 if entry.state == logs.BEING_WRITTEN:
                     self.being_written.add(stamp)
@@ -60,6 +59,14 @@ class LogPlan:
                 self.being_written.add(stamp)
             elif (stamp, format) not in self._planned and (format or self._is_log(path, stamp)):
                 self._plan(LogBuild(path, stamp, format))
+
+    def _is_worth_another_try(self, entry: Entry) -> bool:
+        """Whether what kept a log from being indexed may be over."""
+        if not self._in_background:
+            return entry.state in (logs.BEING_WRITTEN, logs.NO_ROOM)
+        # An archive's size is not known, so each try must be able to get twice as far as the last.
+        text_size = 2 * entry.size if entry.format else field_of(entry.stamp, SIZE)
+        return entry.state == logs.NO_ROOM and has_room(self._segments.store, text_size)
 
     def _is_log(self, path: bytes, stamp: bytes) -> bool:
         kind, size = self._segments.kind_of(stamp) or 0, field_of(stamp, SIZE)

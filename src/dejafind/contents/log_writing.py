@@ -109,7 +109,7 @@ def add(
             rows += new[key].head.sections()[len(rows) :]
         head = LogHead(build.counts[:3], build.digest, b"".join(map(bytes, rows)), build.path)
         since = int(time.time()) if state == logs.BEING_WRITTEN else 0
-        size = sum(row.size for row in rows)
+        size = build.size if state == logs.NO_ROOM else sum(row.size for row in rows)
         new[key] = Record(Entry(key, state, build.traits, since, size, transaction.append(bytes(head))), head)
     _write_list(transaction, manifest, old, [*new.values()])
 

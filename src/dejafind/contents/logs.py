@@ -53,7 +53,7 @@ class Entry:
         self.state = state
         self.traits = traits
         self.since = since  # when it was seen to be outdated or being written, in seconds since 1970; else 0
-        self.size = size  # of the text
+        self.size = size  # of the text; with NO_ROOM, of as much as had been read
         self.head = head
 
     @classmethod

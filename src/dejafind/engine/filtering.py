@@ -77,8 +77,7 @@ class FilteredFiles:
 
     def _explain(self, why: str, store: "Store | None" = None) -> None:
         subject = "used only for logs" if store and store.manifest.logs else "not used"
-        if (note := f"index: {subject}, because {why}") not in self._ctx.stats.notes:
-            self._ctx.stats.notes.append(note)
+        self._ctx.stats.note_once(f"index: {subject}, because {why}")
 
     def walked(self, source: "FileSource", spec: "WalkSpec") -> "Iterator[Input]":
         """What must be read of the files of one walk."""
@@ -143,10 +142,10 @@ class FilteredFiles:
         """Whether what a pool's logs may spare is worth a stat of every file."""
         if self._wanted.unpacks:
             return bool(store.manifest.logs or store.manifest.segments)
-        return (
-            bool(store.manifest.logs)
-            and self._logs(store).index.text_size > indexed_files(store) * _STAT_COST
-        )
+        if not store.manifest.logs:
+            return False
+        logs = self._logs(store)
+        return logs.is_damaged or logs.index.text_size > indexed_files(store) * _STAT_COST
 
     def named(self, files: ExplicitPaths) -> "Iterator[Input]":
         """What must be read of some of the files that the user named."""
