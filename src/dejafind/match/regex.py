@@ -63,7 +63,7 @@ class RegexPlan:
     def add_automaton(self, tree: Node, terminator: bytes, frequencies: bytes) -> None:
         """Adds the automaton for a tree, and its prefilters. If it raises PatternError, nothing is added."""
         nodes = tree.walk()
-        self.program = build_program(tree, _reads(nodes))
+        self.program = build_program(tree, reads_of(nodes))
         self.tree = tree
         self.prefilter, self.before_literal = choose_prefilter(tree, not self.multiline, frequencies) or (
             None,
@@ -148,10 +148,10 @@ def _plan_default(patterns: "Sequence[str]", options: PatternOptions, frequencie
     if backtracks:
         from dejafind.match.backtracking import plan_from_tree
 
-        plan.pcre2 = plan_from_tree(tree, _reads(nodes), parser.group_names)
+        plan.pcre2 = plan_from_tree(tree, reads_of(nodes), parser.group_names)
     plan.add_automaton(tree, options.terminator, frequencies)
     if not options.crlf and _reanchor_for_spans(nodes):
-        plan.span_program = build_program(tree, _reads(nodes))
+        plan.span_program = build_program(tree, reads_of(nodes))
     plan.is_corrected = _is_corrected(plan, options, nodes, reachable)
     return plan
 
@@ -178,7 +178,7 @@ def _is_corrected(plan: RegexPlan, options: PatternOptions, nodes: list[Node], r
     That release lost (?R)^ after a line's last carriage return. Under --crlf it hid that carriage return from
     the NFA, to which the DFA leaves some records. And it counted a terminator, NUL or anchor under {0}.
     """
-    may_need_nfa = plan.has_unicode_boundary or _reads(nodes) == READS_BYTES | READS_CHARACTERS
+    may_need_nfa = plan.has_unicode_boundary or reads_of(nodes) == READS_BYTES | READS_CHARACTERS
     unreachable = set(nodes).difference(reachable) if len(reachable) < len(nodes) else ()
     return (
         plan.span_program is not None
@@ -222,7 +222,8 @@ def _reachable(tree: Node) -> list[Node]:
     return nodes
 
 
-def _reads(nodes: list[Node]) -> int:
+def reads_of(nodes: list[Node]) -> int:
+    """How a program for these nodes reads text: see Node.reads."""
     reads = 0
     for node in nodes:
         reads |= node.reads()

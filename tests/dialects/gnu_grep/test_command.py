@@ -95,6 +95,8 @@ LINES = r"""
     -Px '\Qalpha' text
     -P '(*UTF)^.l' text
     -E 'a{32768}' text
+    -E 'a{1\' text
+    'a\{1,\' text
     -E '(a)|\1' text
     -e '\(a\)l' -e '\(m\)\1' text
     -Ei '[Z-a]' text

@@ -73,9 +73,17 @@ def test_doubtful_patterns_get_the_same_errors_and_warnings(tmp_path, syntax):
     for chance in chances("doubtful" + syntax, 100):
         (tmp_path / "text").write_bytes(text_of(chance, 60))
         pattern = "".join(chance.choices(TOKENS, k=chance.randint(1, 4)))
-        if "{" in pattern and ("[." in pattern or "[=" in pattern):  # a documented difference
-            continue
         assert_same([syntax, "-n", "-e", pattern, "text"], tmp_path, LOCALES[0])
+
+
+def test_a_brace_with_nothing_to_repeat_must_be_in_the_line(tmp_path):
+    """People type such patterns to find code and JSON."""
+    tails = r"""\s*$ "[^"]*" [^}]*} {.\w+ [a-z]+} \w\b a*\> (\w)\1 é\W . [[.a.]]"""
+    for chance in chances("brace", 60):
+        (tmp_path / "text").write_bytes(text_of(chance, 80, [*[b"{", b"}", b'"'] * 4, b"\xa9"]))
+        pattern = chance.choice(["", "", "^", r"\b", "ab|"]) + "{" + chance.choice(tails.split())
+        flags = some(chance, ["-i", "-x", "-v", "-o"], 0.15)
+        assert_same(["-Ean", *flags, "-e", pattern, "text"], tmp_path, chance.choice(LOCALES))
 
 
 def test_fixed_strings(tmp_path):

@@ -2,7 +2,8 @@
 
 GNU grep reads each pattern twice. Its DFA selects lines and gives the warnings; regex.h gives the errors,
 finds the matches in a line, and selects where the DFA cannot. The two disagree about some patterns that POSIX
-leaves undefined, such as `^*a`, so the parser can take either side.
+leaves undefined, such as `^*a`, so the parser can take either side. Where the DFA cannot select, it still rules
+lines out, reading each part that does not suit it as any text.
 """
 
 from dejafind.errors import PatternError
@@ -70,13 +71,14 @@ class Parser:
         self._skipped_to = -1  # the end of the last repetition of nothing
         self.warnings: list[str] = []
         self.is_ambiguous = False  # whether the other reading may differ
+        self.skips_brace = False  # whether a { is left out, which the DFA may take for text
         self.suits_dfa = True
         self.tree = self._alternatives(is_nested=False)
 
     def _token(self, at: int) -> tuple[str, int]:
         """The kind of the token at `at`, and its end."""
         text = self._text
-        if at == len(text):
+        if at >= len(text):  # a trailing backslash ends past the text
             return _END, at
         end = at + 1 + (text[at] == "\\" and not self._syntax & syntaxes.FIXED)
         return self._operators.get(text[at:end], _TEXT), end
@@ -125,6 +127,7 @@ class Parser:
             raise PatternError(_BAD_REPEAT)
         if self._syntax & syntaxes.SKIPS_LEADING_REPEAT:
             self._skipped_to = self._at
+            self.skips_brace |= kind == "{"
             return True
         parts.append(kind)
         return False
@@ -191,7 +194,7 @@ class Parser:
         if kind in _ASSERTIONS:
             node = assertion(_ASSERTIONS[kind], self._locale)
             self.suits_dfa &= not node.unicode
-            return node
+            return Concat([]) if self._as_dfa and node.unicode else node
         atom = self._group() if kind == "(" else self._reading_atom(kind, at)
         self._is_leading = False
         return atom
@@ -210,18 +213,17 @@ class Parser:
             brackets = Brackets(self._text, self._at, self._syntax, locale, caseless)
             self._at = brackets.at
             self.warnings += [BARE_CLASS] * brackets.resembles_class
-            self.suits_dfa &= brackets.suits_dfa
             self.is_ambiguous |= caseless and not locale.is_utf8
-            return OneOf(brackets.members(self._as_dfa and not locale.is_utf8), locale.is_utf8)
+            one = OneOf(brackets.members(self._as_dfa and not locale.is_utf8), locale.is_utf8)
+            return one if brackets.suits_dfa else self._beyond_dfa(one)
         if kind in ("w", "W", "s", "S"):
-            self.suits_dfa &= not locale.is_utf8
             listed, name = (sets.of_codes(b"_"), "alnum") if kind in "wW" else ((), "space")
-            return OneOf(members_of(listed, (name,), kind.isupper(), locale, False), locale.is_utf8)
+            one = OneOf(members_of(listed, (name,), kind.isupper(), locale, False), locale.is_utf8)
+            return self._beyond_dfa(one) if locale.is_utf8 else one
         if kind.isdigit():
             if int(kind) not in self._closed_groups:
                 raise PatternError("Invalid back reference")
-            self.suits_dfa = False
-            return Backreference(int(kind), caseless)
+            return self._beyond_dfa(Backreference(int(kind), caseless))
         if kind == ")" and not self._syntax & syntaxes.LENIENT_CLOSING:
             raise PatternError("Unmatched ) or \\)")
         if self._at > len(self._text):
@@ -230,6 +232,11 @@ class Parser:
         if self._at - at == 2 and character not in self._operators and character not in "\\]}":
             self._warn_of_backslash(character)
         return character
+
+    def _beyond_dfa(self, atom: Node) -> Node:
+        """Notes an atom that the DFA cannot match, and takes for any text."""
+        self.suits_dfa = False
+        return Repeat(OneOf(sets.complement((), False), False), 0, None, True) if self._as_dfa else atom
 
     def _warn_of_backslash(self, character: str) -> None:
         if not sets.holds(self._locale.members("print"), ord(character)):

@@ -9,7 +9,7 @@ from dejafind.match.posix.options import InvalidPatterns
 from dejafind.match.posix.parser import BARE_CLASS, TOO_BIG, Parser, assertion
 from dejafind.match.posix.strings import compile_strings
 from dejafind.match.program import build_program
-from dejafind.match.regex import RegexPlan
+from dejafind.match.regex import RegexPlan, reads_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,12 +44,18 @@ def _compile(patterns: "Sequence[bytes]", options: "PosixOptions", warn: "Callab
         if warning == BARE_CLASS:
             raise PatternError(warning)
         warn(warning)
-    pattern = _compile_tree(tree, options)
     has_wide_boundary = options.word and not options.whole and options.locale.is_utf8
     if dfa_parsers != parsers and all(parser.suits_dfa for parser in parsers) and not has_wide_boundary:
-        shown, pattern = pattern, _compile_tree(choice([parser.tree for parser in dfa_parsers]), options)
-        pattern._span_matcher = shown.matcher
-    return pattern
+        selecting = _compile_tree(choice([parser.tree for parser in dfa_parsers]), options)
+    elif any(parser.skips_brace for parser in parsers):
+        # A line must suit both readings. To regex.h alone, `{\s*$` is `\s*$` and matches every line.
+        rough = choice([Parser(source, options, as_dfa=True).tree for source in patterns])
+        rough = rough if has_wide_boundary else _bounded(rough, options)
+        selecting = _compile_stages(rough, _bounded(tree, options), options)
+    else:
+        return _compile_tree(tree, options)
+    selecting._span_matcher = _compile_tree(tree, options.replace(whole=False)).matcher
+    return selecting
 
 
 def _parse_all(patterns: "Sequence[bytes]", options: "PosixOptions") -> list[Parser]:
@@ -67,15 +73,26 @@ def _parse_all(patterns: "Sequence[bytes]", options: "PosixOptions") -> list[Par
 def _compile_tree(tree: Node, options: "PosixOptions") -> Pattern:
     if pattern := _compile_if_strings(tree, options):
         return pattern
-    locale, terminator = options.locale, options.terminator
     if isinstance(tree, Choice) and len(tree.parts) > _MOST_UNFACTORED:
         from dejafind.match.posix.factoring import factored
 
         tree = factored(tree.parts)
-    if options.word or options.whole:
-        before, after = ("^", "$") if options.whole else ("start-half", "end-half")
-        tree = Concat([assertion(before, locale), tree, assertion(after, locale)])
-    nodes = tree.walk()
+    tree = _bounded(tree, options)
+    return _compile_stages(tree, tree, options)
+
+
+def _bounded(tree: Node, options: "PosixOptions") -> Node:
+    """The tree with the assertions of -w or -x around it."""
+    if not (options.word or options.whole):
+        return tree
+    before, after = ("^", "$") if options.whole else ("start-half", "end-half")
+    return Concat([assertion(before, options.locale), tree, assertion(after, options.locale)])
+
+
+def _compile_stages(tree: Node, confirming: Node, options: "PosixOptions") -> Pattern:
+    """An automaton runs `tree`. Backtracking then runs `confirming`, if that asks for more."""
+    locale, terminator = options.locale, options.terminator
+    nodes = tree.walk() + (confirming.walk() if confirming is not tree else [])
     for node in nodes:  # otherwise a required literal could hold a terminator
         if isinstance(node, OneOf) and sets.holds(node.members, terminator[0]):
             node.members = sets.symmetric_difference(node.members, sets.of_codes(terminator))
@@ -87,7 +104,10 @@ def _compile_tree(tree: Node, options: "PosixOptions") -> Pattern:
     assert plan.program
     has_backreferences = any(isinstance(node, Backreference) for node in nodes)
     uppers = locale.uppers() if has_backreferences and options.caseless else {}
-    word = locale.word() if plan.has_unicode_boundary else ()
+    word = locale.word() if any(isinstance(node, Assertion) and node.unicode for node in nodes) else ()
+    backtracking = None
+    if has_backreferences or confirming is not tree:
+        backtracking = build_program(confirming, reads_of(confirming.walk()), keeps_backreferences=True)
     matcher = _native.Matcher(
         terminator,
         posix=True,
@@ -96,12 +116,8 @@ def _compile_tree(tree: Node, options: "PosixOptions") -> Pattern:
         before_literal=plan.before_literal,
         streams=plan.streams,
         program=plan.program,
-        backreferences=(
-            build_program(tree, plan.program["reads"], keeps_backreferences=True),
-            [code for pair in uppers.items() for code in pair],
-            locale.is_utf8,
-        )
-        if has_backreferences
+        backreferences=(backtracking, [code for pair in uppers.items() for code in pair], locale.is_utf8)
+        if backtracking
         else None,
     )
 
@@ -111,7 +127,8 @@ def _compile_tree(tree: Node, options: "PosixOptions") -> Pattern:
         return of_tree(tree, in_record=True, edges=edges)
 
     pattern = Pattern(matcher, requirement)
-    pattern.key = b"%x" % hash((word, *plan.program["bounds"], *uppers))  # the locale's tables may change
+    bounds = (backtracking or plan.program)["bounds"]
+    pattern.key = b"%x" % hash((word, *bounds, *uppers))  # the locale's tables may change
     return pattern
 
 
