@@ -64,6 +64,9 @@ ON_A_TERMINAL = [
     ("grep -rn force_str src/a.py", "deja gnu-grep -rn force_str src/a.py"),
     ("grep -r force_str .", "deja gnu-grep -r force_str ."),
     ("grep -r --include='*.py' force .", "deja gnu-grep -r '--include=*.py' force ."),
+    ("grep -rn 'other$' src", "deja gnu-grep -rn 'other$' src"),
+    ("grep -rnA1 force src", "deja gnu-grep -rnA1 force src"),
+    ("grep -rne force src", "deja gnu-grep -rne force src"),
     ("grep -inr force_str .", "deja gnu-grep -inr force_str ."),
 ]
 

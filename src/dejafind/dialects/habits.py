@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _BASIC_OPERATORS = ("\\|", *[f"\\{{{digit}" for digit in "0123456789"])
 _MEAN_OTHERWISE_TO_RG = "rE"  # --replace and --encoding, each of which takes a value
+_OFTEN_END_A_GROUP = "ABCem"  # of GNU grep's flags that take a value, as in -rnA2 and -rne PATTERN
 
 
 def after_refusal(command: str, words: "Sequence[str]", is_bad_pattern: bool, ctx: "Context") -> str:
@@ -36,15 +37,25 @@ def after_no_result(command: str, words: "Sequence[str]", ctx: "Context") -> str
 
 def after_results(command: str, words: "Sequence[str]", ctx: "Context") -> str:
     """Advice for one that printed lines which GNU's -r has rewritten, as in -rn."""
-    groups = [word for word in _options(words) if "r" in word and len(word) > 2 and word[1:].isalpha()]
-    groups += ["-r"] * _is_r_without_a_value(words, ctx)
-    if command != "grep" or not groups or any("$" in word for word in words):  # $ marks a real replacement
+    letters = [word[1:].rstrip("0123456789") for word in _options(words)]  # the 3 of -rnC3 is a value
+    groups = [group for group in letters if "r" in group and len(group) > 1 and group.isalpha()]
+    groups += ["r"] * _is_r_without_a_value(words, ctx)
+    if command != "grep" or not groups or _replaces_with_a_group(words):
         return ""
     from dejafind.dialects.gnu_grep import COMMAND
 
     switches = {name[1] for flag in COMMAND.flags() if not flag.value for name in flag.names}
-    advice = _for_gnu_grep(words, ctx) if any(switches.issuperset(group[1:]) for group in groups) else ""
+    is_habit = any(
+        switches.issuperset(group[: -1 if group[-1] in _OFTEN_END_A_GROUP else None]) for group in groups
+    )
+    advice = _for_gnu_grep(words, ctx) if is_habit else ""
     return advice and f"-r replaces each match here; {advice}"
+
+
+def _replaces_with_a_group(words: "Sequence[str]") -> bool:
+    """Whether the word after -r is like $1, as a real replacement may be. A last $ is a pattern's anchor."""
+    values = [words[at + 1] for at, word in enumerate(words[:-1]) if word[:1] == "-" and word[-1] == "r"]
+    return any("$" in value[:-1] for value in values)
 
 
 def _is_r_without_a_value(words: "Sequence[str]", ctx: "Context") -> bool:

@@ -2,8 +2,8 @@
 
 GNU grep reads each pattern twice. Its DFA selects lines and gives the warnings; regex.h gives the errors,
 finds the matches in a line, and selects where the DFA cannot. The two disagree about some patterns that POSIX
-leaves undefined, such as `^*a`, so the parser can take either side. Where the DFA cannot select, it still rules
-lines out, reading each part that does not suit it as any text.
+leaves undefined, such as `^*a`, so the parser can take either side. Where the DFA cannot select, it still
+rules lines out, reading each part that does not suit it as any text.
 """
 
 from dejafind.errors import PatternError
