@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,7 +19,8 @@ static bool names_much_text(char **argv)
     return false;
 }
 
-/* PATH is not searched, since a wrapper on it may be what called us. */
+/* PATH is not searched, since a wrapper on it may be what called us. A link to a program of another name is passed
+ * over: that is deja itself, or one such as BusyBox that lacks many of GNU's flags. */
 void try_system_program(char **argv)
 {
     if (!may_suit_system_program(argv) || (IS_CALLED(argv, "grep") && names_much_text(argv)))
@@ -26,7 +28,7 @@ void try_system_program(char **argv)
     for (const char *const *place = (const char *[]){"/usr/bin/", "/bin/", NULL}; *place; place++) {
         char path[32], real[PATH_MAX];
         copy_string(copy_string(path, *place), last_part(argv[0]));
-        if (realpath(path, real) && !starts_with(last_part(real), "deja"))
+        if (realpath(path, real) && strcmp(last_part(real), last_part(path)) == 0)
             execv(path, argv);
     }
 }

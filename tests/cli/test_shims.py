@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 
 import pytest
 from installed import install, program
 from programs import peer, run
+from trees import mount, with_own_mounts
 
 NAMES = ["fd", "fdfind", "rg", "wc"]
 CONFIGURE = """
@@ -100,6 +102,20 @@ def test_what_the_systems_program_does_sooner_goes_to_it(gnu_shims, tmp_path, li
     assert (ours.returncode, ours.stdout) == (theirs.returncode, theirs.stdout)
     only_ours_refuses = run([gnu_shims / name, *arguments], env={"DEJA_SIMD": "bogus"}, **options)
     assert (b"DEJA_SIMD" not in only_ours_refuses.stderr) == is_handed_over
+
+
+@pytest.mark.parametrize("name", ["grep", "busybox"])
+def test_nothing_goes_to_a_link_to_another_program(gnu_shims, tmp_path, name):
+    shutil.copy("/bin/echo", tmp_path / name)
+    if name != "grep":
+        (tmp_path / "grep").symlink_to(name)
+
+    def check():
+        mount("--bind", tmp_path, "/usr/bin")
+        result = run([gnu_shims / "grep", "needle"], input=b"")
+        assert (result.stdout == b"needle\n") == (name == "grep")
+
+    with_own_mounts(check)
 
 
 def test_a_configure_script_gives_the_same_result(gnu_shims, tmp_path):
