@@ -74,6 +74,15 @@ class Batch:
             yield self._part(start, end, self.paths[at:stop])
             start, at = end + 1, self.paths.find(0, stop) + 1
 
+    def runs_of(self, count: int) -> "Iterator[Batch]":
+        """Its files, this many at a time."""
+        at = 0
+        for start in range(0, self.count, count):
+            end = min(start + count, self.count)
+            stop = _native.skip_names(self.paths, at, end - start)
+            yield self._part(start, end, self.paths[at:stop])
+            at = stop
+
     def _part(self, start: int, end: int, paths: bytes) -> "Batch":
         text = self.text and self.text.picked(_native.positions(bytes(start) + b"\1" * (end - start)))
         stamps = self.stamps[start * STAMP_SIZE : end * STAMP_SIZE]

@@ -14,6 +14,7 @@ from modelled import modelled
 from trees import make, mount, settle, with_own_mounts
 from watching import needs_events
 
+from dejafind.context import Writer
 from dejafind.dialects.gnu_find import parse
 
 
@@ -174,3 +175,11 @@ def test_the_model_sees_each_change(tmp_path):
 def test_what_no_server_may_answer(command, tmp_path):
     assert parse(["-printf", "%T@"], captured_context(tmp_path)).suits_a_server
     assert not parse(command.split(), captured_context(tmp_path)).suits_a_server
+
+
+def test_a_wide_format_is_not_filled_for_a_whole_batch_at_once(tmp_path, monkeypatch):
+    make(tmp_path, {f"{number:03}": "x" * number for number in range(300)})
+    sizes, write = [], Writer.write
+    monkeypatch.setattr(Writer, "write", lambda self, data: (sizes.append(len(data)), write(self, data)))
+    assert_like_gnu(r"-type f -printf '%20000s %y %p\n'", tmp_path)
+    assert max(sizes) < 2 << 20 < sum(sizes)

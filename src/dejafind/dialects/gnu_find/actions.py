@@ -66,8 +66,7 @@ class _PrintColumns(BatchPrinter):
         return self._format.printer(run, run.output(self._file))
 
     def print_all(self, batch: "Batch", run: "Run") -> None:
-        output = run.output(self._file)
-        output.send(self._format.filled_for_all(batch, run, output))
+        self._format.print_all(batch, run, run.output(self._file))
 
 
 def _destination(line: "CommandLine", text: str) -> tuple[bytes, str]:

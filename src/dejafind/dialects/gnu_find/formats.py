@@ -38,6 +38,8 @@ _STAMP_FIELDS = {
 _IN_BATCHES = (*"pPHfhdyDis", "T@", "C@")
 _DIGITS = b"0123456789"
 _WIDEST = 1 << 24
+_FILLED_AT_ONCE = 1 << 20  # bytes of output, roughly
+_LONG_FIELD = 256  # bytes, for that estimate
 
 
 class _Directive:
@@ -58,6 +60,10 @@ class _Directive:
     def gap(self) -> bytes:
         """What stands for it in the template. A number is padded by its own function."""
         return b"%s" if self.letter in "dmS" else b"%" + self.flags + self.width + self.precision + b"s"
+
+    def rough_size(self) -> int:
+        """About the most that it prints for one file."""
+        return max(int(self.width or 0), int(self.precision[1:] or 0), _LONG_FIELD)
 
     def integer(self, digits: bytes) -> bytes:
         """As C's printf pads it, which is not quite as Python does."""
@@ -164,8 +170,14 @@ class Format:
 
         return print_entry
 
-    def filled_for_all(self, batch: "Batch", run: "Run", output: "Output") -> bytes:
-        """What the action would print for a batch, if it `suits_batches`. It goes a column at a time."""
+    def print_all(self, batch: "Batch", run: "Run", output: "Output") -> None:
+        """Print what the action would, if it `suits_batches`: in parts, since a batch may be a whole tree."""
+        row_size = len(self._template) + sum([one.rough_size() for one in self._directives])
+        for part in batch.runs_of(1 + _FILLED_AT_ONCE // (row_size + 1)):
+            output.send(self._filled(part, run, output))
+
+    def _filled(self, batch: "Batch", run: "Run", output: "Output") -> bytes:
+        """The text for each entry, made a column at a time."""
         template, paths = bytes(self._template), batch.split()
         columns = []
         for directive in self._directives:
