@@ -18,6 +18,7 @@ from dejafind.api.arguments import (
     whole_number,
     wrong_type,
 )
+from dejafind.blocks.pipeline import block_size_of
 from dejafind.dialects.walk_rules import RG_RULES, without_ignore_files
 from dejafind.engine.grep import GrepSearch
 from dejafind.errors import is_shortage
@@ -63,7 +64,8 @@ class LineSearch:
         """One run, which reads nothing until it is iterated. Raises PatternError for a bad pattern."""
         query = self.query
         if isinstance(format, RecordFormat):
-            query = query.replace(read=query.read.replace(block_size=_BLOCK_FOR_RECORDS))
+            block_size = min(block_size_of(query.read), _BLOCK_FOR_RECORDS)
+            query = query.replace(read=query.read.replace(block_size=block_size))
         return GrepSearch(query, format, self._ctx.replace(stats=Statistics()), self._resources)
 
 
