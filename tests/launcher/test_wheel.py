@@ -22,6 +22,7 @@ from dejafind.flags.generate import render
 # The tests move HOME, which may hold the settings that tell pip where its packages are.
 OUTER_HOME = os.path.expanduser("~")
 BASE_PYTHON = os.path.realpath(sys.executable)
+QUICKLY = "--config-settings=setup-args=-Doptimization=0"  # the other tests run on an optimised build
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -51,7 +52,7 @@ def wheels(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not directory.exists():
             built = tmp_path_factory.mktemp("building")
-            pip("wheel", "--wheel-dir", built, CHECKOUT, python=sys.executable)
+            pip("wheel", QUICKLY, "--wheel-dir", built, CHECKOUT, python=sys.executable)
             built.rename(directory)
     return directory
 
@@ -121,8 +122,7 @@ def test_a_git_url(tmp_path):
         lacking("a git checkout")
     output(program("git"), "-c", "safe.directory=*", "clone", "--quiet", CHECKOUT, tmp_path / "clone")
     venv.create(tmp_path / "env", symlinks=True)
-    quickly = "--config-settings=setup-args=-Doptimization=0"
-    pip("install", quickly, f"git+file://{tmp_path}/clone", python=tmp_path / "env/bin/python")
+    pip("install", QUICKLY, f"git+file://{tmp_path}/clone", python=tmp_path / "env/bin/python")
     assert (tmp_path / "env" / SITE_PACKAGES / "dejafind/py.typed").exists()
     check(tmp_path / "env/bin/deja", tmp_path)
 
