@@ -182,7 +182,7 @@ void read_files(file_block *block, const char *names, size_t most)
         } else if ((file = open_file(block, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
             next.error = errno;
         } else if ((last.needs_no_stat && read_start(block, file, &next)) || read_file(block, file, ranges, &next)) {
-            syscall(SYS_close, file);
+            close(file);
             if (block->prefilter && ranges.first == ranges.end &&
                 !is_candidate_file(block->prefilter, block->data + start, (size_t)next.length, block->heeds_nuls)) {
                 emptied += (size_t)next.length;
