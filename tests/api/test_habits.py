@@ -221,5 +221,6 @@ def test_count_is_right_however_thick_the_matches_come(tree, simd, pattern):
             "".join(rng.choices("abé", weights, k=rng.randrange(longest))) for _ in range(9000 // longest)
         ]
     tree({"f": "\n".join([*lines, "a" * 40_000, *lines[:50]])})
-    expected = sum(1 for line in [*lines, "a" * 40_000, *lines[:50]] if re.search(pattern, line))
+    # The long line is judged by a short one, since `re` takes quadratic time on it.
+    expected = sum(1 for line in [*lines, "a" * 40, *lines[:50]] if re.search(pattern, line))
     assert list(dejafind.count(pattern)) == [("f", expected)]
