@@ -2,6 +2,7 @@ import json
 import os
 import statistics
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from programs import deja, peer
@@ -10,6 +11,7 @@ from dejafind.bench.copies import two_copies
 from dejafind.bench.corpus import synthetic_tree
 from dejafind.bench.runner import Bench
 from dejafind.bench.searches import Vocabulary
+from dejafind.output.amounts import digits
 
 
 @pytest.fixture
@@ -27,8 +29,9 @@ def test_a_day_gives_each_ratio_and_leaves_nothing(bench, tmp_path):
     tree = synthetic_tree(bench, 400_000)
     before = contents(tree)
     (scratch := tmp_path / "scratch").mkdir()
-    only = ["--only", "after a save", "--only", "the day"]
-    result = deja("bench", "day", tree, "--quick", "--json", "--scratch", scratch, *only)
+    flags = ["--only", "after a save", "--only", "the day"]
+    flags += ["--plot", tmp_path / "day.svg"]
+    result = deja("bench", "day", tree, "--quick", "--json", "--scratch", scratch, *flags)
     assert result.returncode == 0, result.stderr
     (table,) = json.loads(result.stdout)["tables"]
     ratios = [figure["ratio"] for figure in table["figures"] if figure["ratio"]]
@@ -36,6 +39,9 @@ def test_a_day_gives_each_ratio_and_leaves_nothing(bench, tmp_path):
     assert len(ratios) == 5
     assert summary["geometric mean"] == pytest.approx(statistics.geometric_mean(ratios))
     assert summary["worst"] == min(ratios)
+    drawn = list(ElementTree.parse(tmp_path / "day.svg").getroot().itertext())
+    assert all(f"{digits(ratio)}x" in drawn for ratio in ratios)
+    assert any(f"geometric mean {digits(summary['geometric mean'])}x" in text for text in drawn)
     assert contents(tree) == before
     assert not os.listdir(scratch)
 

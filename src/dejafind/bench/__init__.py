@@ -40,6 +40,7 @@ servers.py     a server of the benchmark's own
 pools.py       the pools in the scratch directory
 machine.py     the machine's description
 report.py      the HTML page and its plots
+day_plot.py    the picture of a day
 """
 
 # Each module's name, and what it measures.

@@ -4,7 +4,7 @@ import base64
 import io
 import statistics
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
 import matplotlib
@@ -60,16 +60,25 @@ def plot(tables: Sequence[Table], among: Sequence[Table] = ()) -> bytes:
     """
     labels = _labels(among) if 0 < len(_labels(among)) <= 10 else _labels(tables)
     rows = max(14 if _is_series(table) else len(table.figures) for table in tables)
-    image = io.BytesIO()
-    with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        canvas = Canvas(figsize=(9, 0.7 + 0.22 * rows), layout="constrained")
+
+    def fill(canvas: Canvas) -> None:
         for number, table in enumerate(tables, 1):
             axes = canvas.add_subplot(1, len(tables), number)
             (_draw_curves if _is_series(table) else _draw_bars)(axes, table, labels)
             if len(tables) > 1:
-                axes.set_title(_printable(table.title))
-        canvas.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+                axes.set_title(printable(table.title))
+
+    return draw(fill, rows, "svg")
+
+
+def draw(fill: Callable[[Canvas], None], rows: int, image_format: str) -> bytes:
+    """The image that `fill` draws, in the style of all our plots, on a canvas that holds `rows` lines."""
+    image = io.BytesIO()
+    with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        canvas = Canvas(figsize=(9, 0.7 + 0.22 * rows), layout="constrained")
+        fill(canvas)
+        canvas.savefig(image, format=image_format, metadata={"Date": None, "Creator": None})
     return image.getvalue()
 
 
@@ -98,9 +107,9 @@ def _draw_curves(axes: Axes, table: Table, labels: list[str]) -> None:
             [height(point, pick(point.values)) for point in points] for pick in (statistics.median, min, max)
         )
         colour, marker = f"C{number}", "osD^v<>"[number % 7]
-        axes.plot(xs, middle, marker=marker, markersize=4, color=colour, label=_printable(label))
+        axes.plot(xs, middle, marker=marker, markersize=4, color=colour, label=printable(label))
         axes.fill_between(xs, low, high, color=colour, alpha=0.12, linewidth=0)
-    axes.set_xticks(range(len(cases)), map(_printable, cases), rotation=45 if len(cases) > 6 else 0)
+    axes.set_xticks(range(len(cases)), map(printable, cases), rotation=45 if len(cases) > 6 else 0)
     axes.set(xlabel=table.x_name, ylabel=f"{unit}/s" if top.rate else unit)
     if table.log_y:
         axes.set_yscale("log")
@@ -125,19 +134,19 @@ def _draw_bars(axes: Axes, table: Table, labels: list[str]) -> None:
             low, high = min(figure.values) / longest, max(figure.values) / longest
             axes.barh(row, figure.median / longest, color=f"C{labels.index(figure.label)}")
             axes.hlines(row, low, high, color="#222", linewidth=1)
-            words = f"{_printable(figure.label)}: {amount(figure.median, figure.unit)}"
+            words = f"{printable(figure.label)}: {amount(figure.median, figure.unit)}"
             axes.text(high + 0.01, row, words, va="center")
             row += 1
         row += 0.5
-    axes.set_yticks(middles, [_printable(case) for case, _ in cases])
+    axes.set_yticks(middles, [printable(case) for case, _ in cases])
     axes.set(xlim=(0, 1.4), ylim=(row - 0.75, -0.75), xticks=[])
     axes.spines["bottom"].set_visible(False)
 
 
-def _printable(text: str) -> str:
+def printable(text: str, longest: int = 50) -> str:
     """Short, and free of what XML cannot hold."""
     text = "".join(letter if letter.isprintable() else "?" for letter in text)
-    return text if len(text) <= 50 else text[:49] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def _html_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from rich import box
@@ -25,6 +26,8 @@ from dejafind.errors import DejaError, UsageError
 from dejafind.flags.parser import parse, suggestion
 from dejafind.flags.table import Command, Flag, FlagValues, appends, stores, whole_number
 
+_Renderers = dict[Path, Callable[[Results], bytes]]
+
 
 class BenchFlags(FlagValues):
     """What the flags of `deja bench` set."""
@@ -32,6 +35,7 @@ class BenchFlags(FlagValues):
     quick = False
     json = False
     report: Path | None = None
+    plot: Path | None = None
     only: Sequence[str] = ()
     runs: int | None = None
     scratch: Path | None = None
@@ -48,6 +52,7 @@ class BenchFlags(FlagValues):
 _BENCHMARKS_OF_FLAG = {
     "seed": ("day", "flags"),
     "overlay": ("day",),
+    "plot": ("day",),
     "size": ("flags",),
     "time_cap": ("flags",),
     "memory_cap": ("flags",),
@@ -91,6 +96,7 @@ COMMAND = Command(
                 "NUMBER",
             ),
             Flag("--overlay", "day: put the copies on overlayfs, as root.", {"overlay": True}),
+            Flag("--plot", "day: draw the searches to FILE, .svg or .png.", stores("plot", Path), "FILE"),
             Flag("--size", "flags: scale the inputs to MB, from 400.", stores("size", _megabytes), "MB"),
             Flag(
                 "--time-cap", "flags: kill a search after SECONDS.", stores("time_cap", _positive), "SECONDS"
@@ -156,7 +162,7 @@ def _measure(name: str, operands: list[str], flags: BenchFlags, ctx: Context) ->
     for flag in options:
         if name not in (takers := _BENCHMARKS_OF_FLAG[flag]):
             raise UsageError(f"--{flag.replace('_', '-')} is only for bench {' and '.join(takers)}")
-    render = _page_renderer(flags.report) if flags.report else None
+    renderers = _renderers(flags)
     try:
         benchmark = importlib.import_module(f"dejafind.bench.{name}")
     except ModuleNotFoundError as error:
@@ -184,36 +190,50 @@ def _measure(name: str, operands: list[str], flags: BenchFlags, ctx: Context) ->
             if bench and bench.results.filled_tables():  # show them: they may have taken minutes
                 bench.note("The benchmark ended early, so these are not all of its cases.")
                 with suppress(OSError):
-                    _show(bench.results, flags, render, ctx)
+                    _show(bench.results, flags, renderers, ctx)
             raise
     if flags.only and not bench.results.filled_tables():
         raise UsageError(f"no case of bench {name} holds {' or '.join(map(repr, flags.only))}")
-    _show(bench.results, flags, render, ctx)
+    _show(bench.results, flags, renderers, ctx)
 
 
-def _show(
-    results: Results, flags: BenchFlags, render: Callable[[Results], bytes] | None, ctx: Context
-) -> None:
+def _show(results: Results, flags: BenchFlags, renderers: _Renderers, ctx: Context) -> None:
     try:
         ctx.say(
             json.dumps(results.as_json(), indent=1) if flags.json else _tables(results, ctx.out.is_terminal())
         )
-    finally:  # a closed pipe must not lose the page
-        if flags.report and render:
-            flags.report.write_bytes(render(results))
+    finally:  # a closed pipe must not lose the files
+        for path, render in renderers.items():
+            path.write_bytes(render(results))
 
 
-def _page_renderer(path: Path) -> Callable[[Results], bytes]:
-    """The function that makes the report. It checks now what would otherwise fail after minutes."""
+def _renderers(flags: BenchFlags) -> _Renderers:
+    """The function that makes each file asked for. It checks now what would otherwise fail after minutes."""
+    renderers: _Renderers = {}
+    if flags.report:
+        _check_drawable("report", flags.report)
+        from dejafind.bench.report import page
+
+        renderers[flags.report] = page
+    if flags.plot:
+        if (suffix := flags.plot.suffix.lower()) not in (".svg", ".png"):
+            raise UsageError(f"{flags.plot}: the plot's name must end in .svg or .png")
+        _check_drawable("plot", flags.plot)
+        from dejafind.bench.day_plot import picture
+
+        renderers[flags.plot] = partial(picture, image_format=suffix[1:])
+    return renderers
+
+
+def _check_drawable(flag: str, path: Path) -> None:
     if path.is_dir() or not (
         path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
     ):
-        raise UsageError(f"{path}: cannot write the report there")
+        raise UsageError(f"{path}: cannot write the {flag} there")
     try:
-        from dejafind.bench.report import page
+        importlib.import_module("matplotlib")
     except ImportError:
-        raise UsageError("--report needs matplotlib: pip install 'dejafind[bench]'") from None
-    return page
+        raise UsageError(f"--{flag} needs matplotlib: pip install 'dejafind[bench]'") from None
 
 
 def _tables(results: Results, on_terminal: bool) -> str:
