@@ -1,5 +1,8 @@
 project(
   'dejafind', 'c',
+  version: run_command(
+    'sed', '-n', 's/^__version__ = "\\(.*\\)".*/\\1/p', 'src/dejafind/__init__.py', check: true,
+  ).stdout().strip(),
   meson_version: '>=1.3',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'],
 )

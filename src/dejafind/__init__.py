@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dejafind.errors import DejaError as DejaError
     from dejafind.errors import PatternError as PatternError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"  # meson.build reads this line
 
 _HOMES = {
     "find": "api.find",

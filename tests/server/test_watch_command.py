@@ -38,14 +38,14 @@ def watch(tmp_path):
 
 def test_start_status_and_stop(watch, tmp_path):
     make(tmp_path, {"one/inner/": "", "two/": ""})
-    assert watch("status") == (1, "no watcher is running\n")
+    assert watch("status") == (1, "no server is running\n")
     assert watch("start", "one/inner", "two")[0] == 0
     assert os.stat(os.environ["XDG_RUNTIME_DIR"] + "/dejafind").st_mode & 0o777 == 0o700
     assert watch("start", "one")[0] == 0
     status, told = watch("status")
     assert status == 0
     assert [line.split(":")[0] for line in told.splitlines()[1:]] == [f"{tmp_path}/two", f"{tmp_path}/one"]
-    assert watch("run") == (2, "deja: a watcher is running already; see deja watch status\n")
+    assert watch("run") == (2, "deja: a server is running already; see deja watch status\n")
     assert watch("stop", "one/inner") == (2, f"deja: one/inner: watched only as part of {tmp_path}/one\n")
     assert watch("stop", "one") == (0, f"{tmp_path}/one: no longer watched\n")
     assert watch("stop", "one") == (2, "deja: one: not watched\n")
@@ -95,7 +95,7 @@ def test_a_background_watcher_holds_nothing_of_its_caller(watch, tmp_path):
 @pytest.mark.parametrize("limit", [6, 12, 20, 255])
 def test_too_few_descriptors(watch, tmp_path, limit):
     result = in_shell(watch, f'ulimit -n {limit}; "$0" watch start', cwd=make(tmp_path / "one", {"file": ""}))
-    expected = f"deja: the watcher needs 256 open files, but ulimit -n allows {limit}\n"
+    expected = f"deja: the server needs 256 open files, but ulimit -n allows {limit}\n"
     assert (result.returncode, result.stderr) == (2, expected)
     assert watch("status")[0] == 1
 
@@ -145,4 +145,4 @@ def test_no_process_to_be_had(tmp_path, monkeypatch):
     monkeypatch.setattr("subprocess.Popen", mock.Mock(side_effect=BlockingIOError))
     (tmp_path / "tree").mkdir()
     status, _, message = in_process("watch", "start", tmp_path / "tree")
-    assert (status, message) == (2, b"deja: cannot start the watcher: over the limit on processes\n")
+    assert (status, message) == (2, b"deja: cannot start the server: over the limit on processes\n")

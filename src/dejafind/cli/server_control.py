@@ -26,7 +26,7 @@ def ask(ctx: Context, question: str, *details: object, timeout: float) -> Watche
     try:
         status: WatcherStatus = watcher_link.ask(ctx.env, question, *details, timeout=timeout)
     except (TimeoutError, BlockingIOError):  # the second means that its queue of clients is full
-        raise NotAnswering("the watcher does not answer; deja watch stop, with no path, ends it") from None
+        raise NotAnswering("the server does not answer; deja watch stop, with no path, ends it") from None
     except OSError as error:
         if isinstance(error, PermissionError) or is_shortage(error):
             raise
@@ -57,7 +57,7 @@ def end(ctx: Context, *, is_answering: bool = True) -> None:
         with suppress(NotAnswering):
             ask(ctx, "stop", timeout=_PATIENCE_SECONDS)
     elif not process:
-        raise DejaError("the watcher does not answer, and its process cannot be seen from here")
+        raise DejaError("the server does not answer, and its process cannot be seen from here")
     if process and not (is_answering and _ends_soon(process)):
         _terminate(process)
 
@@ -82,7 +82,7 @@ def _terminate(process: int) -> None:
                 os.kill(process, number)
             if _ends_soon(process):
                 return
-        raise DejaError(f"the watcher, process {process}, has been killed but is stuck in the kernel")
+        raise DejaError(f"the server, process {process}, has been killed but is stuck in the kernel")
 
 
 def _ends_soon(process: int) -> bool:

@@ -1,4 +1,4 @@
-"""`deja watch`: starts, stops and asks the watcher, or becomes it."""
+"""`deja watch`: starts, stops and asks the server, or becomes it."""
 
 import os
 import shlex
@@ -25,7 +25,7 @@ _POLL_SECONDS = 0.02
 
 _UNIT = """\
 [Unit]
-Description=dejafind's watcher
+Description=dejafind's server
 
 [Service]
 ExecStart={command}
@@ -62,13 +62,13 @@ COMMAND = Command(
     "PATH is the current directory if left out.",
     examples=[
         ("start ~/src/linux", "Index a tree and watch it."),
-        ("unit ~/src/linux > ~/.config/systemd/user/dejafind.service", "Let systemd run the watcher."),
+        ("unit ~/src/linux > ~/.config/systemd/user/dejafind.service", "Let systemd run the server."),
     ],
     subcommands=[
         ("start", "Index and watch each PATH, and return when that is done."),
-        ("stop", "Stop watching each PATH, or with none, end the watcher."),
-        ("status", "Tell what is watched and held. The status is 1 if no watcher runs."),
-        ("run", "Be the watcher, in the foreground, starting with each PATH given."),
+        ("stop", "Stop watching each PATH, or with none, end the server."),
+        ("status", "Tell what is watched and held. The status is 1 if no server runs."),
+        ("run", "Be the server, in the foreground, starting with each PATH given."),
         ("unit", "Print a systemd user unit that watches each PATH given."),
     ],
 )
@@ -126,7 +126,7 @@ def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     while (status := _ask_status(ctx)) and not _is_ready(status) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
     if not status:
-        raise DejaError("the watcher ended at once; deja watch run will show why")
+        raise DejaError("the server ended at once; deja watch run will show why")
     if obstacle := report.obstacle(status):
         raise DejaError(obstacle)
     for tree in status["trees"]:
@@ -140,9 +140,9 @@ def _is_ready(status: WatcherStatus) -> bool:
 
 
 def _spawn(ctx: Context) -> None:
-    """Start a watcher, and wait until it closes its standard error: it then listens, or has said why not."""
+    """Start a server, and wait until it closes its standard error: it then listens, or has said why not."""
     try:
-        watcher = subprocess.Popen(
+        server = subprocess.Popen(
             [*own_command(), "watch", "run", "--detached"],
             cwd=ctx.cwd.for_child(),
             env=ctx.env,
@@ -152,11 +152,11 @@ def _spawn(ctx: Context) -> None:
             start_new_session=True,
         )
     except BlockingIOError:
-        raise DejaError("cannot start the watcher: over the limit on processes") from None
-    assert watcher.stderr
-    with watcher.stderr:
-        message = os.fsdecode(watcher.stderr.read()).strip()
-    watcher.returncode = 0  # it outlives us, and Popen must not warn of that
+        raise DejaError("cannot start the server: over the limit on processes") from None
+    assert server.stderr
+    with server.stderr:
+        message = os.fsdecode(server.stderr.read()).strip()
+    server.returncode = 0  # it outlives us, and Popen must not warn of that
     if message:
         time.sleep(10 * _POLL_SECONDS)  # another start may have won the race
         if not _ask_status(ctx):
@@ -214,7 +214,7 @@ def _stop(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
         if paths:
             raise
         server_control.end(ctx, is_answering=False)
-        ctx.say("the watcher did not answer, and has been ended")
+        ctx.say("the server did not answer, and has been ended")
         return 0
     watched = [tree["root"] for tree in status["trees"]] if status else []
     roots = [ctx.cwd.resolve(os.fsencode(path)) for path in paths]
@@ -225,11 +225,11 @@ def _stop(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
                 f"{path}: " + (f"watched only as part of {around[0]}" if around else "not watched")
             )
     if not status:
-        ctx.say("no watcher is running")
+        ctx.say("no server is running")
         return 0
     if roots:
         _ask(ctx, "stop", *roots)
-        _ask_status(ctx)  # this waits for a watcher that is ending, which closes without an answer
+        _ask_status(ctx)  # this waits for a server that is ending, which closes without an answer
     else:
         server_control.end(ctx)
     for root in roots or watched:
@@ -242,7 +242,7 @@ def _status(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
         raise UsageError("status takes no path")
     status = server_control.status(ctx)
     if not status:
-        ctx.say("no watcher is running")
+        ctx.say("no server is running")
         return 1
     ctx.say(report.summary(status))
     for tree in status["trees"]:

@@ -1,6 +1,6 @@
-"""The watcher's sockets, and how messages pass over them.
+"""The server's sockets, and how messages pass over them.
 
-A program with no watcher needs only `is_running`, so `_socket` is imported where it is used.
+A program with no server needs only `is_running`, so `_socket` is imported where it is used.
 """
 
 import errno
@@ -31,7 +31,7 @@ def runtime_directory(env: "Mapping[bytes, bytes]") -> bytes:
 
 
 def is_running(ctx: "Context") -> bool:
-    """Whether a watcher's socket exists. A watcher that was killed may have left it behind."""
+    """Whether a server's socket exists. A server that was killed may have left it behind."""
     return os.access(runtime_directory(ctx.env) + CONTROL, os.F_OK)
 
 
@@ -72,11 +72,11 @@ def receive(connection: "socket") -> "tuple[Any, list[int]]":
     try:
         return marshal.loads(data), descriptors
     except EOFError:
-        raise ConnectionResetError("the watcher hung up") from None
+        raise ConnectionResetError("the server hung up") from None
 
 
 def ask(env: "Mapping[bytes, bytes]", *question: object, timeout: float) -> "Any":
-    """The watcher's reply. Raises OSError if there is no watcher, or no reply within `timeout` seconds."""
+    """The server's reply. Raises OSError if there is no server, or no reply within `timeout` seconds."""
     from _socket import AF_UNIX, SOCK_SEQPACKET, socket
 
     from dejafind.system.sockets import peer_of

@@ -51,7 +51,7 @@ def raise_descriptor_limit() -> None:
     """Take all the descriptors that we may have, since all clients share them."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most < FEWEST_DESCRIPTORS:
-        raise DejaError(f"the watcher needs {FEWEST_DESCRIPTORS} open files, but ulimit -n allows {most}")
+        raise DejaError(f"the server needs {FEWEST_DESCRIPTORS} open files, but ulimit -n allows {most}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 

@@ -20,8 +20,8 @@ def summary(status: WatcherStatus) -> str:
 def obstacle(status: WatcherStatus) -> str:
     """Why the server would decline the searches of the process that asked; empty if it would not."""
     if status["differs"]:
-        return f"the watcher does not serve this shell, which has another {status['differs']}"
-    return "" if status["is_own"] else "the watcher belongs to another installation or version of dejafind"
+        return f"the server does not serve this shell, which has another {status['differs']}"
+    return "" if status["is_own"] else "the server belongs to another installation or version of dejafind"
 
 
 def about_tree(tree: TreeStatus) -> str:

@@ -63,7 +63,7 @@ def _claim(directory: bytes) -> int:
     try:
         return daemons.lock_directory(directory)
     except BlockingIOError:
-        raise AlreadyRunning("a watcher is running already; see deja watch status") from None
+        raise AlreadyRunning("a server is running already; see deja watch status") from None
 
 
 def _listen(address: bytes, kind: socket.SocketKind) -> socket.socket:

@@ -1,6 +1,6 @@
 """The reply to "status", "start" and "stop".
 
-Any release may ask a watcher of any other, so that a new one can stop an old one. So these are plain
+Any release may ask a server of any other, so that a new one can stop an old one. So these are plain
 dictionaries, and a key is never renamed or removed.
 """
 
@@ -26,7 +26,7 @@ class TreeStatus(TypedDict):
 
 
 class WatcherStatus(TypedDict):
-    """The state of the watcher, as it looks to the process that asked."""
+    """The state of the server, as it looks to the process that asked."""
 
     process: int
     differs: str  # what about that process keeps it from being served, such as "user"; else empty
