@@ -1,4 +1,4 @@
-/* A section of a log: up to 64 pieces of its text, each with a Bloom filter of its grams (docs/format.md).
+/* A section of a log: up to 64 pieces of its text, each with a Bloom filter of its grams (docs/internals/format.md).
  *
  * A log has a new id in every line, so most of its grams occur once, and there is room for about a bit each. That
  * suffices, because an id has many grams and each bit halves the pieces that pass. Sampling the grams would give

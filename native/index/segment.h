@@ -1,4 +1,4 @@
-/* A segment of the content index: a Bloom filter of grams for each piece of some files (docs/format.md).
+/* A segment of the content index: a Bloom filter of grams for each piece of some files (docs/internals/format.md).
  *
  * Every filter has ROWS rows and as many columns as its grams need, and the filters lie side by side. A gram's
  * row is the same in all of them, so a query reads a few whole rows and nothing else. */

@@ -1,6 +1,6 @@
 /* Short inputs go 16 bytes at a time through a 64 x 64 -> 128 bit multiplication. Long ones are first reduced
  * by eight lanes of 32 x 32 bit products, which vectors do twice as fast. The key changes with each stripe, so
- * that reordered stripes give another value. docs/pool.md defines the value. */
+ * that reordered stripes give another value. docs/internals/format.md defines the value. */
 #include "pool/checksum.h"
 
 #include <string.h>

@@ -8,7 +8,7 @@
 #include "buffer.h"
 #include "statx.h"
 
-/* While a file keeps its stamp, it is taken to be unchanged. docs/freshness.md says when that holds. */
+/* While a file keeps its stamp, it is taken to be unchanged. docs/internals/guards.md says when that holds. */
 typedef struct {
     uint64_t device, inode, size;
     int64_t mtime, ctime; /* nanoseconds */

@@ -1,4 +1,4 @@
-/* The sorted names of one directory. A listing has the same bytes in memory and in a pool (docs/format.md),
+/* The sorted names of one directory. A listing has the same bytes in memory and in a pool (docs/internals/format.md),
  * so a search cannot tell a remembered one from one just read. */
 #pragma once
 

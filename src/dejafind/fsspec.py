@@ -1,4 +1,4 @@
-"""Importing this module makes `cache_type="context"` available on fsspec's files. See docs/readahead.md."""
+"""Importing this module makes `cache_type="context"` available on fsspec's files. See docs/python.md."""
 
 from collections.abc import Callable
 

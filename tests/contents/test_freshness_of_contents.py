@@ -1,4 +1,4 @@
-"""Each hazard of docs/freshness.md that concerns contents, on each file system that can be mounted."""
+"""Each hazard of docs/internals/guards.md that concerns contents, on each file system that can be mounted."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""The differences from ripgrep that docs/grep.md lists, as they show in generated cases.
+"""The differences from ripgrep that docs/differences.md lists, as they show in generated cases.
 
 No excuse waives a case. Each takes out only what its difference touches, and the rest must then be equal: it
 edits the two outputs, or, where they have too little in common, runs the case again without the cause.

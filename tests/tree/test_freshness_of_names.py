@@ -1,4 +1,4 @@
-"""Each hazard of docs/freshness.md that concerns names."""
+"""Each hazard of docs/internals/guards.md that concerns names."""
 
 import os
 import subprocess

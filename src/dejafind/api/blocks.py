@@ -78,7 +78,7 @@ def map_blocks(
 
     A source is a path, a URL or a binary stream. A block is never empty, and never spans two sources.
     With an empty `terminator`, blocks are cut anywhere. `with_position` gives the function a BlockPosition
-    as its second argument. See docs/pipeline.md.
+    as its second argument. See docs/python.md.
     """
     check_callables(function=function)
     check_choice("io", io, IO_MODES)

@@ -1,4 +1,7 @@
-"""`deja bench day`: a working day of searches and changes, with nothing set up. See docs/benchmarks.md."""
+"""`deja bench day`: a working day of searches and changes, with nothing set up.
+
+See docs/internals/benchmarks.md.
+"""
 
 import os
 import statistics

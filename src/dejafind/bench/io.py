@@ -1,6 +1,7 @@
-"""`deja bench io`: the experiments of Cerium's Blocked Read study, on our own pipeline. See docs/io.md.
+"""`deja bench io`: the experiments of Cerium's Blocked Read study, on our own pipeline.
 
 The ways of reading are compared only with each other, so they are timed in this process, without start-up.
+See docs/internals/benchmarks.md.
 """
 
 import os

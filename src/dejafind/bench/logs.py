@@ -1,4 +1,7 @@
-"""`deja bench logs`: hunting an id through rotated logs, with nothing set up. See docs/benchmarks.md."""
+"""`deja bench logs`: hunting an id through rotated logs, with nothing set up.
+
+See docs/internals/benchmarks.md.
+"""
 
 import contextlib
 import os

@@ -100,7 +100,7 @@ class Results:
         return lines
 
     def as_json(self) -> dict[str, object]:
-        """The object that `--json` prints. See docs/benchmarks.md."""
+        """The object that `--json` prints. See docs/internals/benchmarks.md."""
         tables = [
             asdict(table) | {"figures": [asdict(one) | {"median": one.median} for one in table.figures]}
             for table in self.filled_tables()

@@ -1,4 +1,7 @@
-"""Runs a benchmark's cases by the common method, and owns its scratch space. See docs/benchmarks.md."""
+"""Runs a benchmark's cases by the common method, and owns its scratch space.
+
+See docs/internals/benchmarks.md.
+"""
 
 import os
 import re

@@ -1,6 +1,6 @@
 """Decides whether an unchanged stamp proves that a file's contents are unchanged.
 
-docs/freshness.md gives the reasons. native/index/build.c adds the guards that concern one open file:
+docs/internals/guards.md gives the reasons. native/index/build.c adds the guards that concern one open file:
 its lease, and its stamp after the read.
 """
 

@@ -1,7 +1,8 @@
-"""The logs in a pool: the large, compressed or id-rich files, which have a record each. See docs/format.md.
+"""The logs in a pool: the large, compressed or id-rich files, which have a record each.
 
 A search finds a record by stamp, as it does a file in a segment. The indexer also finds its sections by the
 digest of their text, so a file that was renamed, copied, compressed or added to is not indexed again.
+See docs/internals/format.md.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Past queries: the files in which a recent pattern had no match. See docs/format.md.
+"""Past queries: the files in which a recent pattern had no match. See docs/internals/format.md.
 
 A pattern is stored as a digest, so that a pool does not list what was searched for.
 """

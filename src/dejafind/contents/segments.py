@@ -1,4 +1,4 @@
-"""The segments in a pool that this process may use. See docs/format.md.
+"""The segments in a pool that this process may use. See docs/internals/format.md.
 
 Nothing here is found by path. A file is known if its stamp is, so no rename, link or spelling can make one
 file pass for another, and a changed file is simply unknown.

@@ -1,4 +1,4 @@
-"""A crash-safe memory-mapped store that knows nothing of files or searches. See docs/pool.md.
+"""A crash-safe memory-mapped store that knows nothing of files or searches. See docs/python.md.
 
     reader  the format, and finding the latest commit
     writer  transactions

@@ -9,7 +9,7 @@
     file              `open`
     one_version       how a search reads a URL whose file may grow
 
-See docs/readahead.md.
+See docs/python.md.
 """
 
 from dejafind.readahead.file import open, statistics

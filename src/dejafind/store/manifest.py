@@ -1,4 +1,4 @@
-"""The root of a search's pool: where everything else in it lies. See docs/format.md."""
+"""The root of a search's pool: where everything else in it lies. See docs/internals/format.md."""
 
 from dejafind.pool import Extent, PoolDamaged, PoolTooNew
 

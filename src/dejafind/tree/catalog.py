@@ -1,4 +1,4 @@
-"""Writes and compacts the listings in a pool; native/tree/listing.c reads them. See docs/format.md.
+"""Writes and compacts the listings in a pool; native/tree/listing.c reads them. See docs/internals/format.md.
 
 A commit appends the new listings and a small table that points at them. A table is merged into the one before
 it when it grows to half that one's size. So there are few to search, and a small change rewrites no big one.

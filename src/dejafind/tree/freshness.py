@@ -1,4 +1,4 @@
-"""When an unchanged stamp proves that nothing changed. docs/freshness.md gives the reasons."""
+"""When an unchanged stamp proves that nothing changed. docs/internals/guards.md gives the reasons."""
 
 import os
 import time
