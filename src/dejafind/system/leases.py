@@ -1,6 +1,7 @@
 """Makes it safe to take read leases, which prove that nobody has a file open or mapped for writing.
 
 A lease blocks the file's writers until it is dropped, so the process must not be stopped while it holds one.
+Job control is made to wait for that. SIGSTOP and a frozen cgroup cannot be.
 """
 
 import signal
