@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -9,6 +11,7 @@ import venv
 import zipfile
 
 import pytest
+from documents import claimed_by
 from extras import lacking
 from installed import CHECKOUT, SITE_PACKAGES, program
 from searches import store_of
@@ -103,10 +106,18 @@ def test_pips_other_schemes(wheels, tmp_path, scheme):
     check(next(place.glob("**/bin/deja")), tmp_path)
 
 
-def test_pipx(wheels, tmp_path):
+def test_pipx(wheels, tmp_path, request):
+    """As the README and the guide say, but with the wheel that is already built in place of the checkout."""
     places = {"PIPX_HOME": tmp_path / "pipx", "PIPX_BIN_DIR": tmp_path / "bin", "HOME": OUTER_HOME}
     places |= {"PIPX_MAN_DIR": tmp_path / "man", "PIPX_COMPLETION_DIR": tmp_path / "completions"}
-    output(program("pipx"), "install", f"--pip-args=--no-index --find-links {wheels}", "dejafind", **places)
+    places["PATH"] = f"{tmp_path}/bin:{os.environ['PATH']}"
+    readme, guide = claimed_by(request)
+    assert guide == "pipx install .\n"
+    install = [program("pipx"), "install", f"--pip-args=--no-index --find-links {wheels}", "dejafind"]
+    shown = output(
+        "bash", "-ec", readme.replace(guide.strip(), shlex.join(install), 1), cwd=CHECKOUT, **places
+    )
+    assert re.search(r"^src/\S+:\d+:.*MAP_SYNC", shown, re.M)
     check(tmp_path / "bin/deja", tmp_path)
 
 
