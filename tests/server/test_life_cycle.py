@@ -53,6 +53,18 @@ def test_one_that_started_by_itself_ends_with_its_installation():
         assert watcher.process.wait(20) == 0
 
 
+@pytest.mark.parametrize("origin", ["", BY_ITSELF], ids=["by hand", "by itself"])
+def test_one_that_watches_by_hand_outwaits_an_installer_but_ends_after_an_uninstall(small_tree, origin):
+    """No `deja` would be left to stop it."""
+    changes = "\ndaemon._BETWEEN_CHECKS_SECONDS = 0.01; daemon._LONGEST_INSTALL_SECONDS = 0.5"
+    with Watcher(origin + changes) as watcher:
+        watcher.watch(small_tree)
+        removed = time.monotonic()
+        shutil.rmtree(watcher.home / "bin")
+        assert watcher.process.wait(20) == 0
+        assert time.monotonic() - removed >= 0.5
+
+
 def test_after_an_upgrade_it_makes_way_and_finishes_what_runs(small_tree, tmp_path):
     with Watcher(BY_ITSELF) as watcher, watcher.serving("wc", "-c", stdin=subprocess.PIPE) as client:
         other = install(tmp_path / "other", head=f"#!/bin/sh\nexit {NOT_SERVED}")

@@ -34,7 +34,9 @@ from dejafind.watch.status import WatcherStatus
 from dejafind.watch.trees import WatchedTrees
 
 IDLE_SECONDS = 15 * 60.0
-_BETWEEN_CHECKS_SECONDS = 60.0  # how soon a server that started by itself notices a removed installation
+_BETWEEN_CHECKS_SECONDS = 60.0  # how soon a server notices a removed installation
+# An installer may remove the old release before it builds the new. What was begun by hand outwaits that.
+_LONGEST_INSTALL_SECONDS = 5 * 60.0
 _TIDY_AFTER_SECONDS = 5.0  # not between the searches of one burst, which would fault the memory in again
 _BETWEEN_LOOKS_WHILE_ENDING_SECONDS = 0.01
 _NEVER = float("inf")
@@ -97,6 +99,7 @@ class Server:
         self._control_clients: list[socket.socket] = []
         self._last_use = self._last_check = self._last_answer = time.monotonic()
         self._answered_by_last_check = 0
+        self._changed_since = _NEVER  # when a check first found the installation changed
         self._is_tidy = False
         self._is_ending = False
 
@@ -168,7 +171,7 @@ class Server:
     def _next_duty(self) -> float:
         tidy_at = _NEVER if self._is_tidy else self._last_use + _TIDY_AFTER_SECONDS
         check_at = self._last_check + min(_BETWEEN_CHECKS_SECONDS, IDLE_SECONDS / 4)
-        return min(tidy_at, check_at if self._by_itself else _NEVER)
+        return min(tidy_at, check_at)
 
     def _do_duties(self, now: float) -> None:
         if not self._is_tidy and now >= self._last_use + _TIDY_AFTER_SECONDS:
@@ -176,15 +179,19 @@ class Server:
             gc.collect()  # a cycle may be all that keeps an old pool mapped
             self._buffers.trim(_KEPT_BUFFER_BYTES)
             _native.trim_heap()
-        if self._by_itself and now >= self._last_check + min(_BETWEEN_CHECKS_SECONDS, IDLE_SECONDS / 4):
+        if now >= self._last_check + min(_BETWEEN_CHECKS_SECONDS, IDLE_SECONDS / 4):
             self._last_check = now
             self._end_if_unreachable()
-            self._answerer.is_outdated |= self._installation.has_changed()
+            is_asked_for = not self._by_itself or bool(self.trees.roots(by_hand=True))
+            self._changed_since = (
+                min(self._changed_since, now) if self._installation.has_changed() else _NEVER
+            )
+            self._answerer.is_outdated |= now >= self._changed_since + is_asked_for * _LONGEST_INSTALL_SECONDS
             # Declined commands do not count, or a server that is of no use would keep out one that is.
             if self._answerer.answered != self._answered_by_last_check:
                 self._answered_by_last_check, self._last_answer = self._answerer.answered, self._last_use
             is_idle = now >= self._last_answer + IDLE_SECONDS and not self._threads.busy
-            self._is_ending |= is_idle and not self.trees.roots(by_hand=True)
+            self._is_ending |= is_idle and not is_asked_for
 
     def _end_if_unreachable(self) -> None:
         if self._by_itself and not (self._answerer.is_outdated or self._sockets.are_reachable()):
