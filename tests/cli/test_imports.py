@@ -41,7 +41,7 @@ def test_modules_have_the_same_attributes(both):
 import dejafind.part.inner
 for module in dejafind.part, dejafind.part.inner:
     spec = module.__spec__
-    print(sorted(vars(module)), module.__file__, module.__cached__, module.__package__)
+    print(sorted(vars(module)), module.__file__, vars(module).get("__cached__"), module.__package__)
     print(vars(module).get("__path__"), spec.origin, spec.parent, spec.cached, spec.has_location)
     print(module.__loader__.path)
 """
@@ -58,6 +58,18 @@ from dejafind.part.slow import VALUE
 print(VALUE)
 """
     assert both(script, is_quick=False) == "1\n"  # with two threads, Python's own locks are needed
+
+
+def test_a_lazy_import_of_a_submodule(both):
+    """Python resolves it through a keyword that the function we stand in for has only from 3.15 on."""
+    lazy = "lazy " * (sys.version_info >= (3, 15))
+    script = f"""
+import dejafind.part
+{lazy}from xml import dom
+import xml
+print(xml.dom.__name__)
+"""
+    assert both(script) == "xml.dom\n"
 
 
 def test_a_module_that_fails_is_forgotten(both):

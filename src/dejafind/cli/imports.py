@@ -42,14 +42,17 @@ def install(home: str) -> None:
 class _QuickImports:
     """Stands in for the function that the interpreter calls for a module that is not yet imported."""
 
-    def __init__(self, ordinary: "Callable[[str, object], object]") -> None:
+    def __init__(self, ordinary: "Callable[..., object]") -> None:
         self._ordinary = ordinary
         self._is_loading = False
 
-    def find_and_load(self, name: str, import_: object) -> object:
-        """Load our own modules without a lock while the process has one thread, and else as Python does."""
-        if not name.startswith("dejafind.") or name == _EXTENSION or name in sys.modules:
-            return self._ordinary(name, import_)
+    def find_and_load(self, name: str, import_: object, **options: object) -> object:
+        """Load our own modules without a lock while the process has one thread, and else as Python does.
+
+        Python 3.15 gives `options` for a lazy import.
+        """
+        if options or not name.startswith("dejafind.") or name == _EXTENSION or name in sys.modules:
+            return self._ordinary(name, import_, **options)
         if self._is_loading:  # none of our modules starts a thread when it is imported
             return _load(name) or self._ordinary(name, import_)
         self._is_loading = _has_one_thread()
@@ -88,7 +91,8 @@ def _load(name: str) -> "ModuleType | None":
     module = sys.modules[name] = type(sys)(name)
     module.__spec__, module.__loader__, module.__file__ = spec, spec.loader, source
     module.__package__ = name if is_package else package
-    module.__cached__ = cached  # type: ignore[attr-defined]
+    if sys.version_info < (3, 15):
+        module.__cached__ = cached  # type: ignore[attr-defined]
     if is_package:
         module.__path__ = spec.submodule_search_locations = [directory]
     spec._initializing = False  # type: ignore[attr-defined]  # each import reads it, slowly if it is missing
