@@ -51,7 +51,7 @@ def has_ended(process: int) -> bool:
 
 
 class Stranger:
-    """Leaving its `with` block ends the servers that it has met, and removes its home unless a check failed."""
+    """Leaving its `with` block ends its servers, and removes its home unless a check has failed."""
 
     def __init__(self, work: Path, name: str) -> None:
         self.home = work / f"home of {name}"  # with spaces, which the first line of a script cannot hold
@@ -78,7 +78,7 @@ class Stranger:
     def __exit__(self, error: object, *details: object) -> None:
         self.attempt("deja", "watch", "stop")
         for process in self._servers:
-            with suppress(OSError):  # its directory tells that the id has not passed to another process
+            with suppress(OSError):  # its command line tells that the id has not passed to another process
                 if bytes(self.home) in Path(f"/proc/{process}/cmdline").read_bytes():
                     os.kill(process, signal.SIGTERM)
         if not error:
