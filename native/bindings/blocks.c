@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include "blocks/read_files.h"
+#include "match/stages.h"
 #include "system/files.h"
 
 static record_type filled_block_type = RECORD_TYPE(
     "FilledBlock", RECORD_FIELD("parts"), RECORD_FIELD("files"), RECORD_FIELD("failures"), RECORD_FIELD("size"),
-    RECORD_FIELD("names_used"), RECORD_FIELD("large"), RECORD_FIELD("stamp_mismatch"));
+    RECORD_FIELD("names_used"), RECORD_FIELD("large"), RECORD_FIELD("stamp_mismatch"), RECORD_FIELD("emptied"),
+    RECORD_FIELD("probed_in_vain"));
 
 /* Where the first `count` names end, or -1 with ValueError if there are fewer. */
 static Py_ssize_t end_of_names(const char *names, Py_ssize_t length, Py_ssize_t at, Py_ssize_t count)
@@ -38,20 +40,21 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
     const uint8_t *stamps;
     unsigned long long device, inode;
     const char *ranges = "";
-    size_t ranges_length = 0, place = 0;
+    size_t ranges_length = 0, place = 0, most_probed = 0;
     int cwd, ranges_suffice = false, were_regular = false, nul_ends_file = false, heeds_nuls = true;
-    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#npOppp", &cwd, &into, &names, &at, &count, &block_size, &device,
+    if (!PyArg_ParseTuple(arguments, "iw*Snnn(KK)y#|y#npOpppn", &cwd, &into, &names, &at, &count, &block_size, &device,
                           &inode, &stamps, &stamps_length, &ranges, &ranges_length, &place, &ranges_suffice,
-                          &prefilter, &were_regular, &nul_ends_file, &heeds_nuls))
+                          &prefilter, &were_regular, &nul_ends_file, &heeds_nuls, &most_probed))
         return NULL;
     const char *text = PyBytes_AsString(names);
     file_block block = {.cwd = cwd, .data = into.buf, .capacity = (size_t)into.len, .block_size = (size_t)block_size,
                         .left_out_device = device, .left_out_inode = inode,
                         .stamps = stamps_length / (Py_ssize_t)sizeof(stamp) >= count ? stamps : NULL,
                         .first_place = place, .ranges_suffice = ranges_suffice, .were_regular = were_regular,
-                        .nul_ends_file = nul_ends_file, .heeds_nuls = heeds_nuls};
+                        .nul_ends_file = nul_ends_file, .heeds_nuls = heeds_nuls, .most_probed = most_probed};
     block.planned = ranges_from(ranges, block.stamps ? ranges_length : 0, place);
     const matcher *pattern = prefilter == Py_None ? NULL : matcher_of(prefilter);
+    block.terminator = pattern ? pattern->terminator : 0;
     if (prefilter != Py_None && !(pattern && (block.prefilter = match_state_new(pattern)))) {
         if (pattern)
             PyErr_NoMemory();
@@ -63,9 +66,9 @@ static PyObject *fill_block(PyObject *module UNUSED, PyObject *arguments)
             Py_BEGIN_ALLOW_THREADS
             read_files(&block, text + at, (size_t)count);
             Py_END_ALLOW_THREADS
-            result = NEW_RECORD(filled_block_type, "y#nnnniN", block.parts, (Py_ssize_t)(block.count * sizeof(part)),
+            result = NEW_RECORD(filled_block_type, "y#nnnniNnn", block.parts, (Py_ssize_t)(block.count * sizeof(part)),
                                 block.count, block.failures, block.filled, block.names_used, block.large,
-                                PyBool_FromLong(block.stamp_mismatch));
+                                PyBool_FromLong(block.stamp_mismatch), block.emptied, block.probed_in_vain);
             if (!result && block.large >= 0)
                 close(block.large);
         } else {

@@ -17,11 +17,12 @@ bool starts_as_binary(const uint8_t *text, size_t length)
     return !may_have_mark(text, length) && memchr(text, 0, length);
 }
 
-bool is_candidate_file(match_state *state, const uint8_t *text, size_t length, bool heeds_nuls)
+bool is_candidate_text(match_state *state, const uint8_t *text, size_t length, bool starts_file, bool heeds_nuls)
 {
     span line;
     /* The NUL comes first, since a regex is at its slowest on the bytes of a binary file. */
-    return length && (may_have_mark(text, length) || memchr(text, 0, heeds_nuls ? length : MIN(length, EARLY)) ||
+    return length && ((starts_file && may_have_mark(text, length)) ||
+                      memchr(text, 0, heeds_nuls ? length : MIN(length, EARLY)) ||
                       match_record(state, text, length, 0, &line) != MATCH_NONE);
 }
 

@@ -7,9 +7,9 @@
 /* Whether the start of a file has a NUL, and no byte-order mark that would explain it. */
 bool starts_as_binary(const uint8_t *text, size_t length);
 
-/* Whether a whole file must go to the task: a line may match, or it may start with a byte-order mark, or, with
- * `heeds_nuls`, be binary. */
-bool is_candidate_file(match_state *state, const uint8_t *text, size_t length, bool heeds_nuls);
+/* Whether some whole lines mean that their file must go to the task: one may match, or they start the file with what
+ * may be a byte-order mark, or, with `heeds_nuls`, it is binary. */
+bool is_candidate_text(match_state *state, const uint8_t *text, size_t length, bool starts_file, bool heeds_nuls);
 
 typedef struct {
     size_t head;          /* a NUL within this many bytes of the start makes the text binary */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ enum {
     MOST_BLOCKS_EMPTIED = 4, /* in one call, so that other threads get their share of the files */
     FIRST_READ = 64 << 10,   /* is wasted on a file that is read in pieces; no more than grep's WINDOW */
     SECTOR = 512,
+    PROBE_CHUNK = 128 << 10, /* stays in the core's cache between the copy and the match */
 };
 
 /* The directory of the last file. Opening its siblings from it saves a look-up for each component. */
@@ -26,6 +28,17 @@ typedef struct {
     bool needs_no_stat; /* for the files on its own mount */
 } directory;
 
+/* These two use syscall(), since libc's wrappers check for the cancellation of a thread: 2% of a tree's search each. */
+static ssize_t read_at(int file, uint8_t *into, size_t size, size_t offset)
+{
+    return syscall(SYS_pread64, file, into, size, offset);
+}
+
+static void close_now(int file)
+{
+    syscall(SYS_close, file);
+}
+
 static void enter_directory(const file_block *block, directory *last, const char *path, size_t length, const char *next)
 {
     const char *slash = memrchr(path, '/', length);
@@ -33,7 +46,7 @@ static void enter_directory(const file_block *block, directory *last, const char
     if (prefix == last->length && memcmp(path, last->path, prefix) == 0)
         return;
     if (last->descriptor >= 0)
-        close(last->descriptor);
+        close_now(last->descriptor);
     *last = (directory){path, 0, -1, false};
     if (!prefix || !next || strncmp(path, next, prefix) != 0)
         return;
@@ -93,12 +106,6 @@ static bool read_ranges(file_block *block, int file, line_ranges ranges, size_t 
     return true;
 }
 
-/* By syscall(), since libc's wrappers check for the cancellation of a thread, which was 2% of a tree's search. */
-static ssize_t read_at(int file, uint8_t *into, size_t size, size_t offset)
-{
-    return syscall(SYS_pread64, file, into, size, offset);
-}
-
 /* Reads the start of a regular file. True if that proves to be all of it, if it is on a local disk: it ends inside a
  * sector. */
 static bool read_start(file_block *block, int file, part *into)
@@ -107,6 +114,41 @@ static bool read_start(file_block *block, int file, part *into)
     ssize_t got = read_at(file, block->data + into->start, wanted, 0);
     into->length = got > 0 ? got : 0;
     return (size_t)into->length < wanted && into->length % SECTOR;
+}
+
+static size_t probe_chunk(const file_block *block)
+{
+    return MIN(PROBE_CHUNK, block->block_size / 4);
+}
+
+/* Whether a file of this size proves to be no candidate when it is read a chunk at a time, each over the last.
+ * `text` holds its first `length` bytes. A line longer than a chunk, an error or a new size leaves it a candidate. */
+static bool probe_rules_out(file_block *block, int file, size_t size, uint8_t *text, size_t length)
+{
+    size_t chunk = probe_chunk(block), offset = 0;
+    for (;; length = 0) {
+        if (!length) {
+            ssize_t got = read_at(file, text, chunk, offset);
+            if (got <= 0)
+                break;
+            length = (size_t)got;
+        }
+        bool is_last = offset + length == size && length < chunk;
+        const uint8_t *last = is_last ? text + length - 1 : memrchr(text, block->terminator, length);
+        if (!last || offset + length > size)
+            break;
+        /* An unfinished line is read again with the next chunk. */
+        length = (size_t)(last - text) + 1;
+        if (is_candidate_text(block->prefilter, text, length, offset == 0, block->heeds_nuls))
+            break;
+        offset += length;
+        if (offset == size) {
+            block->emptied += size;
+            return true;
+        }
+    }
+    block->probed_in_vain += offset;
+    return false;
 }
 
 /* Reads a file into its part, which may hold its start already. False if it is too large or not regular, and so
@@ -134,7 +176,15 @@ static bool read_file(file_block *block, int file, line_ranges ranges, part *int
         if (is_binary)
             return true;
     }
-    if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size > block->block_size)
+    if (!S_ISREG(status.st_mode))
+        return false;
+    size_t size = (size_t)status.st_size;
+    if (block->prefilter && ranges.first == ranges.end && size > 2 * probe_chunk(block) && size <= block->most_probed) {
+        if (probe_rules_out(block, file, size, block->data + into->start, length))
+            return true;
+        length = 0;
+    }
+    if (size > block->block_size)
         return false;
     size_t room = block->capacity - (size_t)into->start;
     if (ranges.first < ranges.end) {
@@ -156,7 +206,7 @@ static bool read_file(file_block *block, int file, line_ranges ranges, part *int
         }
         length += (size_t)got;
         /* In /proc and /sys the size says nothing, and only an empty read marks the end. */
-        if (got == 0 || (length == (size_t)status.st_size && length < room)) {
+        if (got == 0 || (length == size && length < room)) {
             into->length = (int64_t)length;
             return true;
         }
@@ -168,8 +218,8 @@ void read_files(file_block *block, const char *names, size_t most)
 {
     directory last = {names, 0, -1, false};
     block->large = -1;
-    size_t emptied = 0;
-    while (block->count < most && block->filled < block->block_size && emptied < MOST_BLOCKS_EMPTIED * block->block_size) {
+    while (block->count < most && block->filled < block->block_size &&
+           block->emptied < MOST_BLOCKS_EMPTIED * block->block_size) {
         const char *path = names + block->names_used;
         size_t length = strlen(path);
         size_t start = (block->filled + PART_ALIGNMENT - 1) / PART_ALIGNMENT * PART_ALIGNMENT;
@@ -182,10 +232,10 @@ void read_files(file_block *block, const char *names, size_t most)
         } else if ((file = open_file(block, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
             next.error = errno;
         } else if ((last.needs_no_stat && read_start(block, file, &next)) || read_file(block, file, ranges, &next)) {
-            close(file);
+            close_now(file);
             if (block->prefilter && ranges.first == ranges.end &&
-                !is_candidate_file(block->prefilter, block->data + start, (size_t)next.length, block->heeds_nuls)) {
-                emptied += (size_t)next.length;
+                !is_candidate_text(block->prefilter, block->data + start, (size_t)next.length, true, block->heeds_nuls)) {
+                block->emptied += (size_t)next.length;
                 next.length = 0;
             }
         } else {

@@ -35,12 +35,15 @@ typedef struct {
     /* If set, a file without ranges that is no candidate (see prefilter.h) is given as empty. The next file then takes
      * its place in the buffer, which so stays in the core's cache. */
     match_state *prefilter;
+    uint8_t terminator; /* of the prefilter's lines */
+    size_t most_probed; /* a long file of up to this size is first put to the prefilter in chunks, and may be emptied */
     bool heeds_nuls;
     bool nul_ends_file; /* a file without ranges whose first read has a NUL is given only as far as that read */
 
     /* The results. */
     part *parts;
     size_t count, failures, filled, names_used;
+    size_t emptied, probed_in_vain; /* the bytes of the files given as empty, and those that must be read again */
     int large; /* the next file, open, if it is too large or not a regular file; else -1 */
     bool stamp_mismatch; /* a path led to another file than that of its stamp */
 } file_block;

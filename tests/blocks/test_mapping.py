@@ -44,12 +44,43 @@ def test_only_a_plain_file_without_a_match_is_emptied(tmp_path):
     assert list(found.items()) == [(name, b"" if text == b"hay\n" * 20 else text) for name, text in files]
 
 
+def walked(files):
+    return Batch(b"".join(name + b"\0" for name, _ in files), len(files), bytes([KINDS["f"]]) * len(files))
+
+
+def texts_given(files, chosen):
+    found = dict.fromkeys([name for name, _ in files], b"")
+    for _, parts in run([walked(files)], copy, cuts=b"\n", block_size=400, threads=1, prefilter=chosen):
+        for name, text in parts:
+            found[name] += text
+    return list(found.values())
+
+
+_CREDIT = [b"hay\n" * 50] * 120  # once these are emptied, a run risks a probe of 6,000 bytes
+
+
+def test_a_probe_empties_a_long_file_only_if_it_is_plain_and_has_no_match(tmp_path):
+    hay = b"some hay\n" * 100
+    kept = [hay[:at] + b"needle" + hay[at:] for at in (*range(90, 110), 0, 897, 900)]
+    kept += [hay + b"\0\n" + hay, b"\xff\xfe" + hay, hay + b"x" * 100 + b"\n", 9 * hay]
+    emptied = [hay[:size] for size in (201, 297, 300, 400, 401, 899, 900)] + [hay + b"\xef\xbb\xbf\n" * 99]
+    files = write(tmp_path, [*_CREDIT, *_CREDIT, *kept, *emptied])
+    found = texts_given(files, prefilter(empties_files=True))
+    assert found[2 * len(_CREDIT) :] == kept + [b""] * len(emptied)
+
+
+def test_probes_end_once_they_have_lost_what_the_prefilter_saved(tmp_path):
+    hay = b"some hay\n" * 100
+    late = [hay + b"needle"] * 9
+    found = texts_given(write(tmp_path, [hay, *_CREDIT, hay, *late, hay]), prefilter(empties_files=True))
+    assert found == [hay, *[b""] * len(_CREDIT), b"", *late, hay]
+
+
 @pytest.mark.parametrize("siblings", [1, 2])
 def test_a_walked_binary_file_is_read_no_further_than_its_start(tmp_path, siblings):
     hay = b"hay\n" * 16_384
     for text, size in [(b"\0" + 9 * hay, 65_536), (hay + b"\0", 65_537), (b"\xff\xfe\0" + hay, 65_539)]:
-        paths = b"".join(name + b"\0" for name, _ in write(tmp_path, [text] * siblings))
-        batch = Batch(paths, siblings, bytes([KINDS["f"]]) * siblings)
+        batch = walked(write(tmp_path, [text] * siblings))
         results = run([batch], copy, block_size=100_000, prefilter=prefilter(cuts_binaries=True))
         assert [part for _, parts in results for _, part in parts] == [text[:size]] * siblings
 
@@ -61,11 +92,8 @@ def test_walked_files_of_any_size_or_new_kind_are_read_whole(tmp_path, block_siz
     with open("/proc/kallsyms", "rb") as file:  # its reads come short before its end
         files.append((bytes(tmp_path / "link"), file.read(20_000)))
     os.symlink("/proc/kallsyms", files[-1][0])
-    paths = b"".join(name + b"\0" for name, _ in files)
     found = {}
-    for block, parts in run(
-        [Batch(paths, len(files), bytes([KINDS["f"]]) * len(files))], copy, block_size=block_size
-    ):
+    for block, parts in run([walked(files)], copy, block_size=block_size):
         for name, text in parts:
             found[name] = found.get(name, b"") + text
         if len(found.get(files[-1][0], b"")) > 20_000 and block.source:

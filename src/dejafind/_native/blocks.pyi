@@ -21,6 +21,8 @@ class FilledBlock(NamedTuple):
     names_used: int  # in bytes
     large: int  # the next file, open, if it must be read in pieces; else -1
     stamp_mismatch: bool  # a path led to another file than that of its stamp
+    emptied: int  # the bytes of the files that the prefilter ruled out
+    probed_in_vain: int  # the bytes that it passed over in files that it then could not rule out
 
 def skip_names(names: bytes, at: int, count: int, /) -> int:
     """Where the `count` NUL-ended names that start at `at` end."""
@@ -41,6 +43,7 @@ def fill_block(
     were_regular: bool = ...,
     nul_ends_file: bool = ...,
     heeds_nuls: bool = ...,
+    most_probed: int = ...,
     /,
 ) -> FilledBlock:
     """Read files until a block is full. `stamps` is checked only if it has one for each file."""

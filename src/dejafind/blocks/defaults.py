@@ -5,6 +5,11 @@ import os
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 BLOCKS_PER_MAPPING = 8  # how much of a mapped file one thread takes at a time
 
+# A probe reads a long file in chunks that stay in the CPU cache, which takes half the time of pieces if it has no
+# match. If it has one, that work is lost. So a run may lose one byte for each few that its prefilter has ruled out.
+EMPTIED_PER_BYTE_RISKED = 4
+MOST_BLOCKS_PROBED = 16  # a larger file is for all threads to share
+
 # How far work may run ahead of the thread that consumes the results.
 RESULTS_AHEAD_PER_THREAD = 32
 BYTES_AHEAD = 16 << 20

@@ -7,6 +7,7 @@ paths that meets a large file is followed by that file's pieces, and then by the
 import _thread
 import os
 
+from dejafind.blocks import defaults
 from dejafind.blocks.block import BufferPool
 
 TYPE_CHECKING = False
@@ -73,6 +74,7 @@ class Reading:
         self.leave_out = leave_out
         self.prefilter = prefilter if read.io != "blocked" else None  # that thread is only to read
         self.is_repeatable = is_repeatable
+        self.bytes_to_risk = 0  # on probes. Threads may lose each other's updates, which changes no result
         self.has_ended = False  # nothing will consume further results
         self.pipe_reads = _thread.allocate_lock()  # held from a look at `is_over` to the end of the read
 
@@ -80,6 +82,13 @@ class Reading:
     def is_over(self) -> bool:
         """Whether nothing more is to be read."""
         return self.has_ended or self.cancellation.is_set
+
+    @property
+    def most_probed(self) -> int:
+        """The size of the largest file that is now worth a probe."""
+        if self.io != "auto" or self.advice:  # the user has said how to read large files
+            return 0
+        return max(0, min(self.bytes_to_risk, defaults.MOST_BLOCKS_PROBED * self.block_size))
 
     def end(self) -> None:
         """Stop all waiting for input. Once this returns, no pipe loses another byte to the run."""

@@ -82,7 +82,9 @@ class SmallFiles(Job):
             bool(batch.kinds),
             bool(prefilter and prefilter.cuts_binaries and is_walked),
             not (prefilter and prefilter.ignores_nuls and is_walked),
+            reading.most_probed if is_walked else 0,
         )
+        reading.bytes_to_risk += filled.emptied // defaults.EMPTIED_PER_BYTE_RISKED - filled.probed_in_vain
         count, at = filled.files, self._at + filled.names_used
         block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
         block.failures, block.stamp_mismatch = filled.failures, filled.stamp_mismatch

@@ -105,3 +105,17 @@ def test_a_late_nul_ends_the_output_where_ripgrep_does(tree, like_rg, nul_at, fl
         assert (
             by_deja(["--no-cache", "--block-size", size, "foo", *flags.split()], root, root / "f") == expected
         )
+
+
+@pytest.mark.parametrize(
+    "flags", ["-n", "-c", "--files-without-match", "-n --binary", "-an", "-c --null-data", "-nw --crlf"]
+)
+def test_long_files_after_many_without_a_match(tree, like_rg, flags):
+    """Those before let the pipeline probe the long ones, here in chunks of 1 KiB."""
+    hay = b"some hay\r\n" * 900
+    texts = [hay[:at] + b"needle" + hay[at:] for at in (0, 1015, 1020, 1021, 5000, 9000)]
+    texts += [hay, hay + b"\0", hay + b"\0needle\n", b"needle\n" + hay + b"\0", hay.replace(b"\n", b"\0")]
+    texts += [(hay + b"needle\n").decode().encode("utf-16"), b"x" * 3000 + b"needle" + hay]
+    early = {f"a{number}": b"hay\n" * 500 for number in range(120)}
+    tree(early | {f"b{number:02}": text for number, text in enumerate(texts)})
+    assert like_rg(*flags.split(), "needle", ours=["--block-size=4K", "-j1"])[0] == 0
