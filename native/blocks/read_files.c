@@ -14,7 +14,7 @@
 #include "system/files.h"
 
 enum {
-    MOST_BLOCKS_EMPTIED = 4, /* in one call, so that other threads get their share of the files */
+    MOST_BLOCKS_EMPTIED = 8, /* in one call, so that other threads get their share of the files */
     FIRST_READ = 64 << 10,   /* is wasted on a file that is read in pieces; no more than grep's WINDOW */
     SECTOR = 512,
     PROBE_CHUNK = 128 << 10, /* stays in the core's cache between the copy and the match */

@@ -5,8 +5,12 @@ import os
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 BLOCKS_PER_MAPPING = 8  # how much of a mapped file one thread takes at a time
 
-# A probe reads a long file in chunks that stay in the CPU cache, which takes half the time of pieces if it has no
-# match. If it has one, that work is lost. So a run may lose one byte for each few that its prefilter has ruled out.
+# Where nearly all files are emptied, the Python for each job is 6% of a search. Jobs then take more files.
+MOST_FILES_PER_JOB = 1024
+JOBS_LEFT_TO_SHARE = 8  # the rest of the batch must have enough for so many jobs of that size
+
+# A probe reads a long file in chunks that stay in the CPU cache, which is quicker if it has no match. If it
+# has one, that work is lost. So a run may lose one byte for each few that its prefilter has ruled out.
 EMPTIED_PER_BYTE_RISKED = 4
 MOST_BLOCKS_PROBED = 16  # a larger file is for all threads to share
 

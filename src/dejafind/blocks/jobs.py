@@ -75,6 +75,7 @@ class Reading:
         self.prefilter = prefilter if read.io != "blocked" else None  # that thread is only to read
         self.is_repeatable = is_repeatable
         self.bytes_to_risk = 0  # on probes. Threads may lose each other's updates, which changes no result
+        self.empties_most = False  # the last block of small files was nearly all emptied
         self.has_ended = False  # nothing will consume further results
         self.pipe_reads = _thread.allocate_lock()  # held from a look at `is_over` to the end of the read
 

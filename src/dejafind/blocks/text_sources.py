@@ -44,11 +44,11 @@ class SmallFiles(Job):
         self._index = index
         self._at = at
         self._count = count
-        self._most = most or defaults.FILES_PER_JOB
+        self._most = most
         self.for_reader = reading.io == "blocked"
 
     def split(self) -> Job | None:
-        most = self._most
+        most = self._most or self._usual_share()
         if self._batch.stamps:  # a filtered tree may be one short batch, which threads should still share
             most = min(most, max(self._batch.count // 4, defaults.FILES_PER_JOB // 8))
         if self._count <= most:
@@ -57,6 +57,10 @@ class SmallFiles(Job):
         rest = SmallFiles(self._reading, self._batch, self._index + most, at, self._count - most, self._most)
         self._count = most
         return rest
+
+    def _usual_share(self) -> int:
+        share = self._count // defaults.JOBS_LEFT_TO_SHARE if self._reading.empties_most else 0
+        return max(defaults.FILES_PER_JOB, min(share, defaults.MOST_FILES_PER_JOB))
 
     def read(self) -> "tuple[Block | None, Sequence[Job]]":
         reading, batch, paths, index = self._reading, self._batch, self._batch.paths, self._index
@@ -85,6 +89,7 @@ class SmallFiles(Job):
             reading.most_probed if is_walked else 0,
         )
         reading.bytes_to_risk += filled.emptied // defaults.EMPTIED_PER_BYTE_RISKED - filled.probed_in_vain
+        reading.empties_most = filled.emptied > 8 * filled.size
         count, at = filled.files, self._at + filled.names_used
         block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
         block.failures, block.stamp_mismatch = filled.failures, filled.stamp_mismatch
