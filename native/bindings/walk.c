@@ -153,6 +153,7 @@ static bool start(walk_object *self, PyObject *plan)
 
         SETTING("pool", "y*", &self->pool), SETTING("tables", "O!", &PyTuple_Type, &tables),
         SETTING("pooled", "y", &to->pooled), SETTING("settled", "L", &to->settled),
+        SETTING("learns", "p", &to->learns),
         SETTING("trust_key", "O", &self->trust_key));
     const scope *rules;
     return complete && (self->kept = Py_BuildValue("[O]", plan)) &&

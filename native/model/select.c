@@ -21,7 +21,7 @@ static inline uint8_t ask(const table *self, layer_list layers, slot entry, size
         return stored_form(ask_about_name(layers, NAME(self, entry), it->name_length, it->kind == DT_DIR));
     path->length = directory_length;
     buffer_add(path, NAME(self, entry), it->name_length);
-    return stored_form(ask_layers(layers, path, it->name_length, it->kind == DT_DIR, scratch));
+    return stored_form(ask_layers(&layers, path, it->name_length, it->kind == DT_DIR, scratch));
 }
 
 static bool free_both(buffer *path, buffer *scratch)

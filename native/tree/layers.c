@@ -1,8 +1,8 @@
 #include "layers.h"
 
-int ask_layers(layer_list layers, const buffer *path, size_t name_length, bool is_directory, buffer *scratch)
+int ask_layers(const layer_list *layers, const buffer *path, size_t name_length, bool is_directory, buffer *scratch)
 {
-    for (const layer *one = layers.first; one < layers.first + layers.count; one++) {
+    for (const layer *one = layers->first; one < layers->first + layers->count; one++) {
         const char *seen = (const char *)path->data + one->strip;
         size_t length = path->length - one->strip, name = name_length;
         if (one->prefix_length) {

@@ -25,7 +25,7 @@ enum { NO_RULE, KEPT_BY_RULE };
 
 /* What the first layer with a matching rule says: one of those two, or its event. The entry's name ends `path`.
  * If memory runs out, `scratch` is marked as failed. */
-int ask_layers(layer_list layers, const buffer *path, size_t name_length, bool is_directory, buffer *scratch);
+int ask_layers(const layer_list *layers, const buffer *path, size_t name_length, bool is_directory, buffer *scratch);
 
 /* Whether no rule looks at more than a name, and no layer could cut one. */
 bool sees_only_names(const layer *layers, size_t count);

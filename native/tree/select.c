@@ -78,8 +78,8 @@ static bool follow_link(visitor *self, entry *it)
 static int skipped_by(visitor *self, const entry *it)
 {
     const scope *rules = self->job->scope;
-    int answer = ask_layers((layer_list){.first = rules->layers, .count = rules->count}, &self->path, it->name_length, it->kind == DT_DIR,
-                            &self->spelled);
+    layer_list layers = {.first = rules->layers, .count = rules->count};
+    int answer = ask_layers(&layers, &self->path, it->name_length, it->kind == DT_DIR, &self->spelled);
     if (answer < 0)
         return answer;
     for (size_t i = 0; it->kind == DT_DIR && i < self->plan->ignore_containing_count; i++) {

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+enum { USUAL_CHUNK = 640 }; /* bytes: the events of a dozen entries */
+
 job *job_new(const job *parent, const char *path, size_t length, const scope *rules, bool with_ancestors)
 {
     size_t depth = parent ? parent->depth + 1 : 0;
@@ -43,6 +45,9 @@ void report(visitor *self, int code, uint32_t detail, const stamp *when)
     }
     buffer *events = &output->last->events;
     event header = {(uint32_t)self->path.length, code, detail};
+    /* Many chunks hold one event. The others would grow in several steps, which was 5% of a walk. */
+    if (events->length && events->capacity < USUAL_CHUNK)
+        buffer_reserve(events, USUAL_CHUNK);
     buffer_add(events, &header, sizeof header);
     if (when)
         buffer_add(events, when, sizeof *when);
@@ -141,13 +146,14 @@ static void read_live(visitor *self, int why)
         close(self->descriptor);
     /* Take the stamp before the names. If the directory changes in between, the next walk then reads it again. */
     struct statx status;
+    bool needs_stamp = plan->learns || plan->one_file_system || keeps_ancestors(plan);
     self->descriptor = open_below(plan->root, self->job->path, O_RDONLY | O_DIRECTORY | plan->open_flags);
-    if (self->descriptor < 0 || stat_below(self->descriptor, "", 0, &status)) {
+    if (self->descriptor < 0 || (needs_stamp && stat_below(self->descriptor, "", 0, &status))) {
         report_unreadable(self);
         return;
     }
-    stamp now = stamp_of(&status);
-    if (!identify_directory(self, &status))
+    stamp now = needs_stamp ? stamp_of(&status) : (stamp){0};
+    if (needs_stamp && !identify_directory(self, &status))
         return;
     const char *key = spell_path(self, plan->pooled, strlen(plan->pooled), 0);
     listing *names = plan->program && !self->trust_key ? listing_read_some(self->descriptor, may_be_given, self)

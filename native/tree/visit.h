@@ -84,6 +84,7 @@ typedef struct {
     /* What to reuse and remember. */
     catalog catalog;
     const char *pooled; /* precedes each path in the pool */
+    int learns;         /* or else `trust_key` gives only 0 */
     int64_t settled;    /* only a listing with an older ctime may be remembered */
 
     /* Calls into Python, from any thread. `enter` gets a bit for each marker found, and gives the directory's scope,

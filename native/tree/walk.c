@@ -131,6 +131,10 @@ static chunk *drop_chunk(chunk *spent)
 void walk_take(walk *self, walk_output *into)
 {
     size_t shown = strlen(self->plan.shown), stamp_size = self->plan.with_stamps ? sizeof(stamp) : 0;
+    size_t size = 0; /* the threads wait while this runs, so the paths get room at once: an event is about as long */
+    for (const chunk *part = self->head.following.first; part; part = part->next)
+        size += part->events.length;
+    buffer_reserve(&into->paths, size);
     for (chunk *part = self->head.following.first; part; part = drop_chunk(part)) {
         for (size_t at = 0; !self->failed && at < part->events.length;) {
             const uint8_t *start = part->events.data + at;

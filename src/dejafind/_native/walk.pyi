@@ -93,6 +93,7 @@ class WalkPlan(TypedDict):
     tables: tuple[tuple[int, int], ...]
     pooled: bytes
     settled: int
+    learns: bool
     trust_key: Callable[[int, bytes, bool], int]
 
 @final

@@ -175,6 +175,7 @@ def _plan(
         "tables": listings.tables,
         "pooled": listings.inside,
         "settled": freshness.settled_before(),
+        "learns": listings.learn is not None,
         "trust_key": trust_key,
     }
 
