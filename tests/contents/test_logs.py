@@ -18,7 +18,16 @@ from watching import Watcher
 import dejafind
 from dejafind import _native
 from dejafind.blocks import excerpts
-from dejafind.contents import background, log_building, log_filter, log_indexing, log_writing, logs, upkeep
+from dejafind.contents import (
+    background,
+    log_building,
+    log_filter,
+    log_indexing,
+    log_planning,
+    log_writing,
+    logs,
+    upkeep,
+)
 from dejafind.contents.logs import LogIndex
 from dejafind.engine import filtering, grep
 from dejafind.output.amounts import amount
@@ -194,6 +203,20 @@ def test_the_server_answers_from_the_index_of_logs(root):
         assert server.grep(root, "-zl", sought, ".") == b"./app.log\n./app.log.2.gz\n"
         (root / "bad.Z").write_bytes(b"not compressed")  # gzip's status must reach the search
         assert server.deja("grep", "-z", sought, ".", cwd=root).returncode == 2
+
+
+def test_a_stray_log_among_much_source_is_ruled_out_with_the_other_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(log_planning, "_MOST_STRAY", 0.5)
+    text = TEXTS["app.log"]
+    index(write(tmp_path, {"table": text, **{f"{number}.c": b"int x;\n" * 900 for number in range(700)}}))
+    assert "701 ruled out by the index" in explained("no_such_word", ".", cwd=tmp_path)
+    assert fates(id_in(text, 2000), ".", cwd=tmp_path) == (0, 1, 0)
+    with Watcher() as server:
+        for _ in range(3):
+            assert server.grep(tmp_path, "-c", id_in(text, 2000), ".") == b"./table:1\n"
+            server.catch_up()
+        told = server.deja("grep", "--explain", id_in(text, 2000), ".", cwd=tmp_path).stderr
+        assert b"ruled out by the index" in told and b"logs:" not in told
 
 
 def test_an_archive_that_cannot_match_is_not_opened(root, monkeypatch):

@@ -211,7 +211,7 @@ class Indexer:
 
     def _segments(self) -> Iterator[tuple[SegmentFiles, BuiltSegment]]:
         """Build the groups on several threads, and give them in order."""
-        threads, logs = self._threads, self._logs.stamps
+        threads, logs = self._threads, self._logs.left_out_of_segments
         cancelled = bytearray(1)
         running: deque[tuple[SegmentFiles, Callable[[], BuiltSegment]]] = deque()
         with ThreadPoolExecutor(threads) as builders:

@@ -14,6 +14,8 @@ from dejafind.query.stamps import ARCHIVE_COST, CTIME, DEVICE, INODE, SIZE, cost
 from dejafind.system import writers
 from dejafind.tree import freshness
 
+_MOST_STRAY = 0.01  # of a tree's cost
+
 
 class LogPlan:
     """The logs that one walk finds. Paths start at the pool's tree."""
@@ -33,10 +35,10 @@ class LogPlan:
         self._archives = archives or self._index.has_archives
         self._in_background = in_background
         self._settled, self._now = freshness.settled_before(), time.time_ns()
-        self._untrusted_cost = 0
+        self._untrusted_cost = self._tree_cost = 0
         self.builds: list[LogBuild] = []
         self._planned: set[tuple[bytes, str]] = set()  # a file may have several names
-        self.stamps: set[bytes] = set()  # of all plain logs, whether new or not
+        self._stamps: set[bytes] = set()  # of all plain logs, whether new or not
         self.being_written: set[bytes] = set()  # the stamps of those that no search will hold against us
         self.newest = 0  # the latest ctime that will soon be old enough to be trusted
 
@@ -45,12 +47,23 @@ class LogPlan:
         """The bytes to read."""
         return sum(field_of(build.stamp, SIZE) for build in self.builds if build.is_open)
 
+    @property
+    def left_out_of_segments(self) -> set[bytes]:
+        """The stamps of the logs whose grams no segment is to hold.
+
+        A source tree may have a stray table of numbers that counts as a log. That gets grams in a segment
+        too, so that a search for a word rules it out with the other files, and need not ask the logs.
+        """
+        cost = cost_of(b"".join(self._stamps))
+        return set() if cost <= min(logs.ASKING_COST, _MOST_STRAY * self._tree_cost) else self._stamps
+
     def add(self, batch: Batch, from_tree: Callable[[bytes], bytes]) -> None:
         """Plan the logs of a batch. `from_tree` gives the way to one of its paths."""
+        self._tree_cost += cost_of(batch.stamps)
         for _, shown, stamp, format in candidates(batch, unpacks=self._archives):
             path, entry = from_tree(shown), self._index.find(stamp, format)
             if entry and not self._is_worth_another_try(entry):
-                self.stamps.add(stamp)
+                self._stamps.add(stamp)
                 if entry.state == logs.BEING_WRITTEN:
                     self.being_written.add(stamp)
             elif not self._is_trusted(path, stamp):
@@ -77,7 +90,7 @@ class LogPlan:
     def _plan(self, build: LogBuild) -> None:
         self._planned.add((build.stamp, build.format))
         self.builds.append(build)
-        self.stamps.add(build.stamp)
+        self._stamps.add(build.stamp)
         if (ctime := field_of(build.stamp, CTIME)) >= self._settled:
             self.newest = max(self.newest, ctime if ctime <= self._now else 0)
             self.being_written.add(build.stamp)

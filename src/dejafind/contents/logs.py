@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # A plain file is a log if it is too large for a segment, or from this size on if it is full of ids.
 WITH_IDS_FROM = 256 << 10
+# Asking the logs of a pool takes a server about as long as scanning this much text in its memory.
+ASKING_COST = 4 << 20
 # A file that has changed under its name counts as growing until it has been left alone for so long.
 QUIET_SECONDS = 60
 
@@ -159,7 +161,7 @@ class LogIndex:
         listed = store.read(store.manifest.logs)
         self._listed = rows = bytes(listed) if listed and not len(listed) % Entry.SIZE else b""
         self._starts = {rows[start : start + _KEY_SIZE]: start for start in range(0, len(rows), Entry.SIZE)}
-        self._keys = TrustedKeys(store) if rows else None
+        self._keys: TrustedKeys | None = None  # made at the first look-up, since that reads /proc
         self._by_file: dict[bytes, list[int]] = {}
 
     def __len__(self) -> int:
@@ -171,13 +173,21 @@ class LogIndex:
         return sum(memoryview(self._listed).cast("Q")[_KEY_SIZE // 8 + 3 :: Entry.SIZE // 8])
 
     @property
+    def is_small(self) -> bool:
+        """Whether it has some text, but too little to be worth asking about if that is in memory."""
+        return 0 < self.text_size <= ASKING_COST
+
+    @property
     def has_archives(self) -> bool:
         """Whether any entry is that of an archive."""
         return any(self._listed[STAMP_SIZE :: Entry.SIZE])
 
     def find(self, stamp: bytes, format: str = "") -> Entry | None:
         """The entry for the file with this stamp. `format` is that of an archive, if it is to be unpacked."""
-        for trust_key in self._keys.for_stamp(stamp) if self._keys else ():
+        if not self._listed:
+            return None
+        self._keys = self._keys or TrustedKeys(self.store)
+        for trust_key in self._keys.for_stamp(stamp):
             if (start := self._starts.get(key_of(stamp, format, trust_key))) is not None:
                 entry = Entry.at(self._listed, start)
                 is_void = entry.state == BEING_WRITTEN and abs(time.time() - entry.since) > QUIET_SECONDS

@@ -229,6 +229,13 @@ class FilteredFiles:
         logs = self._log_filters.get(store)
         return bool((segments and segments.index.is_damaged) or (logs and logs.is_damaged))
 
+    def _is_worth_asking_logs(self, store: "Store", batch: "Batch") -> bool:
+        if self._wanted.unpacks:
+            return True
+        if store.manifest.logs and not (batch.text and self._logs(store).index.is_small):
+            return True
+        return has_size_of_a_log(batch.stamps)
+
     def _filtered(self, store: "Store", batch: "Batch", segments: IndexFilter | None) -> "list[Input]":
         """Put a batch with stamps through the segments, and what they pass through the logs."""
         unpacks = self._wanted.unpacks
@@ -239,9 +246,8 @@ class FilteredFiles:
         elif segments:
             batch = segments.plan(batch)
         inputs: list[Input | None] = [batch]
-        may_have_logs = unpacks or store.manifest.logs or has_size_of_a_log(batch.stamps)
         index = segments.index if segments else None
-        if may_have_logs and (taken := self._logs(store).take_logs(batch, index)):
+        if self._is_worth_asking_logs(store, batch) and (taken := self._logs(store).take_logs(batch, index)):
             pairs = zip(batch.parts(taken), [*taken.values(), None], strict=True)
             inputs = [given for pair in pairs for given in pair]
             if segments:
