@@ -32,7 +32,7 @@ def explain(stats: Statistics, cache: CacheSpec) -> list[str]:
     events = stats.walk or WalkStats()
     lines = [line for pool in stats.pools for line in _about_pool(pool)]
     if not lines:
-        why = "the settings or the operands leave nothing to remember" if cache.enabled else "--no-cache"
+        why = "this search needs none, or the settings forbid one" if cache.enabled else "--no-cache"
         lines = [f"pool: none ({why})"]
     lines.append(f"directories: {events.total([walk.REUSED])} reused, {events.total(_READ)} read")
     lines += _reasons(events, _READ) if stats.pools else []
