@@ -1,5 +1,5 @@
 project(
-  'dejafind', 'c',
+  'dejafind',
   version: run_command(
     'sed', '-n', 's/^__version__ = "\\(.*\\)".*/\\1/p', 'src/dejafind/__init__.py', check: true,
   ).stdout().strip(),
@@ -7,8 +7,16 @@ project(
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'],
 )
 
-python = import('python').find_installation(pure: false)
+if host_machine.system() != 'linux'
+  error('dejafind runs only on Linux.')
+elif not add_languages('c', native: false, required: false)
+  error('Building dejafind needs a working C compiler. On Debian or Ubuntu: apt install gcc libc6-dev python3-dev')
+endif
 compiler = meson.get_compiler('c')
+python = import('python').find_installation(pure: false)
+if not compiler.has_header('Python.h', dependencies: python.dependency(required: false))
+  error('Building dejafind needs Python\'s C headers. On Debian or Ubuntu: apt install python3-dev')
+endif
 
 c_args = ['-D_GNU_SOURCE', '-Wshadow', '-Wvla']
 # With -fipa-ra, GCC 12 leaves out vzeroupper in a vector kernel that calls a plain function of the same file. On Intel
