@@ -25,6 +25,7 @@ from dejafind.system.lock_holders import holder_of
 
 _FIRST, _BUILDING, _POOL = "the first search, with no pool", "building the pool", "the pool"
 _NEW_ID, _ABSENT_ID, _ROTATION = "a new id", "an id that is not there", "fast again after a rotation"
+_PART_OF_AN_ID = "the start of an id"
 _SEARCHES_THAT_START_A_SERVER = 3
 _INDEXER_START_SECONDS = 1.5  # an indexer that a search has started takes its lock within this time
 _PAUSE_SECONDS = 0.05  # before each search, so that none meets the tail of another's work
@@ -48,7 +49,7 @@ def run(bench: Bench) -> None:
     bench.table(f"Eight logs with {amount(cases.text_size, 'bytes')} of text, six of them gzipped")
     if bench.wanted(_FIRST):
         cases.first_search()
-    if bench.wanted(_BUILDING, _POOL, _NEW_ID, _ABSENT_ID, _ROTATION):
+    if bench.wanted(_BUILDING, _POOL, _NEW_ID, _PART_OF_AN_ID, _ABSENT_ID, _ROTATION):
         with _new_user(bench) as server:
             cases.with_a_pool(server)
 
@@ -91,6 +92,8 @@ class _Cases:
         server.wait_until_calm()
         if bench.wanted(_NEW_ID):
             self._new_ids(server)
+        if bench.wanted(_PART_OF_AN_ID):
+            self._parts_of_ids(server)
         if bench.wanted(_ABSENT_ID):
             self._absent_ids(server)
         if bench.wanted(_ROTATION):
@@ -104,20 +107,34 @@ class _Cases:
             bench.record(_ROTATION, "then, an id that is not there", ours, "s")
 
     def _new_ids(self, server: PrivateServer) -> None:
-        """rg takes as long for any id, so it is timed for one of each file, and finds the others at once."""
-        ids = {name: [self.logs.an_id(name, self.chance) for _ in range(self.bench.runs)] for name in NAMES}
-        lines = self._by_rg(*(sought for some in ids.values() for sought in some))[1].splitlines(True)
-        ratios = []
-        for done, name in enumerate(NAMES):
-            self.bench.progress(_NEW_ID, done, len(NAMES))
-            theirs, _ = self._by_rg(ids[name][0])
-            ours = [
-                self._by_deja(server, sought, b"".join(line for line in lines if sought.encode() in line))
-                for sought in ids[name]
-            ]
-            ratios.append(self.bench.record_pair(f"{_NEW_ID} in {name}", ours, "rg", [theirs]))
+        ratios = self._compare(server, {f"{_NEW_ID} in {name}": self._some_ids(name) for name in NAMES})
         mean = statistics.geometric_mean(ratios)
         self.bench.record(_NEW_ID, "geometric mean", [mean], "times", remark="target: 50")
+
+    def _parts_of_ids(self, server: PrivateServer) -> None:
+        """A shorter literal has fewer grams, so the index passes more pieces."""
+        cases = {
+            f"{_PART_OF_AN_ID}, {digits} digits": [whole[:digits] for whole in self._some_ids(NAMES[3])]
+            for digits in (12, 8)
+        }
+        self._compare(server, cases)
+
+    def _some_ids(self, name: str) -> list[str]:
+        return [self.logs.an_id(name, self.chance) for _ in range(self.bench.runs)]
+
+    def _compare(self, server: PrivateServer, cases: dict[str, list[str]]) -> list[float]:
+        """Each case's ratio. rg takes as long for any id, so it is timed for one and finds all at once."""
+        lines = self._by_rg(*(sought for ids in cases.values() for sought in ids))[1].splitlines(True)
+        ratios = []
+        for done, (case, ids) in enumerate(cases.items()):
+            self.bench.progress(case, done, len(cases))
+            theirs, _ = self._by_rg(ids[0])
+            ours = [
+                self._by_deja(server, sought, b"".join(line for line in lines if sought.encode() in line))
+                for sought in ids
+            ]
+            ratios.append(self.bench.record_pair(case, ours, "rg", [theirs]))
+        return ratios
 
     def _absent_ids(self, server: PrivateServer) -> None:
         ours, theirs = [], []
