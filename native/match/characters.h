@@ -39,6 +39,10 @@ static inline character decode(const uint8_t *text, size_t length, size_t at)
     uint32_t lead = text[at];
     if (lead < 0x80)
         return (character){lead, 1};
+    if (lead - 0xe1 < 0xed - 0xe1 && length - at >= 3) { /* the scripts of Asia, which need no further test */
+        uint32_t second = text[at + 1] ^ 0x80u, third = text[at + 2] ^ 0x80u;
+        return (second | third) >> 6 ? invalid : (character){(lead & 0xf) << 12 | second << 6 | third, 3};
+    }
     uint32_t width = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4, code = lead & (0x7f >> width);
     if (lead < 0xc2 || lead > 0xf4 || length - at < width)
         return invalid;

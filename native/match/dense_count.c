@@ -3,6 +3,14 @@
 enum { MOST_BYTES = 32 };    /* of all the strings together */
 enum { STRETCH = 16 << 10 }; /* after which the caller can see whether matches are still dense */
 
+/* A match that is found by itself costs as much as comparing so many bytes of text with one byte. */
+enum { COMPARISONS_A_MATCH = 4096 };
+
+size_t dense_spacing(const literals *strings)
+{
+    return COMPARISONS_A_MATCH / (1 + (size_t)strings->starts.at[strings->starts.count - 1]);
+}
+
 #ifdef VECTOR_KERNEL
 bool can_count_densely(const literals *strings)
 {
@@ -27,6 +35,7 @@ VECTOR_KERNEL size_t count_densely(const literals *strings, uint8_t terminator, 
     size_t count = 0, next = *from;
     bool carry = false; /* the record that goes on from the last word has a match */
     for (size_t at = *from; at < *from + STRETCH && at + 64 + MOST_BYTES <= length; at += 64) {
+        prefetch(text + at, PREFETCH_DISTANCE);
         uint64_t ends = places_of(&terminator, 1, text + at), matches = 0, sum;
         for (size_t one = 0; one + 1 < strings->starts.count; one++)
             matches |= places_of(strings->bytes + starts[one], (size_t)(starts[one + 1] - starts[one]), text + at);

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t *states;       /* a hash table of rows */
     struct wide_step *wide; /* recent steps over characters that `columns` lacks; NULL until there is one */
     uint16_t *columns;      /* by code, one more than its column, or 0 if not yet known; NULL until needed */
+    uint16_t lone_columns[256]; /* of each byte where it starts no longer character; zeros until needed */
     uint32_t examples[WIDE_COLUMNS]; /* a character of each wide column in use */
     size_t row_size, state_count, slot_count;
     size_t quiet_bytes; /* since the last step that was not in the table; during a scan, minus the position */
@@ -110,10 +111,9 @@ static inline uint32_t dfa_idle_at(const dfa *self, const uint8_t *text, size_t 
     return IDLE(self, dfa_side_before(self, text, at));
 }
 
-/* For dfa_scan. Both move `where` and `state` on, but not over a match or a missing step. The first runs many bytes at
- * once, more the longer that has gone well, until it nears the pause. The second runs a few words of binary data. */
+/* For dfa_scan. Moves `where` and `state` on, but not over a match or a missing step. It runs many bytes at once, more
+ * the longer that has gone well, until it nears the pause. */
 void dfa_skip_ahead(dfa *self, const uint8_t *text, size_t length, size_t pause, span *where, uint32_t *state);
-void dfa_skip_binary(dfa *self, const uint8_t *text, size_t length, size_t stop, span *where, uint32_t *state);
 
 /* Runs a DFA_EARLIEST until the first match ends or a character needs the NFA, and sets `where->end` to that
  * position. No match starts before `where->start`. Gives DFA_PAUSED soon after that has reached `pause`. */

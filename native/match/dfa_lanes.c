@@ -10,7 +10,7 @@
 #define LANES 8 /* a look-up takes five cycles, during which those of the other lanes can start */
 #define EACH_LANE(i) _Pragma("GCC unroll 8") for (size_t i = 0; i < LANES; i++) /* unrolled to stay in registers */
 
-enum { SHORT_STRETCH = 48, MIDDLE_STRETCH = 250, LONG_STRETCH = 1000, BINARY_STRETCH = 128 };
+enum { SHORT_STRETCH = 48, MIDDLE_STRETCH = 250, LONG_STRETCH = 1000 };
 
 /* What a copy has for the bytes beyond ASCII. */
 enum {
@@ -194,14 +194,4 @@ void dfa_skip_ahead(dfa *self, const uint8_t *text, size_t length, size_t pause,
                    : stretch == MIDDLE_STRETCH ? run_lanes(&run, where, state, MIDDLE_STRETCH)
                                                : run_lanes(&run, where, state, SHORT_STRETCH);
     }
-}
-
-void dfa_skip_binary(dfa *self, const uint8_t *text, size_t length, size_t stop, span *where, uint32_t *state)
-{
-    text_copy copy;
-    size_t count = MIN(stop - MIN(stop, where->end), BINARY_STRETCH);
-    copy_text(self, text + where->end, length - where->end, count, &copy);
-    const lanes run = {self, text, where->end, copy.bytes, copy.classes, .is_copy = true};
-    if (count)
-        run_alone(&run, 0, count, where, state);
 }

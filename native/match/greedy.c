@@ -59,12 +59,6 @@ static bool reads(const instruction *one)
     return one->op == OP_BYTE || one->op == OP_CHARACTER;
 }
 
-static bool reads_wide(const nfa *program, const instruction *one)
-{
-    const int64_t *start = program->starts.at + one->argument;
-    return one->op == OP_CHARACTER && start[1] > start[0] && program->bounds.at[start[1] - 1] > 0x80;
-}
-
 /* Fills in `starts`, as if every assertion held. Loops lead back, so it goes round until nothing is added. */
 static void find_starts(step *steps, const nfa *program)
 {
@@ -75,7 +69,7 @@ static void find_starts(step *steps, const nfa *program)
             for (size_t byte = 0; byte <= 256; byte++) {
                 bool starts;
                 if (reads(one))
-                    starts = byte < 256 && ((byte >= 0x80 && reads_wide(program, one)) || program->members[one->argument][byte]);
+                    starts = byte < 256 && ((byte >= 0x80 && nfa_reads_wide(program, one)) || program->members[one->argument][byte]);
                 else
                     starts = one->op == OP_MATCH || steps[one->next].starts[byte] ||
                              (one->op == OP_SPLIT && steps[one->argument].starts[byte]);
@@ -226,7 +220,7 @@ VECTOR_KERNEL INLINE size_t pass_by_vectors(const ascii_set set, const uint8_t *
 #endif
 
 /* Text beyond ASCII is dealt with out of line, which leaves the registers to the usual case. */
-#define RARE static __attribute__((noinline, cold))
+#define RARE static __attribute__((noinline, flatten))
 
 /* The width of what a reading step accepts at a byte that is not ASCII, or 0. */
 RARE size_t wide_width(const greedy_program *self, const step *one, const uint8_t *text, size_t length, size_t at)
@@ -239,14 +233,21 @@ RARE size_t wide_width(const greedy_program *self, const step *one, const uint8_
 
 INLINE size_t width_at(const greedy_program *self, const step *one, const uint8_t *text, size_t length, size_t at)
 {
-    return at == length ? 0 : text[at] < 0x80 ? one->members[text[at]] : wide_width(self, one, text, length, at);
+    return at == length ? 0 : __builtin_expect(text[at] < 0x80, 1) ? one->members[text[at]] : wide_width(self, one, text, length, at);
 }
 
 /* The end of a RUN that has come to such a byte. Each character counts as a step. */
 RARE size_t pass_wide(greedy_program *self, const step *run, const uint8_t *text, size_t length, size_t at)
 {
-    for (size_t width; (width = width_at(self, run, text, length, at)); at += width)
-        self->steps_left -= text[at] >> 7;
+    size_t steps = 0;
+    while (at < length) {
+        character next = run->source->op == OP_BYTE ? (character){text[at], 1} : decode(text, length, at);
+        if (!nfa_accepts(self->source, run->source, text[at], next.code))
+            break;
+        steps += text[at] >> 7;
+        at += next.width;
+    }
+    self->steps_left -= (int)steps;
     return at;
 }
 
@@ -258,7 +259,7 @@ RARE int64_t wide_sides(const greedy_program *self, const uint8_t *text, size_t 
 INLINE bool holds(const greedy_program *self, const step *one, const uint8_t *text, size_t length, size_t at)
 {
     uint8_t before = at ? text[at - 1] : 0, after = at < length ? text[at] : 0;
-    if ((before | after) >= 0x80)
+    if (__builtin_expect((before | after) >= 0x80, 0))
         return one->source->argument & wide_sides(self, text, length, at);
     return one->source->argument &
            assertion_bit(at ? self->sides[before] : SIDE_EDGE, at < length ? self->sides[after] : SIDE_EDGE);
@@ -304,7 +305,7 @@ INLINE greedy_result try_start(greedy_program *self, const uint8_t *text, size_t
         if (now->kind == RUN) {
             size_t from = at;
             at = pass(now->passed, text, length, at, false);
-            if (at < length && text[at] >= 0x80)
+            if (__builtin_expect(at < length && text[at] >= 0x80, 0))
                 at = pass_wide(self, now, text, length, at);
             if ((goes_on = at > from) && now->gives_back)
                 *top++ = (choice){SHORTER_RUN, now, at, from + 1};
@@ -362,8 +363,8 @@ INLINE greedy_result try_each_start(greedy_program *self, const uint8_t *text, s
     for (size_t start = from; start <= length; start = self->ruled_out + 1) {
         if (start || !self->is_anchored) {
             size_t at = pass(self->passed, text, length, start - self->is_anchored, false);
-            while (at < length && !self->stops[text[at]])
-                at = text[at] < 0x80 ? pass(self->passed, text, length, at, false) : at + 1;
+            while (at < length && !self->stops[text[at]]) /* after one byte beyond ASCII, more are likely */
+                at++;
             start = at + self->is_anchored;
             if (at == length && (self->is_anchored || !self->first->starts[256]))
                 break;

@@ -242,8 +242,8 @@ match_result match_count_records(match_state *state, const uint8_t *text, size_t
         while (is_plain && state->density > 0) {
             size_t start = from, found = count_densely(&pattern->strings, pattern->terminator, text, length, &from);
             *count += (int64_t)found;
-            if (found * 4 * NEAR_RECORD <= from - start)
-                state->density = -4 * MOST_DENSITY;
+            if (found * dense_spacing(&pattern->strings) <= from - start)
+                state->density = -32 * MOST_DENSITY;
         }
         match_result result = match_record(state, text, length, from, &record);
         if (result != MATCH_FOUND)

@@ -16,6 +16,28 @@ static void split_classes(nfa *self, const bool members[256])
     }
 }
 
+/* Gives the first few sets of many ranges, such as \w, a bitmap, which is quicker than a binary search. */
+static bool make_bitmaps(nfa *self)
+{
+    enum { FEW_BOUNDS = 16, MOST_BITMAPS = 8 };
+    if (!(self->bitmaps = calloc(self->starts.count, sizeof *self->bitmaps)))
+        return false;
+    for (size_t set = 0, count = 0; set + 1 < self->starts.count && count < MOST_BITMAPS; set++) {
+        const int64_t *range = self->bounds.at + self->starts.at[set], *end = self->bounds.at + self->starts.at[set + 1];
+        if (end - range <= FEW_BOUNDS)
+            continue;
+        uint64_t *bitmap = self->bitmaps[set] = calloc(BITMAP_CODES / 8, 1);
+        if (!bitmap)
+            return false;
+        for (count++; range + 1 < end; range += 2)
+            for (size_t code = (size_t)range[0], stop = MIN((size_t)range[1], BITMAP_CODES), width; code < stop; code += width) {
+                width = MIN(stop - code, 64 - code % 64);
+                bitmap[code / 64] |= ~0ull >> (64 - width) << code % 64;
+            }
+    }
+    return true;
+}
+
 bool nfa_prepare(nfa *self, const alphabet *letters)
 {
     self->size = self->code.count / INSTRUCTION_WORDS;
@@ -44,11 +66,14 @@ bool nfa_prepare(nfa *self, const alphabet *letters)
                 self->members[set][code] = true;
         split_classes(self, self->members[set]);
     }
-    return true;
+    return make_bitmaps(self);
 }
 
 void nfa_free(nfa *self)
 {
+    for (size_t set = 0; self->bitmaps && set < self->starts.count; set++)
+        free(self->bitmaps[set]);
+    free(self->bitmaps);
     free(self->code.at);
     free(self->bounds.at);
     free(self->starts.at);
@@ -151,13 +176,41 @@ void nfa_follow(nfa_run *self, nfa_thread from, int64_t sides, size_t at, size_t
     follow(self, from, sides, at, group);
 }
 
+/* Fills in `starts` and `starts_wide`, as if every assertion held. */
+static void find_starts(nfa_run *self)
+{
+    const nfa *program = self->program;
+    self->round++;
+    self->ready_count = 0;
+    nfa_follow(self, (nfa_thread){.pc = (uint32_t)program->size - 1}, ANYWHERE, 0, 0);
+    for (size_t i = 0; i < self->ready_count; i++) {
+        const instruction *step = nfa_at(program, self->ready[i].pc);
+        for (size_t byte = 0; byte < 256; byte++)
+            self->starts[byte] |= step->op == OP_MATCH || nfa_accepts(program, step, (uint8_t)byte, NOT_A_CHARACTER);
+        self->starts_wide |= nfa_reads_wide(program, step);
+    }
+    self->knows_starts = true;
+}
+
+/* The first place from `at` on where a match may start, or else one near the end. */
+static size_t next_start(const nfa_run *self, const uint8_t *text, size_t length, size_t at)
+{
+    while (at + 1 < length &&
+           !(self->starts[text[at]] | (self->starts_wide & (((text[at] << 8 | text[at + 1]) & 0xc0c0) == 0xc080))))
+        at++;
+    return at;
+}
+
 bool nfa_search(nfa_run *self, const uint8_t *text, size_t length, size_t from, size_t group, span *found)
 {
     const nfa *program = self->program;
     bool matched = false, seeks_longest = self->letters->is_posix && !group;
+    if (!self->knows_starts)
+        find_starts(self);
     for (size_t at = from, pending = 0; at <= length && (pending || !matched); at++) {
-        if (at % 64 == 63 && is_cancelled())
+        if (self->round % 64 == 63 && is_cancelled())
             return false;
+        at = pending ? at : next_start(self, text, length, at);
         int64_t sides = program->has_assertions ? assertion_bit_at(self->letters, text, length, at) : 0;
         self->round++;
         self->ready_count = 0;

@@ -32,9 +32,12 @@ typedef struct {
     uint32_t *split_numbers; /* for each instruction, how many splits lie before it */
     bool has_assertions;
     bool (*members)[256];  /* for each set, whether it holds each code below 256 */
+    uint64_t **bitmaps;    /* for each set of many ranges, a bit for each code below BITMAP_CODES; else NULL */
     uint16_t classes[256]; /* bytes of one class take the same steps; class 0 is the edge of a record */
     size_t class_count;
 } nfa;
+
+enum { BITMAP_CODES = 0x10000 };
 
 #define UNSET SIZE_MAX
 
@@ -50,6 +53,9 @@ typedef struct {
     size_t *seen, round; /* the last round in which each instruction was reached */
     nfa_thread *ready, *pending, *stack;
     size_t ready_count;
+    bool knows_starts;
+    bool starts[256];  /* a match may start at such a byte, even if that starts no character */
+    bool starts_wide;  /* or at a character beyond ASCII */
 } nfa_run;
 
 bool nfa_prepare(nfa *self, const alphabet *letters); /* false when out of memory */
@@ -75,11 +81,23 @@ static inline const instruction *nfa_at(const nfa *self, size_t pc)
     return (const instruction *)self->code.at + pc;
 }
 
+/* Whether an instruction may read a character beyond ASCII. */
+static inline bool nfa_reads_wide(const nfa *self, const instruction *step)
+{
+    if (step->op != OP_CHARACTER)
+        return false;
+    const int64_t *start = self->starts.at + step->argument;
+    return start[1] > start[0] && self->bounds.at[start[1] - 1] > 0x80;
+}
+
 /* Whether a reading instruction accepts `byte`, which starts the character `code`. */
 static inline bool nfa_accepts(const nfa *self, const instruction *step, uint8_t byte, uint32_t code)
 {
     if (byte < 0x80 || step->op == OP_BYTE)
         return self->members[step->argument][byte];
+    const uint64_t *bitmap = self->bitmaps[step->argument];
+    if (bitmap && code < BITMAP_CODES)
+        return bitmap[code / 64] >> code % 64 & 1;
     const int64_t *start = self->starts.at + step->argument;
     return set_holds((numbers){self->bounds.at + start[0], (size_t)(start[1] - start[0])}, code);
 }

@@ -162,3 +162,20 @@ def test_the_same_syntax_is_refused():
         balanced = pattern.find(")") < pattern.rfind("(") and ")" in pattern
         if not balanced and "\\1" not in pattern and not ("#" in pattern and "(?x" in pattern):
             compare([pattern], [], text)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(r"(\w+)\W(\w+)\d", r"[\w&&[^a-z]]{4}", r"key.*\d", r"検索.*\d\s", r"\b\d\.\d?\b", r"\b\w{4}\b"),
+        *(r"\b(?-u:\xFF)+", r"^\s*\w+.{3}$", r"key[^x]{5}y"),
+    ],
+)
+def test_random_bytes_and_wide_characters(simd, source):
+    rng = random.Random(source + SEED)
+    words = [*"key 検索 1.2 ٣. é 。 \U0001d7d8 \ud7ff y".split(), " ", *map(chr, range(0x4DB0, 0x4E10, 9))]
+    lines = []
+    for noise in [0] * 400 + [3] * 400 + [60] * 400:
+        parts = [word.encode() + rng.randbytes(rng.randint(0, noise)) for word in rng.choices(words, k=12)]
+        lines.append(b"".join(parts[: rng.randint(1, 12)]) + b"\n")
+    assert compare([source], [], b"".join(lines))
