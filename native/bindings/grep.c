@@ -18,6 +18,15 @@ typedef struct {
     call *idle;       /* guarded by the GIL */
 } Grep;
 
+/* Gives Python the output of a call with no copy. The call is idle again once this is freed. */
+typedef struct {
+    PyObject_HEAD
+    Grep *owner;
+    call *held;
+} LentOutput;
+
+static PyTypeObject *lent_output_type;
+
 enum { DIRECT_WRITES = 64 }; /* in a row, before Python gets a chance to see a signal */
 
 static record_type searched_files_type = RECORD_TYPE(
@@ -79,17 +88,21 @@ static bool call_sink(void *context, slice output)
     return result;
 }
 
+static void make_idle(Grep *self, call *one)
+{
+    one->next_idle = self->idle;
+    self->idle = one;
+}
+
 /* Ends a call and passes its result on. The buffers of one that failed may be unfit for another. */
 static PyObject *finish(Grep *self, call *running, Py_buffer *text, PyObject *result)
 {
     if (running)
         grep_end(&running->work);
-    if (running && result) {
-        running->next_idle = self->idle;
-        self->idle = running;
-    } else if (running) {
+    if (running && result)
+        make_idle(self, running);
+    else if (running)
         free_call(running);
-    }
     if (text)
         PyBuffer_Release(text);
     return result;
@@ -151,6 +164,41 @@ static PyObject *output_of(const grep_work *work)
     return Py_BuildValue("NNN", bytes_of(&work->records), bytes_of(&work->output), bytes_of(&work->record_spans));
 }
 
+/* Whether the output is long text. It must fill much of its buffer, since only its length is counted as held. */
+static bool is_worth_lending(const grep_work *work)
+{
+    const buffer *output = &work->output;
+    return work->settings->writes != WRITES_RECORDS && !work->halt && !output->failed && output->length >= SINK_SIZE &&
+           output->length >= output->capacity / 4;
+}
+
+/* Ends a call, and returns a view of its output. */
+static PyObject *lend_output(Grep *self, call *running)
+{
+    LentOutput *lent = PyObject_New(LentOutput, lent_output_type);
+    if (!lent)
+        return finish(self, running, NULL, NULL);
+    grep_end(&running->work);
+    lent->owner = (Grep *)Py_NewRef((PyObject *)self);
+    lent->held = running;
+    PyObject *view = PyMemoryView_FromObject((PyObject *)lent);
+    Py_DECREF(lent);
+    return view;
+}
+
+static int lent_output_buffer(LentOutput *self, Py_buffer *view, int flags)
+{
+    const buffer *output = &self->held->work.output;
+    return PyBuffer_FillInfo(view, (PyObject *)self, output->data, (Py_ssize_t)output->length, true, flags);
+}
+
+static void lent_output_dealloc(LentOutput *self)
+{
+    make_idle(self->owner, self->held);
+    Py_DECREF(self->owner);
+    free_object((PyObject *)self);
+}
+
 static PyObject *select_lines(Grep *self, PyObject *arguments)
 {
     Py_buffer text;
@@ -206,6 +254,10 @@ static PyObject *report_to(Grep *self, FileProgress *file, slice name, slice ear
     if (!running || !stop(running, sink != Py_None))
         return finish(self, running, text, NULL);
     grep_work *work = &running->work;
+    if (sink == Py_None && is_worth_lending(work)) {
+        file->progress = progress;
+        return finish(self, NULL, text, lend_output(self, running));
+    }
     PyObject *result = work->halt == OUTPUT_IS_FULL ? Py_NewRef(Py_None) : output_of(work);
     if (result && work->halt == GAVE_UP) { /* the lines before go out first, since a part of one may have */
         Py_XDECREF(PyObject_CallFunction(sink, "(N)", result));
@@ -339,7 +391,16 @@ static PyMethodDef methods[] = {
 static PyType_Slot slots[] = {{Py_tp_new, grep_new}, {Py_tp_dealloc, grep_dealloc}, {Py_tp_methods, methods}, {0}};
 static PyType_Spec spec = {"dejafind._native.Grep", sizeof(Grep), 0, Py_TPFLAGS_DEFAULT, slots};
 
+static PyType_Spec lent_output_spec = {
+    .name = "dejafind._native.LentOutput",
+    .basicsize = sizeof(LentOutput),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){{Py_tp_dealloc, lent_output_dealloc}, {Py_bf_getbuffer, lent_output_buffer}, {0}},
+};
+
 int bind_grep(PyObject *module)
 {
+    if (!(lent_output_type = (PyTypeObject *)PyType_FromSpec(&lent_output_spec)))
+        return -1;
     return add_type(module, &spec) && bind_records(module) == 0 ? bind_grep_values(module) : -1;
 }

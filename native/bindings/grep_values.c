@@ -21,6 +21,7 @@ static const grep_field fields[] = {
     NUMBER(include_zero), NUMBER(counts_matches), NUMBER(with_path), NUMBER(heading), NUMBER(line_number),
     NUMBER(column), NUMBER(byte_offset), NUMBER(only_matching), NUMBER(per_match), NUMBER(blanks), NUMBER(max_columns),
     NUMBER(max_columns_preview), NUMBER(marks_matches), NUMBER(replaces), NUMBER(links_fields), NUMBER(only_counts),
+    NUMBER(hits_stand_alone), NUMBER(joins_hits), NUMBER(is_bare),
     TEXT(path_color), TEXT(line_color), TEXT(column_color), TEXT(match_color), TEXT(highlight_color), TEXT(color_end),
     TEXT(path_separator), TEXT(path_end), TEXT(match_separator), TEXT(context_separator), TEXT(context_break),
     TEXT(file_separator), TEXT(line_end), TEXT(replacement), TEXT(link), TEXT(directory), TEXT(grapheme_classes),

@@ -45,7 +45,9 @@ typedef struct {
     int64_t terminator, crlf, invert, per_file, multiline, decodes;
     slice code_page; /* to decode with, if the encoding has one byte for each character */
     int64_t limit, match_limit; /* of hits, and of the matches that make the hits of a multiline search */
-    int64_t only_counts;        /* nothing but the number of lines that match is wanted, so one hit stands for all */
+    int64_t only_counts;        /* nothing but the number of selected lines is wanted, so one hit stands for all */
+    int64_t hits_stand_alone;   /* what is written for a hit depends on no other line */
+    int64_t joins_hits;         /* with -v, one hit stands for a run of lines */
     int64_t before, after, passthru, stop_on_nonmatch;
     int64_t most_spans, groups; /* how many matches of a line are sought, and how many groups a record has */
 
@@ -55,6 +57,7 @@ typedef struct {
     /* What is written. */
     int64_t writes, include_zero, counts_matches;
     int64_t with_path, heading, line_number, column, byte_offset, only_matching, per_match;
+    int64_t is_bare; /* a line is written just as it is */
     int64_t blanks; /* a bit for each byte that --trim takes off */
     int64_t max_columns, max_columns_preview, marks_matches, replaces, links_fields;
     slice path_color, line_color, column_color, match_color, highlight_color, color_end;
@@ -72,7 +75,8 @@ typedef struct {
 
 enum { NO_FIELD = -1, LINK_PATH, LINK_LINE, LINK_COLUMN };
 
-/* Lines that were selected: one, unless a match spans several, or with only_counts. `line` counts from 0 in the text. */
+/* Lines that were selected: one, unless a match spans several, or with only_counts or joins_hits. `line` counts from 0
+ * in the text. */
 typedef struct {
     int64_t start, end, line, lines;
 } hit;
@@ -212,8 +216,9 @@ size_t grep_spans(grep_work *work, slice subject, span line);
 /* grep_report.c. Reports the hits of a text. `earlier` is the lines just before it, for context. */
 void grep_report(grep_work *work, file_progress *file, slice earlier, selection *hits, int64_t terminators);
 
-/* Reports what follows the first hit of a text, which does not depend on any earlier text unless a limit is reached
- * or the file is binary. `file` must be new but for its offset and line, and tells where the kernel paused. */
+/* Reports what follows the first hit of a text, or all of it if hits stand alone, but never the start of the file.
+ * That does not depend on any earlier text unless a limit is reached or the file is binary. `file` must be new but
+ * for its offset and line, and tells where the kernel paused. */
 void grep_report_ahead(grep_work *work, file_progress *file, selection *hits, int64_t terminators);
 
 /* Writes what ends a file, and adds the file to the totals. */
@@ -228,8 +233,8 @@ void slide_window(file_progress *file, slice text, int64_t offset, int64_t clean
 void split_at_nuls(uint8_t *to, slice text, uint8_t terminator); /* copies, with a terminator for each NUL */
 bool is_ascii(slice text);
 
-/* A code page has an entry for each byte: its UTF-8, padded, and last the length of that. Returns the length of the
- * decoded text, for which `to` must have room as if each byte took a whole entry. */
+/* A code page has an entry for each byte: its UTF-8, padded, and last the length of that. It must keep ASCII. Returns the
+ * length of the decoded text, for which `to` must have room as if each byte took a whole entry. */
 enum { CODE_PAGE_ENTRY = 4, CODE_PAGE_SIZE = 256 * CODE_PAGE_ENTRY };
 size_t decode_code_page(uint8_t *to, slice text, const uint8_t *code_page);
 

@@ -30,11 +30,19 @@ bool is_ascii(slice text)
 
 size_t decode_code_page(uint8_t *to, slice text, const uint8_t *code_page)
 {
+    enum { STEP = 64 };
     size_t length = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        const uint8_t *entry = code_page + CODE_PAGE_ENTRY * text.data[i];
-        memcpy(to + length, entry, CODE_PAGE_ENTRY);
-        length += entry[CODE_PAGE_ENTRY - 1] & 3;
+    for (size_t at = 0; at < text.length;) {
+        size_t stop = MIN(at + STEP, text.length);
+        if (stop - at == STEP && are_all_ascii(text.data + at, STEP)) {
+            memcpy(to + length, text.data + at, STEP);
+            length += STEP, at = stop;
+        }
+        for (; at < stop; at++) {
+            const uint8_t *entry = code_page + CODE_PAGE_ENTRY * text.data[at];
+            memcpy(to + length, entry, CODE_PAGE_ENTRY);
+            length += entry[CODE_PAGE_ENTRY - 1] & 3;
+        }
     }
     return length;
 }

@@ -38,7 +38,8 @@ static void show(grep_work *work, file_progress *file, slice text, int64_t text_
             file->after_left = 0;
         return;
     }
-    if (file->on_nul & NUL_SOUGHT_IN_LINES && file->binary_offset < 0) {
+    bool ignores_nul = settings->only_counts && !(file->on_nul & NUL_QUITS); /* it would not change the count */
+    if (file->on_nul & NUL_SOUGHT_IN_LINES && file->binary_offset < 0 && !ignores_nul) {
         const uint8_t *nul = memchr(line.data, 0, line.length);
         file->binary_offset = nul ? offset + (nul - line.data) : -1;
     }
@@ -149,12 +150,15 @@ void grep_report(grep_work *work, file_progress *file, slice earlier, selection 
 
 void grep_report_ahead(grep_work *work, file_progress *file, selection *hits, int64_t terminators)
 {
-    hit first;
-    if (!grep_next_hit(work, hits, &first))
+    hit first = {0};
+    if (!work->settings->hits_stand_alone && !grep_next_hit(work, hits, &first))
         return;
-    file->shown_to = file->offset + first.end;
+    int64_t start = file->offset;
+    file->shown_to = start + first.end;
     file->after_left = work->settings->after;
     report(work, file, part_of(hits->text, 0, 0), hits, terminators, true);
+    if (file->shown_to == start)
+        file->shown_to = -1;
 }
 
 void grep_finish(grep_work *work, file_progress *file, grep_totals *totals)

@@ -184,6 +184,13 @@ static bool next_in_ranges(grep_work *work, selection *hits, span *line)
     return false;
 }
 
+/* The end of the lines from `from` to `to`, less those from the first with a NUL on, which may make the file binary. */
+static size_t end_of_plain_lines(const grep_settings *settings, slice text, size_t from, size_t to)
+{
+    const uint8_t *nul = memchr(text.data + from, 0, to - from);
+    return nul ? lines_of(settings, text, from, (span){(size_t)(nul - text.data), 0}).start : to;
+}
+
 static bool next_inverted(grep_work *work, selection *hits, span *line)
 {
     slice text = hits->text;
@@ -192,6 +199,8 @@ static bool next_inverted(grep_work *work, selection *hits, span *line)
             hits->ahead = (span){text.length, text.length};
         if (at < hits->ahead.start) {
             *line = (span){at, end_of_line(text, at, work->settings->terminator)};
+            if (work->settings->joins_hits && line->end < hits->ahead.start && !memchr(text.data + at, 0, line->end - at))
+                line->end = end_of_plain_lines(work->settings, text, line->end, hits->ahead.start);
             return true;
         }
     }
@@ -229,6 +238,17 @@ static bool next_group(grep_work *work, selection *hits, span *lines)
     return true;
 }
 
+/* The number of lines from `from` on that match, or with -v that do not. */
+static int64_t count_selected(grep_work *work, slice text, size_t from)
+{
+    const grep_settings *settings = work->settings;
+    int64_t matching = 0;
+    is_found(work, work->selecting, match_count_records(work->selecting, text.data, text.length, from, &matching));
+    if (!settings->invert || from == text.length)
+        return matching;
+    return count_terminators(settings, part_of(text, from, text.length - 1)) + 1 - matching;
+}
+
 selection grep_selection(const grep_settings *settings, slice text)
 {
     /* Past the limit, a hit in the context still shows. */
@@ -252,11 +272,10 @@ bool grep_next_hit(grep_work *work, selection *hits, hit *found)
                                     : next_matching(work, hits->text, hits->at, &lines)) {
         *found = (hit){(int64_t)lines.start, (int64_t)lines.end,
                        hits->line + count_passed(settings, part_of(hits->text, hits->at, lines.start)),
-                       1 + (is_grouped ? count_terminators(settings, part_of(hits->text, lines.start, lines.end - 1)) : 0)};
+                       1 + (is_grouped || settings->joins_hits ? count_terminators(settings, part_of(hits->text, lines.start, lines.end - 1)) : 0)};
         if (settings->only_counts && !hits->ranges.first) {
-            slice text = hits->text;
-            is_found(work, work->selecting, match_count_records(work->selecting, text.data, text.length, lines.end, &found->lines));
-            found->end = (int64_t)text.length;
+            found->lines += count_selected(work, hits->text, lines.end);
+            found->end = (int64_t)hits->text.length;
         }
     } else {
         return false;

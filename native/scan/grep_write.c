@@ -34,7 +34,9 @@ void grep_write_start(grep_work *work)
 
 void grep_write_line(grep_work *work, slice line, bool is_match, int64_t number, int64_t offset)
 {
-    if (work->settings->writes == WRITES_TEXT)
+    if (work->settings->is_bare && line.length && line.data[line.length - 1] == work->settings->terminator)
+        put(work, line);
+    else if (work->settings->writes == WRITES_TEXT)
         write_text(work, line, is_match, number, offset);
     else if (work->settings->writes == WRITES_JSON)
         write_json_line(work, line, is_match, number, offset);

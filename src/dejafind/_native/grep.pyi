@@ -50,7 +50,8 @@ RECORD_TEXT_END: int
 RECORD_SPANS_END: int
 
 # Formatted bytes; or with WRITES_RECORDS, unless there are none, the records, their texts and their spans.
-Output: TypeAlias = bytes | tuple[bytes, bytes, bytes]
+# Only `report_ahead` gives a view, of memory that the kernel uses again once the view is gone.
+Output: TypeAlias = bytes | memoryview | tuple[bytes, bytes, bytes]
 # Takes output that the kernel cannot hold. What it raises ends the kernel's call. If it returns a
 # descriptor, the kernel may write to that for the rest of the call, which saves a copy.
 Sink: TypeAlias = Callable[[Output], int | None]
@@ -129,7 +130,7 @@ class Grep:
     def report_ahead(
         self, progress: FileProgress, name: bytes, text: ReadableBuffer, hits: bytes, terminators: int, /
     ) -> Output | None:
-        """Advance a new `progress` from the first hit on. None if a line has too much output."""
+        """Advance a new `progress` as `grep_report_ahead` does. None if there is too much output."""
 
     def start_of_file(self, progress: FileProgress, name: bytes, /) -> Output:
         """What comes before the first line that a file shows. `report` writes that by itself."""

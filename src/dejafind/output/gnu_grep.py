@@ -59,6 +59,7 @@ class GnuFormat(Format):
         self.first_hit_is_enough = spec.mode == "quiet" or not (has_limit or spec.mode in ("lines", "count"))
         self.tells_every_file = spec.mode in ("count", "files-without-match")
         self.needs_sizes = spec.initial_tab and shows_lines
+        self.hits_stand_alone = False  # even -A0 puts a separator between groups
         # Context is cut short at a line that is not shown.
         self.reports_ahead = not (self.needs_sizes or (spec.has_groups and checks_encoding))
         if shows_lines and spec.has_groups and spec.group_separator is not None:

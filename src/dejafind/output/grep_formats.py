@@ -112,6 +112,9 @@ class TextFormat(Format):
             "context_break": self._context_break,
             "file_separator": self.separator,
         }
+        has_fields = spec.line_number or spec.byte_offset or (spec.with_filename and not spec.heading)
+        is_changed = spec.trim or spec.max_columns or settings["most_spans"] or settings["links_fields"]
+        settings["is_bare"] = not (has_fields or is_changed)
         if spec.max_columns and spec.max_columns_preview:
             from dejafind.output import graphemes
 

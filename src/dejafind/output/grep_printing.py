@@ -58,13 +58,14 @@ class GrepPrinter:
         Returns the output's descriptor, once writing to it is all that is left to do.
         """
         self._ctx.cancellation.check()
-        items, found.items, text = found.items, [], b""
+        items, found.items = found.items, []
+        text: bytes | memoryview = b""
         for item in items:
             if isinstance(item, bytes) and len(text) + len(item) <= _LARGEST_JOINED:
-                text += item
+                text = b"".join([text, item]) if text else item
                 continue
             self._write(text)
-            text = item if isinstance(item, bytes) else b""
+            text = item if isinstance(item, bytes | memoryview) else b""
             if isinstance(item, BinaryMatch):  # to GNU grep, its lines were a group
                 self._separator = b""
             if isinstance(item, Exception):
@@ -89,9 +90,9 @@ class GrepPrinter:
             f"{seconds:.6f} seconds spent searching\n{seconds:.6f} seconds total"
         )
 
-    def _write(self, text: bytes) -> None:
+    def _write(self, text: bytes | memoryview) -> None:
         if text:
-            skipped = len(self._separator) if text.startswith(self._separator) else 0
+            skipped = len(self._separator) if text[: len(self._separator)] == self._separator else 0
             self._separator = b""
             self.totals.printed -= skipped
             self._written += len(text)

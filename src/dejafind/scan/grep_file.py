@@ -9,8 +9,6 @@ maps them instead, and looks for a NUL only in the first 64 KiB and in the lines
 import os
 
 from dejafind._native import (
-    HIT_END,
-    HIT_LINE,
     MARK_LENGTH,
     MATCHED,
     NO_MATCH,
@@ -23,7 +21,7 @@ from dejafind._native import (
     start_of_last_lines,
 )
 from dejafind.errors import DejaError
-from dejafind.scan.grep_piece import HIT_SIZE, Ahead, Excerpt, GrepPiece
+from dejafind.scan.grep_piece import HIT_SIZE, Ahead, Excerpt, GrepPiece, head_of
 from dejafind.scan.grep_plan import Findings, Plan, carry_on
 
 TYPE_CHECKING = False
@@ -38,7 +36,7 @@ UTF16_MARKS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 class _EarlierLines:
-    """The last lines that have not been shown, for the context before a hit. Each is copied at most once."""
+    """The last lines that have not been shown, for the context before a hit. Few are worth a copy."""
 
     def __init__(self, wanted: int, terminator: int) -> None:
         self._wanted = wanted
@@ -49,7 +47,9 @@ class _EarlierLines:
     def add(self, text: bytes | memoryview, lines: int, owner: object) -> None:
         if lines >= self._wanted:
             start = start_of_last_lines(text, self._terminator, self._wanted)
-            text, lines, owner = bytes(text[start:]), self._wanted, None
+            text, lines = memoryview(text)[start:], self._wanted
+        if len(text) <= WINDOW:  # so that a few lines do not keep a whole block
+            text, owner = bytes(text), None
         self._runs.append((text, lines, owner))
         self._lines += lines
         while self._lines - self._runs[0][1] >= self._wanted:
@@ -57,8 +57,12 @@ class _EarlierLines:
 
     def take(self) -> bytes:
         """All of them, for a text with a hit, after which none is wanted again."""
-        runs, self._runs, self._lines = self._runs, [], 0
-        return b"".join([text for text, _, _ in runs])
+        lines = b"".join([text for text, _, _ in self._runs])
+        self.clear()
+        return lines
+
+    def clear(self) -> None:
+        self._runs, self._lines = [], 0
 
 
 class FileScan:
@@ -142,17 +146,15 @@ class FileScan:
         progress, ahead = self._progress, excerpt.ahead
         self.add(GrepPiece(b""), into, last=False, paused=True)
         holds, shift = self._can_take(ahead), progress.offset - ahead.start[0]
-        if not self.is_done:
+        if excerpt.head and not self.is_done:
             self.add(GrepPiece(excerpt.head), into, last=False, paused=True)
         if self.is_done:
             return
         if holds and progress.binary_offset < 0 and not progress.stopped:
-            into.sink(ahead.output)
-            carry_on(progress, ahead.progress, shift)
+            self._take_report(ahead, shift)
             self._held_from = self._seen = self._seen + excerpt.rest_size
             self._is_as_on_disk &= not excerpt.may_have_nul
-            if self._plan.before:
-                self._earlier.add(excerpt.tail, excerpt.rest_lines, None)
+            self._keep_unshown(excerpt.tail, excerpt.rest_lines, None)
             return
         try:
             rest = read_again(len(excerpt.head))
@@ -281,25 +283,42 @@ class FileScan:
         else:  # the usual case: skip the kernel, whose call would hand over the GIL
             progress.line += terminators
             progress.searched = progress.offset = progress.offset + len(text)
-        if plan.before:
-            self._earlier.add(text, terminators, piece.owner)
+        self._keep_unshown(text, terminators, piece.owner)
         # With --per-file, read on past the limit, since the rest may decide whether anything is shown.
         self.is_done = (bool(progress.stopped) and all(self._found)) or progress.was_abandoned
+
+    def _keep_unshown(self, text: bytes | memoryview, lines: int, owner: object) -> None:
+        """Keep the end of the text that was just reported, as context for a later hit."""
+        if not self._plan.before:
+            return
+        progress = self._progress
+        if (shown := progress.shown_to - (progress.offset - len(text))) >= 0:
+            self._earlier.clear()
+            text = memoryview(text)[shown:]
+        self._earlier.add(text, lines, owner)
 
     def _can_take(self, ahead: Ahead) -> bool:
         progress = self._progress
         line = progress.line if self._plan.format.numbers_lines else 1
         offset = progress.offset if self._plan.shows_offsets else ahead.start[0]  # decoding moves it
         is_plain = progress.binary_offset < 0 and ahead.start == (offset, line, progress.on_nul)
-        return is_plain and progress.hits + 1 + ahead.progress.hits < self._plan.limit
+        hits_in_head = not self._plan.hits_stand_alone
+        return is_plain and progress.hits + hits_in_head + ahead.progress.hits < self._plan.limit
+
+    def _take_report(self, ahead: Ahead, shift: int) -> None:
+        progress = self._progress
+        if progress.shown_to < 0 <= ahead.progress.shown_to and self._plan.hits_stand_alone:
+            self._into.add(self._plan.kernel.start_of_file(progress, self._name))
+        self._into.lend(ahead.output)
+        carry_on(progress, ahead.progress, shift)
 
     def _report_around(self, ahead: Ahead, text: memoryview, hits: bytes) -> None:
-        """Report a piece up to its first hit, take what was reported ahead, and report any rest."""
-        progress, start, first = self._progress, self._progress.offset, memoryview(hits).cast("q")
-        self._run_kernel(self._earlier.take(), text[: first[HIT_END]], hits[:HIT_SIZE], first[HIT_LINE] + 1)
+        """Report the head of a piece, take what was reported ahead, and report any rest."""
+        progress, start, (size, lines) = self._progress, self._progress.offset, head_of(self._plan, hits)
+        if size:
+            self._run_kernel(self._earlier.take(), text[:size], hits[:HIT_SIZE], lines)
         if progress.binary_offset < 0:
-            self._into.sink(ahead.output)
-            carry_on(progress, ahead.progress, start - ahead.start[0])
+            self._take_report(ahead, start - ahead.start[0])
         if not progress.stopped and (rest := text[progress.offset - start :]):
             self._run_kernel(b"", rest, *self._plan.kernel.select(rest))
 

@@ -1,8 +1,8 @@
 """What any thread can do for one piece of a large file, before the pieces ahead of it are done.
 
-It selects the lines, and reports all that follows the first hit, since that depends on no earlier text but
-for the line numbers. The threads tell each other those. The merge in grep_file.py takes this work only if it
-finds that the file had got to where the thread supposed.
+It selects the lines and reports them, or with context all that follows the first hit, since that depends on
+no earlier text but for the line numbers. The threads tell each other those. The merge in grep_file.py takes
+this work only if it finds that the file had got to where the thread supposed.
 """
 
 import _thread
@@ -23,12 +23,21 @@ from dejafind.scan.grep_plan import Plan, size_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dejafind._native.grep import Output
+    from dejafind.blocks.block import Block
 
 HIT_SIZE = 8 * HIT_WORDS
 
 
+def head_of(plan: Plan, hits: bytes) -> tuple[int, int]:
+    """The bytes and the lines at the start of a piece that a report ahead leaves to the merge."""
+    if plan.hits_stand_alone:
+        return 0, 0
+    first = memoryview(hits).cast("q")
+    return first[HIT_END], first[HIT_LINE] + 1
+
+
 class Ahead:
-    """The report of a piece from its first hit on."""
+    """The report of a piece, from its first hit on unless hits stand alone."""
 
     def __init__(self, start: tuple[int, int, int], progress: FileProgress, output: "Output") -> None:
         self.start = start  # the offset, line and on_nul that it supposes
@@ -49,12 +58,13 @@ class Excerpt:
     """All that the merge needs of a mapped piece that was reported ahead to its end."""
 
     def __init__(self, plan: Plan, piece: "GrepPiece", ahead: Ahead, hits: bytes, terminators: int) -> None:
-        first = memoryview(hits).cast("q")
-        rest = piece.raw[first[HIT_END] :]
+        head_size, head_lines = head_of(plan, hits)
+        rest = piece.raw[head_size:]
         self.ahead = ahead
-        self.head = bytes(piece.raw[: first[HIT_END]])  # up to the end of the first hit
-        self.rest_size, self.rest_lines = len(rest), terminators - first[HIT_LINE] - 1
-        self.tail = bytes(rest[start_of_last_lines(rest, plan.terminator[0], plan.before) :])
+        self.head = bytes(piece.raw[:head_size])
+        self.rest_size, self.rest_lines = len(rest), terminators - head_lines
+        unshown = piece.raw[max(ahead.progress.shown_to - ahead.start[0], 0) :]
+        self.tail = bytes(unshown[start_of_last_lines(unshown, plan.terminator[0], plan.before) :])
         self.may_have_nul = bool(ahead.start[2] & NUL_SOUGHT_IN_LINES) or piece.nul >= 0
 
     def size(self) -> int:
@@ -91,11 +101,13 @@ class GrepPiece:
             self._selected, self._is_split = (text, *plan.kernel.select(text)), is_split
         return self._selected
 
-    def report_ahead(self, plan: Plan, name: bytes, offset: int, line: int, on_nul: int) -> None:
-        """Set `ahead`, if there is enough to report and the text is plain."""
+    def report_ahead(self, plan: Plan, block: "Block", line: int, on_nul: int) -> None:
+        """Set `ahead`, if the text is plain and that saves the merge some work or a copy of a mapping."""
         text, hits, terminators = self.select(plan, on_nul)
-        if self._is_split or len(hits) < (1 if plan.passthru else 2) * HIT_SIZE:
+        is_worth_it = hits or (plan.hits_stand_alone and (plan.passthru or block.read_again))
+        if self._is_split or not is_worth_it:
             return
+        name, offset = block.names[:-1], block.offset
         progress = FileProgress()
         progress.offset, progress.line, progress.on_nul = offset, line, on_nul
         output = plan.kernel.report_ahead(progress, name, text, hits, terminators)

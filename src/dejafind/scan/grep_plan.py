@@ -63,6 +63,12 @@ class Findings:
         self.add(output)
         return self.drain(self) if self.drain else None
 
+    def lend(self, output: "Output") -> None:
+        """As `sink`, for output that may be a view of a kernel's memory. Only `drain` gets to see that."""
+        self.sink(output)
+        if self.items and isinstance(self.items[-1], memoryview):
+            self.items[-1] = bytes(self.items[-1])
+
     def size(self) -> int:
         """The bytes of output."""
         return sum([size_of(item) for item in self.items if not isinstance(item, Exception)])
@@ -70,7 +76,7 @@ class Findings:
 
 def size_of(output: "Output") -> int:
     """The bytes in a kernel's output."""
-    return len(output) if isinstance(output, bytes) else sum(map(len, output))
+    return sum(map(len, output)) if isinstance(output, tuple) else len(output)
 
 
 def carry_on(progress: FileProgress, later: FileProgress, shift: int = 0) -> None:
@@ -87,7 +93,8 @@ def carry_on(progress: FileProgress, later: FileProgress, shift: int = 0) -> Non
         later.line,
         later.searched + shift,
     )
-    progress.shown_to, progress.after_left = later.shown_to + shift, later.after_left
+    if later.shown_to >= 0:
+        progress.shown_to, progress.after_left = later.shown_to + shift, later.after_left
 
 
 class Format:
@@ -102,6 +109,7 @@ class Format:
     separator = b""  # starts each file's output, but is left out before the first
     needs_sizes = False  # the output depends on the size of a file, which a pipe lacks
     reports_ahead = True  # a piece of a file can be written before those ahead of it
+    hits_stand_alone = True  # without context, what is written for a hit depends on no other line
 
     def settings_for(self, plan: "Plan") -> dict[str, int | bytes]:
         """More fields of `grep_settings` in native/scan/grep.h. An unknown name is a TypeError."""
@@ -167,8 +175,14 @@ class Plan:
             "line_end": self.line_end,
             **format.settings_for(self),
         }
-        needs_lines = conditions or self.multiline or spec.invert or spec.stop_on_nonmatch or spec.max_count
+        needs_lines = conditions or self.multiline or spec.stop_on_nonmatch or spec.max_count
         settings["only_counts"] = format.only_counts and not needs_lines
+        self.hits_stand_alone = format.hits_stand_alone and not (self.before or self.after)
+        settings["hits_stand_alone"] = self.hits_stand_alone
+        needs_each_hit = (
+            self.multiline or spec.stop_on_nonmatch or spec.max_count or not self.hits_stand_alone
+        )
+        settings["joins_hits"] = spec.invert and bool(settings.get("is_bare")) and not needs_each_hit
         self.shows_offsets = format.writes > WRITES_TEXT or bool(settings.get("byte_offset"))
         selecting = self.shown if self.per_file else self.pattern
         self.kernel = _native.Grep(

@@ -206,7 +206,7 @@ class GrepTask:
             may_report = may_report and plan.format.reports_ahead and not plan.spec.stop_on_nonmatch
             if may_report and (line := self._first_line(block, lines_before + terminators)):
                 line += lines_before * plan.format.numbers_lines
-                piece.report_ahead(plan, block.names[:-1], block.offset, line, on_nul)
+                piece.report_ahead(plan, block, line, on_nul)
         except ValueError:  # a matcher gave up; `merge` reports that if the search gets this far
             pass
 
