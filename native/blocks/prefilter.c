@@ -35,6 +35,7 @@ typedef struct {
     bool has_last;
     size_t counted;       /* `lines` lie between the end of `last` and here */
     int64_t lines;
+    size_t unseen;        /* how much after a match is kept without a search */
 } range_search;
 
 /* After the first terminator at or past `at`, or else `end`. */
@@ -81,11 +82,12 @@ static void start_range(range_search *self, size_t at, int64_t lines_skipped)
     self->has_last = true;
 }
 
-/* Keeps text[from, to). True if that joins the range before, since a short gap costs less than another block. */
+/* Keeps text[from, to). True if that joins the range before, since a short gap costs less than another range.
+ * The thicker the matches have come, the longer the gap that is worth it, since a long range takes a block of its own. */
 static bool keep(range_search *self, size_t from, size_t to)
 {
     size_t most = self->rules->block_size;
-    bool joins = self->has_last && from - (size_t)self->last.end <= most / 8;
+    bool joins = self->has_last && from - (size_t)self->last.end <= MIN(most / 512 + self->unseen, most / 8);
     if (!joins) {
         count_to(self, from);
         start_range(self, from, self->lines);
@@ -112,7 +114,6 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
         return true;
     size_t at = first ? (size_t)(first - text) + 1 : 0, end = line_end(rules, text, to, length);
     range_search self = {rules, text, end, ranges, .last.end = (int64_t)at, .counted = at};
-    size_t unseen = 0;
     if (rules->after)
         keep(&self, at, lines_on(&self, at, rules->after));
 
@@ -132,10 +133,10 @@ bool find_candidate_ranges(match_state *state, const range_rules *rules, const u
         /* Where matches come thick, ever more of what follows is kept unseen, so that little is matched twice. */
         size_t wanted = lines_back(&self, at + line.start, rules->before);
         at = line_end(rules, text, at + line.end, end);
-        const uint8_t *last = memrchr(text + at, rules->terminator, MIN(unseen, end - at));
+        const uint8_t *last = memrchr(text + at, rules->terminator, MIN(self.unseen, end - at));
         at = last ? (size_t)(last - text) + 1 : at;
         bool joins = keep(&self, wanted, lines_on(&self, at, rules->after));
-        unseen = joins ? MIN(4 * unseen + rules->block_size / 512, rules->block_size) : 0;
+        self.unseen = joins ? MIN(4 * self.unseen + rules->block_size / 512, rules->block_size) : 0;
     }
     keep(&self, lines_back(&self, end, rules->before), end);
     buffer_add(ranges, &self.last, sizeof self.last);

@@ -102,6 +102,10 @@ def test_walked_files_of_any_size_or_new_kind_are_read_whole(tmp_path, block_siz
     assert list(found.items()) == files
 
 
+def runs_of(block):
+    return block.runs or [(bytes(block.data), 0, 0)]
+
+
 def test_a_prefilter_keeps_each_match_with_its_context_and_its_place(tmp_path):
     chance, skipped = random.Random(3), 0
     for _ in range(40):
@@ -111,18 +115,25 @@ def test_a_prefilter_keeps_each_match_with_its_context_and_its_place(tmp_path):
         before, after = chance.choices([0, 1, 7], k=2)
         chosen = prefilter(skips_lines=True, counts_lines=True, before=before, after=after)
         seen, offset, number = set(), 0, 0
-        size = chance.choice([1, 9, 64, 150]) + 20 * bool(weights[3])
-        for block, [(_, data)] in run(
-            [ExplicitPaths([name])], copy, cuts=b"\n", io="mmap", block_size=size, prefilter=chosen, threads=2
+        size = chance.choice([1, 9, 64, 150, 330]) + 20 * bool(weights[3])
+        for block, runs in run(
+            [ExplicitPaths([name])],
+            runs_of,
+            cuts=b"\n",
+            io="mmap",
+            block_size=size,
+            prefilter=chosen,
+            threads=2,
         ):
             assert block.first == (offset == 0)
             if block.skipped:
                 offset, number = offset + block.skipped[0], number + block.skipped[1]
                 assert block.offset == offset
-            own = data.splitlines(keepends=True)
-            assert own == lines[number : number + len(own)]
-            seen.update(range(number, number + len(own)))
-            offset, number = offset + len(data), number + len(own)
+            for data, bytes_after, lines_after in runs:
+                own = data.splitlines(keepends=True)
+                assert own == lines[number : number + len(own)]
+                seen.update(range(number, number + len(own)))
+                offset, number = offset + len(data) + bytes_after, number + len(own) + lines_after
         assert (offset, number, block.last) == (len(text), len(lines), True)
         for at in [at for at, line in enumerate(lines) if b"needle" in line]:
             assert seen >= set(range(max(at - before, 0), min(at + after + 1, len(lines))))
@@ -232,7 +243,7 @@ def test_grep_shows_no_line_that_a_truncation_spoils(tmp_path, monkeypatch, step
     monkeypatch.setattr(owner, step, lambda *given: os.truncate(name, new_size) or original(*given))
     flags = "-a -v -j1 --io=mmap --block-size=4K" + " -m500" * (owner is FileScan)
     _, out, said = in_process("grep", *flags.split(), "needle", os.fsdecode(name), cwd=tmp_path)
-    expected = text[: new_size or 4100 + 10 * (owner is FileScan)][: 5000 if owner is FileScan else None]
+    expected = text[: new_size or 4100][: 5000 if owner is FileScan else None]
     assert (os.path.getsize(name), out.rstrip(b"\n"), said) == (new_size, expected.rstrip(b"\n"), b"")
 
 

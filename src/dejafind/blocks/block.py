@@ -94,6 +94,8 @@ class Block:
     offset    where it starts in its source, unless it is empty and no prefilter chose it
     lines_before  set if it is one of a ReadPlan's ranges, and so does not follow on from the piece before
     skipped   set if a prefilter chose it: the bytes and the lines between the piece before and this one
+    runs      set in place of `data` if a prefilter has gathered lines: each run of them, with the bytes and
+              the lines that were skipped between it and the next
     read_again  set if a prefilter chose it and `data` is a mapping, which no result may refer to. It reads
               the piece from the file, from a position in it on, and may raise OSError
     paused    the source had no more to give just now, as with `tail -f`
@@ -105,6 +107,7 @@ class Block:
     offset = 0
     lines_before: int | None = None
     skipped: tuple[int, int] | None = None
+    runs: list[tuple[bytes, int, int]] | None = None
     read_again: "Callable[[int], bytes] | None" = None
     paused = False
     error: Exception | None = None

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _POPULATE_READ = 22  # for madvise, from Linux 5.14. Before that, the searching thread does the waiting
-_FEW_LINES = 32  # so small a fraction of a block is read, which costs less than looking at the stamp again
+_FEW_LINES = 32  # so small a fraction of a block is copied, which costs less than a block of its own
 
 
 def job_at(file: LargeFile, offset: int) -> Job:
@@ -111,13 +111,42 @@ class _PrefilteredSpan(_Span):
             prefilter.after,
             prefilter.counts_lines,
         )
+        jobs = [] if ranges is None else self._jobs_for(ranges, mapping)
         if ranges is None or not mapping.is_intact():
             file.may_map = False
             return self._read_instead()
-        words = iter(memoryview(ranges).cast("q"))
-        jobs = [_Range(file, mapping, *fields) for fields in zip(words, words, words, words, strict=True)]
         del mapping  # or a huge line would be resident twice
         return jobs[0].read()[0] if jobs else None, jobs[1:]
+
+    def _jobs_for(self, ranges: bytes, mapping: "_native.MappedText") -> list[Job]:
+        file, text, words = self._file, memoryview(mapping), iter(memoryview(ranges).cast("q"))
+        largest_gathered = file.reading.block_size // _FEW_LINES
+        jobs: list[Job] = []
+        runs: list[tuple[bytes, int, int]] = []
+        for start, end, bytes_skipped, lines_skipped in zip(words, words, words, words, strict=True):
+            if end - start > largest_gathered:
+                jobs.append(_Range(file, mapping, start, end, bytes_skipped, lines_skipped))
+                runs = []
+                continue
+            if runs:
+                runs[-1] = runs[-1][0], bytes_skipped, lines_skipped
+            else:
+                block = piece(file.source, memoryview(b""), start, start == bytes_skipped, False)
+                block.skipped, block.runs = (bytes_skipped, lines_skipped), runs
+                jobs.append(_Gathered(block))
+            runs.append((bytes(text[start:end]), 0, 0))
+        return jobs
+
+
+class _Gathered(Job):
+    """Gives short runs of lines that a prefilter has kept, which have been copied already."""
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self.source = block.source
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        return self._block, ()
 
 
 class _Range(Job):
@@ -138,7 +167,7 @@ class _Range(Job):
         self._size = end - start
         self._skipped = bytes_skipped, lines_skipped
         self._is_first = start == bytes_skipped
-        gains = reading.block_size // _FEW_LINES < self._size <= reading.buffer_size and not self._is_first
+        gains = self._size <= reading.buffer_size and not self._is_first
         self._mapping = mapping if gains and reading.is_repeatable else None
         self.source = file.source
 

@@ -108,7 +108,7 @@ class FileScan:
             else:
                 self._take(final, last, paused)
         except ValueError as reason:  # a matcher gave up
-            error, self.is_done = DejaError(f"{os.fsdecode(self._name)}: {reason}"), False
+            error, self.is_done = self._gave_up(reason), False
         if error and not self.is_done:
             self.is_done = True
             into.add(error)
@@ -128,18 +128,40 @@ class FileScan:
         """Pass over text that a prefilter has left out. It does so only where no window can drop a piece."""
         self.add(GrepPiece(b""), into, last=False, paused=True)
         if not self.is_done:
-            self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
-            self._held_from = self._seen = self._seen + size
+            self._pass_over(size, lines)
+
+    def _pass_over(self, size: int, lines: int) -> None:
+        self.skip_to(self._progress.offset + size, self._progress.line - 1 + lines)
+        self._held_from = self._seen = self._seen + size
 
     def add_sparse(self, piece: "SparsePiece", into: Findings) -> None:
         """As `add`, and then pause. ripgrep reads such text from a pipe, which may pause anywhere."""
-        for text, size, lines in piece.parts:
-            if not self.is_done:
+        progress, last = self._progress, len(piece.parts) - 1
+        for number, (text, size, lines) in enumerate(piece.parts):
+            if number in (0, last):
                 self.add(GrepPiece(text), into, last=False, paused=True)
-            if size and not self.is_done:
-                self.skip(size, lines, into)
-                progress = self._progress
+            else:
+                self._add_between_gaps(text, into)
+            if self.is_done:
+                return
+            if size:
+                self._pass_over(size, lines)
                 progress.window_start, progress.window_end = self._seen, self._seen + progress.window_size
+
+    def _add_between_gaps(self, text: bytes, into: Findings) -> None:
+        """A quicker `add`, for plain lines that hold all of their own context."""
+        self._seen += len(text)
+        self._is_as_on_disk = self._is_as_on_disk and 0 not in text
+        try:
+            self._run_kernel(b"", text, None, text.count(self._plan.terminator))
+        except ValueError as reason:
+            self.add(GrepPiece(b""), into, last=True, error=self._gave_up(reason))
+        else:
+            if self._progress.stopped:
+                self.add(GrepPiece(b""), into, last=True)
+
+    def _gave_up(self, reason: ValueError) -> DejaError:
+        return DejaError(f"{os.fsdecode(self._name)}: {reason}")
 
     def add_excerpt(self, excerpt: Excerpt, read_again: "Callable[[int], bytes]", into: Findings) -> None:
         """As `add`. If the thread was wrong about how far the file has got, the rest is read."""

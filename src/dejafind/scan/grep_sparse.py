@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from dejafind.scan.grep_plan import Plan
 
 _SMALLEST_PIECE = 4 * WINDOW
-_MOST_HITS = 64  # the merge takes about 30 us for each
+_MOST_HITS = 64  # each costs a few calls in Python
 
 
 class SparsePiece:

@@ -150,6 +150,8 @@ class GrepTask:
         from dejafind.scan.grep_piece import GrepPiece
 
         plan, on_nul = self._plan, self._on_nul(block)
+        if block.runs:
+            return self._gathered(block, block.runs)
         if block.read_again:
             self._search_ahead(block, piece := GrepPiece(block.data), on_nul)
             return piece.out_of_mapping(plan)
@@ -170,6 +172,15 @@ class GrepTask:
         else:
             self._search_ahead(block, piece, on_nul)
         return piece
+
+    def _gathered(self, block: Block, runs: list[tuple[bytes, int, int]]) -> "SparsePiece":
+        """So few lines are left to the merge. Later pieces need only their number."""
+        from dejafind.scan.grep_sparse import SparsePiece
+
+        if self._plan.format.numbers_lines:
+            terminators = sum([text.count(self._plan.terminator) + lines for text, _, lines in runs])
+            self._first_line(block, sum([len(text) + size for text, size, _ in runs]), terminators)
+        return SparsePiece(runs)
 
     def _reduced(self, block: Block, piece: "GrepPiece", on_nul: int) -> "SparsePiece | None":
         from dejafind.scan.grep_sparse import reduced
@@ -204,13 +215,13 @@ class GrepTask:
         try:
             _, _, terminators = piece.select(plan, on_nul)
             may_report = may_report and plan.format.reports_ahead and not plan.spec.stop_on_nonmatch
-            if may_report and (line := self._first_line(block, lines_before + terminators)):
+            if may_report and (line := self._first_line(block, len(block.data), lines_before + terminators)):
                 line += lines_before * plan.format.numbers_lines
                 piece.report_ahead(plan, block, line, on_nul)
         except ValueError:  # a matcher gave up; `merge` reports that if the search gets this far
             pass
 
-    def _first_line(self, block: Block, terminators: int) -> int:
+    def _first_line(self, block: Block, size: int, terminators: int) -> int:
         """The number to give the first line of a piece, or 0 if it is not known yet."""
         if not self._plan.format.numbers_lines:
             return 1
@@ -221,7 +232,7 @@ class GrepTask:
         assert block.source
         numbers = self._line_numbers.setdefault(block.source, LineNumbers())
         skipped, lines = block.skipped or (0, 0)
-        line = numbers.first_line(block.offset - skipped, block.offset + len(block.data), lines + terminators)
+        line = numbers.first_line(block.offset - skipped, block.offset + size, lines + terminators)
         return line and line + lines
 
     def _merge_piece(self, block: Block, piece: "GrepPiece | Excerpt | SparsePiece", into: Findings) -> bytes:

@@ -18,10 +18,10 @@ FLAGS = [
 
 
 def stretches(chance, count, size, nul):
-    """Runs of lines of which none, few or all match, after 64 KiB in which a NUL would make the file binary."""
+    """Runs of lines of which none, few or all match, after 64 KiB without a NUL."""
     text = chance.choice([b"hay\n", b"needle\n"]) * 17_000
     for _ in range(count):
-        weights = chance.choice([(0, 1, 1, 0), (1, 300, 20, 1), (1, 0, 0, 0), (9, 1, 1, 1)])
+        weights = chance.choice([(0, 1, 1, 0), (1, 300, 20, 1), (1, 99, 9, 0), (1, 0, 0, 0), (9, 1, 1, 1)])
         kinds = [
             b"a needle\n",
             b" some hay\r\n",
@@ -43,8 +43,20 @@ def test_small_pieces(tree, flags):
         root, arguments = tree({"f": stretches(chance, 14, 900, nul)}), [*flags.split(), "ne+dle", "f"]
         expected = by_ripgrep(arguments, root, os.devnull)
         for reading in ("--io=mmap", "-j1"), ("--io=mmap", "-j3"), ("--io=read", "-j2"):
-            size = f"--block-size={chance.choice([700, 2000, 5000])}"
+            size = f"--block-size={chance.choice([700, 2000, 9000])}"
             assert by_deja(["--no-cache", *reading, size, *arguments], root) == expected, (reading, size)
+
+
+@pytest.mark.parametrize("flags", ["-nb", "-c", "-n -C2", "-a -A1", "-m50 -A3", "--json -B1", "-ob --stats"])
+@pytest.mark.parametrize("odd_line", [b"hay\n", b"needle\0\n"])
+def test_scattered_lines(tree, flags, odd_line):
+    chance = random.Random(flags)
+    runs = [b"hay\n" * chance.choice([0, 1, 3, 40, 900]) + b"a needle\n" for _ in range(900)]
+    root = tree({"f": b"".join([*runs[:400], odd_line, *runs[400:]])})
+    arguments = *flags.split(), "ne+dle", "f"
+    assert by_deja(["--no-cache", "--block-size=16K", *arguments], root) == by_ripgrep(
+        arguments, root, os.devnull
+    )
 
 
 @pytest.mark.parametrize("flags", ["-v", "-nb --heading -H", "-C1", "--passthru", "-v --json"])
