@@ -346,14 +346,31 @@ static bool scan(search *s, size_t at, size_t stop)
     return scan_hashed(s, at, stop);
 }
 
-/* Looks for a wide letter by its rarest byte, which lies `offset` bytes into it. */
-static bool has_wide_letter(const search *s, size_t from, size_t stop, uint8_t byte, size_t offset)
+/* The first wide letter from `from` on, or else `stop`. It is sought by its rarest byte, `offset` bytes into it. */
+static size_t next_wide_letter(const search *s, size_t from, size_t stop, uint8_t byte, size_t offset)
 {
     for (const uint8_t *at = s->text + from + offset, *end = s->text + stop; at < end; at++) {
         if (!(at = memchr(at, byte, (size_t)(end - at))))
             break;
         if (wide_letter(s, (size_t)(at - s->text) - offset))
-            return true;
+            return (size_t)(at - s->text) - offset;
+    }
+    return stop;
+}
+
+/* Tries those of the positions [at, stop) at which a match could hold a wide letter. None is sought past `last`. */
+static bool scan_near_wide_letters(const search *s, size_t at, size_t stop, size_t last)
+{
+    size_t long_s = s->set->long_s ? next_wide_letter(s, at, last, 0xc5, 0) : last;
+    size_t kelvin = s->set->kelvin ? next_wide_letter(s, at, last, 0xaa, 2) : last;
+    for (size_t letter; at < stop && (letter = MIN(long_s, kelvin)) < last;) {
+        for (at = MAX(at, letter - MIN(letter, s->set->longest)); at <= letter && at < stop; at++)
+            if (match_at(s, at))
+                return true;
+        if (letter == long_s)
+            long_s = next_wide_letter(s, letter + 1, last, 0xc5, 0);
+        else
+            kelvin = next_wide_letter(s, letter + 1, last, 0xaa, 2);
     }
     return false;
 }
@@ -380,12 +397,8 @@ INLINE bool find_string(const literals *self, literal_probes *probes, const alph
         bool hit = scan(&s, from, stop = MIN(from + CHUNK, end));
         stop = hit ? found->start : stop;
         size_t last = MIN(stop + self->longest + 2, length);
-        if ((s.may_be_wide || !are_all_ascii(text + stop, last - stop)) &&
-            ((self->long_s && has_wide_letter(&s, from, last, 0xc5, 0)) ||
-             (self->kelvin && has_wide_letter(&s, from, last, 0xaa, 2))))
-            for (size_t at = from; at < stop; at++)
-                if (match_at(&s, at))
-                    return true;
+        if ((s.may_be_wide || !are_all_ascii(text + stop, last - stop)) && scan_near_wide_letters(&s, from, stop, last))
+            return true;
         if (hit)
             return true;
     }

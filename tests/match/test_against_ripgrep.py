@@ -179,3 +179,14 @@ def test_random_bytes_and_wide_characters(simd, source):
         parts = [word.encode() + rng.randbytes(rng.randint(0, noise)) for word in rng.choices(words, k=12)]
         lines.append(b"".join(parts[: rng.randint(1, 12)]) + b"\n")
     assert compare([source], [], b"".join(lines))
+
+
+@pytest.mark.parametrize("words", [["kiss"], ["task", "as"], ["a" * 70 + "sk"]])
+def test_wide_letters_far_apart(simd, words):
+    rng = random.Random(SEED)
+    spellings = {"k": "kK\u212a", "s": "sS\u017f"}
+    parts = [
+        "".join(rng.choice(spellings.get(one, one)) for one in word) for word in rng.choices(words, k=300)
+    ]
+    text = "".join(rng.choice(["", "\u017f", "\u212a\n", "-" * rng.randrange(3000)]) + part for part in parts)
+    assert compare(words, ["-i"], text.encode() + b"\n")
