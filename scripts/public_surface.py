@@ -42,7 +42,8 @@ def of_class(name: str, kind: type) -> Promises:
         if base.__module__ == "builtins" or issubclass(base, Exception):
             yield f"{name}, base {base.__name__}", True
     if issubclass(kind, tuple):
-        yield f"{name}, fields", getattr(kind, "_fields", None)
+        yield f"{name}, fields", kind._fields
+        yield from of_function(name, kind)
     for member in dir(kind):
         if member in PROTOCOLS or not member.startswith("_"):
             yield f"{name}.{member}", True

@@ -2,11 +2,13 @@
 
 import shutil
 import sys
+from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
 from programs import run
 from trees import make
 
+from dejafind import _native
 from dejafind.cli import imports
 
 MODULES = {
@@ -58,6 +60,13 @@ from dejafind.part.slow import VALUE
 print(VALUE)
 """
     assert both(script, is_quick=False) == "1\n"  # with two threads, Python's own locks are needed
+
+
+@pytest.mark.parametrize("suffix", EXTENSION_SUFFIXES)
+def test_the_extension_is_found_under_each_name_that_a_build_may_give_it(both, tmp_path, suffix):
+    (tmp_path / f"home/dejafind/_native{suffix}").symlink_to(_native.__file__)
+    script = "from dejafind import _native; print(_native.__file__)"
+    assert both(script) == f"{tmp_path}/home/dejafind/_native{suffix}\n"
 
 
 def test_a_lazy_import_of_a_submodule(both):

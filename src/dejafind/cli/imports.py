@@ -16,7 +16,13 @@ import marshal
 import posix
 import sys
 from _frozen_importlib import ModuleSpec
-from _frozen_importlib_external import MAGIC_NUMBER, PathFinder, SourceFileLoader, spec_from_file_location
+from _frozen_importlib_external import (
+    EXTENSION_SUFFIXES,
+    MAGIC_NUMBER,
+    PathFinder,
+    SourceFileLoader,
+    spec_from_file_location,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -125,12 +131,16 @@ class _OwnPackage:
     """Finds this package and its extension without listing a directory."""
 
     def __init__(self, home: str) -> None:
-        self._files = {"dejafind": "/__init__.py", _EXTENSION: "/_native.abi3.so"}
         self._directory = home + "/dejafind"
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        file = self._files.get(name)
-        return spec_from_file_location(name, self._directory + file) if file else None
+        if name == "dejafind":
+            return spec_from_file_location(name, self._directory + "/__init__.py")
+        if name == _EXTENSION:
+            for suffix in EXTENSION_SUFFIXES:  # which one it has depends on the Python that built it
+                if posix.access(file := f"{self._directory}/_native{suffix}", posix.F_OK):
+                    return spec_from_file_location(name, file)
+        return None
 
 
 class _LateSite:
