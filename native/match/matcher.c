@@ -4,6 +4,7 @@
 #include "cancel.h"
 #include "dense_count.h"
 #include "dfa_span.h"
+#include "find_byte.h"
 #include "greedy.h"
 #include "groups.h"
 #include "prefilters.h"
@@ -221,7 +222,7 @@ match_result match_record(match_state *state, const uint8_t *text, size_t length
         }
 
         const uint8_t *before = memrchr(text + from, pattern->terminator, inside - from);
-        const uint8_t *after = memchr(text + inside, pattern->terminator, length - inside);
+        const uint8_t *after = find_byte(text + inside, pattern->terminator, length - inside);
         *record = (span){before ? (size_t)(before + 1 - text) : from, after ? (size_t)(after - text) : length};
         const uint8_t *start = text + record->start;
         size_t size = record->end - record->start;

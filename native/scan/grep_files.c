@@ -101,7 +101,8 @@ static bool grep_file(grep_work *work, slice text, file_progress *file, uint8_t 
     else if (file->on_nul == NUL_HIDES)
         file->window_end = MARK_LENGTH;
 
-    size_t sought = file->on_nul & NUL_SOUGHT_IN_LINES && text.length > MOST_VOUCHED ? WINDOW : text.length;
+    bool seeks_for_outcome = !file->on_nul || file->on_nul & NUL_SOUGHT_IN_LINES;
+    size_t sought = seeks_for_outcome && text.length > MOST_VOUCHED ? WINDOW : text.length;
     const uint8_t *found = memchr(text.data, 0, sought);
     int64_t nul = found && file->on_nul ? found - text.data : -1;
     if (0 <= nul && nul < WINDOW && file->on_nul != NUL_HIDES)

@@ -1,4 +1,5 @@
 /* Walks the hits of a file in order, adding context and stopping at the limits. */
+#include "find_byte.h"
 #include "grep_output.h"
 
 size_t last_lines(const uint8_t *text, size_t from, size_t to, uint8_t terminator, int64_t *count)
@@ -40,7 +41,7 @@ static void show(grep_work *work, file_progress *file, slice text, int64_t text_
     }
     bool ignores_nul = settings->only_counts && !(file->on_nul & NUL_QUITS); /* it would not change the count */
     if (file->on_nul & NUL_SOUGHT_IN_LINES && file->binary_offset < 0 && !ignores_nul) {
-        const uint8_t *nul = memchr(line.data, 0, line.length);
+        const uint8_t *nul = find_byte(line.data, 0, line.length);
         file->binary_offset = nul ? offset + (nul - line.data) : -1;
     }
     bool is_binary = file->binary_offset >= 0, is_hidden = is_binary && settings->writes == WRITES_TEXT;

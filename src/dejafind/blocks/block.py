@@ -98,6 +98,8 @@ class Block:
               the lines that were skipped between it and the next
     read_again  set if a prefilter chose it and `data` is a mapping, which no result may refer to. It reads
               the piece from the file, from a position in it on, and may raise OSError
+    offers_mapping  set on an empty piece that comes before the first, if a prefilter skips lines and the file
+              has huge ones. The consumer may search `source.mappable` whole, and then cancel the source
     paused    the source had no more to give just now, as with `tail -f`
     error     what ended the source early; such a piece is its last, and may hold data too
     """
@@ -109,7 +111,7 @@ class Block:
     skipped: tuple[int, int] | None = None
     runs: list[tuple[bytes, int, int]] | None = None
     read_again: "Callable[[int], bytes] | None" = None
-    paused = False
+    offers_mapping = paused = False
     error: Exception | None = None
     failures = 0
     stamp_mismatch = has_planned_stamps = False

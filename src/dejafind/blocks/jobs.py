@@ -115,6 +115,7 @@ class Job:
     may_wait = False  # its read may block for ever
     is_serial = False  # its source is slow, and only one thread at a time can read it
     in_turn = False  # it must not start until all jobs before it are done
+    for_consumer = False  # with `in_turn`, nor until their results have been consumed
 
     def split(self) -> "Job | None":
         """Hand the work past one block to a new job, if that needs no reading, for another thread."""

@@ -20,6 +20,38 @@ _POPULATE_READ = 22  # for madvise, from Linux 5.14. Before that, the searching 
 _FEW_LINES = 32  # so small a fraction of a block is copied, which costs less than a block of its own
 
 
+def first_job(file: LargeFile) -> Job:
+    """The first job for a file that may be mapped."""
+    return _Offer(file) if file.reading.prefilter and _has_huge_lines(file) else job_at(file, 0)
+
+
+def _has_huge_lines(file: LargeFile) -> bool:
+    """Whether a line that fits no buffer lies at a quarter, a half or three quarters of a cached file."""
+    if not file.source.mappable or (mapping := _native.map_text(file.file.number)) is None:
+        return False
+    cuts, length = file.reading.cuts, file.reading.buffer_size
+    starts = [file.size * quarter // 4 for quarter in (1, 2, 3)]
+    return any(not _native.find_cut(mapping, cuts, start, start + length, False) for start in starts)
+
+
+class _Offer(Job):
+    """Lets the consumer search a file of huge lines in one mapping.
+
+    Threads cannot share a line, and as a piece it would be passed over four times and copied.
+    """
+
+    def __init__(self, file: LargeFile) -> None:
+        self._file = file
+        self.source = file.source
+
+    def read(self) -> "tuple[Block, Sequence[Job]]":
+        block = piece(self._file.source, memoryview(b""), 0, False, False)
+        block.offers_mapping = True
+        if_declined = job_at(self._file, 0)
+        if_declined.in_turn = if_declined.for_consumer = True
+        return block, [if_declined]
+
+
 def job_at(file: LargeFile, offset: int) -> Job:
     """The job for the file from `offset` on. Its end is read, since the file may grow meanwhile."""
     stop = offset + defaults.BLOCKS_PER_MAPPING * file.reading.block_size

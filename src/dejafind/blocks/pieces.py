@@ -46,7 +46,7 @@ def first_job(reading: Reading, source: PieceSource, file: OpenFile) -> Job:
             if large.may_map:
                 from dejafind.blocks import mapped
 
-                return mapped.job_at(large, 0)
+                return mapped.first_job(large)
             return PieceAt(large, 0)
         return _NextPiece(reading, source, _DescriptorReader(reading, source, file, status.st_mode))
     except OSError as error:

@@ -225,6 +225,8 @@ class Scheduler:
                 continue
             if position and (job.in_turn or (job.may_wait and not self._may_wait(slot, role))):
                 continue
+            if job.for_consumer and role != _CONSUMER:
+                continue
             if not (slot.source and slot.source.is_cancelled):
                 return self._begin(slot, position)
         return None

@@ -1,14 +1,14 @@
-"""A multiline search of a large file through one mapping, which saves joining its pieces.
+"""A search of a large file through one mapping, if it is multiline or has huge lines. That saves copies.
 
 Output goes out as it is found, each part once the file has proved to be no shorter than it was.
 """
 
 import os
 
-from dejafind._native import UNKNOWN, map_text
+from dejafind._native import MATCHED_UNSEEN, UNKNOWN, map_text
 from dejafind.blocks.block import PieceSource, piece
 from dejafind.errors import DejaError
-from dejafind.scan.grep_plan import Findings, Plan
+from dejafind.scan.grep_plan import BinaryMatch, Findings, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ def search_mapped(plan: Plan, source: PieceSource, on_nul: int, into: Findings) 
             return b""
         sink(found.output)
         into.count(found.totals)
+        if MATCHED_UNSEEN in found.outcomes:
+            into.add(BinaryMatch(source.name))
         failure = found.failure
     except _Truncated:
         if not has_output:

@@ -239,12 +239,14 @@ class GrepTask:
         from dejafind.scan.grep_piece import Excerpt, GrepPiece
 
         assert block.source
-        if block.first and self._plan.multiline:
+        if block.offers_mapping or (block.first and self._plan.multiline):
             from dejafind.scan.grep_mapped import search_mapped
 
             if outcomes := search_mapped(self._plan, block.source, self._on_nul(block), into):
                 block.source.cancel()
                 return outcomes
+            if block.offers_mapping:
+                return b""
         if block.first:
             self._scan = self._new_scan(block, block.names[:-1])
         assert self._scan
