@@ -54,6 +54,15 @@ def test_start_status_and_stop(watch, tmp_path):
     assert os.listdir(os.environ["XDG_RUNTIME_DIR"] + "/dejafind") == []
 
 
+def test_one_of_a_thing_is_singular(watch, tmp_path):
+    make(tmp_path, {"one/file": "text"})
+    assert f"{tmp_path}/one: 1 file, " in watch("start", "one")[1]
+    told = watch("status")[1]
+    assert watch("stop")[0] == 0
+    assert ": 1 command received" in told
+    assert ": watching 1 directory and 1 file;" in told
+
+
 def test_the_foreground_ends_on_a_signal(watch, tmp_path):
     make(tmp_path, {"one/": ""})
     with subprocess.Popen([watch.launcher, "watch", "run", tmp_path / "one"]) as watcher:

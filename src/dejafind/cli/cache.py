@@ -10,7 +10,7 @@ from dejafind.context import Context
 from dejafind.errors import UsageError
 from dejafind.flags.parser import parse, suggestion
 from dejafind.flags.table import CACHE_DIR_FLAG, Command
-from dejafind.output.amounts import amount
+from dejafind.output.amounts import amount, number_of
 from dejafind.store.cache_directory import CacheDirectory, remove_pool
 from dejafind.system.directory import within
 
@@ -124,4 +124,4 @@ def _clear(cache: CacheDirectory, pools: list[tuple[bytes, os.stat_result]], ctx
 
 def _tell_removed(pools: list[os.stat_result], ctx: Context) -> None:
     freed = amount(sum(status.st_size for status in pools), "bytes")
-    ctx.say(f"removed {len(pools)} pool{'s' * (len(pools) != 1)}, {freed}")
+    ctx.say(f"removed {number_of(len(pools), 'pool')}, {freed}")

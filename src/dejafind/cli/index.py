@@ -13,7 +13,7 @@ from dejafind.engine.indexing import NamedFiles, index
 from dejafind.errors import UsageError, describe
 from dejafind.flags.parser import parse
 from dejafind.flags.table import CACHE_DIR_FLAG, Command, Flag, stores, whole_number
-from dejafind.output.amounts import amount
+from dejafind.output.amounts import amount, number_of
 from dejafind.query.specs import CacheSpec, IndexQuery
 
 
@@ -66,7 +66,8 @@ def run(arguments: list[str], ctx: Context) -> int:
         assert done
         live = f", {done.left_out:,} left to be searched live" if done.left_out else ""
         size = amount(done.pool_size, "bytes")
-        ctx.say(f"{path}: {done.files:,} files, {done.added:,} newly indexed{live}; the pool takes {size}")
+        files = number_of(done.files, "file")
+        ctx.say(f"{path}: {files}, {done.added:,} newly indexed{live}; the pool takes {size}")
     return 0
 
 

@@ -19,6 +19,11 @@ def amount(value: float, unit: str) -> str:
     return f"{digits(value / divisor)} {name}".rstrip()
 
 
+def number_of(count: int, one: str, several: str = "") -> str:
+    """A count with its noun, whose plural adds an s unless `several` gives it."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
 def digits(value: float) -> str:
     """Three significant digits, or all of those before the point."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

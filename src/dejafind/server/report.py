@@ -2,13 +2,13 @@
 
 import os
 
-from dejafind.output.amounts import amount
+from dejafind.output.amounts import amount, number_of
 from dejafind.watch.status import TreeStatus, WatcherStatus
 
 
 def summary(status: WatcherStatus) -> str:
     """One line: who started the server, and what it takes of its budgets."""
-    parts = [f"{status['clients']:,} commands received"]
+    parts = [f"{number_of(status['clients'], 'command')} received"]
     parts.append("{:,} of its {:,} watches taken".format(*status["watches"]))
     if "memory" in status:
         used, budget, text = *status["memory"], sum(tree.get("text", 0) for tree in status["trees"])
@@ -28,11 +28,12 @@ def about_tree(tree: TreeStatus) -> str:
     """One line: how much of a tree is watched, and what would let it be more."""
     if tree["untracked"]:
         return f"{name(tree['root'])}: served, but every file is checked by stamp: {tree['untracked']}"
-    parts = [f"watching {tree['directories']:,} directories and {tree['files']:,} files"]
+    directories = number_of(tree["directories"], "directory", "directories")
+    parts = [f"watching {directories} and {number_of(tree['files'], 'file')}"]
     if text := tree.get("text"):
         parts.append(f"{_size(text)} of text in memory")
     if tree["unsure"]:
-        parts.append(f"{tree['unsure']:,} files are checked by stamp")
+        parts.append(f"{number_of(tree['unsure'], 'file is', 'files are')} checked by stamp")
     if not tree["settled"]:
         parts.append("catching up")
     elif tree["blind"]:
