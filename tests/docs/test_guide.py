@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from documents import bash, claimed_by
+from documents import bash, blocks, claimed_by
 from installed import CHECKOUT
 from runtime_directories import listener_in
 from trees import make
 from watching import needs_events, until
+
+from dejafind.engine.watcher_link import runtime_directory
 
 # For each line that the guide explains, commands that end with a search that prints it.
 CAUSES = {
@@ -90,3 +92,11 @@ def test_removal_leaves_nothing(request, has_unit, private_home, runtime, tmp_pa
     until(lambda: not processes_with(private_home), seconds=10)
     left = [*private_home.rglob("*"), *runtime.rglob("*")]
     assert [path for path in left if "dejafind" in path.name or not path.is_dir()] == []
+
+
+def test_removal_names_the_sockets_without_a_runtime_directory(monkeypatch):
+    """The commands are only printed, since that directory may hold the sockets of the user's own server."""
+    monkeypatch.delenv("XDG_RUNTIME_DIR")
+    [script] = [block.text for block in blocks("docs/guide.md") if block.text.startswith("deja watch stop")]
+    printed = bash(f'deja() {{ :; }}; find() {{ :; }}; rm() {{ echo "$@"; }}\n{script}')
+    assert printed.split()[-1] == os.fsdecode(runtime_directory({}))
