@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dejafind.blocks.block import Block
 
 HIT_SIZE = 8 * HIT_WORDS
+_LONGEST_WAIT = 0.005  # seconds, for another thread's count; about what the merge takes to report a piece
 
 
 def head_of(plan: Plan, hits: bytes) -> tuple[int, int]:
@@ -141,19 +142,43 @@ class LineNumbers:
     def __init__(self) -> None:
         self._lock = _thread.allocate_lock()
         self._counted: dict[int, tuple[int, int]] = {}  # by its start, the end and terminators of a piece
+        self._counting: dict[int, _thread.LockType] = {}  # each is held until its piece has been counted
+        self._first_lines: dict[int, int] = {}
         self._offset, self._line = 0, 1  # the first piece that has not been counted
 
-    def first_line(self, start: int, end: int, terminators: int) -> int:
-        """Take a piece's count. Returns its first line, or 0 if an earlier piece has not been counted yet."""
+    def begin(self, start: int) -> None:
+        """Announce that a thread is counting a piece, so that its count is worth waiting for."""
+        with self._lock:
+            self._counting[start] = pending = _thread.allocate_lock()
+            pending.acquire()
+
+    def add(self, start: int, end: int, terminators: int) -> None:
+        """Take a piece's count."""
         with self._lock:
             self._counted[start] = end, terminators
-            line = self._line if start == self._offset else 0
             while self._offset in self._counted:
+                self._first_lines[self._offset] = self._line
                 self._offset, terminators = self._counted.pop(self._offset)
                 self._line += terminators
-            return line
+        self.end(start)
+
+    def end(self, start: int) -> None:
+        """Let no thread wait for the count of a piece any longer."""
+        with self._lock:
+            if pending := self._counting.pop(start, None):
+                pending.release()
+
+    def first_line(self, start: int, *, waits: bool) -> int:
+        """That of a piece that was added, or 0 if an earlier piece has not been counted yet."""
+        while True:
+            with self._lock:
+                line, pending = self._first_lines.get(start, 0), self._counting.get(self._offset)
+            if line or not (waits and pending and pending.acquire(timeout=_LONGEST_WAIT)):
+                return line
+            pending.release()
 
     def forget(self, start: int) -> None:
-        """Drop the count of a piece that has been merged, which is still here if one before it had none."""
+        """Drop what is known of a piece that has been merged."""
         with self._lock:
             self._counted.pop(start, None)
+            self._first_lines.pop(start, None)

@@ -177,9 +177,11 @@ class GrepTask:
         """So few lines are left to the merge. Later pieces need only their number."""
         from dejafind.scan.grep_sparse import SparsePiece
 
-        if self._plan.format.numbers_lines:
-            terminators = sum([text.count(self._plan.terminator) + lines for text, _, lines in runs])
-            self._first_line(block, sum([len(text) + size for text, size, _ in runs]), terminators)
+        if numbers := self._numbers_of(block):
+            skipped, terminators = block.skipped or (0, 0)
+            terminators += sum([text.count(self._plan.terminator) + lines for text, _, lines in runs])
+            end = block.offset + sum([len(text) + size for text, size, _ in runs])
+            numbers.add(block.offset - skipped, end, terminators)
         return SparsePiece(runs)
 
     def _reduced(self, block: Block, piece: "GrepPiece", on_nul: int) -> "SparsePiece | None":
@@ -212,28 +214,32 @@ class GrepTask:
         has_nul = (plan.multiline or not on_nul & NUL_SOUGHT_IN_LINES) and piece.nul >= 0
         if plan.multiline or (has_nul and on_nul == NUL_QUITS):
             return
+        may_report = may_report and plan.format.reports_ahead and not plan.spec.stop_on_nonmatch
+        numbers = self._numbers_of(block) if may_report else None
+        skipped, lines = block.skipped or (0, 0)
+        start, line = block.offset - skipped, 1 + (block.lines_before or 0) * plan.format.numbers_lines
+        if numbers:
+            numbers.begin(start)
         try:
-            _, _, terminators = piece.select(plan, on_nul)
-            may_report = may_report and plan.format.reports_ahead and not plan.spec.stop_on_nonmatch
-            if may_report and (line := self._first_line(block, len(block.data), lines_before + terminators)):
-                line += lines_before * plan.format.numbers_lines
-                piece.report_ahead(plan, block, line, on_nul)
+            _, hits, terminators = piece.select(plan, on_nul)
+            if numbers:
+                numbers.add(start, block.offset + len(block.data), lines + lines_before + terminators)
+                line = numbers.first_line(start, waits=bool(hits or block.read_again))
+                line = line and line + lines
+            if may_report and line:
+                piece.report_ahead(plan, block, line + lines_before * plan.format.numbers_lines, on_nul)
         except ValueError:  # a matcher gave up; `merge` reports that if the search gets this far
-            pass
+            if numbers:
+                numbers.end(start)
 
-    def _first_line(self, block: Block, size: int, terminators: int) -> int:
-        """The number to give the first line of a piece, or 0 if it is not known yet."""
-        if not self._plan.format.numbers_lines:
-            return 1
-        if block.lines_before is not None:
-            return block.lines_before + 1
+    def _numbers_of(self, block: Block) -> "LineNumbers | None":
+        """Where the threads collect the counts of a piece's file, if it needs them."""
+        if not self._plan.format.numbers_lines or block.lines_before is not None:
+            return None
         from dejafind.scan.grep_piece import LineNumbers
 
         assert block.source
-        numbers = self._line_numbers.setdefault(block.source, LineNumbers())
-        skipped, lines = block.skipped or (0, 0)
-        line = numbers.first_line(block.offset - skipped, block.offset + size, lines + terminators)
-        return line and line + lines
+        return self._line_numbers.setdefault(block.source, LineNumbers())
 
     def _merge_piece(self, block: Block, piece: "GrepPiece | Excerpt | SparsePiece", into: Findings) -> bytes:
         from dejafind.scan.grep_piece import Excerpt, GrepPiece

@@ -6,6 +6,9 @@ import random
 import pytest
 from grep_cases import by_deja, by_ripgrep
 
+from dejafind.blocks.defaults import BLOCKS_PER_MAPPING
+from dejafind.scan.grep_piece import GrepPiece
+
 pytestmark = pytest.mark.kernels
 
 ROUNDS = int(os.environ.get("LARGE_FILE_ROUNDS", "1"))
@@ -57,6 +60,21 @@ def test_scattered_lines(tree, flags, odd_line):
     assert by_deja(["--no-cache", "--block-size=16K", *arguments], root) == by_ripgrep(
         arguments, root, os.devnull
     )
+
+
+def test_a_truncation_under_the_first_piece_of_a_span_spoils_no_line(tree, monkeypatch):
+    text = b"".join(b"%9d\n" % number for number in range(10_000))
+    root, report_ahead = tree({"f": text}), GrepPiece.report_ahead
+    span = BLOCKS_PER_MAPPING * 4096
+
+    def truncating(piece, plan, block, *more):
+        if block.offset >= span:
+            os.truncate(root / "f", span + 502)
+        report_ahead(piece, plan, block, *more)
+
+    monkeypatch.setattr(GrepPiece, "report_ahead", truncating)
+    arguments = "--no-cache -a -v -j1 --io=mmap --block-size=4K needle f"
+    assert by_deja(arguments.split(), root) == (0, text[: span + 502])
 
 
 @pytest.mark.parametrize("flags", ["-v", "-nb --heading -H", "-C1", "--passthru", "-v --json"])
