@@ -127,7 +127,7 @@ class _MappedSpan(_Span):
 class _PrefilteredSpan(_Span):
     """Looks through the mapping for the lines that may match. Only those are given to the task."""
 
-    def read(self) -> "tuple[Block | None, Sequence[Job]]":
+    def read(self) -> "tuple[None, Sequence[Job]]":
         file, prefilter = self._file, self._file.reading.prefilter
         if (mapping := self._map()) is None:
             return self._read_instead()
@@ -147,8 +147,7 @@ class _PrefilteredSpan(_Span):
         if ranges is None or not mapping.is_intact():
             file.may_map = False
             return self._read_instead()
-        del mapping  # or a huge line would be resident twice
-        return jobs[0].read()[0] if jobs else None, jobs[1:]
+        return None, jobs
 
     def _jobs_for(self, ranges: bytes, mapping: "_native.MappedText") -> list[Job]:
         file, text, words = self._file, memoryview(mapping), iter(memoryview(ranges).cast("q"))
