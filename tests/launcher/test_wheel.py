@@ -83,7 +83,7 @@ def test_a_virtual_environment(wheels, tmp_path):
 
 
 def test_another_python(wheels, tmp_path):
-    """CI names conda's 3.13. It is built for an old C library, so its `os` lacks the newer calls."""
+    """CI names conda's newest. It is built for an old C library, so its `os` lacks the newer calls."""
     python = os.environ.get("OTHER_PYTHON") or lacking("OTHER_PYTHON")
     output(python, "-m", "venv", "--without-pip", tmp_path / "env")
     (ours,) = wheels.glob("dejafind-*.whl")  # the libraries that it needs may have a wheel for each Python
