@@ -28,15 +28,11 @@ typedef struct {
     bool needs_no_stat; /* for the files on its own mount */
 } directory;
 
-/* These two use syscall(), since libc's wrappers check for the cancellation of a thread: 2% of a tree's search each. */
+/* This uses syscall(), since libc's wrapper checks for the cancellation of a thread: 2% of a tree's search.
+ * Files are still closed through libc, or ThreadSanitizer takes a reused descriptor for a race. */
 static ssize_t read_at(int file, uint8_t *into, size_t size, size_t offset)
 {
     return syscall(SYS_pread64, file, into, size, offset);
-}
-
-static void close_now(int file)
-{
-    syscall(SYS_close, file);
 }
 
 static void enter_directory(const file_block *block, directory *last, const char *path, size_t length, const char *next)
@@ -46,7 +42,7 @@ static void enter_directory(const file_block *block, directory *last, const char
     if (prefix == last->length && memcmp(path, last->path, prefix) == 0)
         return;
     if (last->descriptor >= 0)
-        close_now(last->descriptor);
+        close(last->descriptor);
     *last = (directory){path, 0, -1, false};
     if (!prefix || !next || strncmp(path, next, prefix) != 0)
         return;
@@ -232,7 +228,7 @@ void read_files(file_block *block, const char *names, size_t most)
         } else if ((file = open_file(block, &last, path, length, block->count + 1 < most ? path + length + 1 : NULL)) < 0) {
             next.error = errno;
         } else if ((last.needs_no_stat && read_start(block, file, &next)) || read_file(block, file, ranges, &next)) {
-            close_now(file);
+            close(file);
             if (block->prefilter && ranges.first == ranges.end &&
                 !is_candidate_text(block->prefilter, block->data + start, (size_t)next.length, true, block->heeds_nuls)) {
                 block->emptied += (size_t)next.length;
