@@ -5,7 +5,7 @@ Output goes out as it is found, each part once the file has proved to be no shor
 
 import os
 
-from dejafind._native import MATCHED_UNSEEN, UNKNOWN, map_text
+from dejafind._native import MATCHED_UNSEEN, UNKNOWN, WRITES_TEXT, map_text
 from dejafind.blocks.block import PieceSource, piece
 from dejafind.errors import DejaError
 from dejafind.scan.grep_plan import BinaryMatch, Findings, Plan
@@ -23,13 +23,17 @@ def search_mapped(plan: Plan, source: PieceSource, on_nul: int, into: Findings) 
     """Returns the file's outcome; or nothing, with nothing added, if its pieces must be searched instead."""
     if not source.mappable or (mapping := map_text(source.mappable.number)) is None:
         return b""
-    whole, has_output = piece(source, memoryview(mapping), 0, True, True), False
+    whole = piece(source, memoryview(mapping), 0, True, True)
+    line_end = plan.line_end if plan.format.writes == WRITES_TEXT else b"\n"
+    has_output = is_within_line = False
 
     def sink(output: "Output") -> None:
-        nonlocal has_output
+        nonlocal has_output, is_within_line
         if mapping.has_lost_text():
             raise _Truncated
         has_output = True
+        if output and isinstance(output, bytes):
+            is_within_line = output[-1] != line_end[-1]
         into.sink(output)
 
     try:
@@ -44,6 +48,8 @@ def search_mapped(plan: Plan, source: PieceSource, on_nul: int, into: Findings) 
     except _Truncated:
         if not has_output:
             return b""
+        if is_within_line:  # or the next file's first line would continue it
+            into.add(line_end)
         failure = "the file was truncated while it was being searched"
     if failure:
         into.add(DejaError(f"{os.fsdecode(source.name)}: {failure}"))

@@ -74,14 +74,27 @@ def test_a_truncation_before_any_output_gives_the_shorter_file(tree, monkeypatch
     assert found == ((0, HUGE[:new_size] + b"\n", b"") if new_size else (1, b"", b""))
 
 
-def test_a_truncation_during_the_output_is_an_error(tree):
-    root = tree({"f": 30 * HUGE})
+def output_around_a_truncation(tree, flag):
+    root = tree({"f": 30 * HUGE, "g": b"more hay"})
     ctx = captured_context(root)
     write = ctx.out.write
     ctx.out.write = lambda data: os.truncate(root / "f", 5000) or write(data)
-    assert main.run(["grep", "--no-cache", *SMALL_BLOCKS, "hay", "f"], ctx) == 2
-    assert ctx.out.written and (30 * HUGE).startswith(ctx.out.written)
+    assert main.run(["grep", "--no-cache", *SMALL_BLOCKS, "-I", flag, "hay", "f", "g"], ctx) == 2
     assert ctx.err.written == b"deja: f: the file was truncated while it was being searched\n"
+    return bytes(ctx.out.written)
+
+
+@pytest.mark.parametrize(("flag", "end"), [("-N", b"\n"), ("--crlf", b"\r\n"), ("--null-data", b"\0")])
+def test_a_truncation_during_the_output_is_an_error_and_ends_the_line(tree, flag, end):
+    cut, following, _ = output_around_a_truncation(tree, flag).split(end)
+    assert cut and (30 * HUGE).startswith(cut)
+    assert following == b"more hay"
+
+
+def test_a_truncation_spoils_no_record_of_the_next_file(tree):
+    assert (
+        b'{"type":"begin","data":{"path":{"text":"g"}}}' in output_around_a_truncation(tree, "--json").split()
+    )
 
 
 @pytest.mark.kernels
