@@ -89,7 +89,7 @@ class SmallFiles(Job):
             reading.most_probed if is_walked else 0,
         )
         reading.bytes_to_risk += filled.emptied // defaults.EMPTIED_PER_BYTE_RISKED - filled.probed_in_vain
-        reading.empties_most = filled.emptied > 8 * filled.size
+        reading.empties_most = filled.emptied > defaults.EMPTIED_PER_BYTE_KEPT * filled.size
         count, at = filled.files, self._at + filled.names_used
         block = Block(buffer[: filled.size], count, filled.parts, paths[self._at : at], batch, index)
         block.failures, block.stamp_mismatch = filled.failures, filled.stamp_mismatch
