@@ -87,7 +87,8 @@ def test_another_python(wheels, tmp_path):
     python = os.environ.get("OTHER_PYTHON") or lacking("OTHER_PYTHON")
     output(python, "-m", "venv", "--without-pip", tmp_path / "env")
     (ours,) = wheels.glob("dejafind-*.whl")  # the libraries that it needs may have a wheel for each Python
-    pip("install", ours, python=tmp_path / "env/bin/python")
+    # That Python's own pip, since ours may be too old to run there.
+    output(python, "-m", "pip", "--python", tmp_path / "env/bin/python", "install", ours, HOME=OUTER_HOME)
     check(deja := tmp_path / "env/bin/deja", tmp_path)
     large = make(tmp_path / "large", {f"{number}": "hay\n" for number in range(2200)})
     time.sleep(2.1)
