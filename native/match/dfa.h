@@ -71,6 +71,12 @@ static inline struct wide_step *wide_slot(const dfa *self, uint32_t state, uint3
     return &self->wide[(state * 0x9e3779b1u >> 18) ^ code % WIDE_SLOTS];
 }
 
+/* As dfa_find_column, with no call for a character that is listed already. There must be `columns`. */
+static inline __attribute__((always_inline)) size_t dfa_column(dfa *self, uint32_t code)
+{
+    return code < COLUMN_CODES && self->columns[code] ? self->columns[code] : dfa_find_column(self, code);
+}
+
 /* The step over a character if the table has it, or else UNKNOWN. There must be `columns`. */
 static inline uint32_t dfa_step_by_column(const dfa *self, size_t state, uint32_t code)
 {

@@ -37,7 +37,7 @@ typedef struct {
 
 INLINE uint8_t byte_for(dfa *self, uint32_t code)
 {
-    size_t column = code < COLUMN_CODES && self->columns[code] ? self->columns[code] : dfa_find_column(self, code);
+    size_t column = dfa_column(self, code);
     return column == NO_COLUMN ? WITHOUT_COLUMN : (uint8_t)(FIRST_WIDE + column - 1 - self->run->program->class_count);
 }
 

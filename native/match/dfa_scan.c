@@ -33,7 +33,7 @@ static __attribute__((noinline)) uint32_t run_characters(const dfa *self, const 
 /* The column of a character beyond ASCII, or else one that never gets a step. */
 static inline uint16_t column_or_none(dfa *self, uint32_t code)
 {
-    size_t column = code < COLUMN_CODES && self->columns[code] ? self->columns[code] : dfa_find_column(self, code);
+    size_t column = dfa_column(self, code);
     return column == NO_COLUMN ? self->run->program->classes[0x80] : (uint16_t)(column - 1);
 }
 

@@ -5,7 +5,8 @@ import os
 FILES_PER_JOB = 256  # how many paths one thread takes at a time
 BLOCKS_PER_MAPPING = 8  # how much of a mapped file one thread takes at a time
 
-# Where nearly all files are emptied, the Python for each job is 6% of a search. Jobs then take more files.
+# A file is emptied when the prefilter finds no match in it, so that the task gets it with no text.
+# Where nearly all files are, the Python for each job is 6% of a search. Jobs then take more files.
 EMPTIED_PER_BYTE_KEPT = 8  # what counts as nearly all
 MOST_FILES_PER_JOB = 1024
 JOBS_LEFT_TO_SHARE = 8  # the rest of the batch must have enough for so many jobs of that size
