@@ -63,7 +63,7 @@ static char *write_number(char *to, unsigned number)
     return to + 1;
 }
 
-/* The paths are those of dejafind/engine/watcher_link.py. */
+/* The paths are those of dejafind/engine/server_link.py. */
 static bool find_socket(char **environment, unsigned user)
 {
     const char *base = value_of("XDG_RUNTIME_DIR=", environment);

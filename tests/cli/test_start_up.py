@@ -74,7 +74,7 @@ def test_counting_a_search_towards_a_server_is_cheap(tmp_path, tree):
     counted = imported(
         script, "wc", "needle.c", cwd=tree, env={"DEJA_AUTO_INDEX": "", "_DEJA_NO_SERVER": "1"}
     )
-    added = {"dejafind.cli.recent_searches", "dejafind.engine.watcher_link"}
+    added = {"dejafind.cli.recent_searches", "dejafind.engine.server_link"}
     assert counted - plain == added | ({"errno"} - plain)  # a newer Python has imported it already
 
 

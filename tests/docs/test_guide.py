@@ -13,7 +13,7 @@ from runtime_directories import listener_in
 from trees import make
 from watching import needs_events, until
 
-from dejafind.engine.watcher_link import runtime_directory
+from dejafind.engine.server_link import runtime_directory
 
 # For each line that the guide explains, commands that end with a search that prints it.
 CAUSES = {

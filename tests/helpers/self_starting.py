@@ -9,7 +9,7 @@ from programs import run
 from watching import until
 
 from dejafind.cli.recent_searches import ENOUGH
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 
 _MAIN = """
 if "--by-itself" in sys.argv:
@@ -72,7 +72,7 @@ class SelfStarting:
     def status(self):
         with contextlib.suppress(FileNotFoundError, ConnectionError):
             env = {b"XDG_RUNTIME_DIR": bytes(self.runtime)}
-            return watcher_link.ask(env, "status", bytes(self._script), timeout=60)
+            return server_link.ask(env, "status", bytes(self._script), timeout=60)
 
     def trees(self):
         return {os.fsdecode(tree["root"]): tree for tree in self.status()["trees"]}

@@ -15,7 +15,7 @@ from installed import install
 from programs import run
 
 from dejafind.context import process_context
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 from dejafind.query.specs import CacheSpec
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system import file_systems
@@ -113,7 +113,7 @@ class Watcher:
         shutil.rmtree(self.home)
 
     def ask(self, *question):
-        return watcher_link.ask({b"XDG_RUNTIME_DIR": bytes(self.home)}, *question, timeout=60)
+        return server_link.ask({b"XDG_RUNTIME_DIR": bytes(self.home)}, *question, timeout=60)
 
     def fallbacks(self):
         return self._fallbacks.stat().st_size

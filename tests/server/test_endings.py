@@ -12,7 +12,7 @@ import pytest
 from programs import deja
 from watching import NOT_SERVED, Watcher, until
 
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 
 
 @contextlib.contextmanager
@@ -202,8 +202,8 @@ def test_the_mark_of_a_time_out_turns_one_client_away_at_once(idle_watcher, smal
 @pytest.mark.parametrize("junk", [b"", b"\0", b"\xff" * 99, b"N", b")\x01z\x05start"])
 def test_a_garbled_request_harms_nobody(idle_watcher, small_tree, junk):
     for name, kind in (
-        (watcher_link.SEARCH, socket.SOCK_STREAM),
-        (watcher_link.CONTROL, socket.SOCK_SEQPACKET),
+        (server_link.SEARCH, socket.SOCK_STREAM),
+        (server_link.CONTROL, socket.SOCK_SEQPACKET),
     ):
         with socket.socket(socket.AF_UNIX, kind) as connection, contextlib.suppress(BrokenPipeError):
             connection.connect(bytes(idle_watcher.home) + b"/dejafind" + name)

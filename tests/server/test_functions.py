@@ -9,7 +9,7 @@ from trees import drop_root_powers, in_child, make
 from watching import Watcher
 
 import dejafind
-from dejafind.engine import served_files, watcher_link
+from dejafind.engine import served_files, server_link
 from dejafind.tree import sources
 
 
@@ -53,8 +53,8 @@ def test_the_answer_is_the_live_one_without_a_walk(walks, tree, function, patter
 
 
 def test_a_grep_is_told_only_of_the_files_that_the_index_leaves(walks, monkeypatch):
-    replies, ask = [], watcher_link.ask
-    monkeypatch.setattr(watcher_link, "ask", lambda *a, **k: replies.append(ask(*a, **k)) or replies[-1])
+    replies, ask = [], server_link.ask
+    monkeypatch.setattr(server_link, "ask", lambda *a, **k: replies.append(ask(*a, **k)) or replies[-1])
     assert len(list(dejafind.grep("old text"))) == 3
     assert b"".join(paths for paths, _, _ in replies[0]) == b"a/b/two\0a/one\0top\0"
 
@@ -92,11 +92,11 @@ def test_a_weaker_or_nicer_program_walks(walks, weaken):
 
 
 def test_a_wedged_server_is_waited_for_once(small_tree, monkeypatch):
-    asked, ask = [], watcher_link.ask
+    asked, ask = [], server_link.ask
     with Watcher() as watcher:
         monkeypatch.setenv("XDG_RUNTIME_DIR", str(watcher.home))
         monkeypatch.setattr(served_files, "_resting_until", 0)
-        monkeypatch.setattr(watcher_link, "ask", lambda *a, **k: asked.append(1) or ask(*a, **k))
+        monkeypatch.setattr(server_link, "ask", lambda *a, **k: asked.append(1) or ask(*a, **k))
         watcher.process.send_signal(signal.SIGSTOP)
         os.waitpid(watcher.process.pid, os.WUNTRACED)
         for _ in range(2):

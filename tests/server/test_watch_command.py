@@ -17,7 +17,7 @@ from watching import until
 import dejafind
 from dejafind.contents import background
 from dejafind.context import process_context
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 from dejafind.query.specs import CacheSpec
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system import inotify
@@ -93,7 +93,7 @@ def test_a_background_watcher_holds_nothing_of_its_caller(watch, tmp_path):
     script = 'exec 9<lock; flock 9; "$0" watch start ../one <lock >output 2>&1'
     assert in_shell(watch, script, cwd=tmp_path / "caller").returncode == 0
     assert run(["flock", "--nonblock", tmp_path / "caller/lock", "true"]).returncode == 0
-    status = watcher_link.ask(os.environb, "status", b"", timeout=60)
+    status = server_link.ask(os.environb, "status", b"", timeout=60)
     for process in [status["process"], *status["workers"]]:
         assert os.readlink(f"/proc/{process}/cwd") == "/"
         assert os.getsid(process) == process

@@ -12,7 +12,7 @@ from trees import make, mount, with_own_mounts
 from watching import Watcher, needs_events, until
 
 import dejafind
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 
 
 @pytest.mark.parametrize("is_indexed", [True, False])
@@ -55,7 +55,7 @@ def test_a_stopped_watcher_holds_no_lease(tmp_path, number):
     with Watcher(_STOP_INSIDE_A_LEASE.format(number=int(number), path=str(tree / "file"))) as watcher:
         env = {b"XDG_RUNTIME_DIR": bytes(watcher.home)}
         with suppress(TimeoutError):  # it may stop before it replies
-            watcher_link.ask(env, "start", bytes(tree), bytes(tmp_path / "pools"), timeout=3)
+            server_link.ask(env, "start", bytes(tree), bytes(tmp_path / "pools"), timeout=3)
         until(lambda: os.waitid(os.P_PID, watcher.process.pid, os.WSTOPPED | os.WNOHANG), 10)
         os.close(os.open(tree / "file", os.O_WRONLY | os.O_NONBLOCK))
 

@@ -140,7 +140,7 @@ def check_paths_exist(operands: Iterable[bytes | Stream], ctx: Context) -> None:
 def cache_spec(cache: bool, cache_dir: Path | None) -> CacheSpec:
     """For a function, which starts no process, but uses a server that is there."""
     directory = None if cache_dir is None else path_of("cache_dir", cache_dir)
-    return CacheSpec(enabled=bool(cache), directory=directory, asks_watcher=True)
+    return CacheSpec(enabled=bool(cache), directory=directory, asks_server=True)
 
 
 def resources_for(client: "Client | None") -> Resources:

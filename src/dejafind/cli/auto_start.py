@@ -8,7 +8,7 @@ import os
 import time
 
 from dejafind.cli import recent_searches
-from dejafind.engine.watcher_link import is_running, runtime_directory
+from dejafind.engine.server_link import is_running, runtime_directory
 from dejafind.errors import DejaError
 from dejafind.query.specs import CacheSettings, CacheSpec, may_start_processes
 from dejafind.system import processes

@@ -7,7 +7,7 @@ every such search, so all that is needed only now and then is in auto_start.py.
 import os
 import time
 
-from dejafind.engine.watcher_link import runtime_directory
+from dejafind.engine.server_link import runtime_directory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import time
 from contextlib import suppress
 
 from dejafind.context import Context
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 from dejafind.errors import DejaError, is_shortage
 from dejafind.server.installation import own_script
 from dejafind.system.lock_holders import holder_of
 from dejafind.system.sockets import peer_of
-from dejafind.watch.status import WatcherStatus
+from dejafind.watch.status import ServerStatus
 
 _PATIENCE_SECONDS = 2  # for a server that has no work to do before it answers or ends
 
@@ -21,10 +21,10 @@ class NotAnswering(DejaError):
     """The server is stopped or wedged."""
 
 
-def ask(ctx: Context, question: str, *details: object, timeout: float) -> WatcherStatus | None:
+def ask(ctx: Context, question: str, *details: object, timeout: float) -> ServerStatus | None:
     """The server's status once it has acted on the question; None if no server runs."""
     try:
-        status: WatcherStatus = watcher_link.ask(ctx.env, question, *details, timeout=timeout)
+        status: ServerStatus = server_link.ask(ctx.env, question, *details, timeout=timeout)
     except (TimeoutError, BlockingIOError):  # the second means that its queue of clients is full
         raise NotAnswering("the server does not answer; deja watch stop, with no path, ends it") from None
     except OSError as error:
@@ -34,24 +34,24 @@ def ask(ctx: Context, question: str, *details: object, timeout: float) -> Watche
     return status
 
 
-def status(ctx: Context, timeout: float = _PATIENCE_SECONDS) -> WatcherStatus | None:
+def status(ctx: Context, timeout: float = _PATIENCE_SECONDS) -> ServerStatus | None:
     """None if no server runs. Raises NotAnswering."""
     return ask(ctx, "status", own_script(), timeout=timeout)
 
 
-def is_of_first_release(status: WatcherStatus) -> bool:
+def is_of_first_release(status: ServerStatus) -> bool:
     """Whether it stays after an upgrade although it serves nobody, and we could take its place."""
     return "by_itself" not in status and not status["differs"]
 
 
-def is_dispensable(status: WatcherStatus) -> bool:
+def is_dispensable(status: ServerStatus) -> bool:
     """Whether nobody has asked for it, or for any of its trees."""
     return status.get("by_itself", False) and not any(tree.get("by_hand") for tree in status["trees"])
 
 
 def end(ctx: Context, *, is_answering: bool = True) -> None:
     """End the server, by signals if need be, and return once another could start."""
-    directory = watcher_link.runtime_directory(ctx.env)
+    directory = server_link.runtime_directory(ctx.env)
     process = _listener(directory)
     if is_answering:
         with suppress(NotAnswering):
@@ -66,7 +66,7 @@ def _listener(directory: bytes) -> int:
     """The process that holds the sockets. 0 if there is none, or it lies outside our PID namespace."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK) as connection:
         try:
-            connection.connect(directory + watcher_link.CONTROL)
+            connection.connect(directory + server_link.CONTROL)
         except BlockingIOError:  # its queue is full
             return (holder_of(directory) or [0])[0]
         except (FileNotFoundError, ConnectionError):

@@ -17,7 +17,7 @@ from dejafind.server.installation import own_script
 from dejafind.store.cache_directory import CacheDirectory
 from dejafind.system.directory import within
 from dejafind.system.processes import become_expendable, own_command
-from dejafind.watch.status import WatcherStatus
+from dejafind.watch.status import ServerStatus
 
 _TIMEOUT_SECONDS = 10
 _LONGEST_SETTLING_SECONDS = 60  # a tree that never stops changing is watched all the same
@@ -85,11 +85,11 @@ def run(arguments: list[str], ctx: Context) -> int:
     return actions[action](flags, paths, ctx)
 
 
-def _ask(ctx: Context, question: str, *details: object) -> WatcherStatus | None:
+def _ask(ctx: Context, question: str, *details: object) -> ServerStatus | None:
     return server_control.ask(ctx, question, *details, timeout=_TIMEOUT_SECONDS)
 
 
-def _ask_status(ctx: Context) -> WatcherStatus | None:
+def _ask_status(ctx: Context) -> ServerStatus | None:
     return server_control.status(ctx, _TIMEOUT_SECONDS)
 
 
@@ -135,7 +135,7 @@ def _start(flags: WatchFlags, paths: list[str], ctx: Context) -> int:
     return 0
 
 
-def _is_ready(status: WatcherStatus) -> bool:
+def _is_ready(status: ServerStatus) -> bool:
     return bool(status["ready"]) and all(tree["settled"] for tree in status["trees"])
 
 

@@ -46,7 +46,7 @@ class Search:
 
     def _from_server(self, root: bytes, query: "Query", wanted: "Record") -> "list[Batch] | None":
         """The files of a root, if the query is to ask a server and one tells them."""
-        if not (query.cache.asks_watcher and query.cache.enabled and self._may_ask) or self.resources.cluster:
+        if not (query.cache.asks_server and query.cache.enabled and self._may_ask) or self.resources.cluster:
             return None
         from dejafind.engine.served_files import files_from_server
 

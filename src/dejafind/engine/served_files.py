@@ -6,7 +6,7 @@ For a grep, those that the index rules out are left out. server/file_lists.py is
 import os
 import time
 
-from dejafind.engine import watcher_link
+from dejafind.engine import server_link
 from dejafind.query.inputs import Batch
 
 TYPE_CHECKING = False
@@ -36,7 +36,7 @@ INSTALLATION = _own_stamp()  # only a server with the same code is sure to give 
 def files_from_server(root: bytes, query: "Query", wanted: "Record", ctx: "Context") -> list[Batch] | None:
     """The batches of one root; None if the caller must walk. `wanted` is a Selection or a MatchSpec."""
     global _resting_until
-    if time.monotonic() < _resting_until or not watcher_link.is_running(ctx):
+    if time.monotonic() < _resting_until or not server_link.is_running(ctx):
         return None
     assert query.rules
     question = {
@@ -49,7 +49,7 @@ def files_from_server(root: bytes, query: "Query", wanted: "Record", ctx: "Conte
         type(wanted).__name__: wanted.as_dict(),
     }
     try:
-        reply = watcher_link.ask(ctx.env, QUESTION, question, timeout=_TIMEOUT_SECONDS)
+        reply = server_link.ask(ctx.env, QUESTION, question, timeout=_TIMEOUT_SECONDS)
     except (TimeoutError, BlockingIOError):
         _resting_until = time.monotonic() + _REST_SECONDS
         return None

@@ -111,7 +111,7 @@ class CacheSpec(Record):
     directory: bytes | None = None  # of the pools, if not the one that the environment names
     settings: CacheSettings | None = None  # to use in place of the settings file
     starts_indexer: bool = False  # a search that reads a lot may start a process to index the tree
-    asks_watcher: bool = False  # a running server may be asked for the files, in place of a walk
+    asks_server: bool = False  # a running server may be asked for the files, in place of a walk
 
 
 class Query(Record):

@@ -18,7 +18,7 @@ from typing import Any
 from dejafind import _native
 from dejafind.blocks.block import BufferPool
 from dejafind.context import Context
-from dejafind.engine import served_files, watcher_link
+from dejafind.engine import served_files, server_link
 from dejafind.engine.resources import Resources
 from dejafind.errors import DejaError
 from dejafind.server import report, warm_up
@@ -30,7 +30,7 @@ from dejafind.server.sockets import Sockets
 from dejafind.system import daemons, peer, processes
 from dejafind.system.sockets import peer_of
 from dejafind.system.surroundings import FEWEST_DESCRIPTORS
-from dejafind.watch.status import WatcherStatus
+from dejafind.watch.status import ServerStatus
 from dejafind.watch.trees import WatchedTrees
 
 IDLE_SECONDS = 15 * 60.0
@@ -80,7 +80,7 @@ class Server:
         gc.collect()
         gc.freeze()
 
-        directory = watcher_link.runtime_directory(ctx.env)
+        directory = server_link.runtime_directory(ctx.env)
         self._sockets = Sockets(directory)
         self._signals = daemons.become_daemon()
         sys.setswitchinterval(_SWITCH_SECONDS)
@@ -89,7 +89,7 @@ class Server:
         self._alarm = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         resources = Resources(buffers=self._buffers, models=self.trees)
         self._answerer = Answerer(
-            resources, self._installation, directory + watcher_link.STALLED, self._wake, self._explanation
+            resources, self._installation, directory + server_link.STALLED, self._wake, self._explanation
         )
         self._threads = RequestThreads(
             self._sockets.commands, self._answerer.answer, self._answerer.conclude, self._note_use
@@ -218,11 +218,11 @@ class Server:
         self._control_clients.remove(control_client)
         with control_client, suppress(OSError, ValueError, TypeError):
             if peer_of(control_client)[1] == os.geteuid():
-                (question, *details), _ = watcher_link.receive(control_client)
+                (question, *details), _ = server_link.receive(control_client)
                 if question == served_files.QUESTION and len(details) == 1:
                     self._file_lists.answer_soon(control_client.dup(), *details)
                 else:
-                    watcher_link.send(control_client, self._reply(control_client, question, details), [])
+                    server_link.send(control_client, self._reply(control_client, question, details), [])
 
     def _reply(self, control_client: socket.socket, question: str, details: list[Any]) -> object:
         """Answer a question from this release or any other. One that we do not know gets an empty dict."""
@@ -243,7 +243,7 @@ class Server:
     def _explanation(self) -> list[str]:
         return report.explanation(self._status("", is_own=True))
 
-    def _status(self, differs: str, is_own: bool) -> WatcherStatus:
+    def _status(self, differs: str, is_own: bool) -> ServerStatus:
         return {
             "process": os.getpid(),
             "differs": differs,

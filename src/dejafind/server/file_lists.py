@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from dejafind.context import Context, new_context
-from dejafind.engine import served_files, watcher_link
+from dejafind.engine import served_files, server_link
 from dejafind.engine.find import FindSearch
 from dejafind.engine.grep import GrepSearch
 from dejafind.engine.resources import Resources
@@ -63,7 +63,7 @@ class FileLists:
             with suppress(Declined, DejaError, OSError):
                 reply = self._files(peer_of(connection)[0], question)
                 self._answerer.answered += 1
-                watcher_link.send(connection, reply, [])
+                server_link.send(connection, reply, [])
         except Exception:
             traceback.print_exc()
         finally:

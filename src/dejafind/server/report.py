@@ -3,10 +3,10 @@
 import os
 
 from dejafind.output.amounts import amount, number_of
-from dejafind.watch.status import TreeStatus, WatcherStatus
+from dejafind.watch.status import ServerStatus, TreeStatus
 
 
-def summary(status: WatcherStatus) -> str:
+def summary(status: ServerStatus) -> str:
     """One line: who started the server, and what it takes of its budgets."""
     parts = [f"{number_of(status['clients'], 'command')} received"]
     parts.append("{:,} of its {:,} watches taken".format(*status["watches"]))
@@ -17,7 +17,7 @@ def summary(status: WatcherStatus) -> str:
     return f"process {status['process']}, started {origin}: {', '.join(parts)}"
 
 
-def obstacle(status: WatcherStatus) -> str:
+def obstacle(status: ServerStatus) -> str:
     """Why the server would decline the searches of the process that asked; empty if it would not."""
     if status["differs"]:
         return f"the server does not serve this shell, which has another {status['differs']}"
@@ -46,7 +46,7 @@ def about_tree(tree: TreeStatus) -> str:
     return f"{name(tree['root'])}: {'; '.join(parts)}"
 
 
-def explanation(status: WatcherStatus) -> list[str]:
+def explanation(status: ServerStatus) -> list[str]:
     """The lines that end the --explain of a search that the server has answered."""
     short = [tree for tree in status["trees"] if tree["short_of_watches"] or tree["untracked"]]
     return [f"server: {summary(status)}", *[f"  {about_tree(tree)}" for tree in short]]

@@ -5,7 +5,7 @@ import socket
 import stat
 from contextlib import suppress
 
-from dejafind.engine.watcher_link import CONTROL, SEARCH, STALLED
+from dejafind.engine.server_link import CONTROL, SEARCH, STALLED
 from dejafind.errors import DejaError
 from dejafind.system import daemons
 

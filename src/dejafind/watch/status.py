@@ -25,7 +25,7 @@ class TreeStatus(TypedDict):
     text: NotRequired[int]  # the bytes of memory that its text takes
 
 
-class WatcherStatus(TypedDict):
+class ServerStatus(TypedDict):
     """The state of the server, as it looks to the process that asked."""
 
     process: int
