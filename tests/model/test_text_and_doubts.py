@@ -62,6 +62,18 @@ def hide_every_process(monkeypatch):
     monkeypatch.setattr(writers, "survey", lambda: writers.Writers(b"", b"", False))
 
 
+def ignore_writers_outside(root, monkeypatch):
+    """Another test's open file may share a bucket of inode numbers with ours, which puts ours in doubt."""
+    real_survey = writers.survey
+
+    def survey():
+        seen = real_survey()
+        seen.inodes &= {path.lstat().st_ino for path in root.rglob("*")}
+        return seen
+
+    monkeypatch.setattr(writers, "survey", survey)
+
+
 def test_a_warm_search_opens_no_file_and_no_directory(models, root):
     assert models.warm(root) == 0
     with counting_opens(root / "a", root / "a/b", root / "filler", root / "top") as opens:
@@ -160,6 +172,7 @@ def test_a_rewrite_within_one_tick_of_the_clock(models, root, monkeypatch):
 def test_a_mapping_that_outlives_its_descriptor_on_an_overlay(root, tmp_path, monkeypatch, when):
     def mounted():
         mount_overlay(merged := tmp_path / "merged", root)
+        ignore_writers_outside(root, monkeypatch)
         if "hidden" in when:
             hide_every_process(monkeypatch)
         with modelled() as models:
